@@ -1,0 +1,101 @@
+"""Every finding code, with its usual cure."""
+
+# Why a bundle is UNVERIFIED. Frozen for schema version 1.
+REASONS = {
+    "dirty_at_start": "Commit, stash or ignore those files, then run again.",
+    "dirty_at_end": "Leave the checkout alone while a run is going, then run again.",
+    "commit_changed": "Do not commit or switch branches during a run. Run again.",
+    "commit_unavailable": "Make a first commit, then run again.",
+    "config_not_committed": "Commit evidence.toml (with `git add -f` if it is ignored), then run again.",
+    "snapshot_mismatch": "Fetch missing submodules or LFS objects; have steps write to {out}, not to inputs.",
+    "live_worktree_used": "Use relative paths, and install the project with `pip install -e .`.",
+    "not_ready": "Read the step's log, then fix `ready` or raise `startup_timeout`.",
+    "abnormal_exit": "Read the step's log with `evidence log`. Raise the timeout if the step was only slow.",
+    "interrupted": "Run again and let it finish.",
+    "seed_unconfirmed": "Have the scenario print its seed, and set `seed.pattern` to find it.",
+    "seed_mismatch": "Pass {seed} or $EVIDENCE_SEED to the program, and keep all 64 bits of it.",
+    "runtime_unverified": "Check that the command exists and that the `runtime` probe exits 0 with output.",
+    "metadata_missing": "Check that the `project.version` probe exits 0 with output.",
+    "fixture_input": "Run without --fixture-log.",
+    "secret_redacted": "Stop printing the secret and rotate it. Allow a placeholder in [redaction] allow.",
+    "batch_incomplete": "Run the batch again and let it finish.",
+}
+
+VALIDATOR = {
+    "checksum_mismatch": "Restore the bundle from git or its source, or record a new run.",
+    "missing_file": "Restore the file. If it was never committed, use `git add -f`.",
+    "unexpected_file": "Remove the extra file.",
+    "symlink": "Copy the bundle itself, without links.",
+    "unsafe_path": "Do not use this copy. Fetch the original, or record a new run.",
+    "not_sealed": "Name a published bundle (see `evidence list`), or record a new run.",
+    "lock_mismatch": "Restore the bundle from git or its source, or record a new run.",
+    "duplicate_key": "Restore the file from git or its source.",
+    "unknown_schema": "Upgrade evidence to the version that recorded this bundle.",
+    "malformed": "Restore the file from git or its source, or record a new run.",
+    "contradiction": "The bundle was edited after it was recorded. Record a new run.",
+    "secret_in_bundle": "Rotate the secret, delete every copy of this bundle and record a new run.",
+    "limit_exceeded": "Keep within the limits in docs/format.md.",
+    "unverified": "Cure the reason, then record a new run.",
+    "source_unknown": "Fetch the commit, record a new run, or pass --no-repo to skip this tie.",
+    "nothing_to_check": "Record a run with `evidence run --scenario ID`, or name a bundle.",
+    "signature_missing": "Sign it: `evidence sign PATH --key KEY`.",
+    "signature_invalid": "The bundle or its signature changed after signing. Record and sign a new run.",
+    "signature_untrusted": "Sign with a trusted key, or add the signer's public key to [trust] keys.",
+}
+
+GATE = {
+    "not_pinned": "Record a run, then `evidence pin CAPABILITY`.",
+    "pin_mismatch": "Pin a run of the capability's own scenario again.",
+    "stale": "Record a run at HEAD and pin it.",
+    "not_passing": "Fix the failure, commit, and record a new run.",
+    "too_few_tests": "Restore the missing tests, or lower `min_passed` on purpose.",
+    "too_many_skips": "Make the skipped tests run, or raise `max_skipped` on purpose.",
+    "seeds_mismatch": "Record the registered plan: `evidence batch --capability ID`.",
+    "pass_rate_too_low": "Fix the failing runs, commit, and record the batch again.",
+    "requirement_unmet": "Record the run where and how the capability requires.",
+    "metric_out_of_bounds": "See what moved with `evidence diff`, fix it, and record a new run.",
+    "product_mismatch": "Ship the recorded file from artifacts/products/<run-id>/, not a rebuild.",
+    "worktree_dirty": "Commit or stash the changes.",
+}
+
+REFUSALS = {
+    "shard_missing": "Pass every shard of the batch to `evidence merge`.",
+    "shard_repeated": "Pass each shard once.",
+    "shard_foreign": "Record every shard from one commit, with the same options, on one kind of machine.",
+    "already_exists": "Move the existing one away, or choose another name.",
+    "not_reproducible": "Reproduce a run that was recorded from a clean commit which this clone has.",
+    "outcome_differs": "Compare the two bundles with `evidence diff`.",
+    "matrix_outdated": "Write it again with `evidence matrix --output FILE`, and commit it.",
+    "self_test_failed": "Reinstall evidence. Do not trust this installation's answers.",
+}
+
+ERRORS = {
+    "bad_usage": "See `evidence COMMAND --help`.",
+    "bad_config": "Correct evidence.toml. docs/configuration.md lists every key.",
+    "config_missing": "Run `evidence init` in the project's root, and commit the file.",
+    "not_a_repository": "Run inside a git repository, or make one with `git init`.",
+    "unknown_name": "Check the name against evidence.toml.",
+    "not_found": "Give a path or a run id. `evidence list` shows the local runs.",
+    "choice_needed": "Name the bundle: `evidence pin CAPABILITY RUN_ID`.",
+    "foreign_folder": "Point [paths] in evidence.toml at a folder of the tool's own.",
+    "bad_key": "Use an Ed25519 key in PEM or OpenSSH form. `evidence keygen PATH` makes one.",
+    "git_failed": "Fix what git reports, then try again.",
+    "io_failed": "Check free space and permissions, then try again.",
+    "internal_error": "This is a fault in evidence. Report it with the command that you ran.",
+}
+
+WARNINGS = {
+    "not_a_release_decision": "Run `evidence gate`, without --allow-stale, to decide a release.",
+    "repo_not_checked": "Validate inside the repository, without --no-repo, to tie it to its commit.",
+    "untracked_files": "Commit or ignore them. They are no part of what was tested.",
+    "pin_not_committed": "Commit the baselines folder, so that other clones see the pin.",
+    "tests_not_counted": "Give the scenario a `result` reader, so that a run of no tests cannot pass.",
+    "unchecked_copy": "Install from a lock file in a `setup` step if these need to be checked too.",
+    "other_run_failed": "Find out why before you rely on this pin. `evidence batch` measures flakiness.",
+    "tests_removed": "Check that they were removed on purpose.",
+    "flaky_test": "Make the test depend on the seed alone.",
+    "unused_exemption": "Remove the exemption.",
+    "not_attached": "Attachments must be regular files in the snapshot or {out}.",
+}
+
+HINTS = REASONS | VALIDATOR | GATE | REFUSALS | ERRORS | WARNINGS

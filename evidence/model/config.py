@@ -1,0 +1,144 @@
+"""evidence.toml as a whole: the project, profiles, modes, redaction, trust and the registry."""
+
+import posixpath
+from datetime import date as Date
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evidence.model.fields import (
+    Command,
+    Count,
+    Id,
+    InsidePath,
+    Pattern,
+    Reason,
+    RelativePath,
+    Seed,
+    Table,
+    Text,
+    Variable,
+)
+from evidence.model.layout import OwnOutputs
+from evidence.model.limits import LIMITS
+from evidence.model.scenario import Scenario
+
+STRICT = "strict"
+DETERMINISTIC = "deterministic"
+
+
+class ProjectTable(Table):
+    default_profile: Id = STRICT
+    version: Command | None = None
+
+
+class Paths(Table):
+    artifacts: InsidePath = "artifacts"
+    baselines: InsidePath = "baselines"
+    matrix: InsidePath = "docs/CAPABILITY_MATRIX.md"
+
+    @model_validator(mode="after")
+    def _are_apart(self) -> Self:
+        if posixpath.commonpath([self.artifacts, self.baselines]) in (self.artifacts, self.baselines):
+            raise ValueError("`artifacts` and `baselines` must be separate folders")
+        return self
+
+    def own_outputs(self, prefix: str) -> OwnOutputs:
+        """`prefix` leads from the repository's top to the project root: "" or "sub/"."""
+        return OwnOutputs(prefix + self.artifacts, prefix + self.baselines, prefix + self.matrix)
+
+
+class Profile(Table):
+    operator_capabilities: list[Id] = []
+    env: dict[Variable, str] = {}
+
+
+class Mode(Table):
+    secrets: list[Variable] = []
+
+
+class Allowance(Table):
+    pattern: Pattern
+    reason: Reason
+
+
+class Redaction(Table):
+    patterns: list[Pattern] = []
+    allow: list[Allowance] = []
+
+
+class Trust(Table):
+    keys: list[RelativePath] = []
+    require_signature: bool | None = None
+
+    @model_validator(mode="after")
+    def _has_keys(self) -> Self:
+        if self.require_signature and not self.keys:
+            raise ValueError("`require_signature` needs `keys`")
+        return self
+
+    @property
+    def required(self) -> bool:
+        """Naming keys demands a signature, unless that is switched off in so many words."""
+        return bool(self.keys) and self.require_signature is not False
+
+
+class MetricCheck(Table):
+    metric: Text
+    over: Text | None = None
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("needs `min` or `max`")
+        return self
+
+
+class Legacy(Table):
+    result: Text
+    date: str | Date = ""
+    source: str = ""
+
+
+class Capability(Table):
+    scenario: Text | None = None
+    title: str = ""
+    required: bool = True
+    requires: dict[str, Pattern] = {}
+    min_passed: Count | None = None
+    max_skipped: Count | None = None
+    seeds: Annotated[list[Seed], Field(min_length=1)] | None = None
+    runs: Annotated[int, Field(ge=1, le=LIMITS.batch_runs)] | None = None
+    min_pass_rate: Annotated[float, Field(gt=0, le=1)] = 1.0
+    checks: list[MetricCheck] = []
+    maturity: str = ""
+    note: str = ""
+    legacy: Legacy | None = None
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.required and self.scenario is None:
+            raise ValueError("needs a `scenario`, or `required = false`")
+        if self.seeds and len(set(self.seeds)) != len(self.seeds):
+            raise ValueError("`seeds` repeats a seed; use `runs` for repeats")
+        return self
+
+    @property
+    def needs_batch(self) -> bool:
+        return self.seeds is not None or (self.runs or 1) > 1
+
+
+class Config(Table):
+    """evidence.toml."""
+
+    schema_version: Literal[1] = 1
+    project: ProjectTable = Field(default_factory=ProjectTable.model_construct)
+    paths: Paths = Field(default_factory=Paths.model_construct)
+    profiles: dict[Id, Profile] = {}
+    modes: dict[Id, Mode] = {}
+    redaction: Redaction = Field(default_factory=Redaction.model_construct)
+    trust: Trust = Field(default_factory=Trust.model_construct)
+    scenarios: dict[Id, Scenario] = {}
+    capabilities: dict[Id, Capability] = {}

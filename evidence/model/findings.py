@@ -1,0 +1,41 @@
+"""A finding: one thing that is wrong, and what to do about it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evidence.model.codes import HINTS
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One problem. `code` is stable; `message` and `hint` are for people."""
+
+    code: str
+    message: str
+    path: str
+    hint: str
+
+
+def finding(code: str, message: str, path: object = "", hint: str = "") -> Finding:
+    """Build a finding. Only catalogued codes exist, and each has a hint to fall back on."""
+    usual_hint = HINTS[code]
+    return Finding(code, message, str(path), hint or usual_hint)
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """Name the first few of a possibly huge list."""
+    listed = list(names)
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A next step for a name that is not among the known ones."""
+    import difflib
+
+    by_folded = {candidate.lower(): candidate for candidate in known}
+    if not by_folded:
+        return "None is defined."
+    close = difflib.get_close_matches(name.lower(), by_folded, n=1, cutoff=0.5)
+    choices = f"Known: {some(by_folded.values(), 30)}."
+    return f"Did you mean `{by_folded[close[0]]}`? {choices}" if close else choices

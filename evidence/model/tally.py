@@ -1,0 +1,61 @@
+"""What a reader finds in a report."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from evidence.model.limits import LIMITS
+
+Status = Literal["passed", "failed", "skipped"]
+
+MAX_NAME = 1000
+MAX_MESSAGE = 4000
+
+
+class Case(NamedTuple):
+    """One test. `message` is a failure's output or a skip's reason; `verdict` is for comparisons."""
+
+    name: str
+    status: Status
+    seconds: str = ""
+    verdict: str = ""
+    message: str = ""
+
+
+class Metric(NamedTuple):
+    name: str
+    value: float
+    unit: str
+
+
+@dataclass
+class Tally:
+    """Counts, and the tests by name. `cases` is either empty or names every counted test."""
+
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    cases: list[Case] = field(default_factory=list)
+    failure: str = ""
+    """A failure that belongs to no counted test, such as a failed TAP parent. The step is FAIL."""
+    problem: str = ""
+    """Why the report is no usable answer. The step is ERROR, unless something failed."""
+
+    def add(self, case: Case) -> None:
+        """Count one test, keeping its text within what tests.tsv holds."""
+        if len(self.cases) >= LIMITS.tests:
+            self.problem = self.problem or f"limit_exceeded: more than {LIMITS.tests} tests"
+            if case.status == "failed":
+                self.failure = self.failure or f"{case.name[:MAX_NAME]} failed"
+            return
+        if len(case.name) > MAX_NAME or len(case.message) > MAX_MESSAGE:
+            case = case._replace(name=case.name[:MAX_NAME], message=_shorten(case.message))
+        self.cases.append(case)
+        self.passed += case.status == "passed"
+        self.failed += case.status == "failed"
+        self.skipped += case.status == "skipped"
+
+
+def _shorten(message: str) -> str:
+    """Keep both ends: some runners put the cause first, and some last."""
+    half = MAX_MESSAGE // 2 - 4
+    return message if len(message) <= MAX_MESSAGE else f"{message[:half]}\n[...]\n{message[-half:]}"

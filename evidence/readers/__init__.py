@@ -1,0 +1,1 @@
+"""Test reports and metrics: bytes in, values out."""

@@ -1,0 +1,1 @@
+"""Secret rules and the streaming scanner."""

@@ -1,0 +1,1 @@
+"""Runs a scenario's steps and collects facts. It never decides VERIFIED."""

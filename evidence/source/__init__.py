@@ -1,0 +1,1 @@
+"""Git facts, digests and snapshots. The only importer of GitPython."""

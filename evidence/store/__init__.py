@@ -1,0 +1,1 @@
+"""Bundles on disk: staging, publishing, safe reading, packs, pins and signatures."""

@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import Repo
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """Keep the developer's git settings, the CI system and an enclosing run out of the tests."""
+    settings_file = tmp_path_factory.mktemp("git") / "config"
+    settings_file.write_text(
+        '[user]\nname = Test\nemail = test@example.invalid\n[protocol "file"]\nallow = always\n'
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("GITHUB_", "GITLAB_", "CI_", "EVIDENCE_", "GIT_CONFIG")):
+                patch.delenv(name)
+        patch.setenv("GIT_CONFIG_GLOBAL", str(settings_file))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
+        yield
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "repo")
