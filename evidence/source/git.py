@@ -1,0 +1,125 @@
+"""The one place that starts git."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evidence.model.errors import ToolError
+
+# Any other inherited GIT_ variable could redirect git, or change what it matches or prints.
+_INSTALLATION = ("GIT_EXEC_PATH",)
+_USER_SETTINGS = ("GIT_CONFIG_", "GIT_CEILING_DIRECTORIES", "GIT_DISCOVERY_ACROSS_FILESYSTEM", "GIT_TEST_")
+
+_ALWAYS = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",  # stops a partial clone's fetch where git predates the line above
+}
+_NO_USER_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+
+
+class Reply(NamedTuple):
+    """How a git command ended."""
+
+    command: str
+    status: int
+    output: bytes
+    errors: bytes
+
+    @property
+    def reason(self) -> str:
+        return " ".join(self.errors.decode(errors="replace").split()) or f"exit status {self.status}"
+
+    def failure(self) -> ToolError:
+        return ToolError.of("git_failed", f"git {self.command} failed: {self.reason}")
+
+    def checked(self) -> bytes:
+        if self.status:
+            raise self.failure()
+        return self.output
+
+
+@dataclass(frozen=True)
+class Git:
+    """Runs git in one folder. It holds no process, so threads may share it."""
+
+    folder: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    settings: tuple[str, ...] = ()
+    user_settings: bool = True
+
+    def output(self, *arguments: str, feed: bytes | None = None) -> bytes:
+        return self.attempt(*arguments, feed=feed).checked()
+
+    def line(self, *arguments: str) -> str:
+        return os.fsdecode(self.output(*arguments)).removesuffix("\n")
+
+    def attempt(self, *arguments: str, feed: bytes | None = None) -> Reply:
+        with self.start(*arguments, fed=feed is not None) as process:
+            return finish(arguments[0], process, feed)
+
+    @contextmanager
+    def start(self, *arguments: str, fed: bool = False) -> Iterator["subprocess.Popen[bytes]"]:
+        """Let git work while the caller does something else. Leaving the block ends it."""
+        try:
+            from git import Git as GitPython
+            from git import GitCommandNotFound
+        except ImportError as error:
+            raise _cannot_start(str(error).splitlines()[0]) from error
+        # GitPython would fall back on the current folder, and so answer for another repository.
+        if not os.access(self.folder, os.X_OK):
+            raise ToolError.of("git_failed", f"git cannot enter {self.folder}", self.folder)
+        launcher: Any = GitPython()
+        launcher._working_dir = self.folder  # the constructor would expand a `~` or `$NAME` in it
+        variables = _ALWAYS | ({} if self.user_settings else _NO_USER_SETTINGS) | dict(self.variables)
+        try:
+            handle = launcher.execute(
+                [*self._program(), *arguments],
+                as_process=True,
+                istream=subprocess.PIPE if fed else None,
+                env=variables,
+                start_new_session=True,  # Ctrl-C must spare it: an interrupted run is still sealed
+            )
+        except (GitCommandNotFound, OSError) as error:
+            raise _cannot_start(str(error.__cause__ or error)) from error
+        with handle.proc as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def _program(self) -> list[str]:
+        kept = _INSTALLATION + (_USER_SETTINGS if self.user_settings else ())
+        ours = {*_ALWAYS, *self.variables, *(() if self.user_settings else _NO_USER_SETTINGS)}
+        inherited = [name for name in os.environ if name.startswith("GIT_") and not name.startswith(kept)]
+        # GitPython can add variables but not remove them.
+        unset = [part for name in inherited if name not in ours for part in ("-u", name)]
+        # Before git 2.42, core.useReplaceRefs outranks GIT_NO_REPLACE_OBJECTS.
+        settings = ("core.useReplaceRefs=false", "core.fsmonitor=false", *self.settings)
+        options = [part for setting in settings for part in ("-c", setting)]
+        return [*(["/usr/bin/env", *unset] if unset else []), "git", *options]
+
+
+def finish(command: str, process: "subprocess.Popen[bytes]", feed: bytes | None = None) -> Reply:
+    output, errors = process.communicate(feed)
+    return Reply(command, process.returncode, output, errors)
+
+
+def split_records(output: bytes) -> list[str]:
+    """The records that git prints under `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join_records(records: list[str]) -> bytes:
+    return os.fsencode("\0".join([*records, ""]))
+
+
+def _cannot_start(reason: str) -> ToolError:
+    return ToolError.of(
+        "git_failed", f"git could not be started: {reason}", hint="Install git 2.39 or later, on PATH."
+    )
