@@ -1,0 +1,182 @@
+"""The text that `cargo test` prints: for each target, `running N tests`, the tests and a summary."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from evidence.model.limits import LIMITS
+from evidence.model.patterns import compile_pattern
+from evidence.model.scenario import ResultSpec
+from evidence.model.tally import MAX_NAME, Status, Tally
+from evidence.readers.cases import Excerpt, count, kept_message, note_failure, note_problem, qualified
+from evidence.readers.streams import Damaged, lines
+
+_ANY_CARGO = r"^(?:running |test |error|---- |failures:|successes:| +Running | +Doc-tests )| --- FAILED$"
+_LINE = re.compile(
+    r"running (?P<announced>[0-9]{1,15}) tests?$"
+    r"|test result: (?P<verdict>ok|FAILED)\. (?P<passed>[0-9]{1,15}) passed; (?P<failed>[0-9]{1,15}) failed; "
+    r"(?P<skipped>[0-9]{1,15}) ignored; (?P<measured>[0-9]{1,15}) measured"
+    r"|test (?P<test>.+?) \.\.\. (?P<outcome>ok|FAILED|ignored)(?:, (?P<reason>.*)| [<(].*)?$"
+    r"|(?P<quiet_failure>\S.*) --- FAILED$"
+    r"|---- (?P<output_of>.+) stdout ----$"
+    r"|(?P<recap>failures|successes):$"
+    r"| +Running (?P<binary>.+)| +Doc-tests (?P<crate>\S+)$"
+    r"|error: (?:(?P<not_built>could not compile)|(?P<target_failed>(?:doc)?test failed))"
+)
+_BINARY = re.compile(r"[/\\]([\w-]{1,200})-[0-9a-f]{16}\b")
+_MODE = re.compile(r" - (?:should panic|compile fail|compile)$")
+_DOC_LINE = re.compile(r"(?: -)? \(line ([0-9]{1,9})\)$")
+_STATUSES: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+
+
+@dataclass
+class _Target:
+    label: str
+    announced: int
+    tests: dict[str, Status] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)
+    in_recap: bool = False
+    """Past the list of tests, where their captured output may look like anything."""
+    summary: Counter[Status] | None = None
+    inner: list["_Target"] = field(default_factory=list)
+    """Targets that ended while this one was open. If this one ends too, they were its tests' output."""
+
+
+def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    log = _Log(tally)
+    try:
+        for line in lines(stream, lambda block: log.quoting or compile_pattern(_ANY_CARGO).search(block)):
+            log.feed(line.rstrip())
+    finally:
+        log.end()
+    if not log.has_targets:
+        raise Damaged("holds no output of `cargo test`: there is no `running N tests`")
+
+
+class _Log:
+    def __init__(self, tally: Tally) -> None:
+        self.has_targets = False
+        self.quoting: tuple[_Target, str, Excerpt] | None = None
+        """The failed test whose captured output is being printed."""
+        self._tally = tally
+        self._label = ""
+        self._open: list[_Target] = []
+        self._messages = 0
+
+    def feed(self, line: str) -> None:
+        found = _LINE.match(line)
+        if found is None:
+            if self.quoting:
+                self.quoting[2].add(line + "\n")
+        elif found["announced"]:
+            self._start_target(int(found["announced"]))
+        elif found["verdict"]:
+            self._end_target(found)
+        elif found["binary"] or found["crate"]:
+            self._label = _label(found["binary"]) if found["binary"] else qualified(found["crate"], "doc")
+        elif self._open:
+            self._read_inside(self._open[-1], found)
+        elif found["not_built"]:
+            note_problem(self._tally, line)
+        elif (found["target_failed"] or found["outcome"] == "FAILED") and not self._tally.failed:
+            note_failure(self._tally, line)  # A target with a harness of its own has no summary.
+
+    def end(self) -> None:
+        self._end_quote()
+        for target in self._open:
+            what = f"{target.label or 'a target'} began {target.announced} tests and has no summary"
+            note_problem(self._tally, f"{what}: it crashed, exited early or was cut off")
+            for each in (target, *target.inner):
+                self._count(each)
+
+    def _start_target(self, announced: int) -> None:
+        if len(self._open) >= LIMITS.nesting:
+            raise Damaged(f"limit_exceeded: more than {LIMITS.nesting} targets have no summary")
+        self.has_targets = True
+        self._open.append(_Target(self._label, announced))
+
+    def _read_inside(self, target: _Target, found: re.Match[str]) -> None:
+        if found["recap"] or found["output_of"]:
+            self._end_quote()
+            target.in_recap |= bool(found["output_of"])
+            name = (found["output_of"] or "")[:MAX_NAME]
+            if target.tests.get(name) == "failed":
+                self.quoting = (target, name, Excerpt())
+        elif target.in_recap:
+            if self.quoting:
+                self.quoting[2].add(found.string + "\n")
+        elif (name := found["test"] or found["quiet_failure"]) and len(target.tests) <= LIMITS.tests:
+            name = _MODE.sub("", name[:MAX_NAME])
+            if target.tests.get(name) != "failed":
+                target.tests[name] = _STATUSES[found["outcome"] or "FAILED"]
+            if found["reason"]:
+                self._keep_message(target, name, found["reason"])
+
+    def _end_quote(self) -> None:
+        if self.quoting:
+            target, name, output = self.quoting
+            self._keep_message(target, name, output.text)
+            self.quoting = None
+
+    def _keep_message(self, target: _Target, name: str, message: str) -> None:
+        target.messages[name] = kept_message(message, self._messages)
+        self._messages += 1
+
+    def _end_target(self, found: re.Match[str]) -> None:
+        summary = Counter({status: int(found[status]) for status in _STATUSES.values()})
+        total = summary.total() + int(found["measured"])
+        failed = found["verdict"] == "FAILED" or summary["failed"]
+        owners = [index for index, target in enumerate(self._open) if target.announced == total]
+        if not owners:
+            note_problem(self._tally, "a summary fits no `running N tests`", found.string)
+            if failed:
+                note_failure(self._tally, found.string)
+            return
+        target = self._open[owners[-1]]
+        del self._open[owners[-1] :]
+        target.summary, self._label = summary, target.label
+        if self._open:
+            self._open[-1].inner.append(target)
+            return
+        self._end_quote()
+        self._count(target)
+        if failed and not summary["failed"]:
+            note_failure(self._tally, found.string)
+
+    def _count(self, target: _Target) -> None:
+        summary = target.summary
+        if summary is None or summary == Counter(target.tests.values()):
+            for name, stable in _stable_names(target.tests):
+                message = target.messages.get(name, "")
+                count(self._tally, qualified(target.label, stable), target.tests[name], "", message)
+            return
+        # With -q or --nocapture the lines do not name every test. The summary is what holds.
+        self._tally.passed += summary["passed"]
+        self._tally.failed += summary["failed"]
+        self._tally.skipped += summary["skipped"]
+        if summary["failed"] and (names := [name for name in target.tests if target.tests[name] == "failed"]):
+            note_failure(self._tally, "failed", ", ".join(names))
+
+
+def _label(running: str) -> str:
+    """From `unittests src/lib.rs (target/debug/deps/shop-0123456789abcdef)`, `shop::src/lib.rs`."""
+    source, bracket, _ = running.removeprefix("unittests ").partition(" (")
+    binary = _BINARY.search(running)
+    return qualified(binary[1] if binary else "", source if bracket else "")
+
+
+def _stable_names(tests: dict[str, Status]) -> list[tuple[str, str]]:
+    """A doc-test is named by its line, which moves with every edit. Number an item's examples instead."""
+    names = []
+    examples = []
+    for name in tests:
+        if line := _DOC_LINE.search(name):
+            examples.append((name[: line.start()], int(line[1]), name))
+        else:
+            names.append((name, name))
+    seen: Counter[str] = Counter()
+    for item, _, name in sorted(examples):
+        seen[item] += 1
+        names.append((name, item if seen[item] == 1 else f"{item} #{seen[item]}"))
+    return names

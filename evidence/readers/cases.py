@@ -1,0 +1,68 @@
+"""Turning what a report says of one test into a Case."""
+
+from evidence.model.patterns import plain
+from evidence.model.tally import MAX_MESSAGE, MAX_NAME, Case, Status, Tally
+
+SEPARATOR = "::"
+
+_SNAPSHOT = "$WORKDIR/snapshot/"
+_FULL_MESSAGES = 2000
+_BRIEF = 200
+
+
+class Excerpt:
+    """Both ends of a text that arrives in pieces."""
+
+    __slots__ = ("text",)
+
+    def __init__(self) -> None:
+        self.text = ""
+
+    def add(self, piece: str) -> None:
+        self.text += piece
+        if len(self.text) > 3 * MAX_MESSAGE:
+            self.text = self.text[:MAX_MESSAGE] + self.text[-MAX_MESSAGE:]
+
+
+def printable(text: str) -> str:
+    """Without colour codes, or the lone surrogates that JSON can spell and UTF-8 cannot."""
+    return plain(text.encode(errors="replace")).decode(errors="replace").strip()
+
+
+def qualified(*parts: str) -> str:
+    """A test's name, from its outermost group inwards, with paths relative to the repository."""
+    return printable(SEPARATOR.join(filter(None, parts)).replace(_SNAPSHOT, ""))[:MAX_NAME]
+
+
+def seconds(duration: object, per_second: int = 1) -> str:
+    """A duration as tests.tsv holds it. One that cannot be read is left out: no result depends on it."""
+    try:
+        value = float(str(duration)) / per_second
+    except ValueError:
+        return ""
+    return f"{value:.6f}".rstrip("0").rstrip(".") if 0 <= value < 1e9 else ""
+
+
+def kept_message(message: str, earlier: int) -> str:
+    """Once thousands of tests have had their say, the rest get a line each, which bounds memory."""
+    return printable(message)[: _BRIEF if earlier >= _FULL_MESSAGES else None] if message else ""
+
+
+def count(tally: Tally, name: str, status: Status, duration: str = "", message: str = "") -> None:
+    message = "" if status == "passed" else kept_message(message, tally.failed + tally.skipped)
+    tally.add(Case(name, status, duration, message=message))
+
+
+def note_failure(tally: Tally, what: str, output: str = "") -> None:
+    """Record the first failure that belongs to no counted test."""
+    tally.failure = tally.failure or _one_line(what, output)
+
+
+def note_problem(tally: Tally, what: str, output: str = "") -> None:
+    """Record the first reason to doubt the report. Reading goes on, as a failure may follow."""
+    tally.problem = tally.problem or _one_line(what, output)
+
+
+def _one_line(what: str, output: str) -> str:
+    output = " ".join(printable(output[:MAX_MESSAGE]).split())[: 2 * _BRIEF]
+    return printable(what)[:MAX_NAME] + (f": {output}" if output else "")

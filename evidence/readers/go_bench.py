@@ -1,0 +1,63 @@
+"""The text that `go test -bench` prints."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from statistics import median
+from typing import BinaryIO
+
+from evidence.model.patterns import compile_pattern
+from evidence.model.tally import Metric
+from evidence.readers.cases import qualified
+from evidence.readers.streams import Damaged, lines
+
+_ANY_BENCHMARK = r"^(?:Benchmark|pkg: |FAIL| *--- FAIL)|\t +\S+ \S+/"
+_NAME = re.compile(r"Benchmark(?![a-z])\S*")
+_FAILURE = re.compile(r"FAIL(?:\t|$)| *--- FAIL: ")
+_PROCESSORS = re.compile(r"-[0-9]+$")
+
+
+def read(stream: BinaryIO) -> Iterator[Metric]:
+    samples: defaultdict[tuple[str, str, str], list[float]] = defaultdict(list)
+    for package, name, unit, value in _measurements(stream):
+        samples[package, name, unit].append(value)
+    benchmarks = {(package, name) for package, name, _ in samples}
+    uses = Counter(name for _, name in benchmarks)
+    suffix = _machine_suffix(set(uses))
+    for (package, name, unit), values in samples.items():
+        label = qualified(package if uses[name] > 1 else "", name.removesuffix(suffix))
+        middle = math.nan if any(map(math.isnan, values)) else median(values)
+        yield Metric(label if unit == "ns/op" else f"{label}:{unit}", middle, unit)
+
+
+def _machine_suffix(names: set[str]) -> str:
+    """Go ends every name in -GOMAXPROCS, unless that is 1. Endings that differ are part of the names."""
+    endings = {found[0] if (found := _PROCESSORS.search(name)) else "" for name in names}
+    return endings.pop() if len(endings) == 1 else ""
+
+
+def _measurements(stream: BinaryIO) -> Iterator[tuple[str, str, str, float]]:
+    package = name = ""
+    for line in lines(stream, compile_pattern(_ANY_BENCHMARK).search):
+        words = line.split()
+        if _FAILURE.match(line):
+            raise Damaged(f"a benchmark or test failed: {' '.join(words)[:200]}")
+        if line.startswith("pkg: "):
+            package = words[-1]
+        elif _NAME.match(line):
+            name = words.pop(0)
+        # What a benchmark prints comes between its name and its figures.
+        if name and (figures := _figures(words)):
+            yield from ((package, name, unit, value) for unit, value in figures)
+            name = ""
+
+
+def _figures(words: list[str]) -> list[tuple[str, float]]:
+    """The pairs in `1000  52.1 ns/op  16 B/op`, or none if these are other words."""
+    if len(words) % 2 == 0 or not words[0].isdecimal() or not any("/" in unit for unit in words[2::2]):
+        return []
+    try:
+        return list(zip(words[2::2], map(float, words[1::2]), strict=True))
+    except ValueError:
+        return []

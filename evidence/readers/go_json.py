@@ -1,0 +1,131 @@
+"""The events of `go test -json`."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from json import JSONDecodeError
+from typing import Any, BinaryIO
+
+from evidence.model.limits import LIMITS
+from evidence.model.patterns import compile_pattern
+from evidence.model.scenario import ResultSpec
+from evidence.model.tally import MAX_NAME, Status, Tally
+from evidence.readers.cases import Excerpt, count, note_failure, note_problem, qualified, seconds
+from evidence.readers.json_stream import decode
+from evidence.readers.streams import Damaged, lines
+
+_EVENT = r'\{ ?"(?:Time|Action|ImportPath|Package|Test)" ?:'
+# Before 1.24, Go printed this line as plain text among the events.
+_NOT_BUILT = r"FAIL\s+\S+ \[(?:build|setup) failed\]"
+_ENDINGS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_FRAMING = ("=== RUN", "=== PAUSE", "=== CONT", "=== NAME", "--- PASS", "--- FAIL", "--- SKIP")
+
+
+@dataclass(slots=True)
+class _Test:
+    output: Excerpt = field(default_factory=Excerpt)
+    is_parent: bool = False
+    child_failed: bool = False
+
+
+@dataclass
+class _Package:
+    running: dict[str, _Test] = field(default_factory=dict)
+    output: Excerpt = field(default_factory=Excerpt)
+    failed: bool = False
+
+    def parent_of(self, name: str) -> _Test | None:
+        """A subtest's own name may hold slashes, so its parent is the nearest test that is running."""
+        while name := name.rpartition("/")[0]:
+            if name in self.running:
+                return self.running[name]
+        return None
+
+
+def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    run = _Run(tally)
+    event_start, not_built = re.compile(_EVENT), re.compile(_NOT_BUILT)
+    for line in lines(stream, compile_pattern(f"{_EVENT}|^{_NOT_BUILT}").search):
+        if found := event_start.search(line):
+            try:
+                run.handle(decode(line, found.start())[0])
+            except JSONDecodeError:
+                note_problem(tally, "an event is cut off or garbled", line)
+            except Damaged as damage:
+                note_problem(tally, str(damage))
+        elif not_built.match(line):
+            note_problem(tally, "a package could not be built", line)
+    if not run.has_events:
+        raise Damaged("holds no events of `go test -json`")
+    if run.packages:
+        name, package = next(iter(run.packages.items()))
+        raise Damaged(f"is cut off: {qualified(name, next(iter(package.running), ''))} never ended")
+
+
+class _Run:
+    def __init__(self, tally: Tally) -> None:
+        self.has_events = False
+        self.packages: defaultdict[str, _Package] = defaultdict(_Package)
+        """Those that have begun and not ended."""
+        self._tally = tally
+        self._build_output = Excerpt()
+
+    def handle(self, event: dict[str, Any]) -> None:
+        action, package, test = (str(event.get(key, "")) for key in ("Action", "Package", "Test"))
+        if action == "build-output":
+            self._build_output.add(str(event.get("Output", "")))
+        elif action == "build-fail" or event.get("FailedBuild"):
+            note_problem(self._tally, "a package could not be built", self._build_output.text)
+            self.packages.pop(package, None)
+        elif action == "output":
+            self._add_output(self.packages[package], test, str(event.get("Output", "")))
+        elif action in ("start", "run"):
+            self._start(self.packages[package], test)
+        elif action in _ENDINGS and test:
+            self._end_test(package, test, _ENDINGS[action], seconds(event.get("Elapsed")))
+        elif action in _ENDINGS:
+            self._end_package(package, _ENDINGS[action])
+        else:
+            return
+        self.has_events = True
+
+    def _start(self, package: _Package, name: str) -> None:
+        # A benchmark that succeeds has no ending, and is no test.
+        if not name or name.startswith("Benchmark"):
+            return
+        if name in package.running:
+            note_problem(self._tally, f"{name} started again before it ended")
+        if len(package.running) >= LIMITS.tests:
+            raise Damaged(f"limit_exceeded: more than {LIMITS.tests} tests")
+        if parent := package.parent_of(name[:MAX_NAME]):
+            parent.is_parent = True
+        package.running[name] = _Test()
+
+    def _add_output(self, package: _Package, name: str, output: str) -> None:
+        if not output.lstrip().startswith(_FRAMING):
+            package.running.get(name, package).output.add(output)
+
+    def _end_test(self, package_name: str, name: str, status: Status, duration: str) -> None:
+        package = self.packages[package_name]
+        test = package.running.pop(name, None) or _Test()
+        if status == "failed":
+            package.failed = True
+            if parent := package.parent_of(name[:MAX_NAME]):
+                parent.child_failed = True
+        if not test.is_parent:
+            count(self._tally, qualified(package_name, name), status, duration, test.output.text)
+        elif status == "failed" and not test.child_failed:
+            note_failure(self._tally, f"{qualified(package_name, name)} failed", test.output.text)
+
+    def _end_package(self, name: str, status: Status) -> None:
+        package = self.packages[name]
+        if status == "failed":
+            # A timeout, os.Exit or a panic in another goroutine ends the process under its tests.
+            for test in reversed(list(package.running)):
+                package.running[test].output.add("\nThe test did not finish.")
+                self._end_test(name, test, "failed", "")
+            if not package.failed:
+                note_failure(self._tally, f"{name} failed outside its tests", package.output.text)
+        elif package.running:
+            note_problem(self._tally, f"{qualified(name, next(iter(package.running)))} never ended")
+        del self.packages[name]

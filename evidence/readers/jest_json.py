@@ -1,0 +1,95 @@
+"""The JSON report of Jest, which Vitest writes too."""
+
+from collections import Counter
+from typing import Any, BinaryIO
+
+from evidence.model.scenario import ResultSpec
+from evidence.model.tally import Status, Tally
+from evidence.readers.cases import count, note_failure, note_problem, qualified, seconds
+from evidence.readers.json_stream import JsonStream
+from evidence.readers.streams import Damaged
+
+_START = r'\{\s*(?:"success"\s*:\s*\w+\s*,\s*)?"(?:num[A-Z][a-zA-Z]{1,20}Test(?:Suite)?s|testResults)"\s*:'
+_STATUSES: dict[str, Status] = {
+    "passed": "passed",
+    "failed": "failed",
+    "pending": "skipped",
+    "skipped": "skipped",
+    "todo": "skipped",
+    "disabled": "skipped",
+}
+
+
+def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    json = JsonStream(stream)
+    if not json.find(_START):
+        raise Damaged("holds no Jest JSON report")
+    _read_report(json, tally)
+    while json.find(_START):
+        _read_report(json, tally)
+
+
+def _read_report(json: JsonStream, tally: Tally) -> None:
+    header: dict[str, Any] = {}
+    found: Counter[Status] = Counter()
+    for key in json.members():
+        if key == "testResults":
+            for _ in json.items():
+                found += _read_file(json, tally)
+        elif json.peek() in "{[":
+            json.skip()
+        else:
+            header[key] = json.value()
+    _check_header(header, found, tally)
+
+
+def _check_header(header: dict[str, Any], found: Counter[Status], tally: Tally) -> None:
+    if header.get("wasInterrupted"):
+        note_problem(tally, "the run was interrupted")
+    for key, shown in (("numTotalTests", found.total()), ("numPassedTests", found["passed"])):
+        if header.get(key) != shown:
+            note_problem(tally, f"`{key}` is {header.get(key)}, but the report lists {shown}")
+    if tally.failed or tally.failure:
+        return
+    for key in ("numFailedTests", "numFailedTestSuites", "numRuntimeErrorTestSuites"):
+        if header.get(key):
+            note_problem(tally, f"`{key}` is {header[key]}, but the report shows no failure")
+    if header.get("success") is not True and found.total():
+        note_problem(tally, "`success` is not true, but the report shows no failure")
+
+
+def _read_file(json: JsonStream, tally: Tally) -> Counter[Status]:
+    """Count one test file. Its name comes after its tests."""
+    first = len(tally.cases)
+    facts: dict[str, Any] = {}
+    found: Counter[Status] = Counter()
+    for key in json.members():
+        if key == "assertionResults":
+            for _ in json.items():
+                found[_count_test(json.value(), tally)] += 1
+        elif key in ("name", "status", "message"):
+            facts[key] = json.value()
+        else:
+            json.skip()
+    file = qualified(str(facts.get("name", "")))
+    for index in range(first, len(tally.cases)):
+        case = tally.cases[index]
+        tally.cases[index] = case._replace(name=qualified(file, case.name))
+    if facts.get("status") == "failed" and not found["failed"]:
+        note_failure(tally, f"{file} failed outside its tests", str(facts.get("message", "")))
+    return found
+
+
+def _count_test(test: Any, tally: Tally) -> Status:
+    status = _STATUSES.get(str(test.get("status"))) if isinstance(test, dict) else None
+    if status is None:
+        note_problem(tally, "a test has no known status", str(test))
+        return "skipped"
+    name = qualified(*_texts(test.get("ancestorTitles")), str(test.get("title", test.get("fullName", ""))))
+    message = "\n".join(_texts(test.get("failureMessages"))) or test["status"]
+    count(tally, name, status, seconds(test.get("duration"), 1000), message)
+    return status
+
+
+def _texts(value: object) -> list[str]:
+    return [str(item) for item in value] if isinstance(value, list) else []

@@ -1,0 +1,170 @@
+"""JSON objects in a file or among other output, walked a piece at a time."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from evidence.model.limits import KIB, LIMITS, MIB
+from evidence.model.patterns import plain
+from evidence.readers.streams import Damaged, chunks
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_LONGEST_START = KIB
+_LONGEST_NUMBER = 100
+_CUT_OFF = "is cut off: the JSON does not end"
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            _add_key(seen, key)
+    return members
+
+
+def _add_key(seen: set[str], key: str) -> None:
+    if key in seen:
+        raise Damaged(f"repeats the JSON key {key[:100]!r}")
+    seen.add(key)
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > _LONGEST_NUMBER:
+        raise Damaged(f"limit_exceeded: a JSON integer has more than {_LONGEST_NUMBER} digits")
+    return int(digits)
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer)
+
+
+def decode(text: str, start: int = 0) -> tuple[Any, int]:
+    """One value and its end. Raises JSONDecodeError, or Damaged where more text would not help."""
+    try:
+        return _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise Damaged("limit_exceeded: the JSON is nested too deeply") from None
+
+
+class JsonStream:
+    """After each step of `members` or `items`, the caller reads that value with one of the methods."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._chunks = codecs.iterdecode(map(plain, chunks(stream)), "utf-8", "replace")
+        self._text = "\n" + next(self._chunks, "").lstrip()
+        self._position = 0
+        self._depth = 0
+
+    def find(self, start: str) -> bool:
+        """Move to the next match of the pattern. The first line, too, follows a newline."""
+        while not (found := re.compile(start).search(self._text, self._position)):
+            self._position = max(self._position, len(self._text) - _LONGEST_START)
+            if not self._refill():
+                return False
+        self._position = found.start()
+        return True
+
+    def peek(self) -> str:
+        """The next character that is not white space."""
+        while True:
+            if space := _SPACE.match(self._text, self._position):
+                self._position = space.end()
+            if self._position < len(self._text):
+                return self._text[self._position]
+            if not self._refill():
+                raise Damaged(_CUT_OFF)
+
+    def value(self) -> Any:
+        """The next value, whole."""
+        self.peek()
+        while True:
+            try:
+                value, end = decode(self._text, self._position)
+            except json.JSONDecodeError as error:
+                near_end = len(self._text) - error.pos < _LONGEST_NUMBER
+                if not near_end and not error.msg.startswith("Unterminated string"):
+                    raise self._invalid(error.pos) from None
+                if not self._refill():
+                    cut_off = "}" not in self._text[error.pos :] or not near_end
+                    raise (Damaged(_CUT_OFF) if cut_off else self._invalid(error.pos)) from None
+                continue
+            # A number near the end may go on in the next chunk.
+            if len(self._text) - end >= _LONGEST_NUMBER or not self._refill():
+                self._position = end
+                return value
+
+    def members(self) -> Iterator[str]:
+        """The keys of the next object."""
+        seen: set[str] = set()
+        for _ in self._container("{", "}"):
+            if self.peek() != '"':
+                raise self._invalid(self._position)
+            key = self.value()
+            _add_key(seen, key)
+            self._take(":")
+            yield key
+
+    def items(self) -> Iterator[None]:
+        """One step for each item of the next array."""
+        return self._container("[", "]")
+
+    def skip(self) -> None:
+        """Pass over a value that may be large, such as a map of coverage by file."""
+        opening = self.peek()
+        for _ in self.members() if opening == "{" else self.items() if opening == "[" else [None]:
+            self.value()
+
+    def _container(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        self._depth += 1
+        if self._depth > LIMITS.nesting:
+            raise Damaged("limit_exceeded: the JSON is nested too deeply")
+        if self.peek() != closing:
+            yield
+            while self.peek() != closing:
+                self._take(",")
+                yield
+        self._depth -= 1
+        self._take(closing)
+
+    def _take(self, expected: str) -> None:
+        if self.peek() != expected:
+            raise self._invalid(self._position)
+        self._position += 1
+
+    def _invalid(self, position: int) -> Damaged:
+        return Damaged(f"is not the expected JSON at {self._text[position : position + 40]!r}")
+
+    def _refill(self) -> bool:
+        if len(self._text) - self._position > LIMITS.document_bytes:
+            raise Damaged(f"limit_exceeded: a JSON value is over {LIMITS.document_bytes // MIB} MiB")
+        chunk = next(self._chunks, None)
+        if chunk is not None:
+            self._text, self._position = self._text[self._position :] + chunk, 0
+        return chunk is not None
+
+
+def records(stream: BinaryIO, start: str, key: str) -> Iterator[dict[str, Any]]:
+    """The objects in the array `key`, of each document that begins with the pattern `start`."""
+    document = JsonStream(stream)
+    while document.find(start):
+        for member in document.members():
+            if member != key:
+                document.skip()
+                continue
+            for _ in document.items():
+                record = document.value()
+                if not isinstance(record, dict):
+                    raise Damaged(f"`{key}` holds something that is not an object")
+                yield record
+
+
+def number(value: object, what: str) -> float:
+    """JavaScript and Rust write NaN and infinity as null."""
+    if value is None:
+        return float("nan")
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise Damaged(f"{what[:200]!r} is not a number")
+    return float(value)

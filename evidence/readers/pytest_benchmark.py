@@ -1,0 +1,21 @@
+"""The file of `pytest --benchmark-json`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from evidence.model.tally import Metric
+from evidence.readers.json_stream import number, records
+
+_START = r'\{\s*"(?:machine_info|benchmarks)"\s*:'
+
+
+def read(stream: BinaryIO) -> Iterator[Metric]:
+    found = []
+    for benchmark in records(stream, _START, "benchmarks"):
+        name, stats = str(benchmark.get("name", "")), benchmark.get("stats")
+        median = number(stats.get("median", "") if isinstance(stats, dict) else "", f"the median of {name}")
+        found.append((name, str(benchmark.get("fullname", name)), median))
+    uses = Counter(name for name, _, _ in found)
+    for name, full_name, median in found:
+        yield Metric(name if uses[name] == 1 else full_name, median, "s")

@@ -1,0 +1,231 @@
+"""TAP 12 to 14, with indented and braced subtests."""
+
+import re
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from evidence.model.limits import LIMITS
+from evidence.model.patterns import compile_pattern
+from evidence.model.scenario import ResultSpec
+from evidence.model.tally import Status, Tally
+from evidence.readers.cases import Excerpt, count, note_failure, note_problem, qualified, seconds
+from evidence.readers.streams import Damaged, lines
+
+_INDENT = 4
+_ANY_TAP = r"^[ \t]*(?:ok|not ok|1\.\.|(?i:bail out!)|TAP version|[#{}]|---)"
+_LINE = re.compile(
+    r"(?P<point>(?P<negation>not )?ok(?:\s+(?P<number>[0-9]{1,15}))?(?:\s+(?P<rest>.*)|$))"
+    r"|(?P<plan>1\.\.(?P<planned>[0-9]{1,15})\s*(?:#|$))"
+    r"|(?P<bail>(?i:bail out!))|(?P<version>TAP version [0-9]+$)|(?P<open>\{$)|(?P<close>\}$)"
+)
+_DIRECTIVE = re.compile(r"(?:^|\s)#\s*(?:(?P<skip>skip(?:ped|ping)?)|todo)\b:?", re.IGNORECASE)
+_TIME = re.compile(r"(?:^|\s)# time=([0-9.]{1,20})(m?)s$")
+_ESCAPE = re.compile(r"\\([\\#])")
+
+
+@dataclass
+class _Point:
+    name: str
+    status: Status
+    duration: str
+    braced: bool
+    """It ends in `{`, so its subtests may follow."""
+    depth: int
+    child_failed: bool = False
+    is_group: bool = False
+    message: Excerpt = field(default_factory=Excerpt)
+
+
+@dataclass
+class _Level:
+    """The whole document, or one block of subtests."""
+
+    first_case: int
+    failed_before: int
+    opener: _Point | None = None
+    planned: int | None = None
+    points: int = 0
+    numbers: set[int] = field(default_factory=set)
+
+
+def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    parser = _Parser(tally)
+    try:
+        for line in lines(
+            stream, lambda block: parser.yaml_indent or compile_pattern(_ANY_TAP).search(block)
+        ):
+            parser.feed(line)
+    finally:
+        parser.end_document()
+    if not parser.has_tap:
+        raise Damaged("holds no TAP: there is no plan and no test point")
+
+
+class _Parser:
+    def __init__(self, tally: Tally) -> None:
+        self.has_tap = False
+        self.yaml_indent = 0
+        self._tally = tally
+        self._levels: list[_Level] = []
+        self._point: _Point | None = None
+        """The last point. It is counted once its diagnostics have been read."""
+
+    def feed(self, line: str) -> None:
+        text = line.strip()
+        indent = len(line[: len(line) - len(line.lstrip())].expandtabs(_INDENT))
+        found = None if indent % _INDENT else _LINE.match(text)
+        if self.yaml_indent and (indent >= self.yaml_indent or not found):
+            self._read_yaml(line, text, indent)
+        elif found:
+            self.yaml_indent = 0
+            self._read_tap(found, indent // _INDENT)
+        elif self._point and text == "---" and indent > self._point.depth * _INDENT:
+            self.yaml_indent = indent
+        elif self._point and text.startswith("# Subtest"):
+            self._point.braced &= indent > self._point.depth * _INDENT
+        elif self._point and text.startswith("#") and self._point.status == "failed":
+            self._point.message.add(text[1:].strip() + "\n")
+
+    def end_document(self) -> None:
+        if self.yaml_indent:
+            note_problem(self._tally, "is cut off inside a YAML block")
+        self._count_point()
+        self._abandon_levels(1)
+        if self._levels:
+            self._check_plan(self._levels.pop(), "")
+
+    def _read_yaml(self, line: str, text: str, indent: int) -> None:
+        own = indent == self.yaml_indent
+        key, _, value = text.partition(": ")
+        if own and text == "...":
+            self.yaml_indent = 0
+        elif self._point is None:
+            return
+        elif own and key == "duration_ms":
+            self._point.duration = seconds(value, 1000)
+        elif own and key == "type":
+            self._point.is_group |= value.strip("'\"") == "suite"
+        elif self._point.status == "failed":
+            self._point.message.add(line[min(indent, self.yaml_indent) :] + "\n")
+
+    def _read_tap(self, found: re.Match[str], depth: int) -> None:
+        if found["bail"]:
+            note_problem(self._tally, "the run bailed out", found.string[found.end() :])
+        elif found["version"]:
+            if not depth:
+                self.end_document()
+                self._level(0)
+        elif found["open"]:
+            if self._point and self._point.depth == depth:
+                self._point.braced = True
+        elif found["close"]:
+            self._close_brace(depth)
+        elif found["plan"]:
+            self._read_plan(int(found["planned"]), depth)
+        else:
+            self._read_point(found, depth)
+
+    def _read_plan(self, planned: int, depth: int) -> None:
+        if not depth and self._is_complete():
+            self.end_document()
+        level = self._level(depth)
+        self._abandon_levels(depth + 1)
+        if level.planned is not None:
+            note_problem(self._tally, "has a second plan before the first was met")
+        level.planned = planned
+
+    def _read_point(self, found: re.Match[str], depth: int) -> None:
+        if not depth and found["number"] == "1" and self._is_complete():
+            self.end_document()
+        level = self._level(depth)
+        level.points += 1
+        number = int(found["number"] or level.points)
+        if number in level.numbers:
+            note_problem(self._tally, f"has two points numbered {number}")
+        if len(level.numbers) < LIMITS.tests:
+            level.numbers.add(number)
+        point = _parse_point(found["rest"] or "", number, not found["negation"], depth)
+        self._abandon_levels(depth + 2 if self._opener(depth) is None else depth + 1)
+        if len(self._levels) > depth + 1:
+            self._adopt_level(point)
+        self._point = point
+
+    def _close_brace(self, depth: int) -> None:
+        if self._point and self._point.braced and self._point.depth == depth:
+            self._level(depth + 1).planned = 0
+        if opener := self._opener(depth):
+            self._count_point()
+            self._abandon_levels(depth + 2)
+            self._adopt_level(opener)
+            opener.braced = False
+            self._point = opener
+
+    def _is_complete(self) -> bool:
+        """Several programs may print their documents one after another."""
+        return bool(self._levels) and self._levels[0].planned == self._levels[0].points
+
+    def _opener(self, depth: int) -> _Point | None:
+        return self._levels[depth + 1].opener if len(self._levels) > depth + 1 else None
+
+    def _level(self, depth: int) -> _Level:
+        """The level of a line at this depth. The point before it is now counted, or else opens it."""
+        if depth > LIMITS.nesting:
+            raise Damaged(f"limit_exceeded: subtests are nested more than {LIMITS.nesting} deep")
+        self.has_tap = True
+        opener = None
+        if self._point and self._point.braced and self._point.depth < depth:
+            opener, self._point = self._point, None
+        self._count_point()
+        while len(self._levels) <= depth:
+            self._levels.append(_Level(len(self._tally.cases), self._tally.failed, opener))
+            opener = None
+        return self._levels[depth]
+
+    def _adopt_level(self, parent: _Point) -> None:
+        level = self._levels.pop()
+        self._check_plan(level, f" in the subtest `{parent.name}`")
+        parent.is_group = True
+        parent.child_failed = self._tally.failed > level.failed_before
+        cases = self._tally.cases
+        for index in range(level.first_case, len(cases)):
+            cases[index] = cases[index]._replace(name=qualified(parent.name, cases[index].name))
+
+    def _abandon_levels(self, keep: int) -> None:
+        while len(self._levels) > keep:
+            note_problem(self._tally, "is cut off: a subtest never ends")
+            opener = self._levels.pop().opener
+            if opener and opener.status == "failed":
+                note_failure(self._tally, f"{opener.name} failed")
+
+    def _check_plan(self, level: _Level, where: str) -> None:
+        if level.planned is None:
+            note_problem(self._tally, f"has no plan (1..N){where}, so it may be cut off")
+        elif level.planned != level.points:
+            note_problem(self._tally, f"planned {level.planned} tests{where}, but has {level.points}")
+        elif level.numbers and not 1 <= min(level.numbers) <= max(level.numbers) <= level.planned:
+            note_problem(self._tally, f"has a point numbered outside the plan 1..{level.planned}{where}")
+
+    def _count_point(self) -> None:
+        point, self._point = self._point, None
+        if point is None:
+            return
+        if not point.is_group:
+            count(self._tally, qualified(point.name), point.status, point.duration, point.message.text)
+        elif point.status == "failed" and not point.child_failed:
+            note_failure(self._tally, f"{qualified(point.name)} failed", point.message.text)
+
+
+def _parse_point(text: str, number: int, ok: bool, depth: int) -> _Point:
+    braced = text == "{" or text.endswith(" {")
+    text = text[:-1].rstrip() if braced else text
+    duration = reason = ""
+    if time := _TIME.search(text):
+        text, duration = text[: time.start()], seconds(time[1], 1000 if time[2] else 1)
+    status: Status = "passed" if ok else "failed"
+    if directive := _DIRECTIVE.search(text):
+        text, reason = text[: directive.start()], text[directive.end() :].strip()
+        status = "skipped" if directive["skip"] or not ok else "passed"
+    name = _ESCAPE.sub(r"\1", f"{text} ".removeprefix("- ").strip())
+    point = _Point(name or f"#{number}", status, duration, braced, depth)
+    point.message.add(reason)
+    return point

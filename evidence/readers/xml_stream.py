@@ -1,0 +1,117 @@
+"""XML documents in a file or among other output, as events. No entity is ever expanded."""
+
+from typing import BinaryIO, Protocol
+from xml.parsers import expat
+
+from evidence.model.limits import KIB, LIMITS, MIB
+from evidence.model.patterns import compile_pattern, plain
+from evidence.readers.streams import Damaged, chunks
+
+# XML forbids these, yet some runners copy them from a test's output. NUL stays an error: it marks lost data.
+_CONTROLS = bytes(set(range(1, 32)) - set(b"\t\n\r"))
+_LONGEST_START = KIB
+_FIRST_FEED = KIB
+
+
+class Handler(Protocol):
+    recognised: bool
+    """Whether this has proved to be a document of the wanted kind."""
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None: ...
+    def text(self, text: str) -> None: ...
+    def end(self, tag: str) -> None: ...
+
+
+class _RootClosed(Exception):
+    """Carries the offset in the document, since what follows it need not be XML."""
+
+
+class XmlStream:
+    def __init__(self, stream: BinaryIO) -> None:
+        self._chunks = (plain(chunk).translate(None, _CONTROLS) for chunk in chunks(stream))
+        self._buffer = b""
+        self._position = 0
+
+    def find(self, start: str) -> bool:
+        """Move to the next match of the pattern."""
+        while not (found := compile_pattern(start).search(self._buffer, self._position)):
+            self._position = max(self._position, len(self._buffer) - _LONGEST_START)
+            if not self._refill(self._position):
+                return False
+        self._position = found.start()
+        return True
+
+    def parse(self, handler: Handler) -> None:
+        """Read the document that starts here. Broken XML of another kind is passed over."""
+        parser = _parser(handler)
+        try:
+            self._feed(parser)
+        except _RootClosed as closed:
+            self._position += closed.args[0]
+        except expat.ExpatError as error:
+            if handler.recognised:
+                raise Damaged(f"is not well-formed XML: {error}") from None
+            self._position += max(parser.ErrorByteIndex, 1)
+        except (LookupError, ValueError) as error:
+            raise Damaged(f"declares an encoding that cannot be read ({error}); write it as UTF-8") from None
+        self._position = max(self._position, 0)
+
+    def _feed(self, parser: expat.XMLParserType) -> None:
+        """The position stays at the document's start, and goes below zero as that leaves the buffer."""
+        fed = parsed = 0
+        while True:
+            start = self._position + fed
+            # Growing pieces keep many small documents, and one huge tag, from taking quadratic time.
+            if piece := self._buffer[start : start + max(fed, _FIRST_FEED)]:
+                parser.Parse(piece, False)
+                fed += len(piece)
+                parsed = max(parsed, parser.CurrentByteIndex)
+                if fed - parsed > LIMITS.document_bytes:
+                    raise Damaged(f"limit_exceeded: an XML tag is over {LIMITS.document_bytes // MIB} MiB")
+            elif not self._refill(self._position + parsed):
+                break
+        try:
+            parser.Parse(b"", True)
+        except expat.ExpatError:
+            raise Damaged("is cut off: the XML does not end") from None
+
+    def _refill(self, keep_from: int) -> bool:
+        chunk = next(self._chunks, None)
+        if chunk is not None:
+            self._buffer = self._buffer[keep_from:] + chunk
+            self._position -= keep_from
+        return chunk is not None
+
+
+def _parser(handler: Handler) -> expat.XMLParserType:
+    parser = expat.ParserCreate()
+    depth = 0
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal depth
+        depth += 1
+        if depth > LIMITS.nesting:
+            raise Damaged(f"limit_exceeded: the XML is nested more than {LIMITS.nesting} deep")
+        handler.start(tag.rpartition(":")[2], attributes)
+
+    def end(tag: str) -> None:
+        nonlocal depth
+        depth -= 1
+        handler.end(tag.rpartition(":")[2])
+        if not depth:
+            raise _RootClosed(parser.CurrentByteIndex)
+
+    def doctype(_name: str, _system: str | None, _public: str | None, has_definitions: bool) -> None:
+        if has_definitions:
+            raise Damaged("has a DOCTYPE with its own definitions; entities are never expanded")
+
+    def skipped_entity(name: str, _is_parameter: bool) -> None:
+        raise Damaged(f"uses the entity &{name[:100]};, and entities are never expanded")
+
+    parser.buffer_text = True
+    parser.StartElementHandler = start
+    parser.EndElementHandler = end
+    parser.CharacterDataHandler = handler.text
+    parser.StartDoctypeDeclHandler = doctype
+    parser.SkippedEntityHandler = skipped_entity
+    return parser
