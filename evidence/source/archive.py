@@ -47,12 +47,11 @@ def extract(
 @contextmanager
 def _unpacking(private: PrivateGit, commit: str) -> Iterator[None]:
     """Run `git archive | tar` during the block. The files are judged afterwards, so its status is not."""
-    with ExitStack() as stack:
-        # --worktree-attributes only spares git building an index; `as_committed` outranks them all.
-        archive = stack.enter_context(
-            private.git.start("archive", "--format=tar", "--worktree-attributes", commit)
-        )
-        with suppress(FileNotFoundError):
+    # --worktree-attributes only spares git building an index; `as_committed` outranks them all.
+    command = ("archive", "--format=tar", "--worktree-attributes", commit)
+    with private.git.start(*command) as archive, ExitStack() as stack:
+        assert archive.stdout and archive.stderr
+        with archive.stdout, suppress(FileNotFoundError):
             tar = subprocess.Popen(
                 _TAR,
                 stdin=archive.stdout,
@@ -63,7 +62,12 @@ def _unpacking(private: PrivateGit, commit: str) -> Iterator[None]:
                 start_new_session=True,
             )
             stack.enter_context(tar)
-        yield
+        try:
+            yield
+            archive.stderr.read()  # a pipe full of warnings would stall it
+        except BaseException:
+            archive.kill()  # which ends tar too
+            raise
 
 
 def _verify(private: PrivateGit, blobs: Mapping[str, Entry], hash_name: str) -> dict[str, Seen]:

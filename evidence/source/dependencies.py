@@ -1,6 +1,5 @@
 """A scenario's `copy`: ignored dependencies, brought from the checkout into the snapshot."""
 
-import glob
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,8 +19,8 @@ def resolve_copies(repository: Repository, patterns: Sequence[str]) -> list[str]
     """What the paths and globs name, relative to the project root."""
     paths = []
     for pattern in patterns:
-        if "\0" in pattern:
-            raise _refusal(repr(pattern), "holds a NUL", _STAY_INSIDE)
+        if not pattern or "\0" in pattern:
+            raise _refusal(repr(pattern), "is no path", _STAY_INSIDE)
         # Before expanding it, so that a glob never walks the rest of the disk.
         if not Path(os.path.normpath(repository.root / pattern)).is_relative_to(repository.top):
             raise _refusal(pattern, "is outside the repository", _STAY_INSIDE)
@@ -47,11 +46,16 @@ def copy_dependencies(repository: Repository, snapshot: Snapshot, paths: Sequenc
 
 
 def _expand(root: Path, pattern: str) -> list[Path]:
-    names = [pattern]
-    if not os.path.lexists(root / pattern):
-        names = sorted(glob.glob(pattern, root_dir=root, recursive=True))
-    matches = [Path(os.path.normpath(root / name)) for name in names]
-    return [match for match in matches if os.path.isdir(match) or os.path.isfile(match)]
+    """The outermost matches. A name that exists is never read as a glob."""
+    if os.path.lexists(root / pattern):
+        found = [root / pattern]
+    else:
+        try:
+            found = [path for path in root.glob(pattern) if ".git" not in path.relative_to(root).parts]
+        except (ValueError, NotImplementedError, OSError) as error:
+            raise _refusal(pattern, f"is no valid glob: {error}", _STAY_INSIDE) from error
+    matches = {Path(os.path.normpath(path)) for path in found if os.path.isdir(path) or os.path.isfile(path)}
+    return sorted(match for match in matches if matches.isdisjoint(match.parents))
 
 
 def _check_place(repository: Repository, path: Path) -> None:

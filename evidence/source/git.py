@@ -12,7 +12,12 @@ from evidence.model.errors import ToolError
 
 # Any other inherited GIT_ variable could redirect git, or change what it matches or prints.
 _INSTALLATION = ("GIT_EXEC_PATH",)
-_USER_SETTINGS = ("GIT_CONFIG_", "GIT_CEILING_DIRECTORIES", "GIT_DISCOVERY_ACROSS_FILESYSTEM", "GIT_TEST_")
+_USER_SETTINGS = (
+    "GIT_CONFIG_",
+    "GIT_CEILING_DIRECTORIES",
+    "GIT_DISCOVERY_ACROSS_FILESYSTEM",
+    "GIT_TEST_ASSUME_DIFFERENT_OWNER",
+)
 
 _ALWAYS = {
     "GIT_OPTIONAL_LOCKS": "0",
@@ -71,11 +76,7 @@ class Git:
             from git import GitCommandNotFound
         except ImportError as error:
             raise _cannot_start(str(error).splitlines()[0]) from error
-        # GitPython would fall back on the current folder, and so answer for another repository.
-        if not os.access(self.folder, os.X_OK):
-            raise ToolError.of("git_failed", f"git cannot enter {self.folder}", self.folder)
-        launcher: Any = GitPython()
-        launcher._working_dir = self.folder  # the constructor would expand a `~` or `$NAME` in it
+        launcher: Any = GitPython(os.sep)
         variables = _ALWAYS | ({} if self.user_settings else _NO_USER_SETTINGS) | dict(self.variables)
         try:
             handle = launcher.execute(
@@ -102,7 +103,8 @@ class Git:
         # Before git 2.42, core.useReplaceRefs outranks GIT_NO_REPLACE_OBJECTS.
         settings = ("core.useReplaceRefs=false", "core.fsmonitor=false", *self.settings)
         options = [part for setting in settings for part in ("-c", setting)]
-        return [*(["/usr/bin/env", *unset] if unset else []), "git", *options]
+        # With -C, since GitPython expands `$NAME` in a folder and swaps one it cannot enter for ours.
+        return [*(["/usr/bin/env", *unset] if unset else []), "git", "-C", str(self.folder), *options]
 
 
 def finish(command: str, process: "subprocess.Popen[bytes]", feed: bytes | None = None) -> Reply:

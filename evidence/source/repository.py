@@ -16,7 +16,10 @@ SYMLINK = "120000"
 GITLINK = "160000"
 
 _NO_WORK_TREE = ("not a git repository (or any", "must be run in a work tree")
-_LOCATION = ("--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir", "--show-object-format")
+_LOCATION = (
+    *("--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir"),
+    *("--show-object-format", "--is-inside-work-tree"),
+)
 
 
 class Entry(NamedTuple):
@@ -48,9 +51,9 @@ class Repository:
         # Git takes a repository with a damaged HEAD for none, and carries on in the parent folder.
         if (location is None or location[1]) and (root / ".git" / "HEAD").exists():
             raise ToolError.of("git_failed", f"git does not accept {root / '.git'}: it is damaged", root)
-        if location is None or not root.is_relative_to(location[0]):
+        if location is None or location[-1] != "true":
             raise outside
-        top, prefix, git_dir, common_dir, hash_name = location
+        top, prefix, git_dir, common_dir, hash_name, _ = location
         return cls(Git(Path(top)), Path(top), prefix, Path(git_dir), Path(common_dir), hash_name)
 
     @classmethod
@@ -143,12 +146,16 @@ class Repository:
         return reply.status == 0
 
     def ignored_files(self) -> list[str]:
-        """Ignored paths under the project root. A folder that a rule ignores is one item, `dir/`."""
-        options = ("--porcelain", "-z", "--no-branch", "--no-renames", "--ignore-submodules=all")
-        listing = Git(self.root).output("status", *options, "--ignored=matching", "-unormal", "--", ".")
-        start = f"!! {self.prefix}"
-        paths = [record.removeprefix(start) for record in split_records(listing) if record.startswith(start)]
-        return [path for path in paths if path]
+        """Ignored paths under the project root. A wholly ignored folder is one item, `dir/`."""
+        options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory", "--full-name")
+        listing = self.git.output("ls-files", *options, "--", f":(literal){self.prefix}")
+        outermost: list[str] = []
+        for path in sorted(split_records(listing)):
+            if path != self.prefix and path.startswith(self.prefix):
+                path = path.removeprefix(self.prefix)
+                if not (outermost and outermost[-1].endswith("/") and path.startswith(outermost[-1])):
+                    outermost.append(path)
+        return outermost
 
 
 def _locate(git: Git) -> list[str] | None:

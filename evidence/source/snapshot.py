@@ -54,8 +54,7 @@ class Snapshot:
 
 def snapshot_commit(repository: Repository, commit: str, destination: Path) -> Snapshot:
     """Extract `commit` into `destination`, a new folder in a private one."""
-    snapshot = Snapshot(destination, destination / repository.prefix)
-    destination.mkdir()
+    snapshot = _empty(repository, destination)
     _add_commit(snapshot, repository, commit, "")
     snapshot.root.mkdir(parents=True, exist_ok=True)
     snapshot._settled_before = settled_before(destination.parent)
@@ -64,12 +63,17 @@ def snapshot_commit(repository: Repository, commit: str, destination: Path) -> S
 
 def snapshot_worktree(repository: Repository, destination: Path, own: OwnOutputs) -> Snapshot:
     """Copy the tracked and unignored files as they are now."""
-    snapshot = Snapshot(destination, destination / repository.prefix)
-    destination.mkdir()
+    snapshot = _empty(repository, destination)
     _add_worktree(snapshot, repository, "", own)
     snapshot.root.mkdir(parents=True, exist_ok=True)
     snapshot._files.clear()  # no commit vouches for this tree, so there is nothing to hold it to
     return snapshot
+
+
+def _empty(repository: Repository, destination: Path) -> Snapshot:
+    top = destination.absolute()
+    top.mkdir()
+    return Snapshot(top, top / repository.prefix)
 
 
 def _add_commit(snapshot: Snapshot, repository: Repository, commit: str, prefix: str) -> None:
@@ -116,7 +120,7 @@ def _add_worktree(snapshot: Snapshot, repository: Repository, prefix: str, own: 
         private.write_index(tracked, {})
         if left_out:
             private.check_out(sorted(set(left_out).difference(private.absent_objects(tracked, left_out))))
-    for path in folders:
+    for path in folders + [path for path in left_out if tracked[path].mode == GITLINK]:
         entry = tracked.get(path)
         if inner := repository.checked_out(path):
             (top / path).mkdir(exist_ok=True)

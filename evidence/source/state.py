@@ -22,7 +22,6 @@ _TRUST_NOTHING = (
     "core.ignoreStat=false",
     "core.untrackedCache=false",
     "core.splitIndex=false",
-    "index.sparse=false",
 )
 # In `ls-files -v --stage`, a small letter is assume-unchanged and S is skip-worktree.
 _FLAGGED_OR_GITLINK = re.compile(rb"\0((?:[a-zS] |. 160000 )[^\0]*)")
@@ -58,8 +57,12 @@ def is_sparse(repository: Repository) -> bool:
 def _survey(repository: Repository, scratch: Path) -> tuple[str | None, set[str], set[str]]:
     git = _wary_git(repository, scratch)
     with git.start(*_STATUS) as process:
-        index = b"\0" + git.output("ls-files", "-z", "-v", "--stage")
-        unusual = [os.fsdecode(record) for record in _FLAGGED_OR_GITLINK.findall(index)]
+        # Expanding a sparse index touches the user's objects, so only a folder that is there earns it.
+        unusual = _unusual_records(git, "--sparse")
+        if any(
+            record[-1] == "/" and os.path.lexists(repository.top / _path_of(record)) for record in unusual
+        ):
+            unusual = _unusual_records(git)
         status = finish("status", process).checked()
     if hidden := _hidden(repository, unusual):
         status = _without_flags(git, repository, hidden, scratch).output(*_STATUS)
@@ -84,11 +87,16 @@ def _wary_git(repository: Repository, scratch: Path) -> Git:
         f"core.hooksPath={scratch / 'hooks'}",
     ]
     # These two settings are believed only on a file system that needs them.
-    if not os.stat(repository.git_dir / "HEAD").st_mode & 0o100:
+    if not os.access(repository.common_dir / "config", os.X_OK):
         settings.append("core.fileMode=true")
     if not os.path.lexists(repository.top / ".GIT"):
         settings.append("core.ignoreCase=false")
     return replace(repository.git, settings=tuple(settings))
+
+
+def _unusual_records(git: Git, *options: str) -> list[str]:
+    index = b"\0" + git.output("ls-files", "-z", "-v", "--stage", *options)
+    return [os.fsdecode(record) for record in _FLAGGED_OR_GITLINK.findall(index)]
 
 
 def _path_of(index_record: str) -> str:
@@ -107,7 +115,7 @@ def _hidden(repository: Repository, records: list[str]) -> list[str]:
 def _without_flags(git: Git, repository: Repository, records: list[str], scratch: Path) -> Git:
     """Git on a copy of the index in which these entries have neither flags nor cached times."""
     index = shutil.copy2(repository.git_dir / "index", scratch / "index")
-    git = replace(git, variables={"GIT_INDEX_FILE": str(index)})
+    git = Git(git.folder, {"GIT_INDEX_FILE": str(index)}, (*git.settings, "index.sparse=false"))
     git.output("update-index", "-z", "--index-info", feed=join_records([record[2:] for record in records]))
     return git
 
