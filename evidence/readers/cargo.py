@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -21,7 +22,7 @@ _LINE = re.compile(
     r"|(?P<quiet_failure>\S.*) --- FAILED$"
     r"|---- (?P<output_of>.+) stdout ----$"
     r"|(?P<recap>failures|successes):$"
-    r"| +Running (?P<binary>.+)| +Doc-tests (?P<crate>\S+)$"
+    r"| +Running (?!.* --crate-name )(?P<binary>.+)| +Doc-tests (?P<crate>\S+)$"
     r"|error: (?:(?P<not_built>could not compile)|(?P<target_failed>(?:doc)?test failed))"
 )
 _BINARY = re.compile(r"[/\\]([\w-]{1,200})-[0-9a-f]{16}\b")
@@ -63,6 +64,7 @@ class _Log:
         self._label = ""
         self._open: list[_Target] = []
         self._messages = 0
+        self._examples: Counter[str] = Counter()
 
     def feed(self, line: str) -> None:
         found = _LINE.match(line)
@@ -147,16 +149,27 @@ class _Log:
     def _count(self, target: _Target) -> None:
         summary = target.summary
         if summary is None or summary == Counter(target.tests.values()):
-            for name, stable in _stable_names(target.tests):
-                message = target.messages.get(name, "")
-                count(self._tally, qualified(target.label, stable), target.tests[name], "", message)
+            for name, stable in self._stable_names(target):
+                count(self._tally, stable, target.tests[name], "", target.messages.get(name, ""))
             return
         # With -q or --nocapture the lines do not name every test. The summary is what holds.
         self._tally.passed += summary["passed"]
         self._tally.failed += summary["failed"]
         self._tally.skipped += summary["skipped"]
         if summary["failed"] and (names := [name for name in target.tests if target.tests[name] == "failed"]):
-            note_failure(self._tally, "failed", ", ".join(names))
+            note_failure(self._tally, ", ".join(names) + " failed")
+
+    def _stable_names(self, target: _Target) -> Iterator[tuple[str, str]]:
+        """A doc-test is named by its line, which moves with every edit. Number an item's examples instead."""
+        examples = []
+        for name in target.tests:
+            if line := _DOC_LINE.search(name):
+                examples.append((qualified(target.label, name[: line.start()]), int(line[1]), name))
+            else:
+                yield name, qualified(target.label, name)
+        for item, _, name in sorted(examples):
+            self._examples[item] += 1
+            yield name, item if self._examples[item] == 1 else f"{item} #{self._examples[item]}"
 
 
 def _label(running: str) -> str:
@@ -164,19 +177,3 @@ def _label(running: str) -> str:
     source, bracket, _ = running.removeprefix("unittests ").partition(" (")
     binary = _BINARY.search(running)
     return qualified(binary[1] if binary else "", source if bracket else "")
-
-
-def _stable_names(tests: dict[str, Status]) -> list[tuple[str, str]]:
-    """A doc-test is named by its line, which moves with every edit. Number an item's examples instead."""
-    names = []
-    examples = []
-    for name in tests:
-        if line := _DOC_LINE.search(name):
-            examples.append((name[: line.start()], int(line[1]), name))
-        else:
-            names.append((name, name))
-    seen: Counter[str] = Counter()
-    for item, _, name in sorted(examples):
-        seen[item] += 1
-        names.append((name, item if seen[item] == 1 else f"{item} #{seen[item]}"))
-    return names

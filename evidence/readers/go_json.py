@@ -9,8 +9,16 @@ from typing import Any, BinaryIO
 from evidence.model.limits import LIMITS
 from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
-from evidence.model.tally import MAX_NAME, Status, Tally
-from evidence.readers.cases import Excerpt, count, note_failure, note_problem, qualified, seconds
+from evidence.model.tally import MAX_MESSAGE, MAX_NAME, Status, Tally
+from evidence.readers.cases import (
+    Excerpt,
+    count,
+    kept_message,
+    note_failure,
+    note_problem,
+    qualified,
+    seconds,
+)
 from evidence.readers.json_stream import decode
 from evidence.readers.streams import Damaged, lines
 
@@ -25,7 +33,8 @@ _FRAMING = ("=== RUN", "=== PAUSE", "=== CONT", "=== NAME", "--- PASS", "--- FAI
 class _Test:
     output: Excerpt = field(default_factory=Excerpt)
     is_parent: bool = False
-    child_failed: bool = False
+    failed_child: int | None = None
+    """Where its last failed subtest is among the tally's cases."""
 
 
 @dataclass
@@ -108,14 +117,19 @@ class _Run:
     def _end_test(self, package_name: str, name: str, status: Status, duration: str) -> None:
         package = self.packages[package_name]
         test = package.running.pop(name, None) or _Test()
-        if status == "failed":
-            package.failed = True
-            if parent := package.parent_of(name[:MAX_NAME]):
-                parent.child_failed = True
+        package.failed |= status == "failed"
+        cases, failed_at = self._tally.cases, test.failed_child
         if not test.is_parent:
             count(self._tally, qualified(package_name, name), status, duration, test.output.text)
-        elif status == "failed" and not test.child_failed:
+            failed_at = len(cases) - 1 if status == "failed" else None
+        elif failed_at is not None and not cases[failed_at].message:
+            # Go credits a subtest's panic to the outermost test.
+            message = kept_message(test.output.text[:MAX_MESSAGE], self._tally.failed)
+            cases[failed_at] = cases[failed_at]._replace(message=message)
+        elif failed_at is None and status == "failed":
             note_failure(self._tally, f"{qualified(package_name, name)} failed", test.output.text)
+        if failed_at is not None and (parent := package.parent_of(name[:MAX_NAME])):
+            parent.failed_child = failed_at
 
     def _end_package(self, name: str, status: Status) -> None:
         package = self.packages[name]

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from evidence.model.tally import Metric
-from evidence.readers.json_stream import number, records
+from evidence.readers.json_stream import Shape, number, records
 from evidence.readers.streams import Damaged
+
+_SHAPE: Shape = {"command": None, "median": None, "exit_codes": None}
 
 
 def read(stream: BinaryIO) -> Iterator[Metric]:
-    for result in records(stream, r'\{\s*"results"\s*:', "results"):
+    for result in records(stream, r'\{\s*"results"\s*:', "results", _SHAPE):
         name = str(result.get("command", ""))
         # With --ignore-failure, a command that breaks at once would look fast.
         codes = result.get("exit_codes", [])

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
 from evidence.model.limits import KIB, LIMITS, MIB
@@ -14,6 +14,8 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _LONGEST_START = KIB
 _LONGEST_NUMBER = 100
 _CUT_OFF = "is cut off: the JSON does not end"
+
+Shape = Mapping[str, "Shape | None"]
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -110,6 +112,16 @@ class JsonStream:
         """One step for each item of the next array."""
         return self._container("[", "]")
 
+    def select(self, shape: Shape) -> dict[str, Any]:
+        """The members of the next object that `shape` names. The others are never held whole."""
+        selected = {}
+        for key in self.members():
+            if key not in shape:
+                self.skip()
+            else:
+                selected[key] = self.select(inner) if (inner := shape[key]) else self.value()
+        return selected
+
     def skip(self) -> None:
         """Pass over a value that may be large, such as a map of coverage by file."""
         opening = self.peek()
@@ -146,7 +158,7 @@ class JsonStream:
         return chunk is not None
 
 
-def records(stream: BinaryIO, start: str, key: str) -> Iterator[dict[str, Any]]:
+def records(stream: BinaryIO, start: str, key: str, shape: Shape) -> Iterator[dict[str, Any]]:
     """The objects in the array `key`, of each document that begins with the pattern `start`."""
     document = JsonStream(stream)
     while document.find(start):
@@ -155,10 +167,7 @@ def records(stream: BinaryIO, start: str, key: str) -> Iterator[dict[str, Any]]:
                 document.skip()
                 continue
             for _ in document.items():
-                record = document.value()
-                if not isinstance(record, dict):
-                    raise Damaged(f"`{key}` holds something that is not an object")
-                yield record
+                yield document.select(shape)
 
 
 def number(value: object, what: str) -> float:
