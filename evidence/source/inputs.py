@@ -47,22 +47,27 @@ def _select(
     repository: Repository, commit: str, groups: tuple[tuple[str, ...], ...], own: OwnOutputs
 ) -> Inputs:
     tree = repository.entries(commit)
-    eligible = _eligible(repository, commit, own)
-    chosen: set[str] = set()
+    records = _records(repository, commit, own)
+    chosen: frozenset[str] = frozenset()
     for group in groups:
-        selected = _select_group(repository, commit, group) & eligible
-        if not selected and set(group) - {_EVERYTHING}:
+        selected = _select_group(repository, commit, group)
+        if records.keys().isdisjoint(selected) and set(group) - {_EVERYTHING}:
             raise _refusal(f"inputs {some(f'`{pathspec}`' for pathspec in group)} leave no file to track")
-        chosen |= selected
-    entries = {path: tree[path] for path in sorted(chosen, key=os.fsencode)}
-    records = "".join([f"{mode} {oid}\t{path}\0" for path, (mode, oid) in entries.items()])
-    return Inputs(entries, hashlib.sha256(os.fsencode(records)).hexdigest())
+        chosen = chosen | selected if chosen else selected
+    paths = list(filter(chosen.__contains__, records))
+    digest = hashlib.sha256(b"".join(map(records.__getitem__, paths)))
+    return Inputs({path: tree[path] for path in paths}, digest.hexdigest())
 
 
 @lru_cache(maxsize=16)
-def _eligible(repository: Repository, commit: str, own: OwnOutputs) -> frozenset[str]:
+def _records(repository: Repository, commit: str, own: OwnOutputs) -> dict[str, bytes]:
+    """What each file that can be an input adds to the digest, in the order of the paths' bytes."""
     config = repository.prefix + CONFIG_FILE
-    return frozenset([path for path in repository.entries(commit) if path not in own and path != config])
+    return {
+        path: os.fsencode(f"{mode} {oid}\t{path}\0")
+        for path, (mode, oid) in repository.entries(commit).items()
+        if path not in own and path != config
+    }
 
 
 def _select_group(repository: Repository, commit: str, group: tuple[str, ...]) -> frozenset[str]:
@@ -75,7 +80,9 @@ def _select_group(repository: Repository, commit: str, group: tuple[str, ...]) -
             added.append(matched)
         else:
             raise _refusal(f"inputs pathspec `{pathspec}` matches no committed file")
-    return frozenset().union(*added or [_matches(repository, commit, _EVERYTHING)]).difference(*removed)
+    first, *rest = added or [_matches(repository, commit, _EVERYTHING)]
+    selected = first.union(*rest) if rest else first
+    return selected.difference(*removed) if removed else selected
 
 
 def _parse(pathspec: str) -> tuple[list[str], str]:
@@ -87,7 +94,7 @@ def _parse(pathspec: str) -> tuple[list[str], str]:
     return [], pathspec
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _matches(repository: Repository, commit: str, pathspec: str) -> frozenset[str]:
     """What one pathspec names, be it to add or to exclude. Asking singly is what exposes a typo."""
     if pathspec == _EVERYTHING:

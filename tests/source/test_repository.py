@@ -129,3 +129,14 @@ def test_ignored_paths(nested):
     ignored = ["sub/build", "sub/build/x/y", "sub/.venv/lib/site", "vendor/lib/inner"]
     others = ["sub/pkg/a.py", ".", "..", "vendor/lib/lib.txt", ":(bad"]
     assert [name for name in ignored + others if repository.is_ignored(nested.path / name)] == ignored
+
+
+def test_a_reftable_repository(tmp_path, take):
+    making = ["git", "init", "-q", "--ref-format=reftable", tmp_path / "repo"]
+    if subprocess.run(making, capture_output=True).returncode:
+        pytest.skip("needs git 2.45")
+    repo = Repo(tmp_path / "repo")
+    assert Repository.open(repo.path).head() is None
+    repo.commit({"a": "one"})
+    repo.git("tag", "v1")
+    assert Repo(take(repo.path).top).git("describe", "--tags", "--dirty") == "v1"

@@ -83,6 +83,14 @@ def test_committed_conversions_give_what_a_checkout_has(repo, take, tmp_path):
     assert (snapshot.top / "sub/a.bat").read_bytes() == b"a\r\nb\r\n"
 
 
+def test_the_archive_alone_suffices(repo, take, monkeypatch):
+    monkeypatch.delattr("evidence.source.private_git.PrivateGit.check_out")  # the repair would hide a fault
+    repo.commit(
+        {".gitattributes": "* export-ignore export-subst", "é/" + "x" * 200: "$Format:%H$", "a": "#!"}
+    )
+    assert_sound(take(repo.path))
+
+
 def test_a_flood_of_git_warnings_stalls_nothing(repo, take):
     repo.commit({".gitattributes": "!negative text\n" * 3000, "big": bytes(2**21), "z": ""})
     assert take(repo.path).problems == []
