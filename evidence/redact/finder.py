@@ -1,0 +1,157 @@
+"""Finding known secrets. Whether a byte is masked depends only on what is near it, up to its line's end."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+
+from evidence.model.limits import KIB
+from evidence.redact.escapes import Span, View, widen
+from evidence.redact.known import KnownSecret
+from evidence.redact.needles import Needle, needles_of
+from evidence.redact.search import Found
+from evidence.redact.structure import between_quotes
+from evidence.redact.syntax import compile_bytes
+
+REACH = KIB
+"""No needle is spelled with more bytes."""
+CONTEXT = 2 * REACH + 64
+_KEY = 4
+_LINE = re.compile(rb"[^\r\n]+")
+
+# The sieve only has to match wherever a needle might, so these are loose.
+_ESCAPE = r"[\x1b\\%&][\\\[#0-9a-z;{}]*"
+_BETWEEN = rf"(?:[\x00\r]|\n[ \t]*|{_ESCAPE})*"
+_ALNUM_CODE = "(?:3[0-9]|[46][1-9a-f]|[57][0-9a])"
+_ESCAPED_ALNUM = (
+    rf"(?:%(?:25)*|\\x|\\u\{{?0*|#x0*){_ALNUM_CODE}|\\(?:0[67]|1[0-7])[0-7]"
+    r"|#0*(?:4[89]|5[0-7]|6[5-9]|[78][0-9]|9[0789]|1[01][0-9]|12[012]);"
+)
+
+
+class Finder:
+    def __init__(self, secrets: Sequence[KnownSecret]) -> None:
+        self._needles: dict[bytes, list[Needle]] = {}
+        # A stray `%` or backslash before a short secret would pass for an escape, so whole values are
+        # also looked for as they are.
+        self._literals = [(os.fsencode(secret.value), secret) for secret in secrets if len(secret.value) < 32]
+        self._literals = [(text, secret) for text, secret in self._literals if _LINE.fullmatch(text)]
+        for secret in sorted(secrets, key=lambda secret: not secret.of_mode):
+            for needle in needles_of(secret):
+                same = self._needles.setdefault(needle.text.lower(), [])
+                if not same or (len(needle.text) < 8 and needle not in same):
+                    same.append(needle)
+        self._sizes: dict[bytes, set[int]] = {}
+        for text in self._needles:
+            self._sizes.setdefault(text[:_KEY], set()).add(len(text))
+        self._key_sizes = {len(key) for key in self._sizes}
+        self._longest = max(map(len, self._needles), default=0)
+
+    @cached_property
+    def _sorted(self) -> list[bytes]:
+        return sorted(text for text, same in self._needles.items() if not same[0].before)
+
+    @cached_property
+    def sieve(self) -> str:
+        """A pattern that matches in or beside every needle's spelling, and seldom elsewhere."""
+        anchors = set()
+        anchor = None
+        for text, same in self._needles.items():
+            text = text[: len(text) - min(needle.after for needle in same)]
+            if not same[0].before and (anchor is None or anchor not in text):
+                anchor = text[-max(6, len(text) * 5 // 8) :][:24]
+                anchors.add(anchor)
+        literals = ["".join(rf"\x{byte:02x}" for byte in text) for text, _ in self._literals]
+        return f"(?i:{'|'.join([_ESCAPED_ALNUM, *literals, *_branches(sorted(anchors))])})"
+
+    @cached_property
+    def _sieve(self) -> re.Pattern[bytes]:
+        return compile_bytes(self.sieve)
+
+    def regions(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        """The parts of this range that the sieve cannot rule out."""
+        while start < end and (match := self._sieve.search(data, max(0, start - CONTEXT))):
+            left, right = max(start, match.start() - REACH), min(end, max(start, match.end()) + 3 * CONTEXT)
+            if left < right:
+                yield left, right
+            start = right
+
+    def find(self, data: bytes, start: int, end: int) -> Iterator[Found]:
+        """Each secret whose last line starts in this range. Earlier lines are already out."""
+        view = View(data, max(0, start - CONTEXT), min(len(data), end + REACH + 64))
+        for needle, left, right in self._occurrences(view):
+            line = max(left, data.rfind(b"\n", left, right) + 1)
+            if line > left:
+                line = right - len(data[line:right].lstrip(b" \t"))
+            if start <= line < end + 12:
+                yield from _found(data, needle.secret, widen(data, line, right), needle.quoted, (start, end))
+        for text, secret in self._literals:
+            place = start - 1
+            while (place := data.find(text, place + 1, end + 12 + len(text))) >= 0:
+                yield from _found(
+                    data,
+                    secret,
+                    widen(data, place, place + len(text)),
+                    '"' in secret.value and text[:1] == b"{",
+                    (start, end),
+                )
+
+    def _occurrences(self, view: View) -> Iterator[tuple[Needle, int, int]]:
+        text, sizes = view.text.lower(), self._sizes
+        places = [
+            (place, size)
+            for key in self._key_sizes
+            for place in range(len(text) - key + 1)
+            if text[place : place + key] in sizes
+            for size in sizes[text[place : place + key]]
+        ]
+        ends = set()
+        for place, size in sorted(places):
+            piece = view.text[place : place + size]
+            for needle in self._needles.get(piece.lower(), ()) if len(piece) == size else ():
+                if needle.accepts(piece) and (not needle.before or place in ends):
+                    last = place + size - needle.after
+                    if view.source(place + size - 1)[1] - view.source(place)[0] <= REACH:
+                        ends.add(last)
+                        yield needle, view.source(place + needle.before)[0], view.source(last - 1)[1]
+                        break
+
+    def undecided_from(self, data: bytes, end: int) -> int:
+        """Where the tail of the last line begins that more data could turn into a secret."""
+        line = data.rfind(b"\n", 0, end) + 1
+        if line == end:
+            return end
+        view = View(data, max(0, end - CONTEXT), end)
+        text = view.text.lower()
+        starts = [end]
+        for place in range(max(0, len(text) - self._longest), len(text)):
+            after = bisect_left(self._sorted, text[place:] + b"\0")
+            if after < len(self._sorted) and self._sorted[after].startswith(text[place:]):
+                starts.append(view.source(place)[0])
+                break
+        if b"..." in text[-35:]:
+            starts += [left for _, left, right in self._occurrences(view) if right > end - REACH // 2]
+        for literal, _ in self._literals:
+            starts += [end - size for size in range(len(literal)) if data.endswith(literal[:size], 0, end)]
+        return max(min(starts), line, end - REACH)
+
+
+def _found(data: bytes, secret: KnownSecret, span: Span, quoted: bool, within: Span) -> Iterator[Found]:
+    if within[0] <= span[0] < within[1]:
+        masks = between_quotes(data, *span) if quoted else [span]
+        yield Found(*span, "known" if secret.of_mode else "shape", f"variable {secret.name}", masks)
+
+
+def _branches(anchors: list[bytes]) -> Iterator[str]:
+    """Sorted anchors as a tree, which keeps the automaton's states small."""
+    for byte, group in groupby(anchors, key=lambda anchor: anchor[0]):
+        rests = [anchor[1:] for anchor in group]
+        if bytes([byte]).isalnum():
+            head = chr(byte)
+        elif 0x80 <= byte < 0xC0:
+            head = rf"\x{byte:02x}?"  # one escape can stand for a whole character
+        else:
+            head = rf"(?:[\x{byte:02x}{'+' * (byte == 32)}]|{_ESCAPE})"
+        yield f"{head}{_BETWEEN}(?:{'|'.join(_branches(rests))})" if rests[0] else head

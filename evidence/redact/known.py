@@ -1,0 +1,60 @@
+"""The secrets whose values the recorder knows."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from evidence.redact.names import is_secret_name, url_credentials
+
+SHORTEST_AMBIENT = 12
+"""Shorter values, such as `POSTGRES_PASSWORD=postgres`, would mask ordinary text."""
+
+# Base64 can start with a slash too, but its parts mix cases and digits.
+_PATH = re.compile(
+    r"(?:~|\.{1,2}|[A-Z]:)?(?:[/\\]\.?(?:[a-z0-9_.@ -]+|[A-Z][A-Za-z_. -]*))+/?|[\w./-]+\.(?:json|pem|key)"
+)
+_REFERENCE = re.compile(r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<[\w -]+>|\*+|(?:op|vault|file)://.*|arn:aws:.*")
+_ENDPOINT = re.compile(r"[a-z][a-z0-9+.-]*://[^/]*[a-z0-9/._-]*")
+
+
+@dataclass(frozen=True)
+class KnownSecret:
+    name: str
+    value: str = field(repr=False)
+    of_mode: bool = False
+    """A mode's secret is masked however short it is, and whatever `allow` says."""
+
+
+def known_secrets(
+    environ: Mapping[str, str], mode_secrets: Collection[str], committed: Collection[str]
+) -> list[KnownSecret]:
+    """The mode's secrets, and those that lie about in the recorder's environment, passed on or not."""
+    secrets = [KnownSecret(name, environ[name], True) for name in sorted(mode_secrets) if environ.get(name)]
+    seen = {secret.value for secret in secrets} | set(committed)
+    for name, value in sorted(environ.items()):
+        if value not in seen:
+            for secret in _ambient(name, value):
+                if len(secret.strip()) >= SHORTEST_AMBIENT and secret not in seen:
+                    seen.add(secret)
+                    secrets.append(KnownSecret(name, secret))
+    return secrets
+
+
+def _ambient(name: str, value: str) -> list[str]:
+    if is_secret_name(name) and not _ENDPOINT.fullmatch(value):
+        return [] if _points_elsewhere(value) else [value]
+    if name.startswith(("CI_COMMIT_", "CI_MERGE_REQUEST_")):  # prose, which may quote any URL
+        return []
+    credentials = [
+        value[start:end] for start, end in url_credentials(value) if not _is_user(value, start, end)
+    ]
+    return [credential for credential in credentials if not _REFERENCE.fullmatch(credential)]
+
+
+def _points_elsewhere(value: str) -> bool:
+    return bool(_REFERENCE.fullmatch(value) or (len(value) < 256 and _PATH.fullmatch(value)))
+
+
+def _is_user(url: str, start: int, end: int) -> bool:
+    """`ssh://deploy-account@host` names a user, where `https://3f9a...@host` holds a token."""
+    return url.endswith("://", 0, start) and sum(map(str.isdigit, url[start:end])) < 2

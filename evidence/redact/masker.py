@@ -1,0 +1,150 @@
+"""Replacing what the scanner finds in a stream, the same way however the stream is split.
+
+Every rule reads the same input, so that masking one secret never hides the rest of another. Matches
+that overlap form a cluster. If one of them is a secret, the placeholders in the cluster are masked with
+it: cut in half, they would no longer pass for placeholders when the validator scans again.
+"""
+
+from collections.abc import Iterator
+from heapq import merge
+from itertools import chain
+from typing import NamedTuple
+
+from evidence.model.limits import KIB
+from evidence.redact.finder import CONTEXT
+from evidence.redact.rules import MARKER
+from evidence.redact.scanner import SMALL, Scanner
+from evidence.redact.search import Cursor, Found, Rule
+
+_WIDEST_CLUSTER = 4 * KIB
+_STEP = 16 * KIB
+
+
+class Hit(NamedTuple):
+    """A rule that hit. Its name never shows the value."""
+
+    rule: str
+    line: int
+    count: int  # type: ignore[assignment]
+
+
+def _order(found: Found) -> tuple[int, int, str]:
+    return found.start, found.end, found.rule
+
+
+class Masker:
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self._data = b""  # some context, then what is not written yet; the places below are in it
+        self._written = 0
+        self._decided = 0  # every match that starts before this has been seen
+        self._masked = -1  # where the last mask ended
+        self._counted: dict[str, int] = {}  # where each rule's last hit ended
+        self._cursors: dict[Rule, Cursor] = {}
+        self._cluster: list[Found] = []
+        self._cluster_end = 0
+        self._output: list[bytes] = []
+        self._line = 1
+        self._size = 0
+        self.hits: dict[str, Hit] = {}
+
+    def feed(self, chunk: bytes, *, last: bool) -> bytes:
+        self._data = data = self._data + chunk
+        self._size += len(chunk)
+        cut = len(data) if last else self._scanner.undecided_from(data, self._decided)
+        if cut > self._decided:
+            for found in self._matches(cut):
+                self._add(found)
+            self._decided = cut
+        if self._cluster_end <= cut:
+            self._close_cluster()
+        self._write(self._cluster[0].start if self._cluster else cut)
+        self._forget(min(self._written, self._cluster[0].start if self._cluster else cut) - CONTEXT)
+        output, self._output = self._output, []
+        return b"".join(output)
+
+    def _matches(self, cut: int) -> Iterator[Found]:
+        data, start = self._data, self._decided
+        rules, known = self._scanner.suspects(data, small=self._size <= SMALL)
+        rules += [rule for rule, cursor in self._cursors.items() if cursor.overrun and rule not in rules]
+        sources = []
+        for rule in rules:
+            cursor = self._cursors.setdefault(rule, Cursor(rule, start))
+            cursor.position = max(cursor.position, start)
+            sources.append(cursor.advance(data, cut))
+        if known and (finder := self._scanner.finder):
+            regions = [(start, cut)] if self._size <= SMALL else finder.regions(data, start, cut)
+            steps = (
+                (place, min(place + _STEP, end)) for left, end in regions for place in range(left, end, _STEP)
+            )
+            sources.append(
+                chain.from_iterable(sorted(finder.find(data, *step), key=_order) for step in steps)
+            )
+        return merge(*sources, key=_order)
+
+    def _add(self, found: Found) -> None:
+        cluster = self._cluster
+        if cluster and (found.start >= self._cluster_end or found.start > cluster[0].start + _WIDEST_CLUSTER):
+            self._close_cluster()
+        self._cluster.append(found)
+        self._cluster_end = max(self._cluster_end, found.end)
+
+    def _close_cluster(self) -> None:
+        cluster, self._cluster, self._cluster_end = self._cluster, [], 0
+        allowed = [found for found in cluster if found.verdict == "allowance"]
+        secrets = [found for found in cluster if _is_secret(found, allowed)]
+        if not secrets:
+            return
+        for found in secrets:
+            start, end = found.masks[0][0], found.masks[-1][1]
+            if found.start >= self._counted.get(found.rule, 0):
+                line = (
+                    self._line + self._data.count(b"\n", self._written, max(start, self._written))
+                    if found.rule not in self.hits
+                    else 0
+                )
+                hit = self.hits.get(found.rule, Hit(found.rule, line, 0))
+                self.hits[found.rule] = hit._replace(count=hit.count + 1)
+            self._counted[found.rule] = max(end, self._counted.get(found.rule, 0))
+        for start, end in sorted(span for found in cluster for span in found.masks):
+            if start > self._masked:
+                self._write(start)
+                self._output.append(MARKER)
+            self._masked = max(self._masked, end)
+            self._line += self._data.count(b"\n", self._written, end)
+            self._written = max(self._written, end)
+
+    def _write(self, end: int) -> None:
+        if end > self._written:
+            text = self._data[self._written : end]
+            self._output.append(text)
+            self._line += text.count(b"\n")
+            self._written = end
+
+    def _forget(self, size: int) -> None:
+        if size <= 0:
+            return
+        self._data = self._data[size:]
+        self._written -= size
+        self._decided -= size
+        self._masked -= size
+        self._cluster_end -= size
+        self._counted = {rule: end - size for rule, end in self._counted.items() if end > size}
+        for cursor in self._cursors.values():
+            cursor.position -= size
+        self._cluster = [
+            found._replace(
+                start=found.start - size,
+                end=found.end - size,
+                masks=[(start - size, end - size) for start, end in found.masks],
+            )
+            for found in self._cluster
+        ]
+
+
+def _is_secret(found: Found, allowed: list[Found]) -> bool:
+    if found.verdict != "shape":
+        return found.verdict == "known" and bool(found.masks)
+    return not all(
+        any(free.start <= start and end <= free.end for free in allowed) for start, end in found.masks
+    )

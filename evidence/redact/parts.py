@@ -1,0 +1,158 @@
+"""Which parts of a known secret give it away when they are printed alone."""
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from evidence.redact.escapes import Span
+from evidence.redact.known import SHORTEST_AMBIENT, KnownSecret
+from evidence.redact.names import is_secret_name, url_credentials
+from evidence.redact.rules import STAND_IN_LOGIN
+
+LONGEST_WHOLE = 128
+# In bits: how unlikely a piece must be before a match is taken for the secret and not for chance.
+_TELLING = 40
+_TELLING_PREFIX = 27
+_TELLING_BEFORE_ELLIPSIS = 18
+
+_PUBLIC = re.compile(
+    rb"^(?:sk-(?:ant-\w{3,5}\d\d-|proj-|or-v1-)?|gh[pousr]_|github_pat_\d\d|gl[a-z]{2,5}-|xox.-|[spr]k_(?:live|test)_"
+    rb"|A[KS]IA|AIza(?:Sy)?|hf_|npm_|pypi-AgE[\w-]{12}|Bearer |Basic )|eyJ[\w-]+\.(?=eyJ)"
+    # Every key of a kind begins alike, and public keys share some of it.
+    rb"|MI[GI][\w+/]{1,3}(?:IBADANBgkqhkiG9w0BAQEFAASC|IBAAKCA.EA|AgEAMBMGByqGSM49AgEGCCqGSM49AwEH)"
+    rb"|MC4CAQAwBQYDK2VwBCIEI|b3BlbnNzaC1rZXktdjEA[\w+/]{50}"
+)
+_SEGMENT = re.compile(rb"[A-Za-z0-9]+")
+_SYLLABLES = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_UNSPEAKABLE = re.compile(rb"(?i)[b-df-hj-np-tv-xz]{5}|q[^ul]|^[^aeiouy]+$")
+_HEX = re.compile(rb"[0-9a-f]*[0-9][0-9a-f]*|[0-9A-F]+")
+_URL = re.compile(r"[a-z][a-z0-9+.:-]*://[^/?#\s]*(\S*)")
+_FIELD = re.compile(
+    r"""\s*(?:export |- )?["']?([A-Za-z_][\w./:-]{0,60}?)["']?(?: ?= ?|: )\s*["']?([^=].*?)["',]*"""
+)
+_PUBLIC_FIELD = re.compile(
+    r"(?i).*(?:ur[il]|host|server|endpoint|email|user(?:name)?|project(?:_id)?|domain|type)"
+)
+
+
+class Part(NamedTuple):
+    text: str
+    whole: bool = True
+    """The text is a secret as a whole, even where it is all ordinary words."""
+    in_pieces: bool = True
+    """So is each piece of it that is unlikely to turn up by chance."""
+
+
+def parts_of(secret: KnownSecret) -> list[Part]:
+    value = secret.value.strip() or secret.value
+    parts = list(_inner_parts(value, 4 if secret.of_mode else SHORTEST_AMBIENT, 0))
+    if parts and not any(part.whole for part in parts) and len(value) > LONGEST_WHOLE:
+        return [*parts, Part(value)]
+    return [*parts, Part(value, in_pieces=not parts)]
+
+
+def _inner_parts(value: str, shortest: int, depth: int) -> Iterator[Part]:
+    """The fields of a document, a URL, a connection string or a login. Nothing for a plain value."""
+    if fields := _json_fields(value):
+        for name, text in fields:
+            yield from _field(name, text, shortest, depth)
+    elif "\n" in value:
+        yield from _lines(value, shortest, depth)
+    elif url := _URL.fullmatch(value):
+        for start, end in url_credentials(value):
+            for text in {value[start:end], unquote(value[start:end])}:
+                yield from _field("password", text, max(shortest, 6), depth)
+        yield from (Part(segment, whole=False) for segment in re.split("[/?&=#]", url[1]))
+    elif ";" in value and all(map(_FIELD.fullmatch, items := value.strip(";").split(";"))):
+        yield from _lines("\n".join(items), shortest, depth)
+    elif login := re.fullmatch(r"[\w.@-]+:([^\s:]{8,})", value):
+        yield from _field("password", login[1], shortest, depth)
+        yield Part(value.partition(":")[0], whole=False)
+
+
+def _lines(value: str, shortest: int, depth: int) -> Iterator[Part]:
+    lines = [line.strip() for line in value.splitlines() if not line.strip().startswith("-----")]
+    if "-----BEGIN" in value:
+        yield Part("".join(line for line in lines if ": " not in line))
+        return
+    for line in lines:
+        if found := _FIELD.fullmatch(line):
+            yield from _field(found[1], found[2], shortest, depth)
+        elif len(line) >= shortest and re.search(r"\w", line) and not re.fullmatch(r"\[.*\]|[\w-]+:", line):
+            yield Part(line)
+
+
+def _field(name: str, text: str, shortest: int, depth: int) -> Iterator[Part]:
+    text = text.strip()
+    secret = not name or is_secret_name(name) or name.lower() in ("key", "pwd", "pin")
+    if depth < 3 and (inner := list(_inner_parts(text, shortest, depth + 1))):
+        yield from inner
+    elif secret:
+        stand_in = re.match(STAND_IN_LOGIN, f":{text[:LONGEST_WHOLE]}@")
+        yield Part(text, whole=len(text) >= shortest and not stand_in)
+    elif not _PUBLIC_FIELD.fullmatch(name):
+        yield Part(text, whole=False)
+
+
+def _json_fields(value: str) -> list[tuple[str, str]]:
+    try:
+        pending = [("", json.loads(value))] if value.startswith(("{", "[")) else []
+    except (ValueError, RecursionError):
+        return []
+    fields = []
+    while pending:
+        name, item = pending.pop()
+        if isinstance(item, dict):
+            pending += [(key or "-", inner) for key, inner in item.items()]
+        elif isinstance(item, list):
+            pending += [(name, inner) for inner in item]
+        else:
+            fields.append((name, str(item)))
+    return fields
+
+
+class Surprise:
+    """An estimate of how unlikely each stretch of a text is in a log that does not hold the secret."""
+
+    def __init__(self, text: bytes) -> None:
+        bits = [1.0 if byte in b"-_.:/ " else 2.0 if byte > 127 else 5.0 for byte in text]
+        for segment in _SEGMENT.finditer(text):
+            bits[segment.start() : segment.end()] = _segment_bits(segment[0])
+        for place in range(2, len(text)):
+            if text[place] - text[place - 1] == text[place - 1] - text[place - 2] in (0, 1):
+                bits[place] = 1.0 if text[place] != text[place - 1] else 0.0
+        for public in _PUBLIC.finditer(text):
+            bits[public.start() : public.end()] = [0.0] * len(public[0])
+        self._bits = bits
+        self._sums = [0.0, *accumulate(bits)]
+
+    def _end(self, start: int, bits: float) -> int:
+        return bisect_left(self._sums, self._sums[start] + bits)
+
+    def windows(self) -> list[Span]:
+        """The shortest telling stretch from each offset, the telling prefix, and the one that ends the text."""
+        size = len(self._bits)
+        spans = [(0, self._end(0, _TELLING_PREFIX))]
+        spans += [(start, self._end(start, _TELLING)) for start in range(size)]
+        spans = [(start, end) for start, end in spans if end <= size and end - start <= LONGEST_WHOLE]
+        return [*spans, (spans[-1][0], size)] if spans and size - spans[-1][0] <= LONGEST_WHOLE else spans
+
+    def shortest_before_ellipsis(self) -> int:
+        """Ten characters before `...` tell enough even as words, but a provider's prefix tells nothing."""
+        public = next((place for place, bits in enumerate(self._bits) if bits), 0)
+        return min(self._end(0, _TELLING_BEFORE_ELLIPSIS), public + 10)
+
+
+def _segment_bits(segment: bytes) -> list[float]:
+    if len(segment) >= 4 and _HEX.fullmatch(segment[:64]):
+        return [3.4] * len(segment)
+    syllables = _SYLLABLES.findall(segment)
+    words = [syllable for syllable in syllables if not syllable.isdigit()]
+    spoken = words and sum(map(len, words)) >= 3 * len(words) and not any(map(_UNSPEAKABLE.search, words))
+    if not spoken:
+        return [5.0] * len(segment)
+    return [3.4 if byte in b"0123456789" else 1.5 for byte in segment]

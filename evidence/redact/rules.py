@@ -1,0 +1,135 @@
+"""The shapes of secrets. A bundle is rescanned under the version that sealed it, so a version never changes.
+
+To change a rule, add a version beside the old ones.
+"""
+
+from typing import Literal, NamedTuple
+
+MARKER = b"[REDACTED]"
+ALIAS_NAMES = r"\$(?:WORKDIR|REPO|HOME)"
+
+
+class Shape(NamedTuple):
+    name: str
+    pattern: str
+    """For RE2. The secret is the group, or without one the whole match."""
+    harmless: str = ""
+    """For `re`. A match that starts with this is a placeholder."""
+    kind: Literal["token", "basic", "key"] = "token"
+    """A `basic` secret is base64 of user:password. A `key` spans lines, and its armour stays."""
+
+
+# An escape or a colour code ends in a letter or digit, and still separates words.
+_START = r"(?:\b|\\[nrt]|\\u00[0-9a-fA-F]{2}|%[0-9A-F]{2}|\[[0-9;]*m)"
+_ALNUM = "[A-Za-z0-9]"
+_URL64 = "[A-Za-z0-9_-]"
+_BASE64 = "[A-Za-z0-9+/]"
+_QUOTE = r"""(?:\\*["']|&quot;|&apos;|&#3[49];|&#x2[27];)"""
+_ASSIGN = rf"{_QUOTE}?\]? ?(?:=>|[:=,]) *\[?(?:b?{_QUOTE})?"
+_CREDENTIAL = "[A-Za-z0-9._~+/-]"
+_BREAK = r"(?:[ \t\r\n]|\\+[rn]|&#1[03];|&#x0?[aAdD];)"
+_ARMOUR = "-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+_ARMOUR_FIELD = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\&]*"
+
+# Names and phrases, not random text: `sk-learn-compatible-estimator`, `Bearer expired_token_1`.
+_WORD = "(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14})"
+_WORDS = rf"{_WORD}[0-9]{{0,4}}(?:[-_./]{{1,3}}(?:{_WORD}[0-9]{{0,4}}|[0-9]{{1,5}})){{0,12}}[-_.]{{0,3}}$"
+_WORDY_CREDENTIAL = rf"(?s:.{{0,80}}[ \"';:=,\[])(?:{_WORDS}|[xX.]+$)"
+_STAND_IN = (
+    "pass(?:w(?:or)?d|phrase)?|pwd?|p(?:@|%40)ss(?:w[o0]rd)?|secret|token|key|api|test(?:ing)?|dummy|fake"
+    "|example|sample|change_?(?:me|it)|placeholder|redacted|masked|hidden|filtered|none|null|undefined|my"
+    "|your|the|some|wrong|bad|invalid|here|user(?:name)?|admin|root|guest|postgres|mysql|redis|db|dev|foo"
+    "|bar|baz|tiger|open|sesame|x-oauth-basic"
+)
+_GAP = r"(?:[-_ +#:@!]|%[0-9A-F]{2})"
+STAND_IN_LOGIN = (
+    r"(?i:([^:]*):(?:\1|[^@]{0,3}|[*x.#]+|(?:%2A)+|1234(?:56?)?"
+    rf"|(?:(?:{_STAND_IN}){_GAP}{{0,2}}){{1,4}}[0-9]?"
+    r"|\$\{[^@]*|\$\([^@]*|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|[#$]?\{[^@]*\}|%\(\w+\)s|%\w+%|\[[a-z_ ]+\]"
+    r"|&lt;[^@]*|%3C[^@]*%3E|%7B[^@]*%7D|\\u003c[^@]*|[0-9]{1,5}[?#,;&)\\|].*)@$)"
+)
+"""`user:password@` where the password is a stand-in, masked, templated, or in truth a port."""
+
+_VERSION_1 = (
+    Shape("github-token", rf"gh[pousr]_{_ALNUM}{{36,}}|github_pat_[A-Za-z0-9_]{{50,}}"),
+    Shape(
+        "gitlab-token",
+        rf"gl(?:pat|dt|rt|cbt|ptt|oas|ft|imt|agent|soat)-{_URL64}{{20,}}(?:\.[0-9a-z]{{2}}\.[0-9a-z]{{9}})?",
+        r"gl[a-z]+-[a-z]{1,14}(?:[-_][a-z]{1,14})+$",
+    ),
+    Shape("aws-access-key", rf"{_START}((?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{{16}})\b", ".*EXAMPLE$"),
+    Shape(
+        "aws-secret-key",
+        rf"(?i:secret_?access_?key|aws_?secret_?key|aws_?session_?token){_ASSIGN}({_BASE64}{{40,}}=*)",
+        ".*EXAMPLEKEY$",
+    ),
+    Shape("slack-token", r"(?:xox[abeprs]|xapp)-[0-9]+-[A-Za-z0-9-]{10,}"),
+    Shape(
+        "slack-webhook",
+        rf"hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/({_ALNUM}{{20,}})",
+        ".*/X+$",
+    ),
+    Shape("sk-key", rf"{_START}(sk-{_URL64}{{20,}})", rf".{{0,40}}?sk-(?:{_WORDS}|[a-z]+-id-[0-9]+$)"),
+    Shape("stripe-key", rf"[sr]k_live_{_ALNUM}{{20,}}|whsec_{_ALNUM}{{32,}}"),
+    Shape("google-key", rf"{_START}(AIza{_URL64}{{35}}|GOCSPX-{_URL64}{{28}}|ya29\.{_URL64}{{40,}})"),
+    Shape("npm-token", rf"npm_{_ALNUM}{{36,}}"),
+    Shape("pypi-token", rf"pypi-AgE{_URL64}{{50,}}"),
+    Shape("huggingface-token", rf"{_START}(hf_{_ALNUM}{{34,}})"),
+    Shape("sendgrid-key", rf"SG\.{_URL64}{{22}}\.{_URL64}{{43}}"),
+    Shape("docker-token", rf"dckr_[po]at_{_URL64}{{27,}}"),
+    Shape("digitalocean-token", "do[opr]_v1_[0-9a-f]{64}"),
+    Shape("shopify-token", "shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}"),
+    Shape("vault-token", rf"hv[sb]\.{_URL64}{{90,}}"),
+    Shape("age-key", "AGE-SECRET-KEY-1[A-Z0-9]{58}"),
+    Shape("azure-key", rf"(?:AccountKey|SharedAccessKey)=({_BASE64}{{40,}}=*)", "AccountKey=Eby8vdM02xNOcq"),
+    Shape(
+        "jwt",
+        rf"eyJ{_URL64}{{8,}}\.eyJ{_URL64}{{4,}}\.{_URL64}{{10,}}",
+        r".*\.SflKxwRJSMeKKF2QT4fwpMeJf36POk6yJV_adQssw5c$",
+    ),
+    Shape(
+        "url-password",
+        r""":(?://|\\/\\/)[^\x00- /:@"'<>?#\[]*:([^\x00- /"'<>]+)@""",
+        rf":(?://|\\/\\/){STAND_IN_LOGIN}",
+    ),
+    Shape(
+        "authorization-header",
+        rf"(?i:authorization){_ASSIGN}(?i:basic) +({_BASE64}{{8,}}=*)",
+        kind="basic",
+    ),
+    Shape(
+        "authorization-header",
+        rf"(?i:authorization){_ASSIGN}(?i:bearer|token|api-?key|bot|oauth|negotiate|ntlm) +"
+        rf"({_CREDENTIAL}{{8,}}=*)",
+        _WORDY_CREDENTIAL,
+    ),
+    Shape(
+        "authorization-header",
+        rf"(?:(?i:authorization|x-api-key|x-auth-token|private-token){_QUOTE}?: *{_QUOTE}?|Bearer )"
+        rf"({_CREDENTIAL}{{24,}}=*)",
+        _WORDY_CREDENTIAL,
+    ),
+    Shape(
+        "private-key",
+        rf"{_ARMOUR}(?:{_BREAK}+{_ARMOUR_FIELD})*{_BREAK}*{_BASE64}{{20,}}=*(?:{_BREAK}+{_BASE64}{{40,}}=*)*"
+        rf"(?:(?:{_BREAK}+[A-Za-z0-9+/=]+)*{_BREAK}*-----END)?",
+        kind="key",
+    ),
+    # The same behind a prefix on every line: a logger's, a diff's, or a JSON event's.
+    Shape(
+        "private-key",
+        rf"{_ARMOUR}[^\n]*\n(?:[^\n]*(?:Proc-Type|DEK-Info|Version|Comment): [^\n]*\n(?:[^\n]*\n)?)*"
+        rf"(?:[^\n]*{_BASE64}{{60}}[^\n]*\n)+(?:(?:[^\n]*\n)?(?:[^\n]*\n)?[^\n]*?-----END)?",
+        kind="key",
+    ),
+    # The same in base64, as Kubernetes keeps it: the start of `-----BEGIN` and of `PRIVATE KEY`.
+    Shape(
+        "private-key",
+        "LS0tLS1CRUdJTiB(?:QUklWQVRFIEtFW|SU0EgUFJJVkFURSBLRV|FQyBQUklWQVRFIEtFW|PUEVOU1NIIFBSSVZBVEUgS0VZ)"
+        rf"{_BASE64}{{60,}}=*",
+    ),
+)
+
+RULES_VERSION = "1"
+SHAPES = {"1": _VERSION_1}
+KNOWN_VERSIONS = frozenset(SHAPES)

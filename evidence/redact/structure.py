@@ -1,0 +1,63 @@
+"""Which bytes of a match to mask, so that JSON and XML around it stay well-formed."""
+
+import re
+
+from evidence.redact.escapes import Span
+
+_PUNCTUATION = b'"<>:,{}[] \r\n'
+_KEPT = re.compile(rb'\\[ -~]|((?:[{\[]{0,4}"(?:[:,{}\[\] ]{0,8}")?[:,}\]]{0,4}|\r?\n)+)')
+_DELIMITER = re.compile(rb'\\[ -~]|"|</|\]\]>')
+_KEY_TEXT = re.compile(
+    rb"\\+[rn]|&#\w+;|-----BEGIN [A-Z0-9 ]+-----|-----END|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\&]*"
+    rb"|([A-Za-z0-9+/=]+)"
+)
+
+
+def between_quotes(data: bytes, start: int, end: int) -> list[Span]:
+    """The span without its line ends, its quotes and the punctuation beside them."""
+    spans = []
+    for kept in _KEPT.finditer(data, start, end):
+        if kept[1]:
+            spans.append((start, kept.start()))
+            start = kept.end()
+    spans.append((start, end))
+    return [(left, right) for left, right in spans if data[left:right].strip(_PUNCTUATION)]
+
+
+def closers(data: bytes, start: int, end: int) -> list[int]:
+    """The first few places in a match where a string or element ends that began before it."""
+    places = []
+    quotes = 0
+    for found in _DELIMITER.finditer(data, start, end + 2):
+        if found.start() >= end or len(places) == 4:
+            break
+        if found[0] == b'"':
+            if quotes % 2 == 0 and data[found.end() : found.end() + 1] in b",}]/> \r\n":
+                places.append(found.start())
+            quotes += 1
+        elif not found[0].startswith(b"\\"):
+            places.append(found.start())
+    return places
+
+
+def key_body(data: bytes, start: int, end: int) -> list[Span]:
+    """The base64 of a PEM key, without its armour and whatever a logger put around each line."""
+    runs = [found.span() for found in _KEY_TEXT.finditer(data, start, end) if found[1]]
+    body = [(left, right) for left, right in runs if right - left >= 20]
+    if not any(_mixes_cases(data[left:right]) for left, right in body):
+        return []
+    # The last line is short. It is what the lines of the body do not have beside their base64.
+    last_start, last_end = body[-1]
+    around = {data[left:right] for left, right in runs if right <= last_start}
+    line_start = data.rfind(b"\n", start, last_start) + 1
+    line_end = data.find(b"\n", last_end, end)
+    prefixed = any(line_start <= left < last_start for left, _ in runs) and line_end >= 0
+    if prefixed:
+        around |= {data[left:right] for left, right in runs if last_end <= left < line_end}
+    rest = [(left, right) for left, right in runs if left >= last_end and data[left:right] not in around]
+    return body + [(a, b) for a, b in rest if not prefixed or ((b - a) % 4 == 0 and not data[a:b].isdigit())]
+
+
+def _mixes_cases(text: bytes) -> bool:
+    """Digests and paths are long runs too."""
+    return sum(map(text.count, b"ABCDEFGHIJKLMNOPQRSTUVWXYZ")) * 6 > len(text)
