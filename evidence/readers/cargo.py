@@ -150,7 +150,7 @@ class _Log:
         summary = target.summary
         if summary is None or summary == Counter(target.tests.values()):
             for name, stable in self._stable_names(target):
-                count(self._tally, stable, target.tests[name], "", target.messages.get(name, ""))
+                count(self._tally, stable, target.tests[name], "", target.messages.pop(name, ""))
             return
         # With -q or --nocapture the lines do not name every test. The summary is what holds.
         self._tally.passed += summary["passed"]

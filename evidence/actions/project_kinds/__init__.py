@@ -1,0 +1,1 @@
+"""What `init` knows about each ecosystem: how to recognise a project, and how to run its tests."""

@@ -1,0 +1,106 @@
+"""Python projects. pytest runs unittest's tests too."""
+
+import glob
+import re
+import shutil
+from pathlib import PurePosixPath
+from typing import Any
+
+from evidence.actions.project_kinds.project import JUNIT, Project, Proposal, missing, table
+
+_RESULT = {"format": "junit", "path": JUNIT}
+_ENVIRONMENTS = (".venv", "venv", "env", ".env")
+_PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml")
+_PYTEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$")
+_UNITTEST_FILE = re.compile(r"(?:^|/)test(?:s|[A-Z0-9][^/]*)?\.py$")
+
+
+def has_tests(project: Project) -> bool:
+    return any(_PYTEST_FILE.search(path) or _UNITTEST_FILE.search(path) for path in project.files)
+
+
+def propose(project: Project) -> Proposal:
+    arguments = ["-m", "pytest", f"--junitxml={JUNIT}"]
+    has_settings = project.has("pytest.ini") or any(
+        re.search(r"^\[(?:tool[.:])?pytest", project.text(name), re.M) for name in _PYTEST_SETTINGS
+    )
+    if not has_settings and any(map(_UNITTEST_FILE.search, project.files)):
+        arguments += ["-o", "python_files=test*.py *_test.py"]  # unittest finds files that pytest would not
+    uses_uv = project.has("pyproject.toml") and any(project.upwards("uv.lock"))
+    return _uv(project, arguments) if uses_uv else _pytest(project, arguments)
+
+
+def _pytest(project: Project, arguments: list[str]) -> Proposal:
+    found = (path for name in _ENVIRONMENTS for path in project.upwards(f"{name}/pyvenv.cfg"))
+    existing = min(found, key=lambda path: path.count("/"), default="").removesuffix("/pyvenv.cfg")
+    venv = existing or ".venv"
+    python = "python" if existing or shutil.which("python") else "python3"
+    scenario: dict[str, Any] = {
+        "command": [python, *arguments],
+        "result": _RESULT,
+        "runtime": [python, "--version"],
+        "venv": venv,
+    }
+    notes = project.unignored(venv) if existing else []
+    if not existing:
+        notes.append(
+            f"There is no {venv}, so the tests run with the `{python}` on PATH, which needs pytest and the "
+            "project's dependencies. Set `venv` if your environment is elsewhere."
+        )
+    elif not any((project.root / venv).glob("lib/*/site-packages/pytest")):
+        notes.append(f"Install pytest: `{venv}/bin/python -m pip install pytest`.")
+    if generated := _generated_modules(project):
+        scenario["copy"] = generated
+        notes.append("Ignored modules are listed under `copy`. Build them again when their sources change.")
+    if any("__pycache__/" in path for path in project.files):
+        notes += project.unignored("__pycache__")
+    return Proposal("pytest", scenario, notes)
+
+
+def _generated_modules(project: Project) -> list[str]:
+    """Ignored modules in the project's packages, such as _version.py, and extensions built in place."""
+    packages = {PurePosixPath(path).parent for path in project.files if path.endswith("/__init__.py")}
+    modules = set()
+    for path in map(PurePosixPath, project.repository.ignored_files()):
+        if path.suffix == ".py" and path.parent in packages:
+            modules.add(glob.escape(str(path)))
+        elif path.suffix == ".so" and (path.parent in packages or str(path.parent) in (".", "src")):
+            # The rest of the name says which Python and machine it was built for.
+            stem, tagged, _ = path.stem.partition(".")
+            modules.add(glob.escape(str(path.parent / stem)) + (".*.so" if tagged else ".so"))
+    return sorted(modules)
+
+
+def _uv(project: Project, arguments: list[str]) -> Proposal:
+    pyproject = project.document("pyproject.toml")
+    options = ["--locked"] if project.nearest("uv.lock") else []
+    if table(pyproject, "tool", "uv", "workspace"):
+        options.append("--all-packages")
+    scenario = {
+        "command": ["uv", "run", *options, *_pytest_options(pyproject), "python", *arguments],
+        "result": _RESULT,
+        "runtime": ["uv", "run", "--quiet", "--no-sync", "python", "--version"],
+    }
+    notes = missing("uv") + (project.unignored(".venv") if project.has(".venv") else [])
+    return Proposal("uv", scenario, notes)
+
+
+def _pytest_options(pyproject: dict[str, Any]) -> list[str]:
+    """What makes uv install pytest, which by default it takes only from the dependencies and `dev`."""
+    groups = table(pyproject, "dependency-groups")
+    by_default = (
+        table(pyproject, "project").get("dependencies"),
+        table(pyproject, "tool", "uv").get("dev-dependencies"),
+        groups.get("dev"),
+    )
+    if any(map(_holds_pytest, by_default)):
+        return []
+    extras = table(pyproject, "project", "optional-dependencies")
+    for option, choices in (("--group", groups), ("--extra", extras)):
+        if names := [name for name in choices if _holds_pytest(choices[name])]:
+            return [option, min(names, key=lambda name: not name.startswith("test"))]
+    return ["--with", "pytest"]
+
+
+def _holds_pytest(requirements: object) -> bool:
+    return isinstance(requirements, list) and any(str(each).startswith("pytest") for each in requirements)
