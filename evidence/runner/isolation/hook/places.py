@@ -1,0 +1,130 @@
+"""Tells the project's code in the checkout from the runtime that happens to live beside it."""
+
+from __future__ import annotations
+
+import os
+
+BUILD_FOLDERS = {"build", "_build", "dist", "out", "target", ".build", ".next", ".output", ".stack-work"}
+PACKAGE_FOLDERS = {"site-packages", "dist-packages", "__pypackages__", "node_modules"}
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_TOOLCHAIN_MARKS = (".git", "bin/python3", "bin/node", "bin/java", "bin/go", "bin/rustc", "bin/ruby")
+
+
+def below(path: str, folder: str) -> str | None:
+    """`path` relative to `folder`: "" for the folder itself, None for what is outside."""
+    if path == folder:
+        return ""
+    folder = folder.rstrip("/") + "/"
+    return path[len(folder) :] if path.startswith(folder) else None
+
+
+def join(folder: str, relative: str) -> str:
+    return os.path.normpath(os.path.join(folder, relative))
+
+
+def read(path: str, limit: int = -1) -> str:
+    """A file's text, or nothing where there is no such file."""
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read(limit))
+    except OSError:
+        return ""
+
+
+def names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+def _has(folder: str, marks: tuple[str, ...]) -> bool:
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in marks)
+
+
+class Places:
+    """The folders of one run. Every path given to a method has its links resolved."""
+
+    def __init__(
+        self, checkout: str, snapshot: str, prefix: str, scratch: str, home: str, projects: dict[str, str]
+    ) -> None:
+        self.checkout = checkout
+        self.snapshot = snapshot
+        self.prefix = prefix
+        self.scratch = scratch
+        self.home = home
+        self.projects = projects  # a Python distribution's name: its folder, relative to the top
+
+    @property
+    def hook_folder(self) -> str:
+        return self.scratch + "/python"
+
+    @property
+    def notes_file(self) -> str:
+        """The leaks that steps ran into, one a line. The first Python of the run creates it."""
+        return self.scratch + "/leaks"
+
+    def note(self, *leaks: str) -> None:
+        try:
+            with open(self.notes_file, "ab") as file:
+                file.write(b"".join(os.fsencode(leak.replace("\n", " ")) + b"\n" for leak in leaks))
+        except FileNotFoundError:
+            return  # this process has outlived the run
+
+    def made_by_a_step(self, path: str) -> bool:
+        """Unlike the modification time, the change time cannot be carried over by a copy."""
+        try:
+            return os.stat(path).st_ctime_ns > os.stat(self.hook_folder + "/sitecustomize.py").st_mtime_ns
+        except OSError:
+            return False
+
+    def twin(self, path: str) -> str | None:
+        """Where the snapshot would have `path`, if that is the checkout's project code or build output."""
+        relative = below(path, self.checkout)
+        if relative is None or self._belongs_to_run(path) or self._is_runtime(relative):
+            return None
+        return join(self.snapshot, relative)
+
+    def shown(self, path: str) -> str:
+        """`path` as evidence.toml would spell it."""
+        for top in (self.snapshot, self.checkout):
+            if below(path, top) is not None:
+                return os.path.relpath(path, join(top, self.prefix))
+        return path
+
+    def checkout_leak(self, what: str, path: str) -> str:
+        """The sentence for `what`, which leads to `path` in the checkout."""
+        if os.path.exists(self.twin(path) or ""):
+            cure = "name it by a relative path"
+        else:
+            cure = "commit it, build it in a step or list it under `copy`"
+        return f"{what} leads to {self.shown(path)} in the checkout; {cure}"
+
+    def _belongs_to_run(self, path: str) -> bool:
+        return below(path, self.snapshot) is not None or below(path, self.scratch) is not None
+
+    def _is_runtime(self, relative: str) -> bool:
+        parts = relative.split("/") if relative else []
+        ignored = False
+        for depth, name in enumerate(parts, 1):
+            so_far = "/".join(parts[:depth])
+            folder = os.path.join(self.checkout, so_far)
+            if _has(folder, _ENVIRONMENT_MARKS):
+                return True
+            if not ignored and not os.path.lexists(os.path.join(self.snapshot, so_far)):
+                ignored = True
+                if name not in BUILD_FOLDERS and self._holds_tools(parts[:depth]):
+                    return True
+            if ignored and (name in PACKAGE_FOLDERS or _has(folder, _TOOLCHAIN_MARKS)):
+                return True
+        return False
+
+    def _holds_tools(self, parts: list[str]) -> bool:
+        """Whether the place of an ignored entry says that the project did not build it."""
+        if any(name.startswith(".") for name in parts):
+            return True
+        if len(parts) == 1 and below(self.home, self.checkout) is not None:
+            return True  # a home folder holds everything its owner ever installed
+        return parts[0] in ("bin", "lib") and _has(self.checkout, _ENVIRONMENT_MARKS)  # `python -m venv .`
