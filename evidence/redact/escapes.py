@@ -29,7 +29,7 @@ _UNIT = re.compile(
     )
 )
 _UNFINISHED = re.compile(
-    rb"(?:\x1b(?:\[[0-9;]{0,32})?|\[\d{1,6}(?: [chars]{0,5})?|%(?:25){0,2}H?|&(?:amp;){0,2}#?\w{0,8}"
+    rb"(?:\x1b(?:\[[0-9;]{0,32})?|\[(?:\d{1,6}(?: [chars]{0,5})?)?|%(?:25){0,2}H?|&(?:amp;){0,2}#?\w{0,8}"
     rb"|(?:\\+u[dD][89abAB]HH)?\\+(?:uH{0,3}|UH{0,7}|u\{H{0,6}|xH?|[0-3][0-7]?)?|\\+u[dD][89abAB]HH"
     rb"|[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z".replace(b"H", _HEX)
 )
@@ -104,7 +104,7 @@ def widen(data: bytes, start: int, end: int) -> Span:
 def settled_end(data: bytes) -> int:
     """Where an escape, a character or a marker begins that the next chunk may complete."""
     start = max(0, len(data) - _LONGEST)
-    bracket = data.rfind(b"[", start)
+    bracket = data.rfind(MARKER[:1], start)
     if bracket >= 0 and len(data) - bracket < len(MARKER) and MARKER.startswith(data[bracket:]):
         return bracket
     found = _UNFINISHED.search(data, start)

@@ -12,13 +12,15 @@ from evidence.redact.escapes import Span, View, widen
 from evidence.redact.known import KnownSecret
 from evidence.redact.needles import Needle, needles_of
 from evidence.redact.search import Found
-from evidence.redact.structure import between_quotes
-from evidence.redact.syntax import compile_bytes
+from evidence.redact.structure import between_quotes, inside_quotes
+from evidence.redact.syntax import compile_bytes, exactly
 
 REACH = KIB
 """No needle is spelled with more bytes."""
 CONTEXT = 2 * REACH + 64
 _KEY = 4
+_WORDS = re.compile(rb"[A-Z]?[a-z_ ./-]+|[A-Z_]+")
+_ELLIPSIS = re.compile(rb"(?=\.\.\.)")
 _LINE = re.compile(rb"[^\r\n]+")
 
 # The sieve only has to match wherever a needle might, so these are loose.
@@ -36,8 +38,11 @@ class Finder:
         self._needles: dict[bytes, list[Needle]] = {}
         # A stray `%` or backslash before a short secret would pass for an escape, so whole values are
         # also looked for as they are.
-        self._literals = [(os.fsencode(secret.value), secret) for secret in secrets if len(secret.value) < 32]
-        self._literals = [(text, secret) for text, secret in self._literals if _LINE.fullmatch(text)]
+        self._literals = [
+            Needle(text, secret, quoted=text.startswith(b'{"'))
+            for secret in secrets
+            if len(text := os.fsencode(secret.value)) < 24 and _LINE.fullmatch(text)
+        ]
         for secret in sorted(secrets, key=lambda secret: not secret.of_mode):
             for needle in needles_of(secret):
                 same = self._needles.setdefault(needle.text.lower(), [])
@@ -54,6 +59,10 @@ class Finder:
         return sorted(text for text, same in self._needles.items() if not same[0].before)
 
     @cached_property
+    def _endings(self) -> set[bytes]:
+        return {text[: len(text) - same[0].after][-_KEY:] for text, same in self._needles.items()}
+
+    @cached_property
     def sieve(self) -> str:
         """A pattern that matches in or beside every needle's spelling, and seldom elsewhere."""
         anchors = set()
@@ -61,9 +70,11 @@ class Finder:
         for text, same in self._needles.items():
             text = text[: len(text) - min(needle.after for needle in same)]
             if not same[0].before and (anchor is None or anchor not in text):
-                anchor = text[-max(6, len(text) * 5 // 8) :][:24]
+                # Words are common in logs, so only all of them will do.
+                wordy = _WORDS.fullmatch(same[0].text[: len(text)][-max(6, len(text) - 6) :])
+                anchor = (text if wordy else text[-max(6, len(text) - 6) :])[-40:]
                 anchors.add(anchor)
-        literals = ["".join(rf"\x{byte:02x}" for byte in text) for text, _ in self._literals]
+        literals = [exactly(needle.text) for needle in self._literals]
         return f"(?i:{'|'.join([_ESCAPED_ALNUM, *literals, *_branches(sorted(anchors))])})"
 
     @cached_property
@@ -73,7 +84,7 @@ class Finder:
     def regions(self, data: bytes, start: int, end: int) -> Iterator[Span]:
         """The parts of this range that the sieve cannot rule out."""
         while start < end and (match := self._sieve.search(data, max(0, start - CONTEXT))):
-            left, right = max(start, match.start() - REACH), min(end, max(start, match.end()) + 3 * CONTEXT)
+            left, right = max(start, match.start() - REACH), min(end, match.start() + CONTEXT + 2 * REACH)
             if left < right:
                 yield left, right
             start = right
@@ -81,21 +92,23 @@ class Finder:
     def find(self, data: bytes, start: int, end: int) -> Iterator[Found]:
         """Each secret whose last line starts in this range. Earlier lines are already out."""
         view = View(data, max(0, start - CONTEXT), min(len(data), end + REACH + 64))
-        for needle, left, right in self._occurrences(view):
-            line = max(left, data.rfind(b"\n", left, right) + 1)
-            if line > left:
-                line = right - len(data[line:right].lstrip(b" \t"))
-            if start <= line < end + 12:
-                yield from _found(data, needle.secret, widen(data, line, right), needle.quoted, (start, end))
-        for text, secret in self._literals:
+        spans = [
+            (needle, _on_last_line(data, left, right), right)
+            for needle, left, right in self._occurrences(view)
+        ]
+        for needle in self._literals:
             place = start - 1
-            while (place := data.find(text, place + 1, end + 12 + len(text))) >= 0:
-                yield from _found(
-                    data,
-                    secret,
-                    widen(data, place, place + len(text)),
-                    '"' in secret.value and text[:1] == b"{",
-                    (start, end),
+            while (place := data.find(needle.text, place + 1, end + REACH)) >= 0:
+                spans.append((needle, place, place + len(needle.text)))
+        for needle, left, right in spans:
+            left, right = widen(data, left, right)
+            if start <= left < end:
+                masks = (
+                    between_quotes(data, left, right) if needle.quoted else [inside_quotes(data, left, right)]
+                )
+                secret = needle.secret
+                yield Found(
+                    left, right, "known" if secret.of_mode else "shape", f"variable {secret.name}", masks
                 )
 
     def _occurrences(self, view: View) -> Iterator[tuple[Needle, int, int]]:
@@ -131,17 +144,21 @@ class Finder:
             if after < len(self._sorted) and self._sorted[after].startswith(text[place:]):
                 starts.append(view.source(place)[0])
                 break
-        if b"..." in text[-35:]:
+        ellipses = (found.start() for found in _ELLIPSIS.finditer(text, max(0, len(text) - 35)))
+        if any(
+            text[max(0, place - size) : place] in self._endings
+            for place in ellipses
+            for size in self._key_sizes
+        ):
             starts += [left for _, left, right in self._occurrences(view) if right > end - REACH // 2]
-        for literal, _ in self._literals:
+        for literal in (needle.text for needle in self._literals):
             starts += [end - size for size in range(len(literal)) if data.endswith(literal[:size], 0, end)]
         return max(min(starts), line, end - REACH)
 
 
-def _found(data: bytes, secret: KnownSecret, span: Span, quoted: bool, within: Span) -> Iterator[Found]:
-    if within[0] <= span[0] < within[1]:
-        masks = between_quotes(data, *span) if quoted else [span]
-        yield Found(*span, "known" if secret.of_mode else "shape", f"variable {secret.name}", masks)
+def _on_last_line(data: bytes, start: int, end: int) -> int:
+    line = data.rfind(b"\n", start, end) + 1
+    return end - len(data[line:end].lstrip(b" \t")) if line else start
 
 
 def _branches(anchors: list[bytes]) -> Iterator[str]:

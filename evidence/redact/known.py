@@ -5,16 +5,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from evidence.redact.names import is_secret_name, url_credentials
+from evidence.redact.rules import STAND_IN_LOGIN
 
 SHORTEST_AMBIENT = 12
 """Shorter values, such as `POSTGRES_PASSWORD=postgres`, would mask ordinary text."""
 
-# Base64 can start with a slash too, but its parts mix cases and digits.
+# Base64 can start with a slash too, but hardly with a word between two.
 _PATH = re.compile(
-    r"(?:~|\.{1,2}|[A-Z]:)?(?:[/\\]\.?(?:[a-z0-9_.@ -]+|[A-Z][A-Za-z_. -]*))+/?|[\w./-]+\.(?:json|pem|key)"
+    r"(?:~/|\.\.?/|[A-Z]:\\|/\.?[A-Z]?[a-z_-]+/).*|/[a-z_.-]+|[\w./-]+\.(?:json|pem|key|txt)|[a-z_.-]+(?:/[a-z_.-]+)+"
 )
-_REFERENCE = re.compile(r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<[\w -]+>|\*+|(?:op|vault|file)://.*|arn:aws:.*")
-_ENDPOINT = re.compile(r"[a-z][a-z0-9+.-]*://[^/]*[a-z0-9/._-]*")
+_REFERENCE = re.compile(r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<[\w -]+>|[*X-]+|(?:op|vault|file)://.*|arn:aws:.*")
+_ENDPOINT = re.compile(r"[a-z][a-z0-9+.-]*://[^/]*(?:/[a-z._-]*[0-9]{0,2})*")
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,18 @@ def known_secrets(
 
 def _ambient(name: str, value: str) -> list[str]:
     if is_secret_name(name) and not _ENDPOINT.fullmatch(value):
-        return [] if _points_elsewhere(value) else [value]
+        return [] if _REFERENCE.fullmatch(value) or _PATH.fullmatch(value) else [value]
     if name.startswith(("CI_COMMIT_", "CI_MERGE_REQUEST_")):  # prose, which may quote any URL
         return []
     credentials = [
         value[start:end] for start, end in url_credentials(value) if not _is_user(value, start, end)
     ]
-    return [credential for credential in credentials if not _REFERENCE.fullmatch(credential)]
+    return [credential for credential in credentials if not is_stand_in(credential)]
 
 
-def _points_elsewhere(value: str) -> bool:
-    return bool(_REFERENCE.fullmatch(value) or (len(value) < 256 and _PATH.fullmatch(value)))
+def is_stand_in(password: str) -> bool:
+    """`test_password`, `${DB_PASSWORD}` and the like."""
+    return len(password) < 128 and bool(re.match(STAND_IN_LOGIN, f":{password}@"))
 
 
 def _is_user(url: str, start: int, end: int) -> bool:

@@ -6,12 +6,14 @@ it: cut in half, they would no longer pass for placeholders when the validator s
 """
 
 from collections.abc import Iterator
-from heapq import merge
+from heapq import heappop, heappush, merge
 from itertools import chain
 from typing import NamedTuple
 
 from evidence.model.limits import KIB
+from evidence.redact.escapes import Span
 from evidence.redact.finder import CONTEXT
+from evidence.redact.repeats import only_harmless
 from evidence.redact.rules import MARKER
 from evidence.redact.scanner import SMALL, Scanner
 from evidence.redact.search import Cursor, Found, Rule
@@ -45,12 +47,12 @@ class Masker:
         self._cluster_end = 0
         self._output: list[bytes] = []
         self._line = 1
-        self._size = 0
+        self._searched = 0
+        self._masks: list[Span] = []  # a heap of those not written yet
         self.hits: dict[str, Hit] = {}
 
     def feed(self, chunk: bytes, *, last: bool) -> bytes:
         self._data = data = self._data + chunk
-        self._size += len(chunk)
         cut = len(data) if last else self._scanner.undecided_from(data, self._decided)
         if cut > self._decided:
             for found in self._matches(cut):
@@ -58,22 +60,31 @@ class Masker:
             self._decided = cut
         if self._cluster_end <= cut:
             self._close_cluster()
-        self._write(self._cluster[0].start if self._cluster else cut)
-        self._forget(min(self._written, self._cluster[0].start if self._cluster else cut) - CONTEXT)
+        settled = self._cluster[0].start if self._cluster else cut
+        self._write(settled)
+        self._forget(settled - CONTEXT)
         output, self._output = self._output, []
         return b"".join(output)
 
     def _matches(self, cut: int) -> Iterator[Found]:
         data, start = self._data, self._decided
-        rules, known = self._scanner.suspects(data, small=self._size <= SMALL)
-        rules += [rule for rule, cursor in self._cursors.items() if cursor.overrun and rule not in rules]
+        self._searched += len(data)
+        small = self._searched <= SMALL
+        rules, known = self._scanner.suspects(data, small=small)
+        if overruns := [rule for rule, cursor in self._cursors.items() if cursor.overrun]:
+            rules = list(dict.fromkeys(rules + overruns))
+        elif rules and not known and not self._cluster and cut - start > _STEP:
+            # The last line goes the long way, which leaves the cursors where they belong.
+            last_line = data.rfind(b"\n", start, cut) + 1
+            if last_line and only_harmless(data[data.rfind(b"\n", 0, start) + 1 : last_line], rules):
+                start = last_line
         sources = []
         for rule in rules:
             cursor = self._cursors.setdefault(rule, Cursor(rule, start))
             cursor.position = max(cursor.position, start)
             sources.append(cursor.advance(data, cut))
         if known and (finder := self._scanner.finder):
-            regions = [(start, cut)] if self._size <= SMALL else finder.regions(data, start, cut)
+            regions = [(start, cut)] if small else finder.regions(data, start, cut)
             steps = (
                 (place, min(place + _STEP, end)) for left, end in regions for place in range(left, end, _STEP)
             )
@@ -86,40 +97,46 @@ class Masker:
         cluster = self._cluster
         if cluster and (found.start >= self._cluster_end or found.start > cluster[0].start + _WIDEST_CLUSTER):
             self._close_cluster()
+            self._write(found.start)
         self._cluster.append(found)
         self._cluster_end = max(self._cluster_end, found.end)
 
     def _close_cluster(self) -> None:
         cluster, self._cluster, self._cluster_end = self._cluster, [], 0
-        allowed = [found for found in cluster if found.verdict == "allowance"]
-        secrets = [found for found in cluster if _is_secret(found, allowed)]
-        if not secrets:
-            return
+        allowed = [(found.start, found.end) for found in cluster if found.verdict == "allowance"]
+        secrets = [found for found in cluster if found.is_secret(allowed)]
         for found in secrets:
-            start, end = found.masks[0][0], found.masks[-1][1]
-            if found.start >= self._counted.get(found.rule, 0):
-                line = (
-                    self._line + self._data.count(b"\n", self._written, max(start, self._written))
-                    if found.rule not in self.hits
-                    else 0
-                )
-                hit = self.hits.get(found.rule, Hit(found.rule, line, 0))
-                self.hits[found.rule] = hit._replace(count=hit.count + 1)
-            self._counted[found.rule] = max(end, self._counted.get(found.rule, 0))
-        for start, end in sorted(span for found in cluster for span in found.masks):
-            if start > self._masked:
-                self._write(start)
-                self._output.append(MARKER)
-            self._masked = max(self._masked, end)
-            self._line += self._data.count(b"\n", self._written, end)
-            self._written = max(self._written, end)
+            self._count(found)
+        for found in cluster if secrets else ():
+            for span in found.masks:
+                heappush(self._masks, span)
 
-    def _write(self, end: int) -> None:
-        if end > self._written:
-            text = self._data[self._written : end]
-            self._output.append(text)
-            self._line += text.count(b"\n")
-            self._written = end
+    def _count(self, found: Found) -> None:
+        counted = self._counted.get(found.rule, 0)
+        self._counted[found.rule] = max(counted, found.masks[-1][1])
+        if found.rule not in self.hits:
+            line = self._line + self._data.count(b"\n", self._written, found.masks[0][0])
+            self.hits[found.rule] = Hit(found.rule, line, 1)
+        elif found.start >= counted:
+            rule, line, count = self.hits[found.rule]
+            self.hits[rule] = Hit(rule, line, count + 1)
+
+    def _write(self, limit: int) -> None:
+        """Write up to a place before which no more masks can start."""
+        while self._masks and self._masks[0][0] <= limit:
+            start, end = heappop(self._masks)
+            if start > self._masked:
+                self._output += [self._take(start), MARKER]
+            self._take(end)
+            self._masked = max(self._masked, end)
+        if limit > self._written:
+            self._output.append(self._take(limit))
+
+    def _take(self, end: int) -> bytes:
+        text = self._data[self._written : end]
+        self._written += len(text)
+        self._line += len(text) - len(text.replace(b"\n", b""))  # on long lines, far faster than count()
+        return text
 
     def _forget(self, size: int) -> None:
         if size <= 0:
@@ -132,6 +149,7 @@ class Masker:
         self._counted = {rule: end - size for rule, end in self._counted.items() if end > size}
         for cursor in self._cursors.values():
             cursor.position -= size
+        self._masks = [(start - size, end - size) for start, end in self._masks]
         self._cluster = [
             found._replace(
                 start=found.start - size,
@@ -140,11 +158,3 @@ class Masker:
             )
             for found in self._cluster
         ]
-
-
-def _is_secret(found: Found, allowed: list[Found]) -> bool:
-    if found.verdict != "shape":
-        return found.verdict == "known" and bool(found.masks)
-    return not all(
-        any(free.start <= start and end <= free.end for free in allowed) for start, end in found.masks
-    )

@@ -26,7 +26,7 @@ _ABOUT = frozenset(
 _HARMLESS_KIND = frozenset(
     """public pub publishable gpg pgp cache sort primary foreign partition idempotency hash index lookup
     row object host hot short group project routing site eos bos pad unk sep cls mask page next
-    cancellation""".split()  # noqa: SIM905
+    cancellation step plan job build result s matrix""".split()  # noqa: SIM905
 )
 _SWITCHES = frozenset(["use", "has", "is", "no", "skip", "enable", "disable", "require", "max", "min", "num"])
 _LOGIN = re.compile(r"(?<=://)([^\s/:@?#]*)(?::([^\s/]+))?@")
@@ -57,11 +57,13 @@ def url_credentials(text: str) -> list[tuple[int, int]]:
     """Where the URLs in a text hold a password, a token in place of a user, or a secret parameter."""
     if "://" not in text:
         return []
-    spans = [
-        login.span(2 if login[2] and login[2] != "x-oauth-basic" else 1)
-        for login in _LOGIN.finditer(text)
-        if login[2] or (login[1] and login[1] not in _PUBLIC_USERS)
-    ]
+    spans = []
+    for login in _LOGIN.finditer(text):
+        user, password = login[1], login[2]
+        if len(user) >= 20 or (user and user not in _PUBLIC_USERS and not password):
+            spans.append(login.span(1))
+        if password and password != "x-oauth-basic":
+            spans.append(login.span(2))
     return spans + [
         parameter.span(2)
         for parameter in _PARAMETER.finditer(text)

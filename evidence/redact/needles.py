@@ -70,7 +70,7 @@ def _spans(part: Part, text: bytes, surprise: Surprise) -> list[Span]:
     spans = [(start, end) for start, end in spans if text[start] > 127 or text[start : start + 1].isalnum()]
     if part.whole and 0 < len(text) <= LONGEST_WHOLE:
         spans.append((0, len(text)))
-    elif part.whole and part.in_pieces and text:
+    elif part.whole and text and not spans:
         starts = [*range(0, len(text) - LONGEST_WHOLE, LONGEST_WHOLE // 2), len(text) - LONGEST_WHOLE]
         spans += [(start, start + LONGEST_WHOLE) for start in starts]
     return spans

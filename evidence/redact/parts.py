@@ -9,9 +9,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from evidence.redact.escapes import Span
-from evidence.redact.known import SHORTEST_AMBIENT, KnownSecret
+from evidence.redact.known import SHORTEST_AMBIENT, KnownSecret, is_stand_in
 from evidence.redact.names import is_secret_name, url_credentials
-from evidence.redact.rules import STAND_IN_LOGIN
 
 LONGEST_WHOLE = 128
 # In bits: how unlikely a piece must be before a match is taken for the secret and not for chance.
@@ -31,9 +30,9 @@ _SYLLABLES = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _UNSPEAKABLE = re.compile(rb"(?i)[b-df-hj-np-tv-xz]{5}|q[^ul]|^[^aeiouy]+$")
 _HEX = re.compile(rb"[0-9a-f]*[0-9][0-9a-f]*|[0-9A-F]+")
 _URL = re.compile(r"[a-z][a-z0-9+.:-]*://[^/?#\s]*(\S*)")
-_FIELD = re.compile(
-    r"""\s*(?:export |- )?["']?([A-Za-z_][\w./:-]{0,60}?)["']?(?: ?= ?|: )\s*["']?([^=].*?)["',]*"""
-)
+_FIELD = re.compile(r"""(?:export |- )?["']?([A-Za-z_][\w./:-]{0,60}?)["']?(?: ?= ?|: )([^=].*)""")
+_SETTING = re.compile(r"(?:^|;) ?([A-Za-z ]+)=")
+_ARMOUR = re.compile(r"-----[A-Z0-9 ]+-----|\\[rn]|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*")
 _PUBLIC_FIELD = re.compile(
     r"(?i).*(?:ur[il]|host|server|endpoint|email|user(?:name)?|project(?:_id)?|domain|type)"
 )
@@ -50,8 +49,8 @@ class Part(NamedTuple):
 def parts_of(secret: KnownSecret) -> list[Part]:
     value = secret.value.strip() or secret.value
     parts = list(_inner_parts(value, 4 if secret.of_mode else SHORTEST_AMBIENT, 0))
-    if parts and not any(part.whole for part in parts) and len(value) > LONGEST_WHOLE:
-        return [*parts, Part(value)]
+    if len(value) > LONGEST_WHOLE and any(part.whole for part in parts):
+        return parts
     return [*parts, Part(value, in_pieces=not parts)]
 
 
@@ -60,6 +59,8 @@ def _inner_parts(value: str, shortest: int, depth: int) -> Iterator[Part]:
     if fields := _json_fields(value):
         for name, text in fields:
             yield from _field(name, text, shortest, depth)
+    elif "-----BEGIN" in value:
+        yield Part("".join(_ARMOUR.sub(" ", value).split()))
     elif "\n" in value:
         yield from _lines(value, shortest, depth)
     elif url := _URL.fullmatch(value):
@@ -67,33 +68,33 @@ def _inner_parts(value: str, shortest: int, depth: int) -> Iterator[Part]:
             for text in {value[start:end], unquote(value[start:end])}:
                 yield from _field("password", text, max(shortest, 6), depth)
         yield from (Part(segment, whole=False) for segment in re.split("[/?&=#]", url[1]))
-    elif ";" in value and all(map(_FIELD.fullmatch, items := value.strip(";").split(";"))):
-        yield from _lines("\n".join(items), shortest, depth)
-    elif login := re.fullmatch(r"[\w.@-]+:([^\s:]{8,})", value):
-        yield from _field("password", login[1], shortest, depth)
-        yield Part(value.partition(":")[0], whole=False)
+    elif ";" in value and any(map(_is_secret_field, _SETTING.findall(value))):
+        yield from _lines(value.replace(";", "\n"), shortest, depth)
+    elif login := re.fullmatch(r"([a-z][a-z0-9_.@-]{3,}|[0-9]{5,}):([^\s:]{8,})", value):
+        yield from _field("password", login[2], shortest, depth)
+        yield Part(login[1], whole=False)
 
 
 def _lines(value: str, shortest: int, depth: int) -> Iterator[Part]:
-    lines = [line.strip() for line in value.splitlines() if not line.strip().startswith("-----")]
-    if "-----BEGIN" in value:
-        yield Part("".join(line for line in lines if ": " not in line))
-        return
-    for line in lines:
-        if found := _FIELD.fullmatch(line):
-            yield from _field(found[1], found[2], shortest, depth)
-        elif len(line) >= shortest and re.search(r"\w", line) and not re.fullmatch(r"\[.*\]|[\w-]+:", line):
-            yield Part(line)
+    for line in map(str.strip, value.splitlines()):
+        found = _FIELD.fullmatch(line)
+        if found:
+            yield from _field(found[1], found[2].strip("\"',"), shortest, depth)
+        heading = not re.search(r"\w", line) or re.fullmatch(r"\[.*\]|[\w-]+:", line)
+        if len(line) >= shortest and not heading and not (found and _PUBLIC_FIELD.fullmatch(found[1])):
+            yield Part(line, in_pieces=not found)
+
+
+def _is_secret_field(name: str) -> bool:
+    return not name or is_secret_name(name) or name.lower() in ("key", "pwd", "pin")
 
 
 def _field(name: str, text: str, shortest: int, depth: int) -> Iterator[Part]:
     text = text.strip()
-    secret = not name or is_secret_name(name) or name.lower() in ("key", "pwd", "pin")
     if depth < 3 and (inner := list(_inner_parts(text, shortest, depth + 1))):
         yield from inner
-    elif secret:
-        stand_in = re.match(STAND_IN_LOGIN, f":{text[:LONGEST_WHOLE]}@")
-        yield Part(text, whole=len(text) >= shortest and not stand_in)
+    elif _is_secret_field(name):
+        yield Part(text, whole=len(text) >= shortest and not is_stand_in(text))
     elif not _PUBLIC_FIELD.fullmatch(name):
         yield Part(text, whole=False)
 
@@ -134,7 +135,7 @@ class Surprise:
         return bisect_left(self._sums, self._sums[start] + bits)
 
     def windows(self) -> list[Span]:
-        """The shortest telling stretch from each offset, the telling prefix, and the one that ends the text."""
+        """The telling prefix, the shortest telling stretch from each offset, and one up to the end."""
         size = len(self._bits)
         spans = [(0, self._end(0, _TELLING_PREFIX))]
         spans += [(start, self._end(start, _TELLING)) for start in range(size)]

@@ -4,17 +4,20 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from urllib.parse import quote
 
 from evidence.model.limits import KIB
+from evidence.redact.syntax import compile_bytes, exactly
 
 _CONTEXT = 8
+_LARGE = 16 * KIB  # from here, one search for all folders pays
 # Each of these ends like part of a path, and is none.
-_OPENERS = (
-    rb"file://", rb"sqlite:///", rb"\\[nrt]", rb"\[[mK]", rb"[\[;]\dm", rb"[\[;]\d\dm", rb"[\[;]\d\d\dm", rb"[ \"']-[ILF]",
-)  # fmt: skip
-_IDENTITY = rb"(?i:user\.name|host\.?name|(?:env\.)?(?:user(?:name|domain)?|logname|sudo_user|host(?:name)?|computername))"
+_OPENERS = rb"file:// lite:/// \\[nrt] \[[mK] [\[;]\dm [\[;]\d\dm [\[;]\d\d\dm [\s'\x22]-[ILF]".split()
+_IDENTITY = (
+    rb"(?i:user\.name|host\.?name"
+    rb"|(?:env\.)?(?:user(?:name|domain)?|logname|sudo_user|host(?:name)?|computername))"
+)
 _VALUE = rb"""(?:"[^"<]{1,512}"|'[^'<]{1,512}')"""
 _LONGEST_TAG = 8 * KIB
 _IDENTITIES = (
@@ -28,10 +31,7 @@ _IDENTITIES = (
 def _at_boundaries(folder: bytes) -> re.Pattern[bytes]:
     # The folder comes first, so that `re` can skip ahead to it, and looks behind itself afterwards.
     itself = b".{%d}" % len(folder)
-    opened = b"".join(
-        b"|(?<=%b%b)" % (opener[-_CONTEXT:] if opener.endswith(b"///") else opener, itself)
-        for opener in _OPENERS
-    )
+    opened = b"".join(b"|(?<=%b%b)" % (opener, itself) for opener in _OPENERS)
     return re.compile(
         rb"%b(?![\w\x80-\xff-]|[.+@~]\w)(?<=.{%d})(?:(?<![\w./~\x80-\xff-]%b)%b)"
         % (re.escape(folder), _CONTEXT + len(folder), itself, opened),
@@ -52,8 +52,14 @@ class Aliases:
                     names[spelling] = name.encode()
         self.names = dict(sorted(names.items(), key=lambda item: -len(item[0])))
 
+    @cached_property
+    def _any_folder(self) -> re.Pattern[bytes]:
+        return compile_bytes("|".join(map(exactly, self.names)))
+
     def replace(self, data: bytes, context: bytes = b" " * _CONTEXT) -> bytes:
         """`context` is what came just before, and is never replaced itself."""
+        if len(data) > _LARGE and not (self.names and self._any_folder.search(data)):
+            return data
         text = None
         for folder, name in self.names.items():
             if folder in (text or data):
@@ -85,7 +91,7 @@ class AliasStage:
             place = max(0, len(data) - len(folder) - 1) - 1
             while 0 <= (place := data.find(folder[:1], place + 1, cut)):
                 tail = data[place:]
-                if folder.startswith(tail) or (tail[:-1] == folder and tail[-1] in b".+@~"):
+                if folder.startswith(tail) or (tail.startswith(folder) and tail[-1] in b".+@~"):
                     cut = place
         straddlers = (
             data.find(folder, max(0, cut - len(folder) + 1), cut + len(folder) - 1)

@@ -5,7 +5,8 @@ To change a rule, add a version beside the old ones.
 
 from typing import Literal, NamedTuple
 
-MARKER = b"[REDACTED]"
+MARKER = b"(REDACTED)"
+"""Not in square brackets: before `]>`, those would end a CDATA section."""
 ALIAS_NAMES = r"\$(?:WORKDIR|REPO|HOME)"
 
 
@@ -111,7 +112,7 @@ _VERSION_1 = (
     ),
     Shape(
         "private-key",
-        rf"{_ARMOUR}(?:{_BREAK}+{_ARMOUR_FIELD})*{_BREAK}*{_BASE64}{{20,}}=*(?:{_BREAK}+{_BASE64}{{40,}}=*)*"
+        rf"{_ARMOUR}(?:{_BREAK}+{_ARMOUR_FIELD})*{_BREAK}*{_BASE64}{{20,}}=*(?:{_BREAK}+{_BASE64}{{16,}}=*)*"
         rf"(?:(?:{_BREAK}+[A-Za-z0-9+/=]+)*{_BREAK}*-----END)?",
         kind="key",
     ),

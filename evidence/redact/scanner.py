@@ -14,8 +14,8 @@ from evidence.redact.rules import ALIAS_NAMES, SHAPES
 from evidence.redact.search import Rule
 from evidence.redact.syntax import can_be_empty, compile_bytes, compile_set, for_streams, unfinished
 
-SMALL = 32 * KIB
-"""Up to here, looking for known secrets directly costs less than compiling a sieve for them."""
+SMALL = 128 * KIB
+"""Up to this much text, looking for known secrets directly costs less than compiling a sieve."""
 
 
 @lru_cache(maxsize=8)
@@ -79,7 +79,7 @@ class Scanner:
         if data.rfind(b"-----BEGIN", max(start, end - self.rules[0].reach)) >= 0:
             tails.append((self._unfinished_keys, start, self.rules[0].reach))
         tails += [
-            (regex, start if rule.spans_lines else line, rule.reach) for rule, regex in self._unfinished_users
+            (rule.unfinished, start if rule.spans_lines else line, rule.reach) for rule in self._users_rules
         ]
         for regex, first, reach in tails:
             # Judging a match looks two bytes past it, and `\b` one byte before it.
@@ -100,10 +100,3 @@ class Scanner:
         return compile_bytes(
             unfinished("|".join(rule.pattern for rule in self.rules if rule.kind == "key")) + r"\z"
         )
-
-    @cached_property
-    def _unfinished_users(self) -> list[tuple[Rule, re.Pattern[bytes]]]:
-        return [
-            (rule, compile_bytes(unfinished(rule.pattern) + r"\z", unicode=rule.unicode))
-            for rule in self._users_rules
-        ]

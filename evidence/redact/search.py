@@ -12,20 +12,31 @@ from evidence.model.limits import KIB
 from evidence.redact.escapes import Span, widen
 from evidence.redact.rules import MARKER, STAND_IN_LOGIN
 from evidence.redact.structure import between_quotes, closers, key_body
-from evidence.redact.syntax import compile_bytes
+from evidence.redact.syntax import compile_bytes, unfinished
 
 _NAMES_A_LINE_BREAK = re.compile(r"\\n|\n|\(\?[a-zA-Z]*s|\\s\\S|\\S\\s")
 _NAMES_UNICODE = re.compile(r"[^\x00-\x7f]|\\[pP]|\\x\{")
-_TOKEN_RUN = re.compile(rb"[A-Za-z0-9+/=_.~-]*")
-_KEY_RUN = re.compile(rb"[A-Za-z0-9+/=\r\n]*")
+# What goes on being masked after a match that ran out of reach.
+_OVERRUNS = {"key": rb"[A-Za-z0-9+/=\r\n]*", "user": rb"""[^\r\n"'<\\\]]*"""}
+_TOKEN_OVERRUN = rb"[A-Za-z0-9+/=_.~-]*"
 
 
 class Found(NamedTuple):
     start: int
     end: int
     verdict: Literal["known", "shape", "placeholder", "allowance"]
+    """No allowance frees what is `known`."""
     rule: str
     masks: Sequence[Span]
+
+    def is_secret(self, allowances: Sequence[Span]) -> bool:
+        if self.verdict != "shape":
+            return self.verdict == "known" and bool(self.masks)
+        # A key is allowed by its first line.
+        masks = self.masks[:1] if self.rule == "private-key" else self.masks
+        return not all(
+            any(left <= start and end <= right for left, right in allowances) for start, end in masks
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +68,16 @@ class Rule:
     @cached_property
     def regex(self) -> re.Pattern[bytes]:
         return compile_bytes(self.pattern, unicode=self.unicode, one_line=not self.spans_lines)
+
+    @cached_property
+    def unfinished(self) -> re.Pattern[bytes]:
+        """Matches the tail of a text that more text could make a match, or a longer one."""
+        return compile_bytes(unfinished(self.pattern) + r"\z", unicode=self.unicode)
+
+    @cached_property
+    def unstarted(self) -> re.Pattern[bytes]:
+        """Matches as much of a text's start as could belong to a match that began earlier."""
+        return compile_bytes(unfinished(self.pattern, unstarted=True), longest=True)
 
     @cached_property
     def _harmless(self) -> re.Pattern[bytes]:
@@ -149,7 +170,7 @@ class Cursor:
         rule = self.rule
         while self.position < before:
             if self.overrun:
-                run = (_KEY_RUN if rule.kind == "key" else _TOKEN_RUN).match(data, self.position, before)
+                run = re.compile(_OVERRUNS.get(rule.kind, _TOKEN_OVERRUN)).match(data, self.position, before)
                 start, self.position = run.span() if run else (before, before)
                 self.overrun = self.position == before
                 if self.position > start:

@@ -2,11 +2,11 @@
 
 import re
 
-from evidence.redact.escapes import Span
+from evidence.redact.escapes import Span, widen
 
 _PUNCTUATION = b'"<>:,{}[] \r\n'
 _KEPT = re.compile(rb'\\[ -~]|((?:[{\[]{0,4}"(?:[:,{}\[\] ]{0,8}")?[:,}\]]{0,4}|\r?\n)+)')
-_DELIMITER = re.compile(rb'\\[ -~]|"|</|\]\]>')
+_DELIMITER = re.compile(rb"""\\[ -~]|(["'])|(</|\]\]>)""")
 _KEY_TEXT = re.compile(
     rb"\\+[rn]|&#\w+;|-----BEGIN [A-Z0-9 ]+-----|-----END|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\&]*"
     rb"|([A-Za-z0-9+/=]+)"
@@ -26,18 +26,24 @@ def between_quotes(data: bytes, start: int, end: int) -> list[Span]:
 
 def closers(data: bytes, start: int, end: int) -> list[int]:
     """The first few places in a match where a string or element ends that began before it."""
-    places = []
-    quotes = 0
+    places: list[int] = []
+    opened: set[bytes] = set()
     for found in _DELIMITER.finditer(data, start, end + 2):
         if found.start() >= end or len(places) == 4:
             break
-        if found[0] == b'"':
-            if quotes % 2 == 0 and data[found.end() : found.end() + 1] in b",}]/> \r\n":
-                places.append(found.start())
-            quotes += 1
-        elif not found[0].startswith(b"\\"):
+        quote, following = found[1], data[found.end() : found.end() + 1]
+        if found[2] or (quote and quote not in opened and following in b",}]/> \r\n"):
             places.append(found.start())
+        opened ^= {quote}
     return places
+
+
+def inside_quotes(data: bytes, start: int, end: int) -> Span:
+    """The span without quotes and brackets at its edges, which may belong to the text around it."""
+    text = data[start:end]
+    left = end - len(text.lstrip(b"\"'>"))
+    right = start + len(text.rstrip(b"\"'<"))
+    return widen(data, left, right) if left < right else widen(data, start, end)
 
 
 def key_body(data: bytes, start: int, end: int) -> list[Span]:

@@ -11,14 +11,16 @@ from evidence.model.limits import MIB
 _TOKEN = re.compile(
     r"""(?P<repeat>\{\d+(?:,\d*)?\})
       | (?P<structure>\(\?P?<\w+>|\(\?[a-zA-Z-]*[:)]|[()|*+?])
-      | \[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\] | \\[pPx]\{[^}]*\} | \\x.. | \\[pP]. | \\[0-7]{1,3} | \\. | .""",
+      | \[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\] | \\[pPx]\{[^}]*\} | \\x.. | \\[pP].
+      | \\[0-7]{1,3} | \\. | .""",
     re.VERBOSE | re.DOTALL,
 )
 _QUOTED = re.compile(r"\\Q(.*?)(?:\\E|\Z)|\\.", re.DOTALL)
 
 
-def _options(*, unicode: bool, one_line: bool = False) -> re2.Options:
+def _options(*, unicode: bool, one_line: bool = False, longest: bool = False) -> re2.Options:
     options = re2.Options()
+    options.longest_match = longest
     options.log_errors = False
     options.max_mem = 48 * MIB
     options.never_nl = one_line
@@ -26,9 +28,11 @@ def _options(*, unicode: bool, one_line: bool = False) -> re2.Options:
     return options
 
 
-def compile_bytes(pattern: str, *, unicode: bool = False, one_line: bool = False) -> re.Pattern[bytes]:
+def compile_bytes(
+    pattern: str, *, unicode: bool = False, one_line: bool = False, longest: bool = False
+) -> re.Pattern[bytes]:
     """Latin-1 unless `unicode`: in UTF-8 mode no match can hold an invalid byte."""
-    options = _options(unicode=unicode, one_line=one_line)
+    options = _options(unicode=unicode, one_line=one_line, longest=longest)
     return cast("re.Pattern[bytes]", re2.compile(pattern.encode(), options))
 
 
@@ -39,6 +43,11 @@ def compile_set(patterns: Iterable[str]) -> Callable[[bytes], list[int] | None]:
         found.Add(pattern.encode())
     found.Compile()
     return cast("Callable[[bytes], list[int] | None]", found.Match)
+
+
+def exactly(text: bytes) -> str:
+    """A Latin-1 pattern for these bytes."""
+    return "".join(rf"\x{byte:02x}" for byte in text)
 
 
 def for_streams(pattern: str) -> str:
@@ -55,20 +64,21 @@ def for_streams(pattern: str) -> str:
     return _TOKEN.sub(rewrite, _QUOTED.sub(unquote, pattern))
 
 
-def unfinished(pattern: str, *, roughly: bool = False) -> str:
-    """A pattern for every start of a match that runs into the end of the text.
+def unfinished(pattern: str, *, roughly: bool = False, unstarted: bool = False) -> str:
+    """A pattern whose matches may be cut off by the end of the text, and with `unstarted` by its start.
 
-    Each atom may be the end of the text instead. `roughly` forgets long counts, for a smaller automaton.
+    Each atom may be that edge instead. `roughly` forgets long counts, for a smaller automaton.
     """
+    edges = r"\z|\A" if unstarted else r"\z"
 
     def rewrite(token: re.Match[str]) -> str:
         if token["repeat"]:
             return "+" if roughly and len(token[0]) > len("{9}") else token[0]
         if token["structure"]:
             return "(?:" if token[0] == "(" else token[0]
-        return rf"(?:{token[0]}|\z)"
+        return f"(?:{token[0]}|{edges})"
 
-    return rf"(?:{_TOKEN.sub(rewrite, pattern)})"
+    return f"(?:{_TOKEN.sub(rewrite, pattern)})"
 
 
 def can_be_empty(pattern: str, *, unicode: bool) -> bool:
