@@ -20,7 +20,9 @@ deep: docs
 kept:
 \t@PYTHONPATH=lib:$$PYTHONPATH $(PYTHON) show.py
 """
+ABOUT = "import abc, sys; print(__name__, sys.argv, sys.path[0], sys.flags.isolated); sys.exit(3)"
 FILES = {
+    "about.py": ABOUT,
     "show.py": SHOW,
     "Makefile": MAKEFILE.encode(),
     "sub/Makefile": b"export PYTHONPATH := lib\ntest:\n\tpython ../show.py\n",
@@ -107,6 +109,9 @@ def test_npm_scripts_are_read(repo):
         "subprocess.run('show', shell=True, env={'PATH': os.environ['PATH']})",
         "os.environ['PYTHONPATH'] = 'lib'; subprocess.run(['show'])",
         "os.execve(argv[0], argv, {})",
+        "subprocess.run([argv[0], '-I', 'show.py'])",
+        "subprocess.run([argv[0], '-W', 'ignore', '-Em', 'show'])",
+        "subprocess.run([argv[0], '-Ic', open('show.py').read()], close_fds=False)",
     ],
 )
 def test_children_load_the_snapshot(repo, start):
@@ -116,9 +121,19 @@ def test_children_load_the_snapshot(repo, start):
     )
 
 
-def test_an_isolated_child_is_a_leak(repo):
+@pytest.mark.parametrize("option", ["-I", "-E"])
+@pytest.mark.parametrize("what", [["about.py"], ["-c", ABOUT], ["-m", "about"]], ids=["file", "c", "m"])
+def test_an_isolated_child_sees_what_it_would_have_seen(repo, option, what):
     run = Run(repo)
-    run.python("import subprocess, sys; subprocess.run([sys.executable, '-' + 'I', 'show.py'])")
+    argv = ["python", option, *what, "a", "-b"]
+    through_the_hook = run.python(f"import subprocess; exit(subprocess.call({argv}))"), run.status
+    assert run.leaks == []
+    assert through_the_hook == (run.step(argv), run.status)
+
+
+def test_an_isolated_child_that_reads_its_code_from_stdin_is_a_leak(repo):
+    run = Run(repo)
+    run.python("import subprocess, sys; subprocess.run([sys.executable, '-I'], input=b'import demo')")
     run.assert_leak("python -I, started by a step")
 
 

@@ -173,3 +173,11 @@ def test_a_published_release_of_the_project_is_a_leak_only_if_the_project_import
     assert Run(workspaces, copy=["node_modules"]).leaks == []
     workspaces.commit({"test.js": "const top = require('top')"})
     Run(workspaces, copy=["node_modules"]).assert_leak("node_modules/top")
+
+
+def test_node_path_to_the_checkouts_workspace_links_is_a_leak(workspaces):
+    node_path = str(workspaces.path / "node_modules")
+    assert Run(workspaces, NODE_PATH=node_path).leaks == []
+    (workspaces.path / "node_modules/@x/a").symlink_to("../../packages/a")
+    Run(workspaces, NODE_PATH=node_path).assert_leak("node_modules/@x/a", "packages/a")
+    assert Run(workspaces, copy=["node_modules"], NODE_PATH=node_path).leaks == []

@@ -254,6 +254,20 @@ def test_a_conda_environment_in_the_checkout_is_runtime(repo):
     run.assert_isolated(run.step([BASE_PYTHON, "-c", "import theirs"]), "1")
 
 
+def test_a_target_folder_in_the_checkout_is_runtime_but_for_its_copy_of_the_project(repo):
+    record = {"deps/demo-1.dist-info/RECORD": "demo/__init__.py,,", "deps/demo/__init__.py": "WHERE = 1"}
+    project(repo, {".gitignore": "deps/"}).write({**record, "deps/theirs.py": ""})
+    for run in (Run(repo, PYTHONPATH=f"{repo.path}/deps"), Run(repo, copy=["deps"], PYTHONPATH="deps")):
+        run.assert_isolated(run.step([BASE_PYTHON, "-c", "import theirs; " + SHOW]))
+
+
+def test_a_system_package_that_lists_no_files(repo, env):
+    env.install(OLD)
+    (env.site / "demo-1.dist-info/RECORD").unlink()
+    run = Run(project(repo))
+    run.assert_isolated(run.python())
+
+
 def test_an_existing_sitecustomize_still_runs(repo, env):
     (env.site / "sitecustomize.py").write_text("MARK = 'theirs'")
     run = Run(project(repo))
@@ -265,6 +279,18 @@ def test_the_hook_is_silent_and_loads_no_heavy_module(repo, env):
     run = Run(repo)
     output = run.python("import sys, demo; print({'re', 'json', 'typing', 'subprocess'} & set(sys.modules))")
     run.assert_isolated(output + run.errors, "set()")
+
+
+def test_mocks_in_a_step_neither_mislead_the_hook_nor_see_it(repo, env):
+    env.finder_style(project(repo).path, {"demo": "src/demo"})
+    run = Run(repo)
+    output = run.python(
+        "from unittest.mock import patch; import subprocess\n"
+        "with patch('os.path.realpath') as a, patch('os.listdir') as b, patch('builtins.open') as c:\n"
+        "    import demo; subprocess.run('true')\n"
+        "print(demo.WHERE, a.called, b.called, c.called)"
+    )
+    run.assert_isolated(output, "snapshot False False False")
 
 
 def test_a_run_inside_a_run(repo, env, tmp_path):

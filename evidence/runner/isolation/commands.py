@@ -3,13 +3,11 @@
 import os
 from collections.abc import Iterator
 
+from evidence.runner.isolation.hook.arguments import Arguments
 from evidence.runner.isolation.hook.installs import installs_in
 from evidence.runner.isolation.hook.places import Places, join
 from evidence.runner.isolation.hook.programs import (
-    SHELLS,
     Programs,
-    is_python,
-    isolating_option,
     python_of,
     unhooked_leak,
     which,
@@ -46,9 +44,12 @@ def unhooked_leaks(programs: Programs, call: Call) -> Iterator[str]:
     if os.path.basename(call.words[0]) in _NO_PYTHON:
         return
     python, leading = (call.program and python_of(call.program, path)) or (None, [])
+    arguments = Arguments(leading + call.words[1:] if python else [])
+    if not arguments.may_import_the_project:
+        return
     entries = [join(call.cwd, entry) for entry in call.env.get("PYTHONPATH", "").split(os.pathsep)]
     first = next((entry for entry in entries if os.path.isfile(entry + "/sitecustomize.py")), None)
-    if option := isolating_option(leading + call.words[1:]) if python else None:
+    if option := arguments.isolating_option:
         cause = f"python {option}"
     elif first != places.hook_folder and _may_run_the_project(call):
         cause = "replacing PYTHONPATH in the command"
@@ -64,10 +65,9 @@ def unhooked_leaks(programs: Programs, call: Call) -> Iterator[str]:
 
 
 def _may_run_the_project(call: Call) -> bool:
+    """A word that is no program is one of the shell's own, unless it hides behind an unknown variable."""
     name = os.path.basename(call.words[0])
-    if call.program is None or name in SHELLS or name.startswith("pip"):
-        return name in SHELLS or "$" in name
-    return not is_python(name) or isolating_option(["-I", *call.words[1:]]) is not None
+    return "$" in name if call.program is None else not name.startswith("pip")
 
 
 def foreseen_leaks(programs: Programs, python: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from evidence.runner.isolation.commands import foreseen_leaks, path_leaks, unhoo
 from evidence.runner.isolation.hook.installs import MANIFESTS
 from evidence.runner.isolation.hook.places import Places, join, read
 from evidence.runner.isolation.hook.programs import Programs, python_of, which
-from evidence.runner.isolation.links import link_leaks, node_copy_leaks, packages_in, walk
+from evidence.runner.isolation.links import link_leaks, linked_packages, node_copy_leaks, walk
 from evidence.runner.isolation.python import distributions, own_manifests, write_hook
 from evidence.runner.isolation.shell import Call, Reader
 from evidence.runner.isolation.variables import Variables
@@ -82,8 +82,7 @@ class Isolation:
         """Each way in which the steps loaded this project from outside the snapshot, with its cure."""
         places = self._places
         self._settle()
-        linked = filter(os.path.islink, packages_in(self._root + "/node_modules"))  # `npm link` in a step
-        self._report(link_leaks(places, list(linked)))
+        self._report(link_leaks(places, linked_packages(places, self._root + "/node_modules")))  # `npm link`
         found = [*self._found, *read(places.notes_file).splitlines()]
         if not os.path.exists(places.notes_file):  # no Python has run, so nothing better is known
             found += [leak for path in sorted(self._pythons) for leak in foreseen_leaks(self._programs, path)]

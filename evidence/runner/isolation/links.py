@@ -38,17 +38,16 @@ def link_leaks(places: Places, links: list[str]) -> Iterator[str]:
                 "make it a relative link, or a real folder that `copy` brings in"
             )
         elif os.path.basename(link) == "node_modules":
-            yield from link_leaks(
-                places, [path for path in packages_in(link) if places.twin(os.path.realpath(path))]
-            )
+            yield from link_leaks(places, linked_packages(places, link))
 
 
-def packages_in(node_modules: str) -> list[str]:
+def linked_packages(places: Places, node_modules: str) -> list[str]:
+    """The packages in a node_modules folder that are links to the checkout's code."""
     found = []
-    for name in names_in(node_modules):
+    for name in names_in(node_modules) if os.path.isabs(node_modules) else ():
         path = os.path.join(node_modules, name)
         found += [os.path.join(path, inner) for inner in names_in(path)] if name.startswith("@") else [path]
-    return found
+    return [path for path in found if os.path.islink(path) and places.twin(os.path.realpath(path))]
 
 
 def node_copy_leaks(places: Places, manifests: list[str], files: Collection[str]) -> Iterator[str]:

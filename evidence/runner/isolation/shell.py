@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evidence.model.limits import LIMITS
+from evidence.model.limits import KIB
 from evidence.runner.isolation.hook.places import below, join, read
 from evidence.runner.isolation.hook.programs import SHELLS, which
 from evidence.runner.isolation.makefiles import recipes
@@ -22,6 +22,7 @@ _KEYWORDS = {"if", "then", "elif", "else", "while", "until", "do", "!", "{", "ti
 _WRAPPERS = {"env", "timeout", "nice", "nohup", "setsid", "stdbuf", "xvfb-run", "xargs", "cross-env"}
 _RUNNERS = {"poetry", "pdm", "pipenv", "hatch"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn"}
+_MAX_SCRIPT = 64 * KIB  # a longer one is generated, like `configure`
 _MAX_TEXTS = 200  # scripts, recipes and substitutions read for one command
 
 
@@ -98,7 +99,7 @@ class Reader:
                 yield from self.text(script, env)
 
     def _read(self, path: str) -> str:
-        return read(path, LIMITS.line_bytes) if below(path, self._snapshot) else ""
+        return read(path, _MAX_SCRIPT) if below(path, self._snapshot) else ""
 
 
 def _expand(token: str, env: dict[str, str]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evidence.runner.isolation.hook.places import Places, below
+from evidence.runner.isolation.links import link_leaks, linked_packages
 from evidence.runner.isolation.mentions import is_built_code, mentions
 
 _SEARCH_PATHS = {
@@ -36,7 +37,11 @@ class Variables:
                 done = found.end(1)
             elif is_built_code(self._places, target):
                 self._report(self._places.checkout_leak(f"the variable {name}", target))
-        return "".join(pieces) + value[done:]
+        repointed = "".join(pieces) + value[done:]
+        for folder in repointed.split(os.pathsep) if name == "NODE_PATH" else ():
+            for leak in link_leaks(self._places, linked_packages(self._places, folder)):
+                self._report(leak)
+        return repointed
 
     def _may_be_a_route(self, name: str, value: str) -> bool:
         """Where the checkout is /app, BASE_URL=/app does not mean it."""

@@ -155,10 +155,7 @@ class Imports:
             return None
         if install.fresh:
             return None if install.matches_snapshot(path) else ""
-        source = install.source_of(path)
-        if source == path:
-            return None  # metadata among the snapshot's own sources
-        return "" if install.compiled else source or ""
+        return "" if install.compiled else install.source_of(path) or ""
 
     def twin(self, path: str) -> str | None:
         """Like `Places.twin`, and also for another clone that is installed in editable mode."""
@@ -166,11 +163,14 @@ class Imports:
             return None
         if "/site-packages/" in path and "/site-packages/" not in self.places.checkout:
             return None
+        if self.places.twin(path):
+            return self.places.twin(path)
         for install in self.editables:
-            if below(path, install.origin) is not None and not self.places.twin(install.origin):
-                clone = Places(install.origin, install.project, "", self.places.scratch, "/", {})
-                return clone.twin(path)
-        return self.places.twin(path)
+            if below(path, install.origin) is not None:
+                return Places(
+                    install.origin, install.project, "", self.places.scratch, self.places.home, {}
+                ).twin(path)
+        return None
 
     def owner(self, name: str, path: str) -> Install | None:
         site = path
@@ -183,9 +183,8 @@ class Imports:
 
     def installs(self, site: str) -> list[Install]:
         if site not in self.sites:
-            self.sites[site] = []  # the search may itself import
-            if site != self.library and not self.places.twin(site):
-                self.sites[site] = installs_in(self.places, site)
+            searched = site != self.library and not self.places.twin(site)
+            self.sites[site] = installs_in(self.places, site) if searched else []
         return self.sites[site]
 
     def resolve(self, origin: str) -> str:

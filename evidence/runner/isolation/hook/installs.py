@@ -39,7 +39,7 @@ class Install:
             self.origin = _project_folder(self.path_entries[0])
         self.fresh = places.made_by_a_step(metadata)
         self.compiled = any(name.endswith(COMPILED) for name in self.files)
-        self._top_level = set() if self.files else set(read(metadata + "/top_level.txt").split())
+        self._top_level = set() if self.files else {self.name, *read(metadata + "/top_level.txt").split()}
 
     def __str__(self) -> str:
         return f"{self.name} in {self.places.shown(self.site)}"
@@ -57,11 +57,8 @@ class Install:
     @property
     def rebuilds(self) -> bool:
         """Whether it is an editable install by meson-python or scikit-build-core."""
-        return any(name.endswith(("_editable_loader.py", "_editable.py")) for name in self.top_files)
-
-    @property
-    def top_files(self) -> list[str]:
-        return [name for name in self.files if "/" not in name and name.startswith("_")]
+        hooks = ("_editable_loader.py", "_editable.py")
+        return any(name.startswith("_") and name.endswith(hooks) and "/" not in name for name in self.files)
 
     def owns(self, path: str) -> bool:
         relative = os.path.relpath(path, self.site) if below(path, self.site) else ""
@@ -75,6 +72,8 @@ class Install:
         others = [name for name in names_in(self.project) if name not in NOT_SOURCE and name[0] != "."]
         for root in ("src", "", *others):
             folder = join(self.project, root)
+            if folder == self.site:
+                continue
             if root not in ("src", "") and os.path.exists(folder + "/__init__.py"):
                 continue  # a package, whose modules have other names
             for spelling in (relative, package, module):
@@ -116,6 +115,12 @@ def installs_in(places: Places, site: str) -> list[Install]:
         if not entry.endswith((".dist-info", ".egg-info", ".egg-link")) and entry != "EGG-INFO":
             continue
         metadata = os.path.join(site, entry)
+        if (
+            entry.endswith(".egg-info")
+            and below(site, places.snapshot) is not None
+            and "-packages" not in site
+        ):
+            continue  # a build leaves this among the sources
         origin, editable = _origin(metadata)
         stem = os.path.basename(site) if entry == "EGG-INFO" else os.path.splitext(entry)[0]
         name = stem if entry.endswith(".egg-link") else stem.split("-")[0]

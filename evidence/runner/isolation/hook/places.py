@@ -5,7 +5,12 @@ from __future__ import annotations
 import os
 
 BUILD_FOLDERS = {"build", "_build", "dist", "out", "target", ".build", ".next", ".output", ".stack-work"}
-PACKAGE_FOLDERS = {"site-packages", "dist-packages", "__pypackages__", "node_modules"}
+_PACKAGE_FOLDERS = {"site-packages", "dist-packages", "__pypackages__", "node_modules"}
+_TOOL_FOLDERS = {
+    *("venv", ".venv", ".tox", ".nox", ".eggs", ".pyenv", ".pixi", ".direnv", ".devbox", ".hermit", ".asdf"),
+    *(".git", ".cache", ".tools", ".cargo", ".rustup", ".go", ".gradle", ".m2", ".sdkman", ".bundle"),
+    *(".nvm", ".npm", ".yarn", ".pnpm-store", ".bun", ".deno"),
+}
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _TOOLCHAIN_MARKS = (".git", "bin/python3", "bin/node", "bin/java", "bin/go", "bin/rustc", "bin/ruby")
 
@@ -42,6 +47,12 @@ def names_in(folder: str) -> list[str]:
 
 def _has(folder: str, marks: tuple[str, ...]) -> bool:
     return any(os.path.exists(os.path.join(folder, mark)) for mark in marks)
+
+
+def _is_installation(folder: str) -> bool:
+    if os.path.basename(folder) in _PACKAGE_FOLDERS or _has(folder, _TOOLCHAIN_MARKS):
+        return True
+    return any(name.endswith(".dist-info") for name in names_in(folder))  # `pip install --target`
 
 
 class Places:
@@ -117,14 +128,14 @@ class Places:
                 ignored = True
                 if name not in BUILD_FOLDERS and self._holds_tools(parts[:depth]):
                     return True
-            if ignored and (name in PACKAGE_FOLDERS or _has(folder, _TOOLCHAIN_MARKS)):
+            if ignored and name not in BUILD_FOLDERS and _is_installation(folder):
                 return True
         return False
 
     def _holds_tools(self, parts: list[str]) -> bool:
         """Whether the place of an ignored entry says that the project did not build it."""
-        if any(name.startswith(".") for name in parts):
+        if _TOOL_FOLDERS.intersection(parts):
             return True
-        if len(parts) == 1 and below(self.home, self.checkout) is not None:
+        if below(self.home, self.checkout) is not None and (len(parts) == 1 or parts[0].startswith(".")):
             return True  # a home folder holds everything its owner ever installed
         return parts[0] in ("bin", "lib") and _has(self.checkout, _ENVIRONMENT_MARKS)  # `python -m venv .`

@@ -8,8 +8,6 @@ from .installs import NOT_SOURCE, Install, installs_in
 from .places import Places, join, names_in, read
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
-_INSTALLERS = {"pip", "ensurepip", "venv", "virtualenv", "build", "compileall", "py_compile", "site"}
-_INERT_MODULES = {"sys", "os", "platform", "sysconfig", "site", "json", "time", "signal", "struct", "ssl"}
 _SITE_PATTERNS = (
     "{prefix}/lib*/py*/*-packages",
     "{prefix}/local/lib/py*/*-packages",
@@ -50,41 +48,6 @@ def python_of(program: str, path: str) -> tuple[str, list[str]] | None:
     if os.path.basename(os.path.dirname(program)) == "shims":
         return os.path.dirname(program) + "/python", [program]
     return None
-
-
-def isolating_option(arguments: list[str]) -> str | None:
-    """`-I` or `-E`, if these arguments make Python skip the hook and then run code that may be ours."""
-    flags, rest = "", list(arguments)
-    while rest and rest[0].startswith("-") and rest[0] != "-":
-        option = rest.pop(0)
-        if option in ("--version", "--help"):
-            return None
-        for index, letter in enumerate("" if option.startswith("--") else option[1:], 2):
-            if letter not in "cmWX":
-                flags += letter
-                continue
-            value = option[index:] or (rest.pop(0) if rest else "")
-            if (letter == "m" and value in _INSTALLERS) or (letter == "c" and _is_inert(value)):
-                return None
-            if letter in "cm":
-                rest = []
-            break
-    if set(flags) & set("SVh"):  # without site, nothing that is installed can be imported
-        return None
-    return next(("-" + letter for letter in "IE" if letter in flags), None)
-
-
-def _is_inert(code: str) -> bool:
-    """Whether `python -c CODE` plainly imports nothing but a few standard modules."""
-    if any(word in code for word in ("exec(", "eval(", "__import__", "system(")):
-        return False
-    for statement in code.replace(";", "\n").splitlines():
-        words = statement.replace(",", " ").split()
-        if "import" in words:
-            names = words[1:2] if words[0] == "from" else words[words.index("import") + 1 :]
-            if any(name.split(".")[0] not in _INERT_MODULES for name in names):
-                return False
-    return True
 
 
 class Programs:
