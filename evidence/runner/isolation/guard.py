@@ -9,7 +9,7 @@ from evidence.runner.isolation.hook.installs import MANIFESTS
 from evidence.runner.isolation.hook.places import Places, join, read
 from evidence.runner.isolation.hook.programs import Programs, python_of, which
 from evidence.runner.isolation.links import link_leaks, linked_packages, node_copy_leaks, walk
-from evidence.runner.isolation.python import distributions, own_manifests, write_hook
+from evidence.runner.isolation.python import distributions, own_manifests, too_old_leaks, write_hook
 from evidence.runner.isolation.shell import Call, Reader
 from evidence.runner.isolation.variables import Variables
 
@@ -83,6 +83,7 @@ class Isolation:
         places = self._places
         self._settle()
         self._report(link_leaks(places, linked_packages(places, self._root + "/node_modules")))  # `npm link`
+        self._report(too_old_leaks(self._programs))
         found = [*self._found, *read(places.notes_file).splitlines()]
         if not os.path.exists(places.notes_file):  # no Python has run, so nothing better is known
             found += [leak for path in sorted(self._pythons) for leak in foreseen_leaks(self._programs, path)]

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evidence.runner.isolation.hook.installs import NOT_SOURCE, canonical
 from evidence.runner.isolation.hook.places import Places, join, names_in, read
+from evidence.runner.isolation.hook.programs import Programs
 
 # A manifest below one of these describes a sample or someone else's code.
 _FOREIGN = {
@@ -34,6 +35,9 @@ if sys.version_info >= (3, 7):
 sys.path[:] = [entry for entry in sys.path if entry != {folder!a}]
 if sys.version_info >= (3, 7):
     start(Places(**{places!a}))
+else:
+    with open({too_old!a}, "a") as file:
+        file.write(sys.executable + "\\n")
 this = sys.modules.pop("sitecustomize")
 try:
     import sitecustomize
@@ -86,5 +90,18 @@ def write_hook(places: Places) -> None:
     for name in os.listdir(_HOOK_FOLDER):
         if name.endswith(".py"):
             (folder / package / name).write_bytes((_HOOK_FOLDER / name).read_bytes())
-    text = _SITECUSTOMIZE.format(package=package, folder=str(folder), places=vars(places))
+    text = _SITECUSTOMIZE.format(
+        package=package, folder=str(folder), places=vars(places), too_old=_too_old_file(places)
+    )
     (folder / "sitecustomize.py").write_text(text)
+
+
+def too_old_leaks(programs: Programs) -> Iterator[str]:
+    """Pythons that ran and could not run the hook, with another copy of this project within reach."""
+    for python in sorted(set(read(_too_old_file(programs.places)).splitlines())):
+        if copy := programs.foreign_copy(python):
+            yield f"a Python older than 3.7 can load this project from {copy}; install the snapshot in a step"
+
+
+def _too_old_file(places: Places) -> str:
+    return places.scratch + "/too-old"
