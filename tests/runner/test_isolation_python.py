@@ -90,6 +90,8 @@ def test_a_deleted_top_level_module_of_an_installed_copy_is_a_leak(repo, env):
 def test_an_installed_copy_with_compiled_code_is_a_leak_even_before_a_step(repo, env):
     env.install({**OLD, "demo/fast.so": ""}, origin=project(repo).path)
     run = Run(repo)
+    run.step(["python", "--version"])
+    assert run.leaks == []
     run.isolation.inspect(["python", "-m", "pytest"], run.env)
     run.assert_leak("demo", "build and install the snapshot")
     assert run.python() == "installed"

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from evidence.runner.isolation.commands import foreseen_leaks, path_leaks, unhooked_leaks
+from evidence.runner.isolation.hook.arguments import Arguments
 from evidence.runner.isolation.hook.installs import MANIFESTS
 from evidence.runner.isolation.hook.places import Places, join, read
 from evidence.runner.isolation.hook.programs import Programs, python_of, which
@@ -97,7 +98,8 @@ class Isolation:
             self._report(filter(None, [self._variables.tripwires.get(program or "")]))
             if self._hooked:
                 self._report(unhooked_leaks(self._programs, call._replace(program=program)))
-                if found := program and python_of(program, path):
+                found = program and python_of(program, path)
+                if found and Arguments(found[1] + call.words[1:]).may_import_the_project:
                     self._pythons.add(found[0])
         self._calls.clear()
 
