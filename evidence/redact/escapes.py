@@ -28,6 +28,7 @@ _UNIT = re.compile(
         b"H", _HEX
     )
 )
+_OPENS_UNIT = re.compile(rb"[\\&\xc2-\xf4]")
 _UNFINISHED = re.compile(
     rb"(?:\x1b(?:\[[0-9;]{0,32})?|\[(?:\d{1,6}(?: [chars]{0,5})?)?|%(?:25){0,2}H?|&(?:amp;){0,2}#?\w{0,8}"
     rb"|(?:\\+u[dD][89abAB]HH)?\\+(?:uH{0,3}|UH{0,7}|u\{H{0,6}|xH?|[0-3][0-7]?)?|\\+u[dD][89abAB]HH"
@@ -91,6 +92,8 @@ def undone(text: bytes) -> bytes:
 
 def unit_around(data: bytes, position: int) -> Span:
     """The escape or character that a cut at `position` would split, or an empty span there."""
+    if not _OPENS_UNIT.search(data, max(0, position - 12), position):
+        return position, position
     for found in _UNIT.finditer(data, max(0, position - _LONGEST), position + 12):
         if found.start() < position < found.end():
             return found.span()

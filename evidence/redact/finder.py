@@ -2,13 +2,13 @@
 
 import os
 import re
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 
 from evidence.model.limits import KIB
-from evidence.redact.escapes import Span, View, widen
+from evidence.redact.escapes import ELLIPSIS, Span, View, widen
 from evidence.redact.known import KnownSecret
 from evidence.redact.needles import Needle, needles_of
 from evidence.redact.search import Found
@@ -58,6 +58,11 @@ class Finder:
     def _sorted(self) -> list[bytes]:
         return sorted(text for text, same in self._needles.items() if not same[0].before)
 
+    def _begins(self, text: bytes) -> bool:
+        """Whether a longer needle starts with this."""
+        after = bisect_right(self._sorted, text)
+        return after < len(self._sorted) and self._sorted[after].startswith(text)
+
     @cached_property
     def _endings(self) -> set[bytes]:
         return {text[: len(text) - same[0].after][-_KEY:] for text, same in self._needles.items()}
@@ -70,9 +75,9 @@ class Finder:
         for text, same in self._needles.items():
             text = text[: len(text) - min(needle.after for needle in same)]
             if not same[0].before and (anchor is None or anchor not in text):
+                size = max(6, min(len(text) - 4, 8), len(text) - 6)
                 # Words are common in logs, so only all of them will do.
-                wordy = _WORDS.fullmatch(same[0].text[: len(text)][-max(6, len(text) - 6) :])
-                anchor = (text if wordy else text[-max(6, len(text) - 6) :])[-40:]
+                anchor = (text if _WORDS.fullmatch(same[0].text[: len(text)][-size:]) else text[-size:])[-40:]
                 anchors.add(anchor)
         literals = [exactly(needle.text) for needle in self._literals]
         return f"(?i:{'|'.join([_ESCAPED_ALNUM, *literals, *_branches(sorted(anchors))])})"
@@ -89,7 +94,7 @@ class Finder:
                 yield left, right
             start = right
 
-    def find(self, data: bytes, start: int, end: int) -> Iterator[Found]:
+    def find(self, data: bytes, start: int, end: int) -> list[Found]:
         """Each secret whose last line starts in this range. Earlier lines are already out."""
         view = View(data, max(0, start - CONTEXT), min(len(data), end + REACH + 64))
         spans = [
@@ -100,16 +105,20 @@ class Finder:
             place = start - 1
             while (place := data.find(needle.text, place + 1, end + REACH)) >= 0:
                 spans.append((needle, place, place + len(needle.text)))
+        found: list[Found] = []
         for needle, left, right in spans:
             left, right = widen(data, left, right)
-            if start <= left < end:
-                masks = (
-                    between_quotes(data, left, right) if needle.quoted else [inside_quotes(data, left, right)]
-                )
-                secret = needle.secret
-                yield Found(
-                    left, right, "known" if secret.of_mode else "shape", f"variable {secret.name}", masks
-                )
+            if not start <= left < end:
+                continue
+            masks = between_quotes(data, left, right) if needle.quoted else [inside_quotes(data, left, right)]
+            rule = f"variable {needle.secret.name}"
+            # One secret is many overlapping needles; one match for them all is far cheaper.
+            if found and masks == [(left, right)] and _runs_into(found[-1], rule, left):
+                earlier = found.pop()
+                left, right = earlier.start, max(right, earlier.end)
+                masks = [(left, right)]
+            found.append(Found(left, right, "known" if needle.secret.of_mode else "shape", rule, masks))
+        return found
 
     def _occurrences(self, view: View) -> Iterator[tuple[Needle, int, int]]:
         text, sizes = view.text.lower(), self._sizes
@@ -136,12 +145,15 @@ class Finder:
         line = data.rfind(b"\n", 0, end) + 1
         if line == end:
             return end
-        view = View(data, max(0, end - CONTEXT), end)
+        view = View(data, max(0, end - self._longest - 128), end)
+        if len(view.text) < self._longest + 64 or ELLIPSIS in view.text[-35:]:
+            view = View(data, max(0, end - CONTEXT), end)
         text = view.text.lower()
         starts = [end]
         for place in range(max(0, len(text) - self._longest), len(text)):
-            after = bisect_left(self._sorted, text[place:] + b"\0")
-            if after < len(self._sorted) and self._sorted[after].startswith(text[place:]):
+            if (place > len(text) - _KEY or text[place : place + _KEY] in self._sizes) and self._begins(
+                text[place:]
+            ):
                 starts.append(view.source(place)[0])
                 break
         ellipses = (found.start() for found in _ELLIPSIS.finditer(text, max(0, len(text) - 35)))
@@ -154,6 +166,10 @@ class Finder:
         for literal in (needle.text for needle in self._literals):
             starts += [end - size for size in range(len(literal)) if data.endswith(literal[:size], 0, end)]
         return max(min(starts), line, end - REACH)
+
+
+def _runs_into(found: Found, rule: str, position: int) -> bool:
+    return found.rule == rule and found.start <= position < found.end and found.masks == [found[:2]]
 
 
 def _on_last_line(data: bytes, start: int, end: int) -> int:

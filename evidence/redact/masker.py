@@ -7,7 +7,7 @@ it: cut in half, they would no longer pass for placeholders when the validator s
 
 from collections.abc import Iterator
 from heapq import heappop, heappush, merge
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from evidence.model.limits import KIB
@@ -70,28 +70,28 @@ class Masker:
         data, start = self._data, self._decided
         self._searched += len(data)
         small = self._searched <= SMALL
-        rules, known = self._scanner.suspects(data, small=small)
-        if overruns := [rule for rule, cursor in self._cursors.items() if cursor.overrun]:
-            rules = list(dict.fromkeys(rules + overruns))
-        elif rules and not known and not self._cluster and cut - start > _STEP:
-            # The last line goes the long way, which leaves the cursors where they belong.
-            last_line = data.rfind(b"\n", start, cut) + 1
-            if last_line and only_harmless(data[data.rfind(b"\n", 0, start) + 1 : last_line], rules):
-                start = last_line
-        sources = []
-        for rule in rules:
-            cursor = self._cursors.setdefault(rule, Cursor(rule, start))
-            cursor.position = max(cursor.position, start)
-            sources.append(cursor.advance(data, cut))
-        if known and (finder := self._scanner.finder):
-            regions = [(start, cut)] if small else finder.regions(data, start, cut)
-            steps = (
-                (place, min(place + _STEP, end)) for left, end in regions for place in range(left, end, _STEP)
-            )
-            sources.append(
-                chain.from_iterable(sorted(finder.find(data, *step), key=_order) for step in steps)
-            )
-        return merge(*sources, key=_order)
+        rules, suspected = self._scanner.suspects(data, small=small)
+        known = self._known(start, cut, small=small) if suspected else iter(())
+        first_known = list(islice(known, 1))
+        overruns = [rule for rule, cursor in self._cursors.items() if cursor.overrun]
+        rules = list(dict.fromkeys(rules + overruns))
+        if rules and not first_known and not overruns and cut - start > _STEP:
+            # The first and the last line go the long way: they share matches with other chunks.
+            second_line, last_line = data.find(b"\n", start, cut) + 1, data.rfind(b"\n", start, cut) + 1
+            if second_line < last_line and only_harmless(data[second_line:last_line], rules):
+                yield from merge(*self._advance(rules, start, second_line), key=_order)
+                start = last_line if self._cluster_end <= second_line else second_line
+        yield from merge(*self._advance(rules, start, cut), chain(first_known, known), key=_order)
+
+    def _known(self, start: int, end: int, *, small: bool) -> Iterator[Found]:
+        if finder := self._scanner.finder:
+            for left, right in [(start, end)] if small else finder.regions(self._data, start, end):
+                for place in range(left, right, _STEP):
+                    yield from sorted(finder.find(self._data, place, min(place + _STEP, right)), key=_order)
+
+    def _advance(self, rules: list[Rule], start: int, end: int) -> list[Iterator[Found]]:
+        cursors = [self._cursors.setdefault(rule, Cursor(rule)) for rule in rules]
+        return [cursor.advance(self._data, start, end) for cursor in cursors]
 
     def _add(self, found: Found) -> None:
         cluster = self._cluster

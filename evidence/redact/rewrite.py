@@ -81,7 +81,7 @@ class AliasStage:
         # A held tail starts with a slash, which is a boundary just as the end of the text is.
         output = self._aliases.replace(ready, self._context)
         self._context = (self._context + ready[-_CONTEXT:])[-_CONTEXT:]
-        self.changed = self.changed or output != ready
+        self.changed |= output != ready
         return output
 
     def _cut(self, data: bytes) -> int:
@@ -89,7 +89,7 @@ class AliasStage:
         cut = len(data)
         for folder in self._aliases.names:
             place = max(0, len(data) - len(folder) - 1) - 1
-            while 0 <= (place := data.find(folder[:1], place + 1, cut)):
+            while (place := data.find(folder[:1], place + 1, cut)) >= 0:
                 tail = data[place:]
                 if folder.startswith(tail) or (tail.startswith(folder) and tail[-1] in b".+@~"):
                     cut = place

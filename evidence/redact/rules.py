@@ -40,9 +40,9 @@ _STAND_IN = (
     "pass(?:w(?:or)?d|phrase)?|pwd?|p(?:@|%40)ss(?:w[o0]rd)?|secret|token|key|api|test(?:ing)?|dummy|fake"
     "|example|sample|change_?(?:me|it)|placeholder|redacted|masked|hidden|filtered|none|null|undefined|my"
     "|your|the|some|wrong|bad|invalid|here|user(?:name)?|admin|root|guest|postgres|mysql|redis|db|dev|foo"
-    "|bar|baz|tiger|open|sesame|x-oauth-basic"
+    "|bar|baz|tiger|open|sesame|x-oauth-basic|word|a|pa%[0-9A-F]{2}ss?"
 )
-_GAP = r"(?:[-_ +#:@!]|%[0-9A-F]{2})"
+_GAP = r"(?:[-_ +#:@!.,~$*=]|%[0-9A-F]{2})"
 STAND_IN_LOGIN = (
     r"(?i:([^:]*):(?:\1|[^@]{0,3}|[*x.#]+|(?:%2A)+|1234(?:56?)?"
     rf"|(?:(?:{_STAND_IN}){_GAP}{{0,2}}){{1,4}}[0-9]?"

@@ -70,6 +70,10 @@ class Rule:
         return compile_bytes(self.pattern, unicode=self.unicode, one_line=not self.spans_lines)
 
     @cached_property
+    def _group(self) -> int:
+        return self.regex.groups
+
+    @cached_property
     def unfinished(self) -> re.Pattern[bytes]:
         """Matches the tail of a text that more text could make a match, or a longer one."""
         return compile_bytes(unfinished(self.pattern) + r"\z", unicode=self.unicode)
@@ -106,7 +110,7 @@ class Rule:
         elif self.kind == "key":
             masks = key_body(data, start, end)
         else:
-            masks = [match.span(self.regex.groups)]
+            masks = [match.span(self._group)]
         harmless = not masks or (self.built_in and self.is_placeholder(match[0]))
         return Found(start, end, "placeholder" if harmless else "shape", self.name, masks)
 
@@ -116,13 +120,13 @@ class Rule:
             match = self._search(data, position)
             if match is None or match.start() >= before:
                 return None
-            start = match.start()
-            end = min(match.end(), start + self.reach)
+            start, full_end = match.span()
+            end = min(full_end, start + self.reach)
             marker = data.find(MARKER, max(0, start - len(MARKER) + 1), end + len(MARKER) - 1)
             if 0 <= marker <= start:
                 position = marker + len(MARKER)
                 continue
-            if marker >= 0 or end < match.end():
+            if marker >= 0 or end < full_end:
                 end = marker if marker >= 0 else end
                 match = self.regex.match(data, start, end)
                 if match is None:
@@ -160,14 +164,15 @@ class Rule:
 class Cursor:
     """A rule's place in one stream."""
 
-    def __init__(self, rule: Rule, position: int) -> None:
+    def __init__(self, rule: Rule) -> None:
         self.rule = rule
-        self.position = position
+        self.position = 0
         self.overrun = False  # the last match ran out of reach, so what follows is more of it
 
-    def advance(self, data: bytes, before: int) -> Iterator[Found]:
-        """Every match that starts before `before`. The caller knows that more data cannot change those."""
+    def advance(self, data: bytes, first: int, before: int) -> Iterator[Found]:
+        """Every match that starts in this range. The caller knows that more data cannot change those."""
         rule = self.rule
+        self.position = max(self.position, first)
         while self.position < before:
             if self.overrun:
                 run = re.compile(_OVERRUNS.get(rule.kind, _TOKEN_OVERRUN)).match(data, self.position, before)
