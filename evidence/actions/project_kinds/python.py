@@ -62,7 +62,7 @@ def _generated_modules(project: Project) -> list[str]:
     packages = {PurePosixPath(path).parent for path in project.files if path.endswith("/__init__.py")}
     modules = set()
     for path in map(PurePosixPath, project.repository.ignored_files()):
-        if path.suffix == ".py" and path.parent in packages:
+        if path.suffix == ".py" and path.parent in packages and not _PYTEST_FILE.search(path.name):
             modules.add(glob.escape(str(path)))
         elif path.suffix == ".so" and (path.parent in packages or str(path.parent) in (".", "src")):
             # The rest of the name says which Python and machine it was built for.
