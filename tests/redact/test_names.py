@@ -7,7 +7,8 @@ from evidence.redact.names import is_secret_name, mask_config
 from tests.redact.fakes import knowing, login, noise, pem
 
 SECRET_NAMES = """API_KEY dbPassword GITHUB_TOKEN PGPASSWORD MYSQL_PWD DB_PASS apikey client-secret
-SECRET_KEY_BASE AWS_SECRET_ACCESS_KEY EVIDENCE_SIGNING_KEY npm_config__authToken DOCKER_AUTH_CONFIG Authorization GH_PAT
+SECRET_KEY_BASE AWS_SECRET_ACCESS_KEY EVIDENCE_SIGNING_KEY npm_config__authToken DOCKER_AUTH_CONFIG
+Authorization GH_PAT
 SLACK_WEBHOOK_URL GPG_PRIVATE_KEY ACTIONS_ID_TOKEN_REQUEST_TOKEN API_KEY_2 token"""
 OTHER_NAMES = """TOKENIZERS_PARALLELISM SSH_AUTH_SOCK PWD OLDPWD max_tokens PASSWORD_FILE token_url
 GPG_KEY key
