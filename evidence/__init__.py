@@ -1,0 +1,52 @@
+"""Record test runs as sealed bundles, and gate releases on them.
+
+The names here are the whole public API. Everything in the subpackages may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evidence.actions.gate import GateResult, gate
+    from evidence.actions.pin import PinResult, pin
+    from evidence.actions.record import RunResult, record
+    from evidence.actions.validate import ValidationResult, validate
+    from evidence.model.errors import EvidenceError, Refusal, UsageError
+    from evidence.model.findings import Finding
+
+__all__ = [
+    "EvidenceError",
+    "Finding",
+    "GateResult",
+    "PinResult",
+    "Refusal",
+    "RunResult",
+    "UsageError",
+    "ValidationResult",
+    "gate",
+    "pin",
+    "record",
+    "validate",
+]
+
+_HOMES = {
+    "actions.gate": ("gate", "GateResult"),
+    "actions.pin": ("pin", "PinResult"),
+    "actions.record": ("record", "RunResult"),
+    "actions.validate": ("validate", "ValidationResult"),
+    "model.errors": ("EvidenceError", "Refusal", "UsageError"),
+    "model.findings": ("Finding",),
+}
+
+if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
+
+    def __getattr__(name: str) -> object:
+        """Load on first use: the command line imports this package, and must start quickly."""
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"evidence.{home}"), name)
+        raise AttributeError(f"module 'evidence' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,9 +1,10 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import Repo
+from tests.support import TAP_PROJECT, Repo
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -25,9 +26,25 @@ def _own_environment(tmp_path_factory):
         patch.setenv("GIT_CONFIG_GLOBAL", str(settings_file))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
+        patch.setattr(tempfile, "tempdir", None)
         yield
 
 
 @pytest.fixture
 def repo(tmp_path):
     return Repo(tmp_path / "repo")
+
+
+@pytest.fixture
+def project(repo):
+    """A committed project with the scenario `test` and the capability `tests`."""
+    repo.commit(TAP_PROJECT)
+    return repo
+
+
+@pytest.fixture
+def pinned(project):
+    """That project with an open gate."""
+    assert project.ask("pin", "tests", project.run().path).status == 0
+    project.commit(message="pin")
+    return project

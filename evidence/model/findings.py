@@ -1,7 +1,7 @@
 """A finding: one thing that is wrong, and what to do about it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evidence.model.codes import HINTS
 
@@ -20,6 +20,11 @@ def finding(code: str, message: str, path: object = "", hint: str = "") -> Findi
     """Build a finding. Only catalogued codes exist, and each has a hint to fall back on."""
     usual_hint = HINTS[code]
     return Finding(code, message, str(path), hint or usual_hint)
+
+
+def placed(findings: Iterable[Finding], path: object) -> list[Finding]:
+    """Give a path to the findings that have none."""
+    return [found if found.path else replace(found, path=str(path)) for found in findings]
 
 
 def some(names: Iterable[str], most: int = 8) -> str:

@@ -1,0 +1,75 @@
+"""`evidence pack` and `unpack`: move a bundle between machines as one file."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from evidence.actions.project import AnyPath, Project, locate
+from evidence.model.errors import UsageError
+from evidence.model.outcome import Outcome, Summary, summary_fields
+from evidence.store.disk import publish, staging
+from evidence.store.filing import file_bundle, refuse_conflicts
+from evidence.store.opening import inspected
+from evidence.store.pack import write_pack
+
+
+@dataclass(frozen=True, kw_only=True)
+class FiledResult(Summary, Outcome):
+    """`path` is what was written: the pack, or the unpacked bundle."""
+
+
+def writable(output: AnyPath) -> Path:
+    """Where a command's `--output` goes, its folder made. It never lands in or on a bundle."""
+    target = Path(os.path.realpath(output))
+    if target.exists() and not target.is_file():
+        raise UsageError.of("bad_usage", "--output must name a regular file", output)
+    if any(
+        (folder / "LOCKED").exists() and (folder / "checksums.sha256").exists() for folder in target.parents
+    ):
+        raise UsageError.of("bad_usage", "--output is inside a sealed bundle", output, "Write it elsewhere.")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise UsageError.of(
+            "bad_usage", "--output's folder is a file", output, "Write it elsewhere."
+        ) from None
+    return target
+
+
+def _is_pack(path: Path) -> bool:
+    import zstandard
+
+    with open(path, "rb") as file:
+        return file.read(4) in (zstandard.FRAME_HEADER, b"")
+
+
+def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResult:
+    with inspected(locate(Project.search(project), path)) as bundle:
+        facts = bundle.sound().manifest
+        target = writable(output)
+        if target.exists() and not _is_pack(target):
+            raise UsageError.of("already_exists", "it exists, and is not a pack", target)
+        with staging(target.parent) as folder:
+            with open(folder / "pack", "xb") as file:
+                write_pack(bundle, file)
+                file.flush()
+                os.fsync(file.fileno())
+            publish(folder / "pack", target)
+    return FiledResult(**summary_fields(facts, target), ok=True)
+
+
+def unpack(file: AnyPath, *, project: AnyPath = ".") -> FiledResult:
+    found = Project.find(project)
+    if not os.path.isfile(file):
+        raise UsageError.of(
+            "not_found", "there is no such pack", file, "Name a file made by `evidence pack`."
+        )
+    artifacts = found.artifacts
+    with inspected(Path(file)) as bundle:
+        facts = bundle.sound().manifest
+        refuse_conflicts(bundle.family(), artifacts.folder_for)
+        artifacts.prepared(artifacts.runs)
+        target = file_bundle(
+            bundle, artifacts.folder_for, artifacts.prepared(artifacts.folder_for(facts.kind))
+        )
+    return FiledResult(**summary_fields(facts, target), ok=True)

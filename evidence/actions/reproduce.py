@@ -1,0 +1,95 @@
+"""`evidence reproduce`: record a bundle's commit again, and see whether each test comes out the same."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from evidence.actions.diff import DiffResult, compare
+from evidence.actions.freshness import commit_is_lost, source_findings
+from evidence.actions.project import AnyPath, Project, locate
+from evidence.actions.recorder import Recorder
+from evidence.model.errors import Refusal, UsageError
+from evidence.model.findings import Finding, finding, some
+from evidence.model.manifest import RunManifest
+from evidence.model.outcome import Outcome, Summary, summary_fields
+from evidence.model.records import Batch
+from evidence.rules.batches import reasons_of
+from evidence.runner.capture import Sink
+from evidence.runner.interrupts import catching_interrupts
+from evidence.runner.plan import RunOptions, make_plan
+from evidence.store.opening import inspected
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReproduceResult(Summary, Outcome):
+    """The new run. `ok` means that it came out as the old one did, be that PASS or FAIL."""
+
+    comparison: DiffResult
+    interrupted: str
+
+
+def _obstacles(project: Project, facts: RunManifest) -> list[Finding]:
+    if facts.input_source == "fixture":
+        cause = "it is a sealed fixture log, so nothing ran"
+    elif facts.source_snapshot != "git_archive":
+        cause = (
+            f"it ran on a dirty tree, whose files were never committed ({facts.dirty_files or 'no commit'})"
+        )
+    elif facts.config_state != "committed":
+        cause = "its evidence.toml was not committed, and commands are taken only from the repository"
+    elif commit_is_lost(project, facts):
+        message = f"its commit {facts.commit_sha} is not in this clone"
+        return [
+            finding("not_reproducible", message, hint="Fetch that commit; a shallow clone needs --unshallow.")
+        ]
+    else:
+        return source_findings(project, facts)
+    return [finding("not_reproducible", cause)]
+
+
+def _differences(comparison: DiffResult) -> Iterator[Finding]:
+    for kind in ("broken", "fixed", "added", "removed", "skipped", "unskipped"):
+        if names := getattr(comparison.tests, kind):
+            yield finding("outcome_differs", f"{len(names)} tests {kind}: {some(names)}")
+    for step in comparison.steps:
+        yield finding("outcome_differs", f"step `{step.name}` was {step.before}, and is now {step.after}")
+    before, after = comparison.before, comparison.after
+    if before.result != after.result:
+        yield finding("outcome_differs", f"the result was {before.result}, and is now {after.result}")
+    elif not after.total:
+        yield finding("nothing_to_check", "neither run has a test to compare", hint="Read the new run's log.")
+
+
+def reproduce(
+    path: AnyPath, options: RunOptions, *, project: AnyPath = ".", output: Sink | None = None
+) -> ReproduceResult:
+    """The bundle chooses only names and a seed. Every command comes from its commit's evidence.toml."""
+    found = Project.find(project)
+    with inspected(locate(found, path)) as original:
+        record = original.sound()
+        if isinstance(record, Batch):
+            hint = f"Name one of its runs: {some(row.run_id for row in record.slots)}."
+            raise UsageError.of("bad_usage", "a batch is reproduced one run at a time", path, hint)
+        facts = record.manifest
+        if obstacles := _obstacles(found, facts):
+            raise Refusal(obstacles)
+        options = replace(
+            options, profile=facts.profile, mode=facts.mode, operator_capabilities=facts.operator_capabilities
+        )
+        plan = make_plan(
+            found.registry_at(facts.commit_sha), facts.scenario, facts.requested_seed or None, options
+        )
+        with catching_interrupts() as interrupt:
+            recorded = Recorder(found, plan, interrupt, reproduces=facts).record(plan, output)
+        comparison = compare(found, original, recorded.bundle)
+    again = recorded.bundle.sound()
+    findings, reasons = list(_differences(comparison)), reasons_of(again)
+    # Agreement proves nothing if today's code ran in place of the commit's.
+    findings += [r for r in reasons if r.code == "live_worktree_used"]
+    return ReproduceResult(
+        **summary_fields(again.manifest, recorded.path),
+        ok=not findings,
+        findings=tuple(findings),
+        warnings=(*(reason for reason in reasons if reason not in findings), *recorded.warnings),
+        comparison=comparison,
+        interrupted=again.manifest.interrupted,
+    )

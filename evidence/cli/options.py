@@ -1,0 +1,72 @@
+"""Arguments and options that several commands share, and their shell completion."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from evidence.model.errors import EvidenceError
+
+if TYPE_CHECKING:
+    from evidence.actions.project import Project
+
+
+def _completing(names: Callable[["Project"], Iterable[str]]) -> Callable[[str], list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        from evidence.actions.project import Project
+
+        try:
+            return [name for name in names(Project.find(".")) if name.startswith(incomplete)]
+        except (EvidenceError, OSError):
+            return []  # Completion has nowhere to show an error.
+
+    return complete
+
+
+def _bundle_names(project: "Project") -> list[str]:
+    return [*(path.name for path in reversed(project.artifacts.bundles())), *project.baselines.index().pins]
+
+
+scenarios = _completing(lambda project: project.registry.config.scenarios)
+capabilities = _completing(lambda project: project.registry.config.capabilities)
+bundles = _completing(_bundle_names)
+_profiles = _completing(lambda project: ["strict", *project.registry.config.profiles])
+_modes = _completing(lambda project: ["deterministic", *project.registry.config.modes])
+
+BUNDLE_HELP = "A bundle's folder or pack, a run id, or a pinned capability."
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
+Bundle = Annotated[str, Argument(metavar="PATH", help=BUNDLE_HELP, autocompletion=bundles)]
+Capability = Annotated[str, Argument(metavar="CAPABILITY", help="A capability.", autocompletion=capabilities)]
+Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Trust = Annotated[
+    list[str] | None,
+    Option("--trust", metavar="KEYFILE", help="Demand a signature by this public key, in place of [trust]."),
+]
+AnyScenario = Annotated[
+    str | None, Option("--scenario", metavar="ID", help="A scenario, or `a+b`.", autocompletion=scenarios)
+]
+Seed = Annotated[str | None, Option("--seed", metavar="N", help="A 64-bit seed, in place of the default.")]
+Profile = Annotated[
+    str | None, Option("--profile", metavar="ID", help="A profile.", autocompletion=_profiles)
+]
+OperatorCapabilities = Annotated[
+    str | None,
+    Option("--operator-capabilities", metavar="all|none|A,B", help="Which of the profile's powers to grant."),
+]
+Mode = Annotated[str | None, Option("--mode", metavar="ID", help="A mode.", autocompletion=_modes)]
+WithSecrets = Annotated[
+    bool, Option("--with-llm", "--with-secrets", help="Pass the mode's secrets to the steps.")
+]
+Timeout = Annotated[float | None, Option("--timeout", metavar="SECONDS", help="For all steps of a scenario.")]
+StartupTimeout = Annotated[
+    float | None, Option("--startup-timeout", metavar="SECONDS", help="For a server to become ready.")
+]
+FixtureLog = Annotated[
+    str | None, Option("--fixture-log", metavar="FILE", help="Seal this log and run nothing. Never VERIFIED.")
+]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Do not show the scenario's output.")]
+KeepWorkdir = Annotated[
+    bool, Option("--keep-workdir", help="Leave the snapshot on disk. It is not redacted.")
+]
+AllowUnverified = Annotated[bool, Option("--allow-unverified", help="Exit 0 though the batch is UNVERIFIED.")]

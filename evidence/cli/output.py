@@ -1,0 +1,95 @@
+"""Printing a result, as JSON or for people, and ending the command with its status."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
+
+from evidence.model.errors import EvidenceError
+from evidence.render.screen import Screen, wants_colour
+from evidence.render.text import harmless
+
+if TYPE_CHECKING:
+    from evidence.model.outcome import Outcome
+
+R = TypeVar("R", bound="Outcome")
+
+
+class Finished(Exception):
+    """A command is over. Typer would ignore a status that was merely returned."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+@contextmanager
+def tolerating_closed_pipe() -> Iterator[None]:
+    """When the reader has gone, as after `| head`, there is no one left to tell."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False, default=vars))
+
+
+def finish(result: R, view: Callable[[Screen, R], object], *, as_json: bool) -> NoReturn:
+    with tolerating_closed_pipe():
+        if as_json:
+            _print_json(result)
+        else:
+            view(Screen(sys.stdout), result)
+    if name := getattr(result, "interrupted", ""):
+        raise Finished(128 + signal.Signals[name])
+    raise Finished(0 if result.ok else 1)
+
+
+def report_error(error: EvidenceError, *, as_json: bool) -> None:
+    with suppress(OSError), tolerating_closed_pipe():  # The disk that failed may be the one we print to.
+        if as_json:
+            _print_json({"ok": False, "findings": error.findings, "warnings": []})
+        else:
+            Screen(sys.stderr).findings(error.findings, indent="")
+
+
+class RawOutput:
+    """A scenario's bytes: as they are for a pipe, and made harmless for a terminal."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._is_terminal, self._colour = stream.isatty(), wants_colour(stream)
+        self._line_is_open = False
+
+    def __call__(self, chunk: bytes) -> None:
+        self._stream.buffer.write(harmless(chunk, colour=self._colour) if self._is_terminal else chunk)
+        self._stream.buffer.flush()
+        self._line_is_open = not chunk.endswith(b"\n") if chunk else self._line_is_open
+
+    def end_line(self) -> None:
+        """What we print next starts on its own line, and in no colour of the scenario's."""
+        with suppress(OSError):
+            self._stream.write("\x1b[0m" * self._colour + "\n" * self._line_is_open)
+            self._stream.flush()
+
+
+@contextmanager
+def live_output(*, quiet: bool) -> Iterator[RawOutput | None]:
+    output = None if quiet else RawOutput(sys.stderr)
+    try:
+        yield output
+    finally:
+        if output:
+            output.end_line()
+
+
+def write_job_summary(result: R, view: Callable[[R], str]) -> None:
+    """Under GitHub Actions. A summary that cannot be written changes no verdict."""
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with suppress(OSError), open(path, "a", encoding="utf-8") as file:
+            file.write(view(result))

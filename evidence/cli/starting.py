@@ -1,0 +1,77 @@
+"""Commands for getting started: init, demo and doctor."""
+
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+from evidence.cli import options
+from evidence.cli.output import finish, tolerating_closed_pipe
+from evidence.render.screen import Screen, bold, dim, near
+
+
+def init_command() -> None:
+    """Write an evidence.toml for this project.
+
+    It knows pytest, uv, Jest, Vitest, node --test, Cargo, Go, Maven and Gradle, and never overwrites.
+
+    \b
+    Example:
+      evidence init
+    """
+    from evidence.actions.init import init
+
+    result = init(Path.cwd())
+    with tolerating_closed_pipe():
+        screen = Screen(sys.stdout)
+        screen.line(f"Wrote {near(result.path)} ({result.kind} project).")
+        for note in result.notes:
+            screen.line("  ", note)
+        screen.next("commit evidence.toml, then run evidence run --scenario test")
+
+
+def demo_command() -> None:
+    """See the main job done in a throwaway repository.
+
+    \b
+    Example:
+      evidence demo
+    """
+    from evidence.actions.demo import demo
+    from evidence.render import deciding, recording
+
+    views: dict[str, Any] = {
+        "run": recording.run,
+        "validate": deciding.validation,
+        "pin": deciding.pin,
+        "gate": deciding.gate,
+    }
+
+    def narrate(story: str, command: str, outcome: object) -> None:
+        screen = Screen(sys.stdout)
+        screen.line(bold(story))
+        screen.line(dim("$ "), f"evidence {command}")
+        views[command.split()[0]](Screen(sys.stdout, indent="  "), outcome)
+        screen.line()
+
+    with (
+        tolerating_closed_pipe(),
+        tempfile.TemporaryDirectory(prefix="evidence-demo-") as folder,
+        chdir(folder),
+    ):
+        demo(Path.cwd(), narrate)
+        Screen(sys.stdout).next("evidence init, in your own project")
+
+
+def doctor_command(scenario: options.AnyScenario = None, as_json: options.Json = False) -> None:
+    """Say why a run would not be VERIFIED, without running it.
+
+    \b
+    Example:
+      evidence doctor --scenario test
+    """
+    from evidence.actions.doctor import doctor
+    from evidence.render import looking
+
+    finish(doctor(scenario), looking.diagnosis, as_json=as_json)

@@ -1,0 +1,50 @@
+"""What all results of actions share. `--json` prints these objects field for field."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from evidence.model.findings import Finding
+from evidence.model.manifest import Manifest, Result, State
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """`ok` is the answer. `findings` say what is wrong; `warnings` never change the answer."""
+
+    ok: bool
+    findings: tuple[Finding, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+
+    def __bool__(self) -> bool:
+        """So that `if gate():` is never a false yes."""
+        return self.ok
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """A bundle in brief. `seed` is text, because many JSON parsers round 64-bit numbers."""
+
+    path: str
+    run_id: str
+    kind: str
+    scenario: str
+    result: Result
+    evidence_state: State
+    reasons: tuple[str, ...]
+    passed: int
+    failed: int
+    skipped: int
+    total: int
+    commit_sha: str
+    seed: str
+    timestamp_utc: str
+
+
+def summary_fields(manifest: Manifest, path: object) -> dict[str, Any]:
+    """The arguments of `Summary`, and of the results that extend it."""
+    own = {"path": str(path), "reasons": tuple(manifest.reasons), "seed": manifest.requested_seed}
+    return {name: getattr(manifest, name) for name in Summary.__annotations__ if name not in own} | own
+
+
+def summarise(manifest: Manifest, path: object) -> Summary:
+    return Summary(**summary_fields(manifest, path))

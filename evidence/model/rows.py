@@ -1,0 +1,100 @@
+"""The rows of a bundle's tables."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from evidence.model.manifest import Digest, MaybeSeed, Name, Number, Result, RunId, State, Stored
+
+Role = Literal["test", "setup", "background"]
+StepResult = Literal["PASS", "FAIL", "ERROR", "not_run"]
+Fault = Literal["", "failure", "problem"]
+Ending = Literal[
+    "exited",  # by itself
+    "stopped",  # cleanly, when asked
+    "unclean_stop",  # when asked, but with a failing status
+    "killed",  # it ignored the request to stop, or passed a limit
+    "timeout",
+    "crashed",
+    "not_started",
+    "not_ready",
+    "ended_early",  # a server that nobody had asked to stop
+    "interrupted",
+    "fixture",
+    "not_run",
+]
+
+EXIT_CODE = "exit-code"
+
+
+class StepRow(Stored):
+    """A row of result.tsv."""
+
+    step: Name
+    result: StepResult
+    passed: Number = 0
+    failed: Number = 0
+    skipped: Number = 0
+    total: Number = 0
+    role: Role
+    reader: Name
+    ending: Ending
+    exit_code: Annotated[str, Field(pattern="^(0|-?[1-9][0-9]{0,2})?$")] = ""
+    """Negative for death by that signal."""
+    ready: Literal["", "yes", "no"] = ""
+    fault: Fault = ""
+    """What the counts do not show: a failure of no counted test, or a problem with the answer."""
+    seconds: Annotated[str, Field(pattern=r"^([0-9]{1,12}\.[0-9]{3})?$")] = ""
+    log_bytes: Number = 0
+    detail: str = ""
+
+
+class CaseRow(NamedTuple):
+    """A row of tests.tsv. A plain tuple, as there may be a million."""
+
+    step: str
+    name: str
+    status: str
+    seconds: str
+    verdict: str
+    message: str
+
+
+class MetricRow(Stored):
+    """A row of metrics.tsv."""
+
+    name: str
+    value: float
+    unit: str
+    step: Name
+
+
+class ProductRow(Stored):
+    """A row of products.tsv."""
+
+    name: str
+    sha256: Digest
+    bytes: Number
+
+
+class SlotRow(Stored):
+    """A row of a batch's runs.tsv."""
+
+    slot: Number
+    seed: MaybeSeed
+    run_id: RunId
+    lock_sha256: Digest
+    result: Result
+    evidence_state: State
+
+
+class PinRow(Stored):
+    """A row of the baselines' index.tsv."""
+
+    capability_id: Name
+    run_id: RunId
+    evidence_path: str
+    evidence_lock_sha256: Digest
+    commit_sha: str
+    scenario: str
+    pinned_at_utc: str

@@ -1,0 +1,37 @@
+"""Walks over parsed JSON and TOML."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+def depth_of(value: object) -> int:
+    """How deeply lists and tables nest, found without recursion."""
+    depth, level = 0, [value]
+    while containers := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [
+            inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
+        ]
+    return depth
+
+
+def leaves(value: object) -> Iterator[object]:
+    """Every key and every plain value."""
+    if isinstance(value, dict | list):
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def strings(value: object) -> list[str]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, str)]
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """The same tree with every string changed, keys too."""
+    if isinstance(value, dict):
+        return {change(key): map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

@@ -1,0 +1,124 @@
+"""Markdown views: the capability matrix, and CI job summaries."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from evidence.model.findings import Finding
+from evidence.model.outcome import Summary
+from evidence.render.deciding import decision, general, pin_in_brief, standing
+from evidence.render.recording import SEED_HEADER, seed_rows
+from evidence.render.text import counts, pass_rate, short, visible
+
+if TYPE_CHECKING:
+    from evidence.actions.batch_sealing import BatchResult
+    from evidence.actions.gate import GateResult
+    from evidence.actions.matrix import MatrixResult, MatrixRow
+    from evidence.actions.record import RunResult
+
+# An underscore inside a word is no markup. A bare address would become a link.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_ROWS_SHOWN = 200
+
+
+def text(value: object) -> str:
+    """Users' text, as text: in a table cell, a list item or a heading."""
+    return _MARKUP.sub(r"\\\g<0>", visible(value)).translate(_ENTITIES)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    lines = [
+        " | ".join(header),
+        " | ".join(["---"] * len(header)),
+        *(" | ".join(map(text, row)) for row in rows),
+    ]
+    return [*(f"| {line} |" for line in lines), ""] if len(lines) > 2 else []
+
+
+def _matrix_row(row: "MatrixRow") -> tuple[str, ...]:
+    pin = row.pin
+    result = f"{pin.result}: {counts(pin)}" if pin else f"legacy: {row.legacy}" if row.legacy else ""
+    problems = f"does not meet the registry: {', '.join(row.problems)}" if row.problems else ""
+    return (
+        row.capability,
+        row.title,
+        "yes" if row.required else "no",
+        row.maturity,
+        row.scenario,
+        row.state,
+        "; ".join(filter(None, [result, problems])),
+        f"{short(pin.commit_sha)}, {pin.timestamp_utc[:10]}" if pin else "",
+        pin.path if pin else "",
+        row.note,
+    )
+
+
+def matrix(result: "MatrixResult") -> str:
+    """`matrix --check` compares against this, so its form is part of the stored formats."""
+    header = (
+        "Capability",
+        "Title",
+        "Required",
+        "Maturity",
+        "Scenario",
+        "State",
+        "Result",
+        "Commit",
+        "Evidence",
+        "Note",
+    )
+    lines = [
+        "# Capability matrix",
+        "",
+        "Written by `evidence matrix` from `evidence.toml` and the pins. Do not edit it by hand.",
+        "It shows what was pinned. Whether that still holds for a commit is for `evidence gate` to say.",
+        "",
+        *(_table(header, map(_matrix_row, result.rows)) or ["No capability is registered.", ""]),
+    ]
+    return "\n".join(lines)
+
+
+def _remarks(findings: Sequence[Finding], warnings: Sequence[Finding]) -> list[str]:
+    labelled = [*(("", found) for found in findings), *(("warning ", found) for found in warnings)]
+    items = [f"- {kind}`{found.code}`: {text(found.message)}. {text(found.hint)}" for kind, found in labelled]
+    return [*items[:_ROWS_SHOWN], ""] if items else []
+
+
+def _heading(summary: Summary) -> list[str]:
+    return [
+        f"### {text(summary.scenario)}: {summary.result}, {summary.evidence_state}",
+        "",
+        f"{counts(summary)}, at {short(summary.commit_sha)}. Bundle `{summary.run_id}`.",
+        "",
+    ]
+
+
+def run_summary(result: "RunResult") -> str:
+    steps = [(step.name, step.result, step.detail) for step in result.steps] if len(result.steps) > 1 else []
+    failing = [(test.name, test.verdict or test.message[:200]) for test in result.failing_tests]
+    tables = [*_table(("Step", "Result", "Detail"), steps), *_table(("Failing test", "Cause"), failing)]
+    return "\n".join([*_heading(result), *tables, *_remarks(result.findings, result.warnings), ""])
+
+
+def batch_summary(result: "BatchResult") -> str:
+    rate = pass_rate(result.pass_rate, result.pass_rate_interval)
+    lines = [f"Shard {result.shard}: {rate}." if result.shard else f"The {rate}.", ""]
+    lines += _table(SEED_HEADER, seed_rows(result.runs)[:_ROWS_SHOWN])
+    return "\n".join([*_heading(result), *lines, *_remarks(result.findings, result.warnings), ""])
+
+
+def gate_summary(result: "GateResult") -> str:
+    rows = [
+        (
+            row.capability,
+            standing(row),
+            pin_in_brief(row),
+            "; ".join(f"{found.code}: {found.message}" for found in (*row.findings, *row.warnings))[:1000],
+            row.cure if row.gated else "",
+        )
+        for row in result.capabilities
+    ]
+    lines = [f"### Gate {'OPEN' if result.ok else 'CLOSED'} {decision(result)}", ""]
+    lines += _table(("Capability", "Status", "Pin", "Findings", "Cure"), rows)
+    return "\n".join([*lines, *_remarks(*general(result)), ""])

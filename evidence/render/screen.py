@@ -1,0 +1,101 @@
+"""Lines on a terminal or a pipe. All text goes through `visible`; only our own words get colour."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from evidence.model.findings import Finding
+from evidence.render.text import visible
+
+_GREEN, _RED, _YELLOW, _DIM, _BOLD = "1;32", "1;31", "1;33", "2", "1"
+_VERDICTS = {
+    **dict.fromkeys(("PASS", "VERIFIED", "OPEN", "VALID", "OK", "SAME", "PINNED"), _GREEN),
+    **dict.fromkeys(("FAIL", "ERROR", "CLOSED", "INVALID", "REFUSED", "BLOCKED", "DAMAGED", "DIFFERS"), _RED),
+    **dict.fromkeys(("UNVERIFIED", "STALE"), _YELLOW),
+}
+_FINDINGS_SHOWN = 200
+
+
+class Styled(str):
+    """Text with a colour code."""
+
+    code = ""
+
+
+def styled(text: str, code: str) -> Styled:
+    made = Styled(text)
+    made.code = code
+    return made
+
+
+def verdict(word: str) -> Styled:
+    return styled(word, _VERDICTS.get(word, _DIM))
+
+
+def dim(text: str) -> Styled:
+    return styled(text, _DIM)
+
+
+def bold(text: str) -> Styled:
+    return styled(text, _BOLD)
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def near(path: str) -> str:
+    """Relative to the current folder, where it is below it."""
+    return path.removeprefix(os.getcwd() + os.sep)
+
+
+class Screen:
+    def __init__(self, stream: TextIO, indent: str = "") -> None:
+        self._stream, self._indent = stream, indent
+        self._colour = wants_colour(stream)
+
+    def _paint(self, part: object) -> str:
+        text = visible(part)
+        return f"\x1b[{part.code}m{text}\x1b[0m" if self._colour and isinstance(part, Styled) else text
+
+    def line(self, *parts: object) -> None:
+        print((self._indent + "".join(map(self._paint, parts))).rstrip(" "), file=self._stream, flush=True)
+
+    def table(self, rows: Sequence[Sequence[str]], header: Sequence[str] = (), indent: str = "") -> None:
+        rows = [[dim(name) for name in header], *rows] if header and rows else rows
+        widths = [max(len(visible(cell)) for cell in column) for column in zip(*rows, strict=True)]
+        for row in rows:
+            gaps = [
+                " " * (min(width, 60) - len(visible(cell))) + "  "
+                for cell, width in zip(row, widths, strict=True)
+            ]
+            self.line(indent, *(part for pair in zip(row, gaps, strict=True) for part in pair))
+
+    def names(self, title: str, names: Sequence[str], most: int = 20) -> None:
+        if names:
+            self.line(bold(f"{title} ({len(names)})"))
+        for name in names[:most]:
+            self.line("  ", name)
+        if len(names) > most:
+            self.line(dim(f"  and {len(names) - most} more; --json lists them all"))
+
+    def findings(
+        self, findings: Iterable[Finding], *, warn: bool = False, indent: str = "  ", known: str = ""
+    ) -> None:
+        """`known` is a path that the reader has just seen. Like findings in a row share one hint."""
+        listed = list(findings)
+        for found, following in zip(listed[:_FINDINGS_SHOWN], [*listed[1:], None], strict=False):
+            label = styled(f"warning {found.code}", _YELLOW) if warn else styled(found.code, _RED)
+            place = "" if found.path == known else near(found.path.removeprefix(known + "/" if known else ""))
+            self.line(indent, label, ": ", f"{place}: " if place else "", found.message)
+            if following is None or following.hint != found.hint:
+                self.line(indent, dim(f"  {found.hint}"))
+        if len(listed) > _FINDINGS_SHOWN:
+            self.line(indent, f"and {len(listed) - _FINDINGS_SHOWN} more; --json lists them all")
+
+    def next(self, command: str) -> None:
+        self.line(dim("Next: "), command)
+
+    def variable(self, name: str, path: str) -> None:
+        """The last line, for scripts. Never coloured."""
+        self.line(f"{name}={path}")

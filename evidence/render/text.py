@@ -1,0 +1,55 @@
+"""Wording that every view shares, and the rule that users' text stays text."""
+
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evidence.model.outcome import Summary
+    from evidence.rules.changes import MetricMove
+
+# Every control byte but tab and line ends, and ESC unless it only sets a colour; C1 controls in UTF-8.
+_STEERING = re.compile(rb"\x1b(?!\[[0-9;]*m)|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]|\xc2[\x80-\x9f]")
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+
+
+def visible(text: object) -> str:
+    """One line, with control codes and direction marks spelled out."""
+    line = str(text)
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in line)
+
+
+def harmless(output: bytes, *, colour: bool) -> bytes:
+    """Raw output for a terminal. It may keep its colours, but cannot move the cursor or set the title."""
+    shown = _STEERING.sub(lambda found: b"\\x%02x" % found[0][-1], output)
+    return shown if colour else _COLOUR.sub(b"", shown)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "es" if noun.endswith("ch") else "s")
+
+
+def counts(summary: "Summary") -> str:
+    if summary.kind == "batch":
+        return f"{summary.passed} of {counted(summary.total, 'run')} passed"
+    return f"{summary.passed} passed, {summary.failed} failed, {summary.skipped} skipped"
+
+
+def short(commit: str) -> str:
+    return commit[:12] or "no commit"
+
+
+def number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.6g}"
+
+
+def movement(move: "MetricMove") -> str:
+    """As in `0.12 -> 0.3 s (2.5x, +150.0%)`."""
+    values = number(move.after) if move.before is None else f"{number(move.before)} -> {number(move.after)}"
+    change = f" ({move.ratio:.3g}x, {move.ratio - 1:+.1%})" if move.ratio is not None else ""
+    return f"{values} {move.unit}".rstrip() + change
+
+
+def pass_rate(rate: float, interval: tuple[float, float]) -> str:
+    return f"pass rate {rate:.1%} (95% Wilson interval {interval[0]:.1%} to {interval[1]:.1%})"

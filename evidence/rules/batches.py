@@ -1,0 +1,121 @@
+"""A batch's plan, and the verdicts that follow from its children."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evidence.model.digests import json_sha256
+from evidence.model.findings import Finding, finding, some
+from evidence.model.manifest import BatchManifest, Manifest
+from evidence.model.records import Batch, Record, Run
+from evidence.rules.provenance import run_reasons, state_fields
+from evidence.rules.results import worst
+
+# What makes runs the same experiment. A batch and all its children agree on these.
+SHARED_KEYS = (
+    "plan_sha256",
+    "commit_sha",
+    "tree_sha",
+    "project_dir",
+    "inputs_sha256",
+    "scenario_sha256",
+    "scenario",
+    "profile",
+    "mode",
+    "operator_capabilities",
+    "os",
+    "arch",
+)
+
+
+def plan_sha256(commit: str, scenario_sha256: str, seeds: Sequence[str], runs: int, shards: int) -> str:
+    plan = {
+        "commit": commit,
+        "scenario": scenario_sha256,
+        "seeds": list(seeds),
+        "runs": runs,
+        "shards": shards,
+    }
+    return json_sha256(plan)
+
+
+def planned_slots(seeds: Sequence[str], runs: int, shard: int, shards: int) -> dict[int, str]:
+    """Slot numbers, from 1, with their seeds. Shard I takes every Nth slot; shard 0 is all of them."""
+    slots = range(1, len(seeds) * runs + 1)
+    return {slot: seeds[(slot - 1) // runs] for slot in (slots[shard - 1 :: shards] if shard else slots)}
+
+
+def slots_of(facts: BatchManifest) -> dict[int, str]:
+    return planned_slots(facts.seed_list, facts.runs, facts.shard, facts.shards)
+
+
+def differing_keys(one: Manifest, other: Manifest) -> list[str]:
+    return [key for key in SHARED_KEYS if getattr(one, key) != getattr(other, key)]
+
+
+def _incompleteness(facts: BatchManifest, children: Sequence[Run]) -> list[Finding]:
+    absent = sorted(slots_of(facts).keys() - {child.manifest.slot for child in children})
+    if absent:
+        return [finding("batch_incomplete", f"no run for slot {some(map(str, absent))}")]
+    if facts.interrupted or not children:
+        return [finding("batch_incomplete", "the batch did not finish")]
+    return []
+
+
+def batch_reasons(facts: BatchManifest, children: Sequence[Run]) -> list[Finding]:
+    """Its own reasons, then each reason of its children once, from the first child that has it."""
+    reasons = _incompleteness(facts, children)
+    if facts.interrupted:
+        reasons.append(finding("interrupted", f"{facts.interrupted} reached the recorder"))
+    for child in children:
+        for reason in run_reasons(child.manifest, child.steps):
+            if all(reason.code != known.code for known in reasons):
+                reasons.append(replace(reason, message=f"run {child.manifest.run_id}: {reason.message}"))
+    return reasons
+
+
+def batch_verdicts(facts: BatchManifest, children: Sequence[Run]) -> dict[str, object]:
+    """Every manifest value that follows from the children. A batch counts runs, not tests."""
+    manifests = [child.manifest for child in children]
+    results: list[str] = [manifest.result for manifest in manifests]
+    passed = results.count("PASS")
+    return {
+        "result": worst(results + ["ERROR"] * len(_incompleteness(facts, children))),
+        "passed": passed,
+        "failed": len(children) - passed,
+        "skipped": 0,
+        "total": len(children),
+        "secret_redactions": sum(manifest.secret_redactions for manifest in manifests),
+        **{key: _worst_fact(manifests, key, good, bad) for key, (good, bad) in _INHERITED.items()},
+        **state_fields(batch_reasons(facts, children)),
+        "finished_commit_sha": next(
+            (run.finished_commit_sha for run in manifests if run.finished_commit_sha != facts.commit_sha),
+            facts.commit_sha,
+        ),
+    }
+
+
+_INHERITED = {
+    "working_tree_state": ("clean", "dirty"),
+    "working_tree_state_end": ("clean", "dirty"),
+    "source_snapshot": ("git_archive", "worktree"),
+}
+
+
+def _worst_fact(manifests: Sequence[Manifest], key: str, good: str, bad: str) -> str:
+    return good if all(getattr(manifest, key) == good for manifest in manifests) else bad
+
+
+def reasons_of(record: Record) -> list[Finding]:
+    """Why a run or batch is UNVERIFIED, computed afresh."""
+    if isinstance(record, Batch):
+        return batch_reasons(record.manifest, record.runs)
+    return run_reasons(record.manifest, record.steps)
+
+
+def wilson_interval(passed: int, total: int) -> tuple[float, float]:
+    """The 95% Wilson score interval of a pass rate."""
+    z = 1.959963984540054
+    centre = passed + z * z / 2
+    margin = z * math.sqrt(passed * (total - passed) / total + z * z / 4)
+    return max(0.0, (centre - margin) / (total + z * z)), min(1.0, (centre + margin) / (total + z * z))

@@ -1,0 +1,73 @@
+"""PASS, FAIL or ERROR, from how each step ended and what it counted."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from evidence.model.manifest import Result, RunManifest
+from evidence.model.rows import EXIT_CODE, StepResult, StepRow
+
+
+class Counts(NamedTuple):
+    passed: int
+    failed: int
+    skipped: int
+    total: int
+
+
+def worst(results: Iterable[str]) -> Result:
+    """FAIL outranks ERROR, and ERROR outranks PASS. No result at all is ERROR."""
+    seen = set(results)
+    return "FAIL" if "FAIL" in seen else "PASS" if seen == {"PASS"} else "ERROR"
+
+
+def step_result(step: StepRow) -> StepResult:
+    if step.ending == "not_run":
+        return "not_run"
+    if _found_failure(step):
+        return "ERROR" if step.role == "setup" else "FAIL"
+    return "PASS" if _gave_answer(step) else "ERROR"
+
+
+def _found_failure(step: StepRow) -> bool:
+    if step.fault == "failure":
+        return True
+    if step.reader != EXIT_CODE:
+        return step.failed > 0
+    return step.ending in ("exited", "unclean_stop") and step.exit_code != "0"
+
+
+def _gave_answer(step: StepRow) -> bool:
+    if step.fault == "problem" or step.ready == "no":
+        return False
+    ended_well = step.ending == "stopped" or (step.ending == "exited" and step.exit_code == "0")
+    if step.reader == EXIT_CODE:
+        return ended_well
+    return step.passed > 0 and (ended_well or step.ending == "fixture")
+
+
+def tests_counted(steps: Sequence[StepRow]) -> bool:
+    return any(step.reader != EXIT_CODE and step.role != "setup" for step in steps)
+
+
+def step_counts(step: StepRow, counted: bool) -> Counts:
+    """A step with no reader is one test itself, unless it only serves others or a reader counts."""
+    if step.reader != EXIT_CODE:
+        return Counts(step.passed, step.failed, step.skipped, step.passed + step.failed + step.skipped)
+    result = step_result(step) if step.role == "test" and not counted else None
+    passed, failed = int(result == "PASS"), int(result == "FAIL")
+    return Counts(passed, failed, 0, passed + failed)
+
+
+def run_counts(steps: Sequence[StepRow]) -> Counts:
+    counted = tests_counted(steps)
+    each = [step_counts(step, counted) for step in steps if step.role != "setup"]
+    return Counts(*map(sum, zip(Counts(0, 0, 0, 0), *each, strict=True)))
+
+
+def run_result(facts: RunManifest, steps: Sequence[StepRow]) -> Result:
+    results: list[str] = [step_result(step) for step in steps]
+    if facts.input_source == "fixture":
+        results = [result for result in results if result != "not_run"]
+    if facts.run_error or facts.interrupted or not run_counts(steps).passed:
+        results.append("ERROR")
+    return worst(results)

@@ -1,0 +1,143 @@
+"""A comparison step: cases x runners, in parallel, with results in a fixed order."""
+
+import os
+import queue
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from evidence.model.findings import Finding, finding, some
+from evidence.model.placeholders import fill
+from evidence.model.scenario import Step
+from evidence.model.tally import Case, Tally
+from evidence.runner.capture import Log, OverLimit
+from evidence.runner.driver import Course
+from evidence.runner.stage import Stage
+from evidence.runner.trial import Bench, CannotStart, CaseFile, Judgement, Trial
+
+_ORACLE_FAILED = "oracle_failed"
+
+
+class Comparer:
+    def __init__(self, stage: Stage, step: Step, seconds: float) -> None:
+        assert step.compare
+        self._stage, self._spec = stage, step.compare
+        self._env = stage.environment(step.env)
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+        self._abandoned = False
+        self._used_exemptions: set[int] = set()
+        self._cases = [self._case(path) for path in stage.matches(self._spec.cases)]
+        first = self._cases[0].values if self._cases else {}
+        self.launches = {
+            name: stage.launch(cmd, step.env, **first) for name, cmd in self._spec.runners.items()
+        }
+        self.warnings: list[Finding] = []
+
+    def _case(self, path: Path) -> CaseFile:
+        stage = self._stage
+        name = stage.label(path)
+        argument = (
+            str(path) if path.is_relative_to(stage.out) else f"./{name}" if name.startswith("-") else name
+        )
+        values = {"case": argument, "case_stem": path.stem}
+        golden = self._spec.expected and stage.site.root / fill(self._spec.expected, stage.values | values)
+        return CaseFile(name, values, golden or None)
+
+    def _halted(self) -> bool:
+        return self._abandoned or bool(self._stage.site.interrupt.name) or time.monotonic() > self._deadline
+
+    def run(self, log: Log) -> tuple[Course, Tally]:
+        done = Course("exited", 0)
+        if not self._cases:
+            return done, Tally(problem=f"no case matches {some(self._spec.cases)}")
+        if absent := [
+            self._stage.label(c.golden) for c in self._cases if c.golden and not c.golden.is_file()
+        ]:
+            return done, Tally(problem=f"the golden file is missing: {some(absent)}")
+        try:
+            tally, tried, spoke = self._try_all(log)
+        except CannotStart as error:
+            return Course("not_started", detail=str(error)), Tally()
+        if name := self._stage.site.interrupt.name:
+            return Course("interrupted", detail=f"interrupted by {name}"), tally
+        if tried < len(self._cases):
+            return Course("timeout", detail=f"timed out after {self._seconds:.3g} s and {tried} cases"), tally
+        if not spoke:
+            # Two sides that break alike prove nothing, and a runner is not wrong to differ from a broken one.
+            who = f"the oracle `{self._spec.oracle}` failed or printed nothing on every case"
+            return done, Tally(problem=who if self._spec.oracle else "every golden file is empty")
+        self._report_unused_exemptions()
+        return done, tally
+
+    def _try_all(self, log: Log) -> tuple[Tally, int, bool]:
+        site = self._stage.site
+        jobs = min(self._spec.jobs or os.cpu_count() or 1, len(self._cases))
+        benches: queue.SimpleQueue[Bench] = queue.SimpleQueue()
+
+        def try_case(case: CaseFile) -> Trial | None:
+            bench = benches.get()
+            try:
+                trial = None if self._halted() else bench.try_case(case)
+                return None if self._halted() else trial
+            finally:
+                benches.put(bench)
+
+        tally, tried, spoke = Tally(), 0, False
+        with ExitStack() as stack:
+            for _ in range(jobs):
+                folder = Path(tempfile.mkdtemp(prefix="compare-", dir=site.workdir))
+                warden = stack.enter_context(site.wardens.borrowed())
+                benches.put(Bench(self._stage, self._spec, self._env, warden, folder, self._halted))
+            pool = stack.enter_context(ThreadPoolExecutor(jobs))
+            stack.callback(setattr, self, "_abandoned", True)
+            for case, trial in zip(self._cases, pool.map(try_case, self._cases), strict=True):
+                if trial is None:
+                    break
+                tried, spoke = tried + 1, spoke or trial.reference_spoke
+                for judgement in trial.judgements:
+                    self._count(tally, case, judgement, trial.oracle_mishap, log)
+        return tally, tried, spoke
+
+    def _count(
+        self, tally: Tally, case: CaseFile, judgement: Judgement, oracle_mishap: str, log: Log
+    ) -> None:
+        verdict = _ORACLE_FAILED if oracle_mishap else judgement.verdict
+        test = Case(f"{case.name}::{judgement.runner}", "passed", f"{judgement.seconds:.3f}", verdict)
+        blamed = {judgement.runner, self._spec.oracle if oracle_mishap else None}
+        if verdict and (reason := self._exemption(case, blamed)):
+            test = test._replace(status="skipped", message=f"exempt: {reason}")
+        elif oracle_mishap:
+            test = test._replace(status="skipped", message=f"the oracle {oracle_mishap}")
+            tally.problem = tally.problem or f"the oracle {oracle_mishap} on {case.name}"
+        elif verdict:
+            test = test._replace(status="failed", message=judgement.message)
+            self._attach(f"{case.name}.{judgement.runner}.diff", judgement.message)
+        tally.add(test)
+        explanation = f" {verdict}\n{test.message}" if verdict else ""
+        log.write(os.fsencode(f"{test.status} {test.name}{explanation}\n"))
+
+    def _attach(self, label: str, text: str) -> None:
+        try:
+            self._stage.site.capture.file("attachments", label, [os.fsencode(text + "\n")])
+        except OverLimit:
+            self.warnings = [finding("not_attached", "there are too many diffs to attach; see tests.tsv")]
+
+    def _exemption(self, case: CaseFile, runners: set[str | None]) -> str:
+        reason = ""
+        for number, exemption in enumerate(self._spec.exempt):
+            wanted = fill(exemption.case.removeprefix("{out}/").removeprefix("./"), self._stage.values)
+            is_case = case.name == wanted or fnmatchcase(case.name, wanted)
+            if is_case and (exemption.runner is None or exemption.runner in runners):
+                self._used_exemptions.add(number)
+                reason = reason or exemption.reason
+        return reason
+
+    def _report_unused_exemptions(self) -> None:
+        for number, exemption in enumerate(self._spec.exempt):
+            if number not in self._used_exemptions:
+                who = f" for `{exemption.runner}`" if exemption.runner else ""
+                message = f"unused exemption: {exemption.case}{who} no longer hides anything"
+                self.warnings.append(finding("unused_exemption", message))

@@ -1,0 +1,60 @@
+"""effective-config.redacted.json: what was configured, what was started, and in what environment."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from evidence.model.digests import iso_text
+from evidence.model.layout import EFFECTIVE_CONFIG
+from evidence.model.trees import map_strings
+from evidence.redact.names import mask_config
+from evidence.runner.capture import Capture
+from evidence.runner.plan import Plan
+from evidence.runner.steps import StepFacts
+
+_IDENTITY_VARIABLES = {"USER", "LOGNAME", "USERNAME", "HOSTNAME", "HOST", "SUDO_USER"}
+
+
+def _masked(table: dict[str, Any]) -> dict[str, Any]:
+    """A scenario or step, with its `env` and `settings` masked."""
+    masked = {
+        key: mask_config(value) if key in ("env", "settings") else value for key, value in table.items()
+    }
+    return masked | ({"steps": [_masked(step) for step in table["steps"]]} if "steps" in table else {})
+
+
+def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[str, Any]:
+    env = next((launch.env for launch in facts.launches.values()), {})
+    hidden = _IDENTITY_VARIABLES | plan.all_secret_names
+    environment = mask_config({name: "***" if name in hidden else env[name] for name in sorted(env)})
+    return {
+        "name": facts.name,
+        "role": facts.role,
+        "reader": facts.step.reader,
+        "commands": {name: map_strings(launch.command, redact) for name, launch in facts.launches.items()},
+        "executables": {
+            name: {"path": redact(known.path), "sha256": known.sha256}
+            for name, known in facts.executables.items()
+            if known
+        },
+        "environment": map_strings(environment, redact),
+    }
+
+
+def write_effective_config(capture: Capture, plan: Plan, steps: Sequence[StepFacts]) -> str:
+    """Returns the file's digest."""
+    redact = cache(lambda text: capture.texts([text], EFFECTIVE_CONFIG)[0])
+    written = plan.registry.written["scenarios"]
+    config = {
+        "scenario": plan.reference,
+        "profile": plan.profile_name,
+        "mode": plan.mode_name,
+        "operator_capabilities": plan.operator_capabilities,
+        "seed": plan.seed,
+        "scenarios": {name: map_strings(_masked(written[name]), redact) for name in plan.parts},
+        "steps": [_step(plan, facts, redact) for facts in steps],
+        "redaction": plan.registry.config.redaction.model_dump(),
+    }
+    text = json.dumps(config, indent=2, default=iso_text) + "\n"
+    return capture.writer.write(EFFECTIVE_CONFIG, [text.encode()])

@@ -1,0 +1,76 @@
+"""Small facts read from the run: its runtime, its version and its seed."""
+
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evidence.model.findings import some
+from evidence.model.patterns import literal, plain
+from evidence.model.placeholders import fill
+from evidence.runner.process import TICK
+from evidence.runner.stage import Stage
+from evidence.runner.steps import StepFacts
+
+_PROBE_SECONDS = 60
+_PROBE_BYTES = 16 * 1024
+
+
+class Probed(NamedTuple):
+    value: str = ""
+    problem: str = ""
+
+
+def probe(stage: Stage, key: str, command: str | list[str], *, with_stderr: bool) -> Probed:
+    site = stage.site
+    launch = stage.launch(command, {})
+    with tempfile.TemporaryFile(dir=site.workdir) as output, open(os.devnull, "r+b") as nothing:
+        with site.wardens.borrowed() as warden:
+            warden.start(
+                launch, nothing.fileno(), output.fileno(), (output if with_stderr else nothing).fileno()
+            )
+            deadline = time.monotonic() + _PROBE_SECONDS
+            while not warden.wait(TICK):
+                if site.interrupt.name or time.monotonic() > deadline:
+                    warden.signal(signal.SIGKILL)
+            failure = launch.ending(warden.status, warden.start_error)[1]
+        output.seek(0)
+        printed = site.capture.text(
+            plain(output.read(_PROBE_BYTES)).decode(errors="replace"), f"the {key} probe"
+        )
+    if failure or not printed.strip():
+        return Probed(problem=f"the `{key}` probe failed: {failure or 'it printed nothing'}")
+    return Probed(" ".join(printed.split()))
+
+
+def runtime_of(stage: Stage, steps: Sequence[StepFacts]) -> Probed:
+    """The probe's output; without a probe, the names of the executables that ran."""
+    started = [(facts, name, known) for facts in steps for name, known in facts.executables.items()]
+    if unknown := [facts.launches[name].argv[0] for facts, name, known in started if known is None]:
+        return Probed(problem=f"could not identify the executable `{some(unknown)}`")
+    if stage.scenario.runtime and started and not stage.site.interrupt.name:
+        return probe(stage, "runtime", stage.scenario.runtime, with_stderr=True)
+    return Probed(", ".join(dict.fromkeys(os.path.basename(known.path) for _, _, known in started if known)))
+
+
+def seeds_shown(stage: Stage, steps: Sequence[StepFacts]) -> list[str] | None:
+    """Every seed in the scenario's logs; None if it has no pattern to find them."""
+    if not stage.scenario.seed or not stage.scenario.seed.pattern:
+        return None
+    from evidence.readers.seeds import read_seeds
+
+    pattern, shown = fill(stage.scenario.seed.pattern, stage.values, literal), []
+    for facts in steps:
+        if facts.course.ending != "not_run":
+            with stage.site.capture.open_log(facts.name) as log:
+                shown += read_seeds(pattern, log)
+    return shown
+
+
+def actual_seed(requested: str, shown_by_part: Sequence[list[str] | None]) -> str:
+    """Any other seed wins over the requested one, and each part that can show one must."""
+    parts = [shown for shown in shown_by_part if shown is not None]
+    other = next((seed for shown in parts for seed in shown if seed != requested), None)
+    return other or (requested if parts and all(parts) else "")

@@ -1,0 +1,105 @@
+"""Where one scenario's steps run: its folders, placeholder values and environment."""
+
+import glob
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evidence.model.digests import iso_text
+from evidence.model.placeholders import fill
+from evidence.model.scenario import Scenario
+from evidence.runner.capture import Capture
+from evidence.runner.commands import Launch, prepare
+from evidence.runner.environment import inherited
+from evidence.runner.interrupts import Interrupt
+from evidence.runner.isolation.guard import Isolation
+from evidence.runner.plan import Plan
+from evidence.runner.warden import Wardens
+
+
+@dataclass(frozen=True)
+class Site:
+    """What all parts of a run share."""
+
+    plan: Plan
+    workdir: Path
+    """The run's temporary folder."""
+    root: Path
+    """The project root in the snapshot."""
+    isolation: Isolation
+    capture: Capture
+    wardens: Wardens
+    interrupt: Interrupt
+
+
+def placeholder_values(plan: Plan, name: str, port: int, out: Path, root: Path) -> dict[str, str]:
+    values = {"port": port, "out": out, "workdir": root, "scenario": name, "profile": plan.profile_name}
+    return {key: str(value) for key, value in values.items()} | ({"seed": plan.seed} if plan.seed else {})
+
+
+def configured_environment(
+    plan: Plan, scenario: Scenario, step_env: Mapping[str, str], values: Mapping[str, str]
+) -> dict[str, str]:
+    """A step's environment, before the recorder's own variables and the isolation."""
+    configured = scenario.env | plan.profile.env | dict(step_env)
+    return (
+        inherited(os.environ, scenario.pass_env, plan.all_secret_names)
+        | {"CI": "true", "NO_COLOR": "1"}
+        | {name: fill(value, values) for name, value in configured.items()}
+        | {name: os.environ[name] for name in plan.secret_names}
+    )
+
+
+@dataclass
+class Stage:
+    site: Site
+    name: str
+    scenario: Scenario
+    port: int
+    out: Path = field(init=False)
+    values: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        suffix = f"-{self.name}" if len(self.site.plan.parts) > 1 else ""
+        self.out = self.site.workdir / f"out{suffix}"
+        self.out.mkdir()
+        self._settings = self.site.workdir / f"settings{suffix}.json"
+        self._settings.write_text(json.dumps(self.scenario.settings, default=iso_text))
+        self.values = placeholder_values(self.site.plan, self.name, self.port, self.out, self.site.root)
+
+    def environment(self, step_env: Mapping[str, str]) -> dict[str, str]:
+        plan = self.site.plan
+        own = {
+            "EVIDENCE_SEED": plan.seed,
+            "EVIDENCE_PORT": str(self.port),
+            "EVIDENCE_OUT": str(self.out),
+            "EVIDENCE_SETTINGS": str(self._settings),
+            "EVIDENCE_SCENARIO": self.name,
+            "EVIDENCE_PROFILE": plan.profile_name,
+            "EVIDENCE_MODE": plan.mode_name,
+            "EVIDENCE_OPERATOR_CAPABILITIES": ",".join(plan.operator_capabilities),
+        }
+        configured = configured_environment(plan, self.scenario, step_env, self.values)
+        return self.site.isolation.environment(configured | own, self.scenario.venv)
+
+    def launch(self, command: str | list[str], step_env: Mapping[str, str], **more_values: str) -> Launch:
+        launch = prepare(command, self.values | more_values, self.environment(step_env), self.site.root)
+        self.site.isolation.inspect(launch.command, launch.env)
+        return launch
+
+    def matches(self, patterns: Sequence[str]) -> list[Path]:
+        """What the globs match, folders aside, in a fixed order."""
+        found: dict[Path, Path] = {}
+        for pattern in patterns:
+            filled = fill(pattern, self.values, glob.escape)
+            for name in sorted(glob.glob(filled, root_dir=self.site.root, recursive=True)):
+                path = Path(os.path.normpath(self.site.root / name))
+                # Two routes to one file, as through a linked folder, must not count its tests twice.
+                found.setdefault(path.parent.resolve() / path.name, path)
+        return [path for path in found.values() if not path.is_dir()]
+
+    def label(self, path: Path) -> str:
+        """A file's name as the user knows it."""
+        return os.path.relpath(path, self.out if path.is_relative_to(self.out) else self.site.root)

@@ -1,0 +1,182 @@
+"""The warden: a small process that starts one command at a time and ends all that it leaves behind.
+
+On Linux it is a child subreaper, so even a daemon that called setsid stays its descendant, and
+every descendant is ours to signal. If the recorder dies, the socket closes and the warden cleans up.
+It runs as a script in a bare interpreter, so it imports nothing of this package.
+"""
+
+import marshal
+import os
+import select
+import signal
+import socket
+import sys
+import time
+
+TYPE_CHECKING = False  # Importing `typing` would slow every start.
+if TYPE_CHECKING:
+    from typing import Any
+
+_PR_SET_CHILD_SUBREAPER = 36
+_LENGTH_BYTES = 4
+# Leftovers first get a moment to flush, then a request, then no choice.
+_FAREWELL = ((0, 0.2), (signal.SIGTERM, 1.0), (signal.SIGKILL, 5.0))
+
+
+def send(channel: socket.socket, message: "tuple[Any, ...]", descriptors: "list[int] | None" = None) -> None:
+    data = marshal.dumps(message)
+    length = len(data).to_bytes(_LENGTH_BYTES, "big")
+    if descriptors:
+        socket.send_fds(channel, [length], descriptors)
+        length = b""
+    channel.sendall(length + data)
+
+
+def receive(channel: socket.socket) -> "tuple[bytes, list[int]]":
+    """A marshalled message and its descriptors. Raises ConnectionError once the other side is gone."""
+    length, descriptors, _, _ = socket.recv_fds(channel, _LENGTH_BYTES, 3)
+    data = b""
+    while missing := int.from_bytes(length, "big") - len(data) if length else 1:
+        if not (part := channel.recv(missing)):
+            raise ConnectionResetError
+        data += part
+    return data, descriptors
+
+
+def _signal_group(leader: int, number: int) -> bool:
+    try:
+        os.killpg(leader, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
+class Warden:
+    def __init__(self, channel: socket.socket) -> None:
+        self.channel = channel
+        self.leader = 0
+        self.status: int | None = None
+        self.asked_to_stop = False
+        self.signals, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup)
+        for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+
+    def serve(self) -> None:
+        try:
+            while True:
+                self.take_event()
+                self.report_end()
+        except ConnectionError:
+            if self.leader:
+                self.end_leftovers(_FAREWELL[1:])
+
+    def take_event(self) -> None:
+        lingering = self.leader and self.status is not None
+        readable = select.select([self.channel.fileno(), self.signals], [], [], 0.02 if lingering else None)[
+            0
+        ]
+        if self.signals in readable:
+            for number in set(os.read(self.signals, 4096)) - {signal.SIGCHLD}:
+                send(self.channel, ("interrupt", number))
+        if self.channel.fileno() in readable:
+            data, descriptors = receive(self.channel)
+            verb, *arguments = marshal.loads(data)
+            if verb == "start":
+                self.start(descriptors, *arguments)
+            elif self.leader:
+                self.asked_to_stop = arguments[0] == signal.SIGTERM
+                _signal_group(self.leader, arguments[0])
+
+    def start(
+        self,
+        descriptors: "list[int]",
+        path: bytes,
+        argv: "list[bytes]",
+        env: "dict[bytes, bytes]",
+        cwd: bytes,
+    ) -> None:
+        self.status, self.asked_to_stop = None, False
+        try:
+            for descriptor in descriptors:
+                os.set_inheritable(descriptor, False)
+            os.chdir(cwd)
+            self.leader = os.posix_spawn(
+                path,
+                argv,
+                env,
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(descriptors)
+                ],
+                setsid=True,
+                setsigmask=(),
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGQUIT),
+            )
+        except (OSError, ValueError) as error:
+            send(self.channel, ("failed", getattr(error, "strerror", None) or str(error)))
+        else:
+            send(self.channel, ("started", self.leader))
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+
+    def reap(self) -> bool:
+        """True while any child is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.leader and self.status is None:
+                    self.status = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def report_end(self) -> None:
+        self.reap()
+        if not self.leader or self.status is None:
+            return
+        # A shell dies of SIGTERM at once. The server below it has not stopped until its group has.
+        if self.asked_to_stop and self.status == -signal.SIGTERM and _signal_group(self.leader, 0):
+            return
+        self.end_leftovers(_FAREWELL)
+        self.leader = 0
+        send(self.channel, ("ended", self.status))
+
+    def anything_left(self) -> bool:
+        return self.reap() or (sys.platform != "linux" and _signal_group(self.leader, 0))
+
+    def end_leftovers(self, stages: "tuple[tuple[int, float], ...]") -> None:
+        for number, patience in stages:
+            deadline, unsent = time.monotonic() + patience, bool(number)
+            while self.anything_left() and time.monotonic() < deadline:
+                if unsent or number == signal.SIGKILL:
+                    self.signal_descendants(number)
+                    unsent = False
+                time.sleep(0.005)
+
+    def signal_descendants(self, number: int) -> None:
+        import contextlib
+
+        import psutil
+
+        for process in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(number)
+        if sys.platform != "linux":
+            _signal_group(self.leader, number)
+
+
+def main() -> None:
+    sys.path += sys.argv[2:]  # where the recorder finds psutil
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    channel = socket.socket(fileno=int(sys.argv[1]))
+    channel.set_inheritable(False)
+    Warden(channel).serve()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

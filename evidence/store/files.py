@@ -1,0 +1,119 @@
+"""A bundle's files as hostile data: no link is followed, and only regular files are opened."""
+
+import os
+import stat
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple, Protocol
+
+from evidence.model.errors import Refusal
+from evidence.model.layout import BATCHES_FOLDER, RUNS_FOLDER, SIGNATURE_SUFFIX, STAGING_PREFIX
+from evidence.model.limits import LIMITS
+
+_CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+class Entry(NamedTuple):
+    kind: Literal["file", "symlink", "special"]
+    size: int
+
+
+class BundleFiles(Protocol):
+    """A bundle in a folder or in a pack."""
+
+    @property
+    def label(self) -> str:
+        """Where it is, for messages."""
+
+    @property
+    def is_staged(self) -> bool: ...
+
+    def entries(self) -> dict[str, Entry]:
+        """All but folders, by their names below the bundle."""
+
+    def open(self, name: str) -> BinaryIO: ...
+
+    def child(self, run_id: str) -> "BundleFiles | None":
+        """A batch's run."""
+
+    def signatures(self) -> bytes:
+        """The envelopes beside the bundle, if there are any."""
+
+
+def is_safe_name(name: str) -> bool:
+    """True if the name stays below the bundle on every system, and needs no escape in a checksum list."""
+    parts = name.split("/")
+    plain = name.isprintable() and not set(name) & set("\\:")
+    return plain and all(part and not part.startswith(".") for part in parts)
+
+
+def open_regular(path: Path) -> BinaryIO:
+    """Raises OSError for a link, FIFO or device, without opening it."""
+    if not stat.S_ISREG(path.lstat().st_mode):
+        raise OSError(0, "not a regular file", str(path))
+    return open(path, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY))
+
+
+def read_document(path: Path) -> bytes:
+    """A small file of the store, or b"" if it is absent."""
+    if not os.path.lexists(path):
+        return b""
+    if path.is_symlink() or not path.is_file():
+        raise Refusal.of("symlink" if path.is_symlink() else "malformed", "not a regular file", path)
+    if path.stat().st_size > LIMITS.document_bytes:
+        raise Refusal.of("limit_exceeded", f"larger than {LIMITS.document_bytes} bytes", path)
+    with open_regular(path) as stream:
+        return stream.read(LIMITS.document_bytes)
+
+
+class Folder:
+    """A bundle in a folder. `publishing` lets its own writer check it while it is still staged."""
+
+    def __init__(self, path: Path, *, publishing: bool = False) -> None:
+        self.path = path
+        self.label = str(path)
+        self.is_staged = not publishing and any(
+            name.startswith(STAGING_PREFIX) for name in (path.name, path.parent.name)
+        )
+        self._publishing = publishing
+
+    def entries(self) -> dict[str, Entry]:
+        if self.path.is_symlink():
+            raise Refusal.of("symlink", "the bundle's folder is a link", self.path)
+        found: dict[str, Entry] = {}
+        folders, seen = [""], 0
+        while folders:
+            below = folders.pop()
+            if below.count("/") >= LIMITS.path_depth:
+                raise Refusal.of(
+                    "limit_exceeded", f"folders nest {LIMITS.path_depth} deep", self.path / below
+                )
+            with os.scandir(self.path / below) as listing:
+                for item in listing:
+                    if (seen := seen + 1) > LIMITS.files:
+                        raise Refusal.of("limit_exceeded", f"more than {LIMITS.files} files", self.path)
+                    status = item.stat(follow_symlinks=False)
+                    if stat.S_ISDIR(status.st_mode):
+                        folders.append(f"{below}{item.name}/")
+                    elif stat.S_ISREG(status.st_mode):
+                        found[below + item.name] = Entry("file", status.st_size)
+                    else:
+                        found[below + item.name] = Entry("symlink" if item.is_symlink() else "special", 0)
+        return dict(sorted(found.items()))
+
+    def open(self, name: str) -> BinaryIO:
+        return open_regular(self.path / name)
+
+    def child(self, run_id: str) -> "Folder | None":
+        """Beside the batch in the baselines; in the sibling folder among the artifacts."""
+        places = [self.path.parent]
+        if self.path.parent.name == BATCHES_FOLDER:
+            places.append(self.path.parent.parent / RUNS_FOLDER)
+        there = next((place / run_id for place in places if (place / run_id).is_dir()), None)
+        return Folder(there, publishing=self._publishing) if there else None
+
+    @property
+    def signature_path(self) -> Path:
+        return self.path.with_name(self.path.name + SIGNATURE_SUFFIX)
+
+    def signatures(self) -> bytes:
+        return read_document(self.signature_path)

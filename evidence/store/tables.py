@@ -1,0 +1,115 @@
+"""Parsing a bundle's small files. Each parser raises a Refusal that says what is wrong."""
+
+import io
+import json
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, BinaryIO, TypeVar
+
+from pydantic import ValidationError
+
+from evidence.model.errors import Refusal
+from evidence.model.findings import finding, some
+from evidence.model.limits import LIMITS
+from evidence.model.manifest import BatchManifest, RunManifest, Stored
+from evidence.model.rows import CaseRow
+from evidence.model.trees import depth_of
+from evidence.model.tsv import decode_row
+from evidence.model.version import SCHEMA_VERSION
+
+S = TypeVar("S", bound=Stored)
+
+
+def _rows(stream: BinaryIO) -> Iterator[list[str]]:
+    for number, line in enumerate(iter(lambda: stream.readline(LIMITS.line_bytes + 1), b""), 1):
+        if len(line) > LIMITS.line_bytes:
+            raise Refusal.of("limit_exceeded", f"line {number} is longer than {LIMITS.line_bytes} bytes")
+        try:
+            yield decode_row(line)
+        except ValueError as error:
+            raise Refusal.of("malformed", f"line {number}: {error}") from None
+
+
+def _require_unique(keys: Collection[str]) -> None:
+    if len(set(keys)) != len(keys):
+        repeated = (f"`{key}`" for key, count in Counter(keys).items() if count > 1)
+        raise Refusal.of("duplicate_key", f"{some(repeated)} stands more than once")
+
+
+def parse_pairs(data: bytes) -> dict[str, str]:
+    rows = list(_rows(io.BytesIO(data)))
+    for number, row in enumerate(rows, 1):
+        if len(row) != 2:
+            raise Refusal.of("malformed", f"line {number} is not `key<TAB>value`")
+    return _unique_keys([(key, value) for key, value in rows])
+
+
+def require_known_schema(pairs: Mapping[str, str]) -> None:
+    if "schema_version" not in pairs:
+        raise Refusal.of("malformed", "schema_version is absent")
+    if pairs["schema_version"] != str(SCHEMA_VERSION):
+        message = f"schema_version is `{pairs['schema_version'][:20]}`; this release reads {SCHEMA_VERSION}"
+        raise Refusal.of("unknown_schema", message)
+
+
+def parse_stored(kind: type[S], values: object) -> S:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        mistakes = error.errors(include_input=False, include_url=False)[:20]
+        messages = (f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in mistakes)
+        raise Refusal([finding("malformed", message) for message in messages]) from None
+
+
+def parse_manifest(pairs: Mapping[str, str]) -> RunManifest | BatchManifest:
+    require_known_schema(pairs)
+    if pairs.get("kind") == "batch":
+        return parse_stored(BatchManifest, pairs)
+    return parse_stored(RunManifest, {"kind": "", **pairs})
+
+
+def _table(stream: BinaryIO, columns: Collection[str], most: int) -> Iterator[list[str]]:
+    """These columns of each row. A later release may add others."""
+    rows = _rows(stream)
+    header = next(rows, [])
+    _require_unique(header)
+    if absent := [column for column in columns if column not in header]:
+        raise Refusal.of("malformed", f"its header lacks {some(absent)}")
+    places = [header.index(column) for column in columns]
+    for number, row in enumerate(rows, 1):
+        if number > most:
+            raise Refusal.of("limit_exceeded", f"it has more than {most} rows")
+        if len(row) != len(header):
+            raise Refusal.of("malformed", f"line {number + 1} has {len(row)} fields, not {len(header)}")
+        yield [row[place] for place in places]
+
+
+def parse_table(kind: type[S], data: bytes) -> list[S]:
+    columns = list(kind.model_fields)
+    rows = _table(io.BytesIO(data), columns, LIMITS.files)
+    return [parse_stored(kind, dict(zip(columns, row, strict=True))) for row in rows]
+
+
+def parse_tests(stream: BinaryIO) -> Iterator[CaseRow]:
+    for case in map(CaseRow._make, _table(stream, CaseRow._fields, LIMITS.tests)):
+        if case.status not in ("passed", "failed", "skipped"):
+            raise Refusal.of("malformed", "a test's status is not passed, failed or skipped")
+        yield case
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    _require_unique([key for key, _ in pairs])
+    return dict(pairs)
+
+
+def parse_json(data: bytes) -> Any:
+    too_deep = Refusal.of("limit_exceeded", f"its values nest more than {LIMITS.nesting} deep")
+    try:
+        value = json.loads(data.decode(), object_pairs_hook=_unique_keys)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise Refusal.of("malformed", f"it is not JSON: {error}") from None
+    if depth_of(value) > LIMITS.nesting:
+        raise too_deep
+    return value

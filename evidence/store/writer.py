@@ -1,0 +1,124 @@
+"""Writing a bundle's files, and sealing them."""
+
+import hashlib
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from evidence.model.digests import sha256
+from evidence.model.layout import CHECKSUMS, LOCK, MANIFEST, utc_now
+from evidence.model.limits import CHUNK, MIB
+from evidence.model.manifest import Lock, Manifest, Stored
+from evidence.model.tsv import encode_pairs, encode_row
+from evidence.store.disk import sync_folder
+from evidence.store.files import BundleFiles
+from evidence.store.streams import Worker, chunks_of
+
+Write = Callable[[bytes], None]
+
+PLAIN_LOG_BYTES = MIB
+
+
+class BundleWriter:
+    """Fills a staging folder, hashing each file as it is written."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._digests: dict[str, str] = {}
+
+    @property
+    def names(self) -> Collection[str]:
+        return self._digests.keys()
+
+    @contextmanager
+    def create(self, name: str, *, executable: bool = False) -> Iterator[Write]:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        digest = hashlib.sha256()
+        with open(path, "xb") as file:
+
+            def write(data: bytes) -> None:
+                digest.update(data)
+                file.write(data)
+
+            yield write
+            file.flush()
+            os.fchmod(file.fileno(), 0o555 if executable else 0o444)
+            os.fsync(file.fileno())
+        self._digests[name] = digest.hexdigest()
+
+    def write(self, name: str, chunks: Iterable[bytes], *, executable: bool = False) -> str:
+        """Returns the file's digest."""
+        with self.create(name, executable=executable) as write:
+            for chunk in chunks:
+                write(chunk)
+        return self._digests[name]
+
+    def write_table(self, name: str, row_type: type[Stored], rows: Sequence[Stored]) -> None:
+        lines = [row_type.model_fields, *(row.fields().values() for row in rows)]
+        self.write(name, map(encode_row, lines))
+
+    def discard(self, name: str) -> None:
+        (self.folder / name).unlink()
+        del self._digests[name]
+
+    @contextmanager
+    def log(self, step: str) -> Iterator[Write]:
+        """A step's log: plain while small, else compressed and hashed on a thread of its own."""
+        held = bytearray()
+        worker: Worker | None = None
+        with ExitStack() as stack:
+
+            def write(data: bytes) -> None:
+                nonlocal worker
+                if worker and not held and len(data) > CHUNK // 4:
+                    return worker.put(data)
+                held.extend(data)
+                if len(held) > PLAIN_LOG_BYTES:
+                    worker = worker or stack.enter_context(self._compressed(f"{step}.log.zst"))
+                    worker.put(bytes(held))
+                    held.clear()
+                return None
+
+            yield write
+            if worker:
+                worker.put(bytes(held))
+            else:
+                self.write(f"{step}.log", [bytes(held)])
+
+    @contextmanager
+    def _compressed(self, name: str) -> Iterator[Worker]:
+        import zstandard
+
+        # Level 1 keeps up with the scanner; level 3 does not.
+        encoder = zstandard.ZstdCompressor(level=1).compressobj()
+        with self.create(name) as write:
+            worker = Worker(lambda chunk: write(encoder.compress(chunk)))
+            try:
+                yield worker
+            finally:
+                worker.finish()
+            write(encoder.flush())
+
+    def seal(self, manifest: Manifest) -> None:
+        """LOCKED comes last, and binds the checksums, which bind everything else."""
+        self.write(MANIFEST, [encode_pairs(manifest.fields())])
+        checksums = "".join(f"{digest}  {name}\n" for name, digest in sorted(self._digests.items())).encode()
+        self.write(CHECKSUMS, [checksums])
+        lock = Lock(sealed_at_utc=utc_now(), checksums_sha256=sha256(checksums))
+        self.write(LOCK, [encode_pairs(lock.fields())])
+        self.sync()
+
+    def sync(self) -> None:
+        for folder in {(self.folder / name).parent for name in self._digests}:
+            sync_folder(folder)
+
+
+def copy_bundle(source: BundleFiles, target: Path) -> None:
+    """Copy a bundle that has been found sound. The caller validates the copy too."""
+    writer = BundleWriter(target)
+    for name in source.entries():
+        with source.open(name) as stream:
+            writer.write(name, chunks_of(stream))
+    writer.sync()
