@@ -1,0 +1,254 @@
+"""`init`, commit and `run` with each real toolchain: as written, with a test broken, and with none left."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.ecosystem
+
+DEBIAN_JARS = Path("/usr/share/maven-repo")
+"""Lets Maven and Gradle work offline."""
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"needs {program}")
+
+
+def call(repo, *command):
+    done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def record(repo, folder):
+    command = [sys.executable, "-m", "evidence", "run", "--scenario", "test"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    print(done.stdout, done.stderr)
+    bundle = folder / done.stdout.splitlines()[-1].removeprefix("EVIDENCE_DIR=")
+    manifest = dict(line.split("\t") for line in (bundle / "manifest.tsv").read_text().splitlines())
+    assert repo.git("status", "--porcelain") == ""
+    return " ".join(manifest[key] for key in ("result", "verification_reason", "passed", "failed", "skipped"))
+
+
+def prove(repo, source, tests, folder="."):
+    """Two tests pass and one is skipped. One of them needs the 42 that is in `source`."""
+    folder = repo.path / folder
+    subprocess.run([sys.executable, "-m", "evidence", "init"], cwd=folder, check=True)
+    repo.commit()
+    assert record(repo, folder) == "PASS complete 2 0 1"
+    repo.commit({source: (repo.path / source).read_text().replace("42", "41")})
+    assert record(repo, folder).startswith("FAIL complete")
+    repo.git("rm", "-rq", *tests)
+    repo.commit()
+    assert record(repo, folder).startswith("ERROR")
+
+
+PYTHON = {
+    ".gitignore": ".venv/\n__pycache__/\n*.egg-info/\n_version.py\n",
+    "src/shop/__init__.py": "ANSWER = 42\n",
+    "tests/test_shop.py": """
+        import unittest
+        import shop
+
+        class Shop(unittest.TestCase):
+            def test_answer(self): assert shop.ANSWER == 42
+            def test_other(self): pass
+            @unittest.skip("later")
+            def test_later(self): pass
+        """,
+}
+PYPROJECT = """
+    [build-system]
+    requires = ["setuptools"]
+    build-backend = "setuptools.build_meta"
+    [project]
+    name = "shop"
+    version = "1"
+    requires-python = ">=3.11"
+    """
+
+
+def install_editable(repo):
+    call(repo, sys.executable, "-m", "venv", ".venv")
+    call(repo, ".venv/bin/python", "-m", "pip", "install", "pytest", "-e", ".")
+
+
+def test_pytest_with_a_generated_module(repo):
+    generated = {"src/shop/_version.py": "", "src/shop/__init__.py": "from . import _version\nANSWER = 42\n"}
+    repo.write(PYTHON | generated | {"pyproject.toml": PYPROJECT})
+    install_editable(repo)
+    prove(repo, "src/shop/__init__.py", ["tests"])
+
+
+def test_unittest_with_only_setup_py(repo):
+    repo.write(PYTHON | {"setup.py": "import setuptools\nsetuptools.setup(name='shop')\n"})
+    (repo.path / "tests/test_shop.py").rename(repo.path / "tests/tests.py")
+    install_editable(repo)
+    prove(repo, "src/shop/__init__.py", ["tests"])
+
+
+@pytest.mark.parametrize("place", ["--dev", "--optional=test"])
+def test_uv(repo, place):
+    need("uv")
+    repo.write(PYTHON | {"pyproject.toml": PYPROJECT})
+    call(repo, "uv", "add", place, "pytest")
+    prove(repo, "src/shop/__init__.py", ["tests"])
+
+
+VERSIONS = {"jest": "30", "vitest": "4"}
+HEADERS = {
+    "jest": "",
+    "vitest": 'import { test } from "vitest";',
+    "node": 'const test = require("node:test");',
+}
+
+
+def package(script, folder=""):
+    runner = script.split()[0]
+    manifest = {"name": "shop", "version": "1.0.0", "scripts": {"test": script}}
+    if runner != "node":
+        manifest["devDependencies"] = {runner: VERSIONS[runner]}
+    return {
+        ".gitignore": "node_modules/\n",
+        f"{folder}package.json": json.dumps(manifest),
+        f"{folder}shop.cjs": "exports.answer = 42;\n",
+        f"{folder}test/shop.test.js": f"""
+            {HEADERS[runner]}
+            test("answer", () => {{ if (require("../shop.cjs").answer !== 42) throw Error("wrong"); }});
+            test("other", () => {{}});
+            test.skip("later", () => {{}});
+            """,
+    }
+
+
+@pytest.mark.parametrize(
+    ("manager", "script"),
+    [
+        ("npm", "jest"),
+        ("npm", "jest && echo done"),
+        ("npm", "vitest"),
+        ("npm", "node --test"),
+        ("npm", "node --test --test-reporter=dot test/*.js"),
+        ("pnpm", "vitest run"),
+        ("yarn", "jest"),
+    ],
+)
+def test_node(repo, manager, script):
+    need("node", manager)
+    repo.write(package(script))
+    call(repo, manager, "install")
+    prove(repo, "shop.cjs", ["test"])
+
+
+@pytest.mark.parametrize("folder", [".", "packages/shop"])
+@pytest.mark.parametrize("manager", ["npm", "pnpm", "yarn"])
+def test_node_workspace(repo, manager, folder):
+    need("node", manager)
+    top = {"package.json": json.dumps({"private": True, "workspaces": ["packages/*"]})}
+    if manager == "pnpm":
+        top = {"package.json": "{}", "pnpm-workspace.yaml": "packages:\n  - 'packages/*'\n"}
+    repo.write(package("vitest run", "packages/shop/") | top)
+    call(repo, manager, "install")
+    prove(repo, "packages/shop/shop.cjs", ["packages/shop/test"], folder)
+
+
+def test_cargo_workspace(repo):
+    need("cargo")
+    repo.write(
+        {
+            ".gitignore": "/target\n",
+            "Cargo.toml": '[package]\nname = "app"\nedition = "2021"\n[workspace]\nmembers = ["shop"]\n',
+            "src/main.rs": "fn main() {}\n",
+            "shop/Cargo.toml": '[package]\nname = "shop"\nedition = "2021"\n',
+            "shop/src/lib.rs": "pub const ANSWER: u8 = 42;\n",
+            "shop/tests/shop.rs": """
+                #[test] fn answer() { assert_eq!(shop::ANSWER, 42); }
+                #[test] #[should_panic] fn other() { panic!(); }
+                #[test] #[ignore] fn later() {}
+                """,
+        }
+    )
+    call(repo, "cargo", "generate-lockfile")
+    prove(repo, "shop/src/lib.rs", ["shop/tests"])
+
+
+@pytest.mark.parametrize("module", ["", "shop/"])
+def test_go(repo, module):
+    need("go")
+    repo.write({"go.work": "go 1.21\nuse ./shop\n"} if module else {})
+    repo.write(
+        {
+            f"{module}go.mod": "module shop\ngo 1.21\n",
+            f"{module}shop.go": "package shop\nconst Answer = 42\n",
+            f"{module}shop_test.go": """
+                package shop
+                import "testing"
+                func TestAnswer(t *testing.T) { if Answer != 42 { t.Fail() } }
+                func TestGroup(t *testing.T) {
+                    t.Run("other", func(t *testing.T) {})
+                    t.Run("later", func(t *testing.T) { t.Skip() })
+                }
+                """,
+        }
+    )
+    prove(repo, f"{module}shop.go", [f"{module}shop_test.go"])
+
+
+JAVA = {
+    ".gitignore": "target/\nbuild/\n.gradle/\n",
+    "src/main/java/Shop.java": "class Shop { static int answer() { return 42; } }\n",
+    "src/test/java/ShopTest.java": """
+        import org.junit.*;
+        public class ShopTest {
+            @Test public void answer() { Assert.assertEquals(42, Shop.answer()); }
+            @Test public void other() {}
+            @Ignore @Test public void later() {}
+        }
+        """,
+}
+
+
+def need_jars(*folders):
+    if not all((DEBIAN_JARS / folder).is_dir() for folder in folders):
+        pytest.skip("needs Debian's junit4 and Maven plugins")
+
+
+def test_maven(repo, tmp_path):
+    need("mvn")
+    plugins = [
+        f"org/apache/maven/plugins/maven-{name}-plugin" for name in ("resources", "compiler", "surefire")
+    ]
+    need_jars("junit", *plugins)
+    shutil.copytree(DEBIAN_JARS, tmp_path / "jars", copy_function=os.symlink)
+    pom = """
+        <project>
+          <modelVersion>4.0.0</modelVersion>
+          <groupId>shop</groupId><artifactId>shop</artifactId><version>1</version>
+          <properties>
+            <maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target>
+          </properties>
+          <dependencies>
+            <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
+          </dependencies>
+        </project>
+        """
+    repo.write(JAVA | {"pom.xml": pom, ".mvn/maven.config": f"-o\n-Dmaven.repo.local={tmp_path / 'jars'}\n"})
+    prove(repo, "src/main/java/Shop.java", ["src/test"])
+
+
+def test_gradle(repo):
+    need("gradle")
+    need_jars("junit")
+    build = f"""
+        plugins {{ id 'java' }}
+        repositories {{ maven {{ url = '{DEBIAN_JARS.as_uri()}' }} }}
+        dependencies {{ testImplementation 'junit:junit:4.x' }}
+        """
+    repo.write(JAVA | {"build.gradle": build, "settings.gradle": "rootProject.name = 'shop'\n"})
+    prove(repo, "src/main/java/Shop.java", ["src/test"])
