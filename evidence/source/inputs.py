@@ -1,12 +1,12 @@
 """The committed files that decide a scenario's freshness, and their digest."""
 
 import hashlib
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from evidence.model.digests import input_records
 from evidence.model.errors import UsageError
 from evidence.model.findings import some
 from evidence.model.layout import CONFIG_FILE, OwnOutputs
@@ -61,13 +61,7 @@ def _select(
 
 @lru_cache(maxsize=16)
 def _records(repository: Repository, commit: str, own: OwnOutputs) -> dict[str, bytes]:
-    """What each file that can be an input adds to the digest, in the order of the paths' bytes."""
-    config = repository.prefix + CONFIG_FILE
-    return {
-        path: os.fsencode(f"{mode} {oid}\t{path}\0")
-        for path, (mode, oid) in repository.entries(commit).items()
-        if path not in own and path != config
-    }
+    return input_records(repository.entries(commit), own, repository.prefix)
 
 
 def _select_group(repository: Repository, commit: str, group: tuple[str, ...]) -> frozenset[str]:

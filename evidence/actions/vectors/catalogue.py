@@ -1,0 +1,114 @@
+"""What a vector can say, and reading the TOML files beside this module."""
+
+import tomllib
+from importlib import resources
+from typing import Any
+
+from pydantic import Field
+
+from evidence.model.fields import Table
+
+_FILES = ("seal", "form", "steps", "reasons", "secrets", "batches", "packs", "signatures", "projects")
+
+
+class Edit(Table):
+    """Changes to a set of files, made in this order."""
+
+    manifest: dict[str, str] = {}
+    row: dict[str, str] = {}
+    """Fields of the last row of result.tsv, or of a batch's runs.tsv."""
+    config: dict[str, Any] = {}
+    """Merged into the effective configuration."""
+    config_step: dict[str, Any] = {}
+    """Merged into its last step."""
+    write: dict[str, str] = {}
+    replace: list[list[str]] = []
+    """Each is a file, a text that it holds, and the text to put there."""
+    pad: dict[str, int] = {}
+    compress: list[str] = []
+    cut: dict[str, int] = {}
+    append: dict[str, str] = {}
+    remove: list[str] = []
+
+
+class Signing(Table):
+    trusted: bool = True
+    statement: dict[str, Any] = {}
+    envelope: dict[str, Any] = {}
+
+
+class Member(Table):
+    """An extra member of a pack. Only its header is written."""
+
+    name: str
+    type: str = "0"
+    size: int = 0
+
+
+class Packing(Table):
+    first: list[Member] = []
+    bundles: bool = True
+    tar: Edit = Field(default_factory=Edit)
+    file: Edit = Field(default_factory=Edit)
+
+
+class Vector(Table):
+    """The smallest valid bundle, with at most one defect."""
+
+    name: str
+    expect: list[str] = []
+    """Exactly these codes. A reason is written `unverified:REASON`."""
+    says: str = ""
+    """Part of a message, where several checks share a code."""
+    like: list[str] = []
+    """Entries of `edits` in smallest.toml, to apply before `change`."""
+    change: Edit = Field(default_factory=Edit)
+    """To the run, or a batch's last run, before it is sealed."""
+    listing: Edit = Field(default_factory=Edit)
+    """To checksums.sha256, before LOCKED is written."""
+    damage: Edit = Field(default_factory=Edit)
+    """To that run, after it is sealed."""
+    batch: Edit | None = None
+    slots: list[list[str]] = [["1", "7"], ["2", "8"]]
+    """The batch's runs, each as its slot and seed."""
+    sign: Signing | None = None
+    around: Edit = Field(default_factory=Edit)
+    """To the folder that holds the bundles and their signatures."""
+    pack: Packing | None = None
+    home: str = ""
+    """Where the bundles lie in that folder."""
+    rename: str = ""
+    links: dict[str, str] = {}
+    fifos: list[str] = []
+    paths: list[str] = ["{bundle}"]
+    options: list[str] = []
+    """Of `validate`."""
+    limits: dict[str, int] = {}
+    """Lowered for this vector, as reaching the real ones would take gigabytes."""
+
+
+def read_data(name: str) -> dict[str, Any]:
+    return tomllib.loads(resources.files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
+
+
+def _both_ways(code: str, name: str, entry: dict[str, Any]) -> list[dict[str, Any]]:
+    """A reason gives two vectors: one admits it, and one claims VERIFIED."""
+    part = "batch" if "batch" in entry else "change"
+    admission = {"evidence_state": "UNVERIFIED", "verification_reason": code}
+    edit = entry.get(part, {})
+    declared = entry | {
+        "name": f"{name}, declared",
+        "expect": [f"unverified:{each}" for each in code.split(",")],
+        "options": ["require_verified", "no_repo"],
+        part: edit | {"manifest": edit.get("manifest", {}) | admission},
+    }
+    return [declared, entry | {"name": f"{name}, hidden", "expect": ["contradiction"], "says": f"`{code}`"}]
+
+
+def load_vectors() -> list[Vector]:
+    entries = []
+    for data in map(read_data, _FILES):
+        entries += data.get("vector", [])
+        for entry in data.get("reason", []):
+            entries += _both_ways(entry.pop("code"), entry["name"], entry)
+    return [Vector.model_validate(entry) for entry in entries]
