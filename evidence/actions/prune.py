@@ -1,7 +1,9 @@
 """`evidence prune`: remove old local runs. It never touches the baselines."""
 
 import os
+import re
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,11 +11,11 @@ from pathlib import Path
 from evidence.actions.project import AnyPath, Project
 from evidence.model import layout
 from evidence.model.errors import Refusal, UsageError
-from evidence.model.manifest import BatchManifest, RunManifest
 from evidence.model.outcome import Outcome
 from evidence.model.rows import SlotRow
 from evidence.store.artifacts import Artifacts, bundles_in
-from evidence.store.disk import staging, sweep
+from evidence.store.baselines import Baselines
+from evidence.store.disk import discard, locked, sweep
 from evidence.store.files import Folder, read_document
 from evidence.store.tables import parse_table
 
@@ -35,34 +37,68 @@ def _children(batch: Path) -> set[str] | None:
         return None
 
 
-def _doomed(
-    artifacts: Artifacts, spared: set[str], keep: int, born_before: str, batch_is_live: bool
-) -> list[Path]:
-    """A bundle whose manifest cannot be read is left for its owner to look at."""
-    manifests = list(artifacts.manifests())
-    children = {batch.name: _children(batch) for batch in bundles_in(artifacts.batches)}
+def _pinned(baselines: Baselines) -> set[str]:
+    """A pin's local folder stays: its products are what ships, and it can repair a broken pin."""
+    index = baselines.index()
+    rows = b"".join(row for own in index.lines.values() for row in own).decode(errors="replace")
+    children = (_children(baselines.path_of(pin)) or () for pin in index.pins.values())
+    return set(re.findall(layout.RUN_ID, rows)).union(*children)
+
+
+def _lock(stack: ExitStack, folder: Path) -> bool:
+    """False if a live command holds it, or it is gone."""
+    try:
+        stack.enter_context(locked(folder, wait=False))
+    except (BlockingIOError, FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
+def _is_idle(folder: Path) -> bool:
+    """A recorder still holds what it has just published."""
+    with ExitStack() as stack:
+        return _lock(stack, folder)
+
+
+def _doomed(artifacts: Artifacts, pinned: set[str], keep: int, born_before: str, alone: bool) -> list[Path]:
+    """Batches come first, so that a crash never leaves one without its runs.
+
+    A bundle whose manifest cannot be read is left for its owner to look at.
+    """
+    known = [(path, facts.kind, facts.scenario, facts.plan_sha256) for path, facts in artifacts.manifests()]
+    children = {batch: _children(batch) for batch in bundles_in(artifacts.batches)}
     of_a_batch = set().union(*filter(None, children.values()))
-    # The runs of a live or damaged batch are listed nowhere, so any run with a slot may be one of them.
-    unsure = batch_is_live or None in children.values()
     seen: Counter[tuple[str, str]] = Counter()
-
-    def is_old(path: Path, facts: RunManifest | BatchManifest) -> bool:
-        seen[facts.kind, facts.scenario] += 1
-        return seen[facts.kind, facts.scenario] > keep and path.name < born_before and path.name not in spared
-
-    doomed = [
+    old = set()
+    for path, kind, scenario, _ in reversed(known):
+        if path.name not in of_a_batch:
+            seen[kind, scenario] += 1
+            if seen[kind, scenario] > keep and path.name < born_before and path.name not in pinned:
+                old.add(path)
+    old = set(filter(_is_idle, old))
+    batches = [batch for batch in children if alone and batch in old]
+    kept = [runs for batch, runs in children.items() if not (alone and batch in old)]
+    needed = pinned.union(*filter(None, kept))
+    # The runs of a live or damaged batch are listed nowhere, so any run with a plan may be one of them.
+    sure = alone and None not in kept
+    return batches + [
         path
-        for path, facts in reversed(manifests)
-        if path.name not in of_a_batch
-        and not (unsure and facts.plan_sha256 and facts.kind == "run")
-        and is_old(path, facts)
+        for path, kind, _, plan in known
+        if kind == "run"
+        and (path in old or path.name in of_a_batch)
+        and path.name not in needed
+        and (sure or not plan)
     ]
-    gone = {path.name for path in doomed}
-    needed = spared.union(*(runs or () for name, runs in children.items() if name not in gone))
-    unneeded = set() if unsure else of_a_batch - needed
-    orphans = [path for path, _ in manifests if path.name in unneeded]
-    # Batches go first, so that a crash never leaves one without its runs.
-    return sorted(doomed, key=lambda path: path.parent != artifacts.batches) + orphans
+
+
+def _stray_products(artifacts: Artifacts, pinned: set[str], born_before: str) -> list[Path]:
+    """Those of a run that died before its bundle was published."""
+    return [
+        path
+        for path in bundles_in(artifacts.products)
+        if path.name < born_before and path.name not in pinned
+        if _is_idle(path) and not artifacts.find(path.name)
+    ]
 
 
 def _size(path: Path) -> int:
@@ -75,20 +111,23 @@ def prune(*, project: AnyPath = ".", keep: int = 10, older_than: float = 0, yes:
     if keep < 0 or not 0 <= older_than < 100_000:
         raise UsageError.of("bad_usage", "--keep and --older-than cannot be negative or endless")
     found = Project.find(project)
-    artifacts, baselines = found.artifacts, found.baselines
-    # A pinned run's local folder stays too: its products are what ships.
-    pinned = [baselines.path_of(pin) for pin in baselines.index().pins.values()]
-    spared = {path.name for path in pinned}.union(*(_children(path) or () for path in pinned))
+    artifacts, pinned = found.artifacts, _pinned(found.baselines)
     born_before = f"{datetime.now(UTC) - timedelta(days=older_than):%Y%m%dT%H%M%S%f}"
-    live = {
-        folder: sweep(folder, remove=yes) for folder in (artifacts.runs, artifacts.batches) if folder.is_dir()
-    }
-    doomed = _doomed(artifacts, spared, keep, born_before, bool(live.get(artifacts.batches)))
-    products = [path for bundle in doomed if (path := artifacts.products / bundle.name).exists()]
-    size = sum(map(_size, doomed + products))
-    kept = len(artifacts.bundles()) - len(doomed)
-    for path in products + doomed if yes else ():
-        with staging(path.parent) as bin_folder:
-            os.rename(path, bin_folder / path.name)
-            Folder(path).signature_path.unlink(missing_ok=True)
-    return PruneResult(ok=True, dry_run=not yes, removed=tuple(map(str, doomed)), kept=kept, bytes=size)
+    with ExitStack() as stack:
+        # With this lock no batch is being recorded, merged or unpacked, and none can start.
+        alone = _lock(stack, artifacts.runs)
+        bundles = _doomed(artifacts, pinned, keep, born_before, alone)
+        kept = len(artifacts.bundles()) - len(bundles)
+        strays = _stray_products(artifacts, pinned, born_before)
+        products = [artifacts.products / bundle.name for bundle in bundles]
+        size = sum(map(_size, bundles + products + strays))
+        if yes:
+            for folder in filter(Path.is_dir, (artifacts.runs, artifacts.batches, artifacts.products)):
+                sweep(folder)
+            for bundle in bundles:
+                discard(Folder(bundle).signature_path)
+                discard(bundle)
+            for path in products + strays:
+                discard(path)
+    removed = tuple(map(str, bundles + strays))
+    return PruneResult(ok=True, dry_run=not yes, removed=removed, kept=kept, bytes=size)

@@ -23,12 +23,14 @@ class Limits:
     bundle_bytes: int = 64 * GIB  # one bundle, decompressed
     files: int = 50_000  # in one bundle
     path_depth: int = 8
+    name_bytes: int = 255  # one part of a path in a pack
     nesting: int = 100  # of JSON, TOML, XML and TAP
     line_bytes: int = MIB  # one line of a table; also the longest log line that a reader matches
     tests: int = 1_000_000  # in one bundle
     batch_runs: int = 10_000
     signatures: int = 100  # envelopes beside one bundle
     pack_members: int = 200_000
+    pack_names_bytes: int = 16 * MIB  # the names of all its members, below their bundles
     pack_bytes: int = 256 * GIB  # decompressed
     pack_ratio: int = 200  # past `pack_free_bytes`, a pack may expand this many times
     pack_free_bytes: int = 512 * MIB

@@ -10,6 +10,7 @@ from pathlib import Path
 from evidence.model.layout import OwnOutputs
 from evidence.source.git import Git, finish, join_records, split_records
 from evidence.source.repository import GITLINK, Repository
+from evidence.store.disk import scratch_folder
 
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
@@ -41,8 +42,8 @@ class WorkingState:
 
 
 def working_state(repository: Repository, own: OwnOutputs) -> WorkingState:
-    with tempfile.TemporaryDirectory(prefix="evidence-status-") as scratch:
-        commit, changed, untracked = _survey(repository, Path(scratch))
+    with scratch_folder(Path(tempfile.gettempdir()), "evidence-status", 0o700) as scratch:
+        commit, changed, untracked = _survey(repository, scratch)
     return WorkingState(
         commit,
         tuple(sorted(path for path in changed if path not in own)),

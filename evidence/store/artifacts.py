@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from evidence.model import layout
@@ -9,7 +10,7 @@ from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import some
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest
-from evidence.store.disk import replace_file
+from evidence.store.disk import locked, replace_file, staging
 from evidence.store.files import open_regular
 from evidence.store.tables import parse_manifest, parse_pairs
 
@@ -63,6 +64,18 @@ class Artifacts:
             folder.mkdir(parents=True, exist_ok=True)
             replace_file(folder / ".gitignore", b"*\n")
         return folder
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """While this is held, `prune` leaves batches and their runs alone. It waits for a running `prune`."""
+        with locked(self.prepared(self.runs), shared=True):
+            yield
+
+    @contextmanager
+    def new_batch(self) -> Iterator[Path]:
+        """The staging folder of a batch whose runs are yet to be recorded or filed."""
+        with self.gathering(), staging(self.prepared(self.batches)) as folder:
+            yield folder
 
     def find(self, run_id: str) -> Path | None:
         return next(

@@ -2,17 +2,20 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.model import layout
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding
+from evidence.model.limits import LIMITS
 from evidence.model.records import Record
 from evidence.model.rows import PinRow
 from evidence.model.tsv import decode_row, encode_row
 from evidence.store.artifacts import bundles_in, is_bundle_name, refuse_foreign
-from evidence.store.disk import locked, replace_file
+from evidence.store.disk import claimed, discard, remove_tree, replace_file, sweep
 from evidence.store.files import Folder, read_document
 from evidence.store.filing import file_bundle
 from evidence.store.inspection import Inspection, inspect_bundle
@@ -48,14 +51,18 @@ class Index:
 
 def parse_index(data: bytes, path: object = layout.INDEX) -> Index:
     """The index is not sealed, so it may come back from an editor with a BOM, CRLF or blank rows."""
+    if max(data.count(b"\n"), data.count(b"\r")) > LIMITS.files:
+        raise Refusal.of("limit_exceeded", f"it has more than {LIMITS.files} lines", path, _REPAIR)
     rows = [line + b"\n" for line in data.removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()]
+    if any(len(row) > LIMITS.line_bytes for row in rows):
+        raise Refusal.of("limit_exceeded", f"a line is longer than {LIMITS.line_bytes} bytes", path, _REPAIR)
     if any(row.startswith((b"<<<<<<<", b">>>>>>>")) for row in rows):
         raise Refusal.of("malformed", "it holds an unresolved merge conflict", path, _REPAIR)
     if rows and rows[0].lower() != _HEADER:
         raise Refusal.of("malformed", "its first line is not the index's header, in UTF-8", path, _REPAIR)
     lines = defaultdict(list)
     for row in rows[1:]:
-        lines[row.split()[0].decode(errors="replace")].append(row)
+        lines[row.split(maxsplit=1)[0].decode(errors="replace")].append(row)
     index = Index({}, {}, dict(lines))
     for name, own_rows in lines.items():
         again = f"Pin it again: `evidence pin {name} PATH`."
@@ -125,13 +132,17 @@ class Baselines:
         return all(is_bundle_name(inner) or inner.startswith(layout.STAGING_PREFIX) for inner in inside)
 
     def pin(self, capability: str, source: Inspection) -> Path:
-        self.root.mkdir(parents=True, exist_ok=True)
-        with locked(self.root):
+        """The copy is published first. Only the index's replacement makes it count."""
+        folder = self.root / capability
+        copies = [Folder(folder / member.sound().manifest.run_id) for member in source.family()]
+        written = [*(self.root / name for name in _DOTFILES), folder]
+        written += [path for copy in copies for path in (copy.path, copy.signature_path)]
+        with self._changing(written):
             index = self.index()
             for name, content in _DOTFILES.items():
-                if not (self.root / name).exists():
+                if not os.path.lexists(self.root / name):
                     replace_file(self.root / name, content)
-            path = file_bundle(source, lambda kind: self.root / capability, self.root)
+            path = file_bundle(source, lambda kind: folder, self.root)
             row = _row_for(
                 source.sound(), capability, f"{self.relative}/{capability}/{path.name}", layout.utc_now()
             )
@@ -140,15 +151,45 @@ class Baselines:
                 replace_file(self.index_path, index.encode(capability, row))
         return path
 
+    @contextmanager
+    def _changing(self, written: Iterable[Path]) -> Iterator[None]:
+        """Hold the lock. A failure before the index changes takes back those of `written` that are new."""
+        new_folders = [folder for folder in (self.root, *self.root.parents) if not folder.exists()]
+        with claimed(self.root):
+            # `git add -f` would commit what a killed `sign` left beside any pin.
+            for folder in [self.root, *self.root.iterdir()]:
+                with suppress(OSError):
+                    if folder == self.root or not folder.is_symlink():
+                        sweep(folder)
+            index = read_document(self.index_path)
+            new = [path for path in written if not os.path.lexists(path)]
+            try:
+                yield
+            except BaseException:
+                if read_document(self.index_path) == index:
+                    _take_back(new, new_folders)
+                raise
+
     def unpin(self, capability: str) -> bool:
         """Drop the index row. False if there was none."""
         if not self.index_path.exists():
             return False
-        with locked(self.root):
+        with self._changing([]):
             index = self.index()
             if capability in index.lines:
                 replace_file(self.index_path, index.encode(capability, None))
             return capability in index.lines
+
+
+def _take_back(paths: list[Path], folders: list[Path]) -> None:
+    for path in reversed(paths):
+        try:
+            discard(path)
+        except OSError:
+            remove_tree(path)  # A full disk may refuse even a rename.
+    with suppress(OSError):
+        for folder in folders:
+            folder.rmdir()
 
 
 def _row_for(record: Record, capability: str, evidence_path: str, pinned_at: str) -> PinRow:

@@ -1,12 +1,13 @@
 """Writes that survive a crash: whole or absent, with leftovers cleared by a later command."""
 
+import errno
 import os
 import re
 import secrets
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from evidence.model.layout import STAGING_PREFIX
@@ -27,71 +28,89 @@ def sync_folder(folder: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
-    """Hold the folder's lock. The kernel frees it when we die, so no lock is ever left behind."""
+def locked(folder: Path, *, wait: bool = True, shared: bool = False) -> Iterator[None]:
+    """Hold the folder's lock. The kernel frees it when we die, so no lock is ever left behind.
+
+    Raises FileNotFoundError if the last holder took the folder away.
+    """
     import fcntl  # Checking a bundle must work without it.
 
     descriptor = _open_folder(folder)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        if not os.path.samestat(os.fstat(descriptor), folder.stat()):
+            raise FileNotFoundError(errno.ENOENT, "it was replaced meanwhile", str(folder))
         yield
     finally:
         os.close(descriptor)
 
 
+@contextmanager
+def claimed(folder: Path, mode: int = 0o777) -> Iterator[None]:
+    """Make the folder if need be, and hold its lock. Another process may remove it between the two."""
+    with ExitStack() as stack:
+        while True:
+            folder.mkdir(mode, parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                stack.enter_context(locked(folder))
+                break
+        yield
+
+
+def _scratch_path(parent: Path, prefix: str = STAGING_PREFIX) -> Path:
+    return parent / f"{prefix}-{secrets.token_hex(8)}"
+
+
 def remove_tree(folder: Path) -> None:
-    """Remove all that we can, though a step may have left read-only folders. Follows no link."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_symlink() or not folder.exists():
+    """Remove all that we can, though a step may have left read-only or very deep folders. Follows no link."""
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_symlink() or not folder.is_dir():
         return
-    with suppress(OSError):
-        folder.chmod(stat.S_IRWXU)
-        for parent, names, _ in os.walk(folder):
-            for inner in (Path(parent, name) for name in names):
-                if not inner.is_symlink():
-                    inner.chmod(stat.S_IRWXU)
-    shutil.rmtree(folder, ignore_errors=True)
+    # Lifting each folder to the top leaves a tree that is open and flat.
+    pending = [folder]
+    while pending:
+        with suppress(OSError):
+            (parent := pending.pop()).chmod(stat.S_IRWXU)
+            for inner in [item.path for item in os.scandir(parent) if item.is_dir(follow_symlinks=False)]:
+                with suppress(OSError):
+                    os.chmod(inner, stat.S_IRWXU)
+                    os.rename(inner, lifted := _scratch_path(folder))
+                    pending.append(lifted)
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
-def sweep(parent: Path, prefix: str = STAGING_PREFIX, *, remove: bool = True) -> list[Path]:
-    """Remove the scratch folders whose owners died. Returns those still in use."""
-    live = []
+def discard(path: Path) -> None:
+    """Remove a file, or a folder so that it is never seen half gone. This takes no free space."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    with suppress(FileNotFoundError):
+        os.rename(path, hidden := _scratch_path(path.parent))
+        remove_tree(hidden)
+
+
+def sweep(parent: Path, prefix: str = STAGING_PREFIX) -> None:
+    """Remove the scratch folders whose owners died. A live owner holds its folder's lock."""
     for name in os.listdir(parent):
         if name.startswith(prefix) and re.fullmatch("-[0-9a-f]{16}", name[len(prefix) :]):
             folder = parent / name
-            try:
+            with suppress(OSError), locked(folder, wait=False):
                 if folder.lstat().st_uid == os.getuid() and not (folder / KEEP_MARKER).exists():
-                    with locked(folder, wait=False):
-                        if remove:
-                            remove_tree(folder)
-            except BlockingIOError:
-                live.append(folder)
-            except OSError:
-                continue  # Its owner or another sweep got there first.
-    return live
+                    remove_tree(folder)
 
 
 @contextmanager
 def scratch_folder(parent: Path, prefix: str, mode: int = 0o777) -> Iterator[Path]:
     """A new folder, locked while in use, and removed afterwards unless it was renamed or marked."""
     sweep(parent, prefix)
-    while True:
-        folder = parent / f"{prefix}-{secrets.token_hex(8)}"
-        folder.mkdir(mode)
-        claimed = False
+    with claimed(folder := _scratch_path(parent, prefix), mode):
         try:
-            with locked(folder):
-                # A sweep may take the folder between our making and locking it.
-                if claimed := folder.exists():
-                    try:
-                        yield folder
-                    finally:
-                        if not (folder / KEEP_MARKER).exists():
-                            remove_tree(folder)
-                    return
-        except FileNotFoundError:
-            if claimed:
-                raise
+            yield folder
+        finally:
+            if not (folder / KEEP_MARKER).exists():
+                remove_tree(folder)
 
 
 def staging(parent: Path) -> AbstractContextManager[Path]:

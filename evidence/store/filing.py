@@ -8,7 +8,7 @@ from evidence.model.errors import Refusal
 from evidence.model.findings import finding
 from evidence.model.layout import LOCK
 from evidence.model.records import Record
-from evidence.store.disk import publish, staging
+from evidence.store.disk import publish, staging, sync_folder
 from evidence.store.files import Folder
 from evidence.store.inspection import Inspection, inspect_bundle
 from evidence.store.seal import SealedFiles
@@ -25,6 +25,8 @@ def _target(record: Record, folder_for: FolderFor) -> Path:
 
 def _holds(target: Path, record: Record) -> bool:
     """True if this very bundle is there already, byte for byte."""
+    if not target.is_dir():
+        return False
     there = SealedFiles(Folder(target))
     with there.reporting(""):
         there.verify()
@@ -56,7 +58,9 @@ def file_bundle(source: Inspection, folder_for: FolderFor, stage_in: Path) -> Pa
             raise Refusal.of("lock_mismatch", "it changed while it was being copied", source.files.label)
         for (_, member), envelopes in zip(members, signatures, strict=True):
             target = _target(member, folder_for)
-            target.parent.mkdir(exist_ok=True)
+            if not target.parent.is_dir():
+                target.parent.mkdir(exist_ok=True)
+                sync_folder(target.parent.parent)
             if os.path.lexists(target) and not _holds(target, member):
                 os.rename(target, stage / f"damaged-{target.name}")
             if not os.path.lexists(target):

@@ -7,7 +7,7 @@ temporary file, and read from there as the validator asks for it.
 import re
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO, NamedTuple
@@ -22,6 +22,7 @@ from evidence.store.streams import Damaged, TooLong, as_stream, chunks_of, decom
 
 _BLOCK = tarfile.BLOCKSIZE
 _MAX_EXTENSION = 16 * 1024
+_MAX_PADDING = CHUNK
 _MEMBER = re.compile(rf"({layout.RUN_ID})(?:{re.escape(layout.SIGNATURE_SUFFIX)}|/(.+))")
 
 
@@ -58,8 +59,12 @@ def write_pack(bundle: Inspection, output: BinaryIO) -> None:
         expanded += len(chunk)
         output.write(encoder.compress(chunk))
     output.write(encoder.flush())
-    members = sum(len(member.files.entries()) + 1 for member in bundle.family())
-    if expanded > expansion_limit(output.tell()) or members > LIMITS.pack_members:
+    names = [name for member in bundle.family() for name in ("", *member.digests)]
+    if (
+        expanded > expansion_limit(output.tell())
+        or len(names) > LIMITS.pack_members
+        or sum(len(name.encode()) for name in names) > LIMITS.pack_names_bytes
+    ):
         hint = "Copy the folder instead, or attach less."
         raise Refusal.of("limit_exceeded", "its pack would be past the limits", bundle.files.label, hint)
 
@@ -75,29 +80,39 @@ def _exactly(tar: BinaryIO, size: int) -> bytes:
     return data
 
 
-def _headers(tar: BinaryIO) -> Iterator[tarfile.TarInfo]:
+def _header_of(block: bytes) -> tarfile.TarInfo:
+    info = tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape")
+    if info.size < 0:
+        raise Damaged("a member has a negative size")
+    return info
+
+
+def _long_name(tar: BinaryIO, extension: tarfile.TarInfo) -> str:
     """tarfile's own reader would hold a long name of any size in memory."""
-    long_name = None
-    for _ in range(2 * LIMITS.pack_members):
-        if not any(block := _exactly(tar, _BLOCK)):
-            if any(chunk.strip(b"\0") for chunk in chunks_of(tar)):
-                raise Damaged("data follows the end of its archive")
-            return
-        info = tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape")
-        if info.size < 0:
-            raise Damaged("a member has a negative size")
-        if info.type not in (tarfile.GNUTYPE_LONGNAME, tarfile.XHDTYPE):
-            info.name, long_name = long_name or info.name, None
-            yield info
-            continue
-        if info.size > _MAX_EXTENSION:
-            raise TooLong("a member's header is too long")
-        text = _exactly(tar, info.size + -info.size % _BLOCK).decode(errors="surrogateescape")
-        if info.type == tarfile.GNUTYPE_LONGNAME:
-            long_name = text.partition("\0")[0]
-        elif record := re.search(r"^[0-9]+ path=(.*)$", text, re.M):
-            long_name = record[1]
-    raise TooLong(f"it has more than {LIMITS.pack_members} members")
+    if extension.size > _MAX_EXTENSION:
+        raise TooLong("a member's header is too long")
+    text = _exactly(tar, extension.size + -extension.size % _BLOCK).decode(errors="surrogateescape")
+    if extension.type == tarfile.GNUTYPE_LONGNAME:
+        return text.partition("\0")[0]
+    record = re.search(r"^[0-9]+ path=(.*)$", text, re.M)
+    return record[1] if record else ""
+
+
+def _headers(tar: BinaryIO) -> Iterator[tarfile.TarInfo]:
+    members = 0
+    while any(block := _exactly(tar, _BLOCK)):
+        if (members := members + 1) > LIMITS.pack_members:
+            raise TooLong(f"it has more than {LIMITS.pack_members} members")
+        info = _header_of(block)
+        if info.type in (tarfile.GNUTYPE_LONGNAME, tarfile.XHDTYPE):
+            name = _long_name(tar, info)
+            info = _header_of(_exactly(tar, _BLOCK))
+            info.name = name or info.name
+        yield info
+    if any(padding := tar.read(_MAX_PADDING + 1)):
+        raise Damaged("data follows the end of its archive")
+    if len(padding) > _MAX_PADDING:
+        raise TooLong(f"more than {_MAX_PADDING} bytes of padding follow its archive")
 
 
 def _admit(info: tarfile.TarInfo) -> tuple[str, str]:
@@ -109,6 +124,8 @@ def _admit(info: tarfile.TarInfo) -> tuple[str, str]:
     placed = _MEMBER.fullmatch(info.name)
     if info.size > size_limit((placed and placed[2]) or "") or info.name.count("/") > LIMITS.path_depth:
         raise Refusal.of("limit_exceeded", f"member `{info.name}` is too large or too deep")
+    if any(len(part) > LIMITS.name_bytes for part in info.name.encode().split(b"/")):
+        raise Refusal.of("limit_exceeded", f"the name of member `{info.name[:200]}` is too long")
     if info.type != tarfile.REGTYPE or not placed:
         raise Refusal.of("unexpected_file", f"member `{info.name}` is not a regular file of a bundle")
     return placed[1], placed[2] or ""
@@ -116,6 +133,7 @@ def _admit(info: tarfile.TarInfo) -> tuple[str, str]:
 
 def _spool(tar: BinaryIO, spool: IO[bytes], limit: int) -> dict[str, dict[str, _Span]]:
     bundles: dict[str, dict[str, _Span]] = {}
+    names_bytes = 0
     for info in _headers(tar):
         if info.isdir() and not info.size and is_safe_name(info.name):
             continue
@@ -125,11 +143,24 @@ def _spool(tar: BinaryIO, spool: IO[bytes], limit: int) -> dict[str, dict[str, _
             raise Refusal.of("duplicate_key", f"member `{info.name}` stands twice")
         if spool.tell() + info.size > limit or len(members) > LIMITS.files:
             raise TooLong(f"it expands past {limit} bytes or {LIMITS.files} files")
+        if (names_bytes := names_bytes + len(name.encode())) > LIMITS.pack_names_bytes:
+            raise TooLong(f"its members' names take more than {LIMITS.pack_names_bytes} bytes")
         members[name] = _Span(spool.tell(), info.size)
         for start in range(0, info.size, CHUNK):
             spool.write(_exactly(tar, min(CHUNK, info.size - start)))
         _exactly(tar, -info.size % _BLOCK)
+    for members in bundles.values():
+        _refuse_files_in_files(members)
     return bundles
+
+
+def _refuse_files_in_files(names: Collection[str]) -> None:
+    """No folder could hold both `a` and `a/b`."""
+    for name in names:
+        folder = name
+        while folder := folder.rpartition("/")[0]:
+            if folder in names:
+                raise Refusal.of("duplicate_key", f"`{folder}` is both a file and a folder")
 
 
 class PackedBundle:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 _MAX_WINDOW = 32 * MIB
+# Zero bytes read as empty blocks, so a sparse file would take hours to yield nothing.
+_MAX_EMPTY_BLOCKS = 1000
 
 
 class Damaged(ValueError):
@@ -35,10 +37,12 @@ def _frame_pieces(stream: BinaryIO) -> Iterator[bytes]:
     if start[:4] != zstandard.FRAME_HEADER:
         raise Damaged("it is not zstd data")
     yield start + stream.read(zstandard.frame_header_size(start) - 5)
-    last = False
+    last, empty = False, 0
     while not last and len(header := stream.read(3)) == 3:
         fields = int.from_bytes(header, "little")
         last, is_repeated_byte, size = bool(fields & 1), (fields >> 1) & 3 == 1, fields >> 3
+        if (empty := empty + (not size)) > _MAX_EMPTY_BLOCKS:
+            raise TooLong(f"it has more than {_MAX_EMPTY_BLOCKS} empty blocks")
         yield header + stream.read(1 if is_repeated_byte else size)
     if rest := stream.read(5):
         yield rest

@@ -111,8 +111,8 @@ class BundleWriter:
         self.sync()
 
     def sync(self) -> None:
-        for folder in {(self.folder / name).parent for name in self._digests}:
-            sync_folder(folder)
+        for folder in {folder for name in self._digests for folder in Path(name).parents}:
+            sync_folder(self.folder / folder)
 
 
 def copy_bundle(source: BundleFiles, target: Path) -> None:
