@@ -11,7 +11,7 @@ from evidence.actions.pin import recording_command
 from evidence.actions.project import AnyPath, Project, as_list
 from evidence.actions.trust import load_policy
 from evidence.model.config import Capability
-from evidence.model.errors import Refusal, UsageError
+from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, placed, some
 from evidence.model.layout import INDEX
 from evidence.model.outcome import Outcome, Summary, summarise
@@ -46,6 +46,7 @@ class GateResult(Outcome):
     capabilities: tuple[CapabilityStatus, ...]
 
 
+@explaining_io_errors()
 def gate(
     *capabilities: str,
     project: AnyPath = ".",

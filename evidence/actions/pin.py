@@ -9,7 +9,7 @@ from pathlib import Path
 from evidence.actions.freshness import inputs_of, source_findings, staleness
 from evidence.actions.project import AnyPath, Project, locate
 from evidence.model.config import DETERMINISTIC, Capability
-from evidence.model.errors import Refusal, UsageError
+from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, placed, some
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, RunManifest
 from evidence.model.outcome import Outcome, Summary, summary_fields
@@ -37,6 +37,7 @@ def recording_command(name: str, capability: Capability) -> str:
     return f"evidence run --scenario {capability.scenario}"
 
 
+@explaining_io_errors()
 def pin(
     capability: str, path: AnyPath | None = None, *, project: AnyPath = ".", allow_failure: bool = False
 ) -> PinResult:

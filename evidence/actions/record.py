@@ -7,6 +7,7 @@ from pathlib import Path
 from evidence.actions.details import FailingTest, StepSummary, failing_tests, step_summaries, why_not_passing
 from evidence.actions.project import AnyPath, Project
 from evidence.actions.recorder import Recorded, Recorder
+from evidence.model.errors import explaining_io_errors
 from evidence.model.findings import finding
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.model.records import Record
@@ -33,6 +34,7 @@ class RunResult(Summary, Outcome):
     interrupted: str
 
 
+@explaining_io_errors()
 def record(
     scenario: str,
     *,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evidence.actions.project import AnyPath, Project, as_list, locate
 from evidence.actions.trust import Policy, load_policy, read_key_file
-from evidence.model.errors import Refusal, UsageError
+from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, placed
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.model.records import Record
@@ -80,6 +80,7 @@ class _Demands:
             yield self.fresh, [finding("stale", s.message, hint=hint) for s in staleness(self.project, facts)]
 
 
+@explaining_io_errors()
 def validate(
     *paths: AnyPath,
     project: AnyPath = ".",

@@ -84,7 +84,7 @@ def diff_command(
 def report_command(
     output: options.Output, trust: options.Trust = None, as_json: options.Json = False
 ) -> None:
-    """Write one self-contained HTML page about the gate and the bundles.
+    """Write the gate and the bundles as one HTML page.
 
     \b
     Example:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from evidence.cli.output import Finished, report_error
-from evidence.model.errors import EvidenceError, Refusal, ToolError, UsageError
+from evidence.model.errors import EvidenceError, Refusal, ToolError, UsageError, explaining_io_errors
 from evidence.model.version import VERSION
 
 # In the order of `--help`: each command's module. Only the command that is called is loaded.
@@ -68,8 +68,6 @@ def _explained(error: Exception, command: str | None) -> EvidenceError:
     if hasattr(error, "format_message"):  # typer's, whichever copy of click it comes from
         hint = f"See `evidence {command} --help`." if command else "See `evidence --help`."
         return UsageError.of("bad_usage", error.format_message(), hint=hint)
-    if isinstance(error, OSError):
-        return ToolError.of("io_failed", error.strerror or type(error).__name__, error.filename or "")
     import traceback
 
     # Its text may hold a secret; where it was raised does not.
@@ -83,13 +81,14 @@ def execute(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
     try:
-        command = build_command(None if _COMPLETION_VARIABLE in os.environ else name)
-        status = command.main(
-            list(arguments) or ["--help"],
-            "evidence",
-            complete_var=_COMPLETION_VARIABLE,
-            standalone_mode=False,
-        )
+        with explaining_io_errors():
+            command = build_command(None if _COMPLETION_VARIABLE in os.environ else name)
+            status = command.main(
+                list(arguments) or ["--help"],
+                "evidence",
+                complete_var=_COMPLETION_VARIABLE,
+                standalone_mode=False,
+            )
     except Finished as finished:
         return finished.status
     except (KeyboardInterrupt, typer.Abort):

@@ -41,6 +41,9 @@ class Paths(Table):
     def _are_apart(self) -> Self:
         if posixpath.commonpath([self.artifacts, self.baselines]) in (self.artifacts, self.baselines):
             raise ValueError("`artifacts` and `baselines` must be separate folders")
+        # The matrix is left out of every scenario's inputs, so it must not be able to name code.
+        if not self.matrix.lower().endswith((".md", ".markdown")):
+            raise ValueError("`matrix` must name a Markdown file")
         return self
 
     def own_outputs(self, prefix: str) -> OwnOutputs:
@@ -121,6 +124,8 @@ class Capability(Table):
     def _can_be_met(self) -> Self:
         if self.required and self.scenario is None:
             raise ValueError("needs a `scenario`, or `required = false`")
+        if self.scenario and len(set(parts := self.scenario.split("+"))) != len(parts):
+            raise ValueError("`scenario` names a scenario twice")
         if self.seeds and len(set(self.seeds)) != len(self.seeds):
             raise ValueError("`seeds` repeats a seed; use `runs` for repeats")
         return self

@@ -1,6 +1,7 @@
 """The ways an action ends without a result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Self
 
 from evidence.model.findings import Finding, finding
@@ -31,3 +32,14 @@ class UsageError(EvidenceError):
 
 class ToolError(EvidenceError):
     """The tool could not do its job: git or the disk failed."""
+
+
+@contextmanager
+def explaining_io_errors() -> Iterator[None]:
+    """As a decorator, it lets a function of the public API raise only our own errors."""
+    try:
+        yield
+    except OSError as error:
+        raise ToolError.of(
+            "io_failed", error.strerror or type(error).__name__, error.filename or ""
+        ) from error

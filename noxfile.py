@@ -1,0 +1,131 @@
+"""`nox` runs every check that CI does. The other sessions are run by name."""
+
+import json
+import os
+import shutil
+import tomllib
+from pathlib import Path
+
+import nox
+
+nox.options.sessions = ["lint", "types", "layers", "schemas", "tests", "build", "self_gate"]
+nox.options.reuse_venv = "yes"
+
+MATRIX = "docs/CAPABILITY_MATRIX.md"
+OFFLINE_TESTS = ("-m", "not ecosystem and not interop")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The test suite. It needs no network."""
+    session.install("-e", ".[test]")
+    session.run("pytest", "-q", "-n", "auto", *OFFLINE_TESTS, *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff, on all code."""
+    session.install("ruff~=0.17.8")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Strict mypy, on the source."""
+    session.install("-e", ".", "mypy~=2.5.0", "types-psutil")
+    session.run("mypy")
+
+
+@nox.session
+def layers(session: nox.Session) -> None:
+    """Imports point down the layers."""
+    session.install("import-linter>=2.5")
+    session.run("lint-imports", "--no-cache")
+
+
+@nox.session
+def schemas(session: nox.Session) -> None:
+    """schemas/ matches the models. `nox -s schemas -- --write` makes it so."""
+    session.install("-e", ".")
+    session.run("python", "tools/schemas.py", *session.posargs)
+
+
+@nox.session(reuse_venv=False)
+def build(session: nox.Session) -> None:
+    """Build the wheel, and use it away from the source."""
+    session.install("build")
+    scratch = Path(session.create_tmp()).resolve()
+    session.run("python", "-m", "build", "--outdir", str(scratch), silent=True)
+    session.install(*map(str, scratch.glob("*.whl")))
+    with session.chdir(scratch):
+        session.run("evidence", "demo", silent=True)
+        session.run("evidence", "validate", "--self-test", silent=True)
+
+
+@nox.session
+def self_gate(session: nox.Session) -> None:
+    """This project's own pins hold, and its matrix is current. No release decision."""
+    session.install("-e", ".")
+    session.run("evidence", "gate", "--allow-stale")
+    session.run("evidence", "matrix", "--check", MATRIX)
+
+
+@nox.session
+def release(session: nox.Session) -> None:
+    """Record, pin and gate this project with itself. Commit baselines/ and the matrix afterwards."""
+
+    session.install("-e", ".[test]", "ruff~=0.17.8", "mypy~=2.5.0", "types-psutil", "import-linter>=2.5")
+    # The bundles are committed, so they get a PATH that says nothing of this machine.
+    env = {"PATH": f"{session.bin}:/usr/local/bin:/usr/bin:/bin"}
+    env |= {
+        name: None
+        for name in os.environ
+        if "CERT" in name or "_CA" in name or name.endswith(("_HOME", "_ROOT"))
+    }
+    for name, capability in tomllib.loads(Path("evidence.toml").read_text())["capabilities"].items():
+        arguments = ("--scenario", capability["scenario"], "--require-verified", "--json")
+        recorded = session.run("evidence", "run", *arguments, env=env, silent=True, stderr=None)
+        session.run("evidence", "pin", name, json.loads(recorded)["path"])
+    session.run("evidence", "matrix", "--output", MATRIX)
+    session.run("evidence", "gate")
+
+
+@nox.session
+def ecosystems(session: nox.Session) -> None:
+    """`init` and `run` on real projects and toolchains, installed from package registries."""
+    session.install("-e", ".[test]", "uv")
+    session.run("pytest", "-q", "-n", "auto", "-m", "ecosystem", *session.posargs)
+
+
+@nox.session
+def interop(session: nox.Session) -> None:
+    """cosign verifies our signatures, and actionlint accepts our workflows."""
+    session.install("-e", ".[test]")
+    programs = session.cache_dir.resolve() / "interop"
+    path = f"{programs / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    if not all(shutil.which(name, path=path) for name in ("cosign", "actionlint")):
+        packages = ("-c", "conda-forge", "cosign>=3", "actionlint")
+        session.run("micromamba", "create", "-y", "-q", "-p", str(programs), *packages, external=True)
+    session.run("pytest", "-q", "-m", "interop", env={"PATH": f"{session.bin}{os.pathsep}{path}"})
+
+
+@nox.session(reuse_venv=False)
+def bench(session: nox.Session) -> None:
+    """Paired runs against peers. Name benchmarks after `--` to run only those."""
+    session.install(".", "in-toto==3.1.0", "bagit")
+    session.run("python", "tools/bench.py", *session.posargs)
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Fuzz the parsers for a bounded time."""
+    session.install("-e", ".", "atheris")
+    session.run("python", "tools/fuzz.py", *session.posargs)
+
+
+@nox.session
+def mutants(session: nox.Session) -> None:
+    """Mutation-test the rules and the validator."""
+    session.install("-e", ".[test]")
+    session.run("python", "tools/mutate.py", *session.posargs)
