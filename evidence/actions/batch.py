@@ -3,14 +3,16 @@
 import re
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from evidence.actions.batch_sealing import BatchResult, batch_result, seal_batch
 from evidence.actions.project import AnyPath, Project
 from evidence.actions.recorder import Recorded, Recorder
 from evidence.model.config import Capability
-from evidence.model.errors import UsageError
+from evidence.model.errors import EvidenceError, ToolError, UsageError
+from evidence.model.findings import Finding, finding
 from evidence.model.layout import utc_now
 from evidence.model.limits import LIMITS
 from evidence.model.outcome import Summary, summarise
@@ -18,7 +20,7 @@ from evidence.rules.batches import plan_sha256, planned_slots
 from evidence.runner.capture import Sink
 from evidence.runner.interrupts import catching_interrupts
 from evidence.runner.plan import RunOptions, make_plan, parse_seed
-from evidence.store.disk import staging
+from evidence.store.inspection import Inspection
 
 Progress = Callable[[int, int, Summary | None], object]
 """Called with the number of runs done, their total, and the run that has just ended."""
@@ -46,8 +48,8 @@ def _from_registry(request: BatchRequest, capability: Capability) -> BatchReques
         raise UsageError.of(
             "bad_usage", f"--capability takes {flag} from evidence.toml", hint=f"Leave out {flag}."
         )
-    seeds, runs = capability.seeds or request.seeds, capability.runs or request.runs
-    return replace(request, scenario=capability.scenario, seeds=seeds, runs=runs)
+    fixed = replace(request, seeds=capability.seeds, runs=capability.runs)
+    return replace(fixed if capability.needs_batch else request, scenario=capability.scenario)
 
 
 def _parse_shard(text: str | None) -> tuple[int, int]:
@@ -75,6 +77,70 @@ def _check_size(seeds: Sequence[str], runs: int, jobs: int, shards: int) -> None
         )
 
 
+@dataclass
+class _Slots:
+    """Records a batch's slots, and starts no more after an interrupt or a failure of the tool."""
+
+    recorder: Recorder
+    seeds: dict[int, str]
+    plan_sha256: str
+    output: Sink | None
+    progress: Progress
+    done: list[Recorded] = field(default_factory=list)
+    failures: list[BaseException] = field(default_factory=list)
+    _reporting: threading.Lock = field(default_factory=threading.Lock)
+
+    def record_all(self, jobs: int) -> None:
+        self.progress(0, len(self.seeds), None)
+        with ThreadPoolExecutor(jobs) as pool:
+            for slot in self.seeds:
+                pool.submit(self._attempt, slot)
+
+    def _attempt(self, slot: int) -> None:
+        # The first slot is always recorded, so that even a batch interrupted at once can be sealed.
+        if self.failures or (self.recorder.interrupt.name and slot != next(iter(self.seeds))):
+            return
+        try:
+            self._record(slot)
+        except BaseException as failure:
+            self.failures.append(failure)
+
+    def _record(self, slot: int) -> None:
+        last_byte = b"\n"
+
+        def show(chunk: bytes) -> None:
+            nonlocal last_byte
+            last_byte = chunk[-1:] or last_byte
+            if self.output:
+                self.output(chunk)
+
+        plan = replace(self.recorder.plan, seed=self.seeds[slot])
+        recorded = self.recorder.record(plan, show if self.output else None, slot, self.plan_sha256)
+        # Reported before this thread takes its next slot, so that the line never splits a run's output.
+        with self._reporting:
+            self.done.append(recorded)
+            if last_byte != b"\n":
+                with suppress(OSError):
+                    show(b"\n")
+            summary = summarise(recorded.bundle.sound().manifest, recorded.path)
+            self.progress(len(self.done), len(self.seeds), summary)
+
+    def breakdown(self, sealed: Inspection | None) -> BaseException:
+        """The first failure, with what became of the runs that had finished."""
+        first = self.failures[0]
+        causes: list[Finding]
+        if isinstance(first, EvidenceError):
+            causes = first.findings
+        elif isinstance(first, OSError):
+            causes = [finding("io_failed", first.strerror or type(first).__name__, first.filename or "")]
+        else:
+            return first
+        kept = f"{len(self.done)} of {len(self.seeds)} runs finished and are kept"
+        fate = "the batch is sealed with these alone" if sealed else "the batch could not be sealed"
+        place = sealed.files.label if sealed else self.done[0].path.parent
+        return ToolError([*causes, finding("batch_incomplete", f"{kept}; {fate}", place)])
+
+
 def batch(
     request: BatchRequest,
     options: RunOptions,
@@ -94,49 +160,32 @@ def batch(
     seeds, runs = given or [plan.seed], 1 if request.runs is None else request.runs
     shard, shards = _parse_shard(request.shard)
     _check_size(seeds, runs, request.jobs, shards)
-    slots = planned_slots(seeds, runs, shard, shards)
 
     with catching_interrupts() as interrupt:
         recorder, started_at = Recorder(found, plan, interrupt), utc_now()
         digest = plan_sha256(recorder.commit or "", plan.scenario_sha256, seeds, runs, shards)
-        broke = threading.Event()
-
-        def record_slot(slot: int) -> Recorded | None:
-            # The first slot is always recorded, so that even a batch interrupted at once can be sealed.
-            if broke.is_set() or (interrupt.name and slot != next(iter(slots))):
-                return None
-            try:
-                return recorder.record(replace(plan, seed=slots[slot]), output, slot, digest)
-            except BaseException:
-                broke.set()
-                raise
-
+        slots = _Slots(recorder, planned_slots(seeds, runs, shard, shards), digest, output, progress)
         # Staged first: while it is there, `prune` knows that a batch still needs its runs.
-        with staging(found.artifacts.prepared(found.artifacts.batches)) as folder:
-            done: list[Recorded] = []
-            with ThreadPoolExecutor(request.jobs) as pool:
-                try:
-                    progress(0, len(slots), None)
-                    for future in as_completed([pool.submit(record_slot, slot) for slot in slots]):
-                        if recorded := future.result():
-                            done.append(recorded)
-                            progress(
-                                len(done),
-                                len(slots),
-                                summarise(recorded.bundle.sound().manifest, recorded.path),
-                            )
-                finally:
-                    broke.set()
-            sealed = seal_batch(
-                folder,
-                [run for recorded in done for run in recorded.bundle.sound().runs],
-                seeds=",".join(seeds),
-                runs=runs,
-                shard=shard,
-                shards=shards,
-                timestamp_utc=started_at,
-                finished_at_utc=utc_now(),
-                interrupted=interrupt.name,
-            )
-    warnings = [warning for recorded in done for warning in recorded.warnings]
+        with found.artifacts.new_batch() as folder:
+            slots.record_all(request.jobs)
+            if not slots.done:
+                raise slots.failures[0]
+            try:
+                sealed = seal_batch(
+                    folder,
+                    [run for recorded in slots.done for run in recorded.bundle.sound().runs],
+                    seeds=",".join(seeds),
+                    runs=runs,
+                    shard=shard,
+                    shards=shards,
+                    timestamp_utc=started_at,
+                    finished_at_utc=utc_now(),
+                    interrupted=interrupt.name,
+                )
+            except (EvidenceError, OSError) as failure:
+                slots.failures.append(failure)
+                raise slots.breakdown(None) from None
+    if slots.failures:
+        raise slots.breakdown(sealed)
+    warnings = [warning for recorded in slots.done for warning in recorded.warnings]
     return batch_result(found, sealed, capability, request.allow_unverified, warnings)

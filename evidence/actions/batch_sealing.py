@@ -17,10 +17,12 @@ from evidence.model.records import Run
 from evidence.model.rows import SlotRow
 from evidence.model.version import VERSION
 from evidence.rules.admission import misfits, shortfalls
-from evidence.rules.batches import batch_verdicts, reasons_of, wilson_interval
+from evidence.rules.batches import batch_verdicts, reasons_of, slots_of, wilson_interval
 from evidence.rules.changes import statuses
 from evidence.store.inspection import Inspection
 from evidence.store.writer import BundleWriter
+
+_AS_STATUS = {"PASS": "passed", "FAIL": "failed"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +62,19 @@ def seal_batch(folder: Path, children: Sequence[Run], **own_facts: object) -> In
     return seal_and_publish(writer, facts.model_copy(update=batch_verdicts(facts, children)))
 
 
+def _outcomes(child: Inspection) -> dict[str, str]:
+    """Each test's status. A step that names no tests stands for them."""
+    [run] = child.sound().runs
+    cases = list(child.tests())
+    named = {case.step for case in cases}
+    of_steps = {
+        f"step {step.step}": _AS_STATUS[step.result]
+        for step in run.steps
+        if step.step not in named and step.result in _AS_STATUS
+    }
+    return statuses([cases], with_step=len(run.steps) > 1) | of_steps
+
+
 def flaky_tests(batch: Inspection) -> dict[str, tuple[str, ...]]:
     by_seed = defaultdict(list)
     for child in batch.children:
@@ -70,14 +85,10 @@ def flaky_tests(batch: Inspection) -> dict[str, tuple[str, ...]]:
             continue
         seen = defaultdict(set)
         for child in children:
-            [run] = child.sound().runs
-            named = statuses([child.tests()], with_step=len(run.steps) > 1)
-            for name, status in (named or {f"step {row.step}": row.result for row in run.steps}).items():
+            for name, status in _outcomes(child).items():
                 seen[name].add(status)
-        if names := [
-            n for n, each in seen.items() if each >= {"passed", "failed"} or each >= {"PASS", "FAIL"}
-        ]:
-            flaky[seed] = tuple(names)
+        if names := tuple(name for name, each in seen.items() if each >= {"passed", "failed"}):
+            flaky[seed] = names
     return flaky
 
 
@@ -96,7 +107,7 @@ def batch_result(
     elif capability:
         refusals = misfits(capability, record) + shortfalls(capability, record)
     else:
-        message = f"{facts.passed} of {facts.total} runs passed"
+        message = f"{facts.passed} of {len(slots_of(facts))} planned runs passed"
         refusals = [] if facts.result == "PASS" else [finding("not_passing", message)]
     if not facts.verified and (facts.interrupted or not allow_unverified):
         refusals.append(finding("unverified", "the batch is UNVERIFIED"))

@@ -1,6 +1,7 @@
 """`evidence matrix`: the capability table. It depends on the registry and the pins, and on nothing else."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from evidence.actions.project import AnyPath, Project
 from evidence.model.config import Capability
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding
+from evidence.model.limits import LIMITS
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.rules.admission import objections, shortfalls
 from evidence.store.baselines import Index
@@ -71,9 +73,12 @@ def write_page(output: AnyPath, text: str) -> Path:
 
 def outdated(file: AnyPath, text: str) -> tuple[Finding, ...]:
     """Line ends and a BOM are the checkout's doing, and no difference."""
-    hint = f"Write it again with `evidence matrix --output {file}`, and commit it."
+    hint = f"Write it again with `evidence matrix --output {shlex.quote(str(file))}`, and commit it."
     if not os.path.isfile(file):
         return (finding("matrix_outdated", "it does not exist", file, hint),)
-    if Path(file).read_text("utf-8-sig", "replace").strip() != text.strip():
+    with open(file, encoding="utf-8-sig", errors="replace") as page:
+        written = page.read(len(text) + LIMITS.line_bytes)
+        is_same = written.strip() == text.strip() and not page.read(1)
+    if not is_same:
         return (finding("matrix_outdated", "it differs from the registry and the pins", file, hint),)
     return ()

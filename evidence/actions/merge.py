@@ -9,32 +9,60 @@ from evidence.actions.project import AnyPath, Project, locate
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding, some
 from evidence.model.manifest import BatchManifest
+from evidence.model.records import Run
 from evidence.rules.batches import differing_keys, slots_of
-from evidence.store.disk import staging
 from evidence.store.filing import file_bundle, refuse_conflicts
 from evidence.store.inspection import Inspection
 from evidence.store.opening import inspected
 
+_PLAN_KEYS = ("seeds", "runs", "shards")
+
+
+def _foreignness(facts: BatchManifest, first: BatchManifest) -> str:
+    if not facts.shard <= facts.shards <= len(facts.seed_list) * facts.runs:
+        return "its plan has no such shard"
+    keys = [key for key in _PLAN_KEYS if getattr(facts, key) != getattr(first, key)]
+    differences = [
+        f"{key} (`{str(getattr(facts, key))[:40]}`, not `{str(getattr(first, key))[:40]}`)"
+        for key in keys + differing_keys(first, facts)
+    ]
+    return (
+        f"it differs from shard {first.shard}/{first.shards} in {', '.join(differences)}"
+        if differences
+        else ""
+    )
+
+
+def _unfinished(facts: BatchManifest, runs: Sequence[Run]) -> str:
+    if absent := sorted(slots_of(facts).keys() - {run.manifest.slot for run in runs}):
+        return f"it has no run for slot {some(map(str, absent))}"
+    return "it was interrupted" if facts.interrupted else ""
+
 
 def _misfit_shards(parts: Sequence[Inspection]) -> Iterator[Finding]:
+    """Each part is held against the first shard."""
     shards: list[BatchManifest] = []
     for part in parts:
         facts, where = part.sound().manifest, part.files.label
         if not isinstance(facts, BatchManifest) or not facts.shard:
             hint = "Record shards with `evidence batch --shard I/N`."
             yield finding("shard_foreign", f"it is a whole {facts.kind}, not a shard", where, hint)
-        elif shards and (keys := differing_keys(shards[0], facts)):
-            message = f"shard {facts.shard}/{facts.shards} differs from the first in {', '.join(keys)}"
-            yield finding("shard_foreign", message, where)
-        else:
-            shards.append(facts)
-            if absent := sorted(slots_of(facts).keys() - {run.manifest.slot for run in part.sound().runs}):
-                message = f"shard {facts.shard}/{facts.shards} has no run for slot {some(map(str, absent))}"
-                yield finding("shard_missing", message, where, "Record that shard again, to its end.")
+            continue
+        name = f"shard {facts.shard}/{facts.shards}"
+        if cause := _foreignness(facts, shards[0] if shards else facts):
+            yield finding("shard_foreign", f"{name}: {cause}", where)
+            continue
+        shards.append(facts)
+        if cause := _unfinished(facts, part.sound().runs):
+            yield finding("shard_missing", f"{name}: {cause}", where, "Record that shard again, to its end.")
     counts = Counter(facts.shard for facts in shards)
     total = shards[0].shards if shards else 0
-    for number in (number for number, count in counts.items() if count > 1):
-        yield finding("shard_repeated", f"shard {number}/{total} is given {counts[number]} times")
+    if repeated := [f"{number}/{total}" for number, count in counts.items() if count > 1]:
+        yield finding("shard_repeated", f"shard {some(repeated)} is given more than once")
+    else:
+        ids = Counter(run.manifest.run_id for part in parts for run in part.sound().runs)
+        if shared := [run_id for run_id, count in ids.items() if count > 1]:
+            yield finding("shard_repeated", f"run {some(shared)} stands in more than one part")
     if missing := [f"{number}/{total}" for number in range(1, total + 1) if number not in counts]:
         yield finding("shard_missing", f"shard {some(missing)} is missing")
 
@@ -55,17 +83,17 @@ def merge(
             raise Refusal(refusals)
         children = [child for part in parts for child in part.children]
         refuse_conflicts(children, artifacts.folder_for)
-        folder = stack.enter_context(staging(artifacts.prepared(artifacts.batches)))
+        folder = stack.enter_context(artifacts.new_batch())
         for child in children:
             file_bundle(child, artifacts.folder_for, artifacts.prepared(artifacts.runs))
         shards = [part.sound().manifest for part in parts]
         merged = seal_batch(
             folder,
             [run for part in parts for run in part.sound().runs],
-            **shards[0].model_dump(include={"seeds", "runs", "shards"}),
+            **shards[0].model_dump(include=set(_PLAN_KEYS)),
             shard=0,
             timestamp_utc=min(shard.timestamp_utc for shard in shards),
             finished_at_utc=max(shard.finished_at_utc for shard in shards),
-            interrupted=max(shard.interrupted for shard in shards),
+            interrupted="",
         )
     return batch_result(found, merged, wanted, allow_unverified)

@@ -1,11 +1,13 @@
 """`evidence pack` and `unpack`: move a bundle between machines as one file."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.actions.project import AnyPath, Project, locate
 from evidence.model.errors import UsageError
+from evidence.model.layout import CHECKSUMS, LOCK, RUN_ID
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.store.disk import publish, staging
 from evidence.store.filing import file_bundle, refuse_conflicts
@@ -23,9 +25,7 @@ def writable(output: AnyPath) -> Path:
     target = Path(os.path.realpath(output))
     if target.exists() and not target.is_file():
         raise UsageError.of("bad_usage", "--output must name a regular file", output)
-    if any(
-        (folder / "LOCKED").exists() and (folder / "checksums.sha256").exists() for folder in target.parents
-    ):
+    if any((folder / LOCK).exists() and (folder / CHECKSUMS).exists() for folder in target.parents):
         raise UsageError.of("bad_usage", "--output is inside a sealed bundle", output, "Write it elsewhere.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -36,18 +36,22 @@ def writable(output: AnyPath) -> Path:
     return target
 
 
-def _is_pack(path: Path) -> bool:
+def _is_replaceable(path: Path) -> bool:
+    """An empty file or an earlier pack. Any other .tar.zst may be a product."""
     import zstandard
 
-    with open(path, "rb") as file:
-        return file.read(4) in (zstandard.FRAME_HEADER, b"")
+    try:
+        with zstandard.open(path) as tar:
+            return not path.stat().st_size or re.match(f"{RUN_ID}/".encode(), tar.read(100)) is not None
+    except zstandard.ZstdError:
+        return False
 
 
 def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResult:
     with inspected(locate(Project.search(project), path)) as bundle:
         facts = bundle.sound().manifest
         target = writable(output)
-        if target.exists() and not _is_pack(target):
+        if target.exists() and not _is_replaceable(target):
             raise UsageError.of("already_exists", "it exists, and is not a pack", target)
         with staging(target.parent) as folder:
             with open(folder / "pack", "xb") as file:
@@ -68,8 +72,7 @@ def unpack(file: AnyPath, *, project: AnyPath = ".") -> FiledResult:
     with inspected(Path(file)) as bundle:
         facts = bundle.sound().manifest
         refuse_conflicts(bundle.family(), artifacts.folder_for)
-        artifacts.prepared(artifacts.runs)
-        target = file_bundle(
-            bundle, artifacts.folder_for, artifacts.prepared(artifacts.folder_for(facts.kind))
-        )
+        with artifacts.gathering():
+            stage_in = artifacts.prepared(artifacts.folder_for(facts.kind))
+            target = file_bundle(bundle, artifacts.folder_for, stage_in)
     return FiledResult(**summary_fields(facts, target), ok=True)

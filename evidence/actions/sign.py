@@ -30,19 +30,21 @@ class SignResult(Summary, Outcome):
 
 
 def keygen(path: AnyPath) -> KeygenResult:
-    private_path, public_path = Path(path), Path(f"{os.fspath(path)}.pub")
+    private_path = Path(path)
+    public_path = Path(f"{private_path}.pub")
     for taken in filter(os.path.lexists, (private_path, public_path)):
         raise UsageError.of("already_exists", "a key is never overwritten", taken)
     private, public = generate_pair()
     private_path.parent.mkdir(parents=True, exist_ok=True)
-    write_new(private_path, private, 0o600)
+    # The public half first: a failure must not leave a private key that no one was told of.
     write_new(public_path, public)
+    write_new(private_path, private, 0o600)
     key_id = load_private_key(private, str(path)).public.id
     return KeygenResult(ok=True, private_key=str(private_path), public_key=str(public_path), key_id=key_id)
 
 
 def _signing_key(key: AnyPath | None) -> PrivateKey:
-    passphrase = os.environ.get(PASSPHRASE_VARIABLE, "")
+    passphrase = os.fsencode(os.environ.get(PASSPHRASE_VARIABLE, ""))
     if key is not None:
         return load_private_key(read_key_file(key), str(key), passphrase)
     if not (value := os.environ.get(SIGNING_KEY_VARIABLE, "")):

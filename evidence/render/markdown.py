@@ -8,7 +8,8 @@ from evidence.model.findings import Finding
 from evidence.model.outcome import Summary
 from evidence.render.deciding import decision, general, pin_in_brief, standing
 from evidence.render.recording import SEED_HEADER, seed_rows
-from evidence.render.text import counts, pass_rate, short, visible
+from evidence.render.screen import near
+from evidence.render.text import counts, pass_rate, short
 
 if TYPE_CHECKING:
     from evidence.actions.batch_sealing import BatchResult
@@ -19,12 +20,23 @@ if TYPE_CHECKING:
 # An underscore inside a word is no markup. A bare address would become a link.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-_ROWS_SHOWN = 200
+# A fixed list: what `str.isprintable` says changes with Python's release, and the matrix must not.
+_HIDDEN = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]"
+)
+_SPACES = re.compile(r"[ \t\r\n]+")
+# GitHub drops a summary of more than 1 MiB.
+_ROWS_SHOWN, _CHARACTERS_SHOWN = 200, 500
 
 
 def text(value: object) -> str:
-    """Users' text, as text: in a table cell, a list item or a heading."""
-    return _MARKUP.sub(r"\\\g<0>", visible(value)).translate(_ENTITIES)
+    """Users' text, as one line of text: in a table cell, a list item or a heading."""
+    line = _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], _SPACES.sub(" ", str(value)).strip(" "))
+    return _MARKUP.sub(r"\\\g<0>", line).translate(_ENTITIES)
+
+
+def _rest(count: int) -> list[str]:
+    return [f"And {count - _ROWS_SHOWN} more; `--json` lists them all.", ""] if count > _ROWS_SHOWN else []
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
@@ -79,15 +91,19 @@ def matrix(result: "MatrixResult") -> str:
     return "\n".join(lines)
 
 
+def _remark(found: Finding, kind: str) -> str:
+    place = f"{near(found.path)}: " if found.path else ""
+    return f"- {kind}`{found.code}`: {text((place + found.message)[:_CHARACTERS_SHOWN])}. {text(found.hint)}"
+
+
 def _remarks(findings: Sequence[Finding], warnings: Sequence[Finding]) -> list[str]:
-    labelled = [*(("", found) for found in findings), *(("warning ", found) for found in warnings)]
-    items = [f"- {kind}`{found.code}`: {text(found.message)}. {text(found.hint)}" for kind, found in labelled]
-    return [*items[:_ROWS_SHOWN], ""] if items else []
+    items = [*(_remark(found, "") for found in findings), *(_remark(found, "warning ") for found in warnings)]
+    return [*items[:_ROWS_SHOWN], "", *_rest(len(items))] if items else []
 
 
-def _heading(summary: Summary) -> list[str]:
+def _heading(summary: Summary, part: str = "") -> list[str]:
     return [
-        f"### {text(summary.scenario)}: {summary.result}, {summary.evidence_state}",
+        f"### {text(summary.scenario)}{part}: {summary.result}, {summary.evidence_state}",
         "",
         f"{counts(summary)}, at {short(summary.commit_sha)}. Bundle `{summary.run_id}`.",
         "",
@@ -96,16 +112,20 @@ def _heading(summary: Summary) -> list[str]:
 
 def run_summary(result: "RunResult") -> str:
     steps = [(step.name, step.result, step.detail) for step in result.steps] if len(result.steps) > 1 else []
-    failing = [(test.name, test.verdict or test.message[:200]) for test in result.failing_tests]
+    failing = [
+        (test.name[:_CHARACTERS_SHOWN], test.verdict or test.message[:_CHARACTERS_SHOWN])
+        for test in result.failing_tests
+    ]
     tables = [*_table(("Step", "Result", "Detail"), steps), *_table(("Failing test", "Cause"), failing)]
     return "\n".join([*_heading(result), *tables, *_remarks(result.findings, result.warnings), ""])
 
 
 def batch_summary(result: "BatchResult") -> str:
     rate = pass_rate(result.pass_rate, result.pass_rate_interval)
-    lines = [f"Shard {result.shard}: {rate}." if result.shard else f"The {rate}.", ""]
-    lines += _table(SEED_HEADER, seed_rows(result.runs)[:_ROWS_SHOWN])
-    return "\n".join([*_heading(result), *lines, *_remarks(result.findings, result.warnings), ""])
+    rows = seed_rows(result.runs)
+    lines = _heading(result, f", shard {result.shard}" if result.shard else "")
+    lines += [f"Measured {rate}.", "", *_table(SEED_HEADER, rows[:_ROWS_SHOWN]), *_rest(len(rows))]
+    return "\n".join([*lines, *_remarks(result.findings, result.warnings), ""])
 
 
 def gate_summary(result: "GateResult") -> str:

@@ -1,7 +1,8 @@
 """A batch's progress: a bar on a terminal, plain lines elsewhere."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from evidence.model.outcome import Summary
@@ -13,14 +14,15 @@ Report = Callable[[int, int, Summary | None], None]
 
 @contextmanager
 def batch_progress(stream: TextIO) -> Iterator[Report]:
-    if stream.isatty():
+    if stream.isatty() and os.environ.get("TERM") != "dumb":
         with _bar(stream) as report:
             yield report
         return
 
     def line(done: int, total: int, run: Summary | None) -> None:
         if run:
-            headline(Screen(stream), run, [f"[{done}/{total}] "])
+            with suppress(OSError):  # Nobody is watching any more; the batch goes on.
+                headline(Screen(stream), run, [f"[{done}/{total}] "])
 
     yield line
 

@@ -2,6 +2,8 @@
 
 import base64
 import json
+from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +11,7 @@ from evidence.model import layout
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding
 from evidence.model.limits import LIMITS
-from evidence.model.records import Record
+from evidence.model.records import Batch, Record
 from evidence.store.disk import locked, replace_file
 from evidence.store.files import BundleFiles, Folder
 from evidence.store.tables import parse_json
@@ -20,23 +22,42 @@ if TYPE_CHECKING:
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "https://in-toto.io/attestation/test-result/v0.1"
+_COMMIT = "commit"
 
 
 def _lock_subject(record: Record) -> dict[str, Any]:
     return {"name": f"{record.manifest.run_id}/{layout.LOCK}", "digest": {"sha256": record.lock_sha256}}
 
 
+def _product_subjects(record: Record) -> list[dict[str, Any]]:
+    """Names are to be unique, so where a batch's runs built different bytes, each is named with its run."""
+    # A failed run of a batch may have built something else; only a lone run vouches for its failure.
+    runs = [run for run in record.runs if run.manifest.result == "PASS" or run is record]
+    builders = {(row.name, row.sha256): run.manifest.run_id for run in reversed(runs) for row in run.products}
+    uses = Counter([_COMMIT, *(name for name, _ in builders)])
+    return [
+        {"name": name if uses[name] == 1 else f"{run_id}/{name}", "digest": {"sha256": sha256}}
+        for (name, sha256), run_id in sorted(builders.items())
+    ]
+
+
+def _test_result(record: Record) -> str:
+    """Other verifiers see only this word, so PASSED is kept for a whole, VERIFIED pass."""
+    facts = record.manifest
+    if facts.result != "PASS":
+        return "FAILED"
+    is_shard = isinstance(record, Batch) and record.manifest.shard
+    return "PASSED" if facts.verified and not is_shard else "WARNED"
+
+
 def statement(record: Record) -> dict[str, Any]:
     """The first subject is the seal, which binds the whole bundle and a batch's children."""
     facts = record.manifest
-    # A failed run of a batch may have built something else; only a lone run vouches for its failure.
-    runs = [run for run in record.runs if run.manifest.result == "PASS" or run is record]
-    products = sorted({(product.name, product.sha256) for run in runs for product in run.products})
-    subjects = [_lock_subject(record), *({"name": name, "digest": {"sha256": sha}} for name, sha in products)]
-    if facts.commit_sha:
-        subjects.append({"name": "commit", "digest": {"gitCommit": facts.commit_sha}})
+    subjects = [_lock_subject(record), *_product_subjects(record)]
+    if facts.commit_sha and facts.source_snapshot == "git_archive":  # A dirty run did not test the commit.
+        subjects.append({"name": _COMMIT, "digest": {"gitCommit": facts.commit_sha}})
     predicate = {
-        "result": "FAILED" if facts.result != "PASS" else "PASSED" if facts.verified else "WARNED",
+        "result": _test_result(record),
         "configuration": [
             {"name": f"scenario:{facts.scenario}", "digest": {"sha256": facts.scenario_sha256}}
         ],
@@ -67,7 +88,8 @@ def envelope(record: Record, key: "PrivateKey") -> bytes:
 
 
 def _lines(data: bytes) -> list[bytes]:
-    return list(dict.fromkeys(filter(None, map(bytes.strip, data.splitlines()))))
+    lines = (line.removeprefix(BOM_UTF8).strip() for line in data.splitlines())
+    return list(dict.fromkeys(filter(None, lines)))
 
 
 def add_envelopes(bundle: Folder, envelopes: bytes) -> None:
@@ -109,8 +131,12 @@ def _check_envelope(line: bytes, record: Record, keys: Sequence["PublicKey"]) ->
         signed = parse_json(payload)
         if (signed["_type"], signed["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
             return "signature_invalid", "it is not a statement of a test result"
-        if signed["subject"][0] != _lock_subject(record):
+        # Only the first subject counts: the others are products, which the tested code chose, and one
+        # of those could be the LOCKED of a forged bundle.
+        if signed["subject"][0]["digest"]["sha256"] != record.lock_sha256:
             return "signature_invalid", "it was made for another bundle, or this one was sealed again"
+        if signed["predicate"]["result"] != _test_result(record):
+            return "signature_invalid", "it states another result than the bundle has"
     except (Refusal, LookupError, TypeError, AttributeError, ValueError):
         return "signature_invalid", "it is not a readable DSSE envelope"
     return None
@@ -120,7 +146,7 @@ def check_signatures(files: BundleFiles, record: Record, keys: Sequence["PublicK
     """Empty if a trusted key has signed this very bundle."""
     path = files.label + layout.SIGNATURE_SUFFIX
     try:
-        lines = _lines(files.signatures().removeprefix(b"\xef\xbb\xbf"))
+        lines = _lines(files.signatures())
     except Refusal as refusal:
         return refusal.findings
     if not lines:
