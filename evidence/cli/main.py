@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become exit statuses."""
 
+import gc
 import os
 import signal
 import sys
@@ -109,4 +110,8 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _terminated)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(execute(sys.argv[1:]))
+    # Most of a short command's time is imports, whose objects are never garbage.
+    gc.set_threshold(100_000)
+    status = execute(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

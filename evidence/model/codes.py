@@ -8,7 +8,7 @@ REASONS = {
     "commit_unavailable": "Make a first commit, then run again.",
     "config_not_committed": "Commit evidence.toml (with `git add -f` if it is ignored), then run again.",
     "snapshot_mismatch": "Fetch missing submodules or LFS objects; have steps write to {out}, not to inputs.",
-    "live_worktree_used": "Use relative paths, and install the project with `pip install -e .`.",
+    "live_worktree_used": "Have the steps load the project from the snapshot; see docs/isolation.md.",
     "not_ready": "Read the step's log, then fix `ready` or raise `startup_timeout`.",
     "abnormal_exit": "Read the log with `evidence log`. Install a missing program; give a slow step more time.",
     "interrupted": "Run again and let it finish.",

@@ -40,6 +40,11 @@ GRADLE = "--no-daemon --no-build-cache --console=plain test"
         ({"tests/test_a.py": ""}, "pytest", "-m pytest"),
         ({"setup.py": "", "shop/tests.py": ""}, "pytest", "-o python_files=test*.py"),
         (UV, "uv", "uv run --locked python -m pytest"),
+        (
+            UV | {".venv/pyvenv.cfg": "", ".venv/lib/python3/site-packages/pytest/a": ""},
+            "pytest",
+            "-m pytest",
+        ),
         (UV | {".gitignore": "uv.lock"}, "uv", "uv run python"),
         (UV | {"pyproject.toml": "project.optional-dependencies.t = ['pytest']"}, "uv", "--extra t python"),
         (UV | {"pyproject.toml": "dependency-groups.test = ['pytest']"}, "uv", "--group test python"),

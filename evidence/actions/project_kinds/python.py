@@ -26,13 +26,25 @@ def propose(project: Project) -> Proposal:
     )
     if not has_settings and any(map(_UNITTEST_FILE.search, project.files)):
         arguments += ["-o", "python_files=test*.py *_test.py"]  # unittest finds files that pytest would not
-    uses_uv = project.has("pyproject.toml") and any(project.upwards("uv.lock"))
-    return _uv(project, arguments) if uses_uv else _pytest(project, arguments)
-
-
-def _pytest(project: Project, arguments: list[str]) -> Proposal:
     found = (path for name in _ENVIRONMENTS for path in project.upwards(f"{name}/pyvenv.cfg"))
     existing = min(found, key=lambda path: path.count("/"), default="").removesuffix("/pyvenv.cfg")
+    has_lock = project.has("pyproject.toml") and any(project.upwards("uv.lock"))
+    if has_lock and not _is_ready_without_uv(project, existing):
+        return _uv(project, arguments)
+    return _pytest(project, arguments, existing)
+
+
+def _has_pytest(project: Project, venv: str) -> bool:
+    return any((project.root / venv).glob("lib/*/site-packages/pytest"))
+
+
+def _is_ready_without_uv(project: Project, venv: str) -> bool:
+    """A project may ship uv.lock to someone who works with pip."""
+    made_by_uv = re.search(r"^uv *=", project.text(f"{venv}/pyvenv.cfg"), re.M)
+    return bool(venv) and _has_pytest(project, venv) and not (made_by_uv and shutil.which("uv"))
+
+
+def _pytest(project: Project, arguments: list[str], existing: str) -> Proposal:
     venv = existing or ".venv"
     python = "python" if existing or shutil.which("python") else "python3"
     scenario: dict[str, Any] = {
@@ -47,7 +59,7 @@ def _pytest(project: Project, arguments: list[str]) -> Proposal:
             f"There is no {venv}, so the tests run with the `{python}` on PATH, which needs pytest and the "
             "project's dependencies. Set `venv` if your environment is elsewhere."
         )
-    elif not any((project.root / venv).glob("lib/*/site-packages/pytest")):
+    elif not _has_pytest(project, venv):
         notes.append(f"Install pytest: `{venv}/bin/python -m pip install pytest`.")
     if generated := _generated_modules(project):
         scenario["copy"] = generated
