@@ -1,11 +1,13 @@
 """A bundle's contents, parsed. Tests are left out: they are streamed when needed."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from evidence.model.config import Redaction
 from evidence.model.manifest import BatchManifest, Digest, MaybeSeed, Name, RunManifest, Stored
-from evidence.model.rows import MetricRow, ProductRow, Role, SlotRow, StepRow
+from evidence.model.rows import EXIT_CODE, MetricRow, ProductRow, Role, SlotRow, StepRow
 
 
 class Executable(Stored):
@@ -29,11 +31,42 @@ class EffectiveConfig(Stored):
     scenario: str
     profile: str
     mode: str
-    operator_capabilities: list[str]
+    operator_capabilities: Annotated[list[Name], Field(fail_fast=True)]
     seed: MaybeSeed
-    steps: list[EffectiveStep]
+    steps: Annotated[list[EffectiveStep], Field(fail_fast=True)]
     scenarios: dict[str, Any]
     redaction: Redaction
+
+
+class DeclaredResult(Stored):
+    format: str = EXIT_CODE
+
+
+class DeclaredStep(Stored):
+    """What the validator reads of a quoted step. Unlike the model of evidence.toml, it never changes."""
+
+    name: str = "run"
+    command: Any = None
+    compare: Any = None
+    result: DeclaredResult | None = None
+    metrics: Any = None
+    ready: Any = None
+    ready_port: Any = None
+    console: Any = None
+    stop: Any = None
+    setup: Any = None
+    background: Any = None
+
+
+class DeclaredScenario(DeclaredStep):
+    steps: Annotated[list[DeclaredStep], Field(fail_fast=True)] = []
+    products: Any = None
+
+
+class Declarations(Stored):
+    """The scenarios that effective-config.redacted.json quotes."""
+
+    scenarios: dict[str, DeclaredScenario]
 
 
 @dataclass(frozen=True)

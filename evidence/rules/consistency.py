@@ -4,11 +4,13 @@ Each function yields (file, what contradicts it).
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
+from evidence.model.findings import some
 from evidence.model.layout import EFFECTIVE_CONFIG, MANIFEST, RESULTS, RUNS, TESTS
-from evidence.model.manifest import NO_CAPABILITIES, Stored
-from evidence.model.records import Batch, Run
+from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, RunManifest, Stored
+from evidence.model.records import EffectiveConfig, Run
+from evidence.model.rows import SlotRow, StepRow
 from evidence.rules.batches import batch_verdicts, differing_keys, plan_sha256, slots_of
 from evidence.rules.provenance import run_verdicts
 from evidence.rules.results import step_counts, step_result, tests_counted
@@ -16,6 +18,18 @@ from evidence.rules.results import step_counts, step_result, tests_counted
 Contradictions = Iterator[tuple[str, str]]
 
 _READERS_THAT_NAME_TESTS = {"junit", "tap", "go-json", "jest-json", "compare"}
+_OWN_EXITS = frozenset(map(str, range(256)))
+_CLEAN_STOPS = frozenset({"0", "143", "-15"})
+# The other endings are ERROR and UNVERIFIED whatever the status, so nothing could hide behind them.
+_EXIT_CODES = {
+    "exited": _OWN_EXITS,
+    "ended_early": _OWN_EXITS,
+    "stopped": _CLEAN_STOPS,
+    "unclean_stop": _OWN_EXITS - _CLEAN_STOPS,
+}
+_NOTHING_HAPPENED = {"total": 0, "exit_code": "", "ready": "", "fault": "", "log_bytes": 0}
+_OF_RUNS_ONLY = dict.fromkeys(["requested_seed", "actual_seed", "config_sha256", "isolated_workdir"], "")
+_MASKED = "***"
 
 
 def _disagreements(stored: Stored, expected: Mapping[str, object], source: str) -> Iterator[str]:
@@ -24,64 +38,94 @@ def _disagreements(stored: Stored, expected: Mapping[str, object], source: str) 
             yield f"{key} is `{getattr(stored, key)}`, but {source} `{value}`"
 
 
-def run_contradictions(run: Run, tests: Counter[tuple[str, str]], config_sha256: str) -> Contradictions:
-    """`tests` counts the rows of tests.tsv by (step, status)."""
-    for message in _disagreements(run.manifest, run_verdicts(run.manifest, run.steps), "the facts give"):
+def manifest_against_steps(facts: RunManifest, steps: Sequence[StepRow]) -> Contradictions:
+    for message in _disagreements(facts, run_verdicts(facts, steps), "the facts give"):
         yield MANIFEST, message
-    yield from _steps_against_themselves(run)
-    yield from _steps_against_tests(run, tests)
-    yield from _against_config(run, config_sha256)
+    if bool(facts.slot) != bool(facts.plan_sha256):
+        yield MANIFEST, "it has only one of slot and plan_sha256"
 
 
-def _steps_against_themselves(run: Run) -> Contradictions:
-    counted = tests_counted(run.steps)
-    for step in run.steps:
+def steps_against_themselves(steps: Sequence[StepRow]) -> Contradictions:
+    counted = tests_counted(steps)
+    for step in steps:
         expected = {"result": step_result(step), **step_counts(step, counted)._asdict()}
         for message in _disagreements(step, expected, "its facts give"):
             yield RESULTS, f"step `{step.step}`: {message}"
-        if step.ending == "stopped" and step.exit_code not in ("0", "143", "-15"):
-            yield RESULTS, f"step `{step.step}` stopped cleanly, but its exit status is `{step.exit_code}`"
+        if step.ending in _EXIT_CODES and step.exit_code not in _EXIT_CODES[step.ending]:
+            yield RESULTS, f"step `{step.step}`: `{step.ending}` cannot have exit_code `{step.exit_code}`"
+        if step.ending == "not_run":
+            for message in _disagreements(step, _NOTHING_HAPPENED, "a step that did not run has"):
+                yield RESULTS, f"step `{step.step}`: {message}"
 
 
-def _steps_against_tests(run: Run, tests: Counter[tuple[str, str]]) -> Contradictions:
-    for name in sorted({step for step, _ in tests} - {step.step for step in run.steps}):
-        yield TESTS, f"it lists tests of `{name}`, which is no step"
-    for step in run.steps:
+def steps_against_tests(steps: Sequence[StepRow], tests: Counter[tuple[str, str]]) -> Contradictions:
+    """`tests` counts the rows of tests.tsv by (step, status)."""
+    if strangers := sorted({step for step, _ in tests} - {step.step for step in steps}):
+        yield TESTS, f"it lists tests of what is no step: {some(strangers)}"
+    for step in steps:
         listed = {status: tests[step.step, status] for status in ("passed", "failed", "skipped")}
         if any(listed.values()) or step.reader in _READERS_THAT_NAME_TESTS:
             for message in _disagreements(step, listed, f"{TESTS} lists"):
                 yield RESULTS, f"step `{step.step}`: {message}"
 
 
-def _against_config(run: Run, config_sha256: str) -> Contradictions:
-    config = run.config
+def steps_against_config(steps: Sequence[StepRow], config: EffectiveConfig) -> Contradictions:
+    configured = [(step.name, step.role, step.reader) for step in config.steps]
+    if configured != [(step.step, step.role, step.reader) for step in steps]:
+        yield RESULTS, f"its steps are not those of {EFFECTIVE_CONFIG}"
+
+
+def manifest_against_config(facts: RunManifest, config: EffectiveConfig, sha256: str) -> Contradictions:
     expected = {
-        "config_sha256": config_sha256,
+        "config_sha256": sha256,
         "scenario": config.scenario,
         "profile": config.profile,
         "mode": config.mode,
         "operator_capabilities": ",".join(config.operator_capabilities) or NO_CAPABILITIES,
         "requested_seed": config.seed,
     }
-    for message in _disagreements(run.manifest, expected, f"{EFFECTIVE_CONFIG} gives"):
+    for message in _disagreements(facts, expected, f"{EFFECTIVE_CONFIG} gives"):
         yield MANIFEST, message
-    configured = [(step.name, step.role, step.reader) for step in config.steps]
-    if configured != [(step.step, step.role, step.reader) for step in run.steps]:
-        yield RESULTS, f"its steps are not those of {EFFECTIVE_CONFIG}"
+    if facts.secret_redactions:
+        return  # Any value of an environment may have been replaced.
+    told = {
+        "EVIDENCE_PROFILE": facts.profile,
+        "EVIDENCE_MODE": facts.mode,
+        "EVIDENCE_OPERATOR_CAPABILITIES": facts.operator_capabilities,
+        "EVIDENCE_SEED": facts.requested_seed,
+    }
+    for step in config.steps:
+        for name, value in told.items():
+            if (given := step.environment.get(name, "")) not in ("", _MASKED, value):
+                yield MANIFEST, f"step `{step.name}` was given {name}={given}, not `{value}`"
 
 
-def batch_contradictions(batch: Batch) -> Contradictions:
-    facts = batch.manifest
+def plan_against_slots(facts: BatchManifest, slots: Sequence[SlotRow]) -> Contradictions:
     digest = plan_sha256(facts.commit_sha, facts.scenario_sha256, facts.seed_list, facts.runs, facts.shards)
-    expected = {"plan_sha256": digest, **batch_verdicts(facts, batch.runs)}
-    for message in _disagreements(facts, expected, "the facts give"):
+    for message in _disagreements(facts, {"plan_sha256": digest, **_OF_RUNS_ONLY}, "its plan gives"):
         yield MANIFEST, message
+    if len(set(facts.seed_list)) != len(facts.seed_list):
+        yield MANIFEST, "its plan repeats a seed"
+    if not facts.shard <= facts.shards <= len(facts.seed_list) * facts.runs:
+        yield MANIFEST, f"its plan has no shard {facts.shard}/{facts.shards}"
     open_slots = slots_of(facts)
-    for row, child in zip(batch.slots, batch.runs, strict=True):
+    for row in slots:
         if open_slots.pop(row.slot, None) != row.seed:
             yield RUNS, f"slot {row.slot} with seed `{row.seed}` is repeated, or not in the plan"
-        of_child = child.manifest.model_dump(include={"slot", "run_id", "result", "evidence_state"})
-        for message in _disagreements(row, of_child | {"seed": child.manifest.requested_seed}, "the run has"):
-            yield RUNS, f"slot {row.slot}: {message}"
-        if keys := differing_keys(facts, child.manifest):
-            yield MANIFEST, f"run {row.run_id} differs from the batch in {', '.join(keys)}"
+
+
+def slot_against_run(facts: BatchManifest, row: SlotRow, child: RunManifest) -> Contradictions:
+    of_child = child.model_dump(include={"slot", "run_id", "result", "evidence_state"})
+    for message in _disagreements(row, of_child | {"seed": child.requested_seed}, "the run has"):
+        yield RUNS, f"slot {row.slot}: {message}"
+    if keys := differing_keys(facts, child):
+        yield MANIFEST, f"run {row.run_id} differs from the batch in {', '.join(keys)}"
+
+
+def batch_against_runs(facts: BatchManifest, children: Sequence[Run]) -> Contradictions:
+    for message in _disagreements(facts, batch_verdicts(facts, children), "the facts give"):
+        yield MANIFEST, message
+    if all(child.manifest.build_version != facts.build_version for child in children):
+        yield MANIFEST, "none of its runs has its build_version"
+    if not any(facts.runtime.startswith(child.manifest.runtime) for child in children):
+        yield MANIFEST, "none of its runs has its runtime"

@@ -1,6 +1,6 @@
 """The validator's search for secrets, under the rules that the bundle was sealed with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +8,7 @@ from evidence.model import layout
 from evidence.model.config import Redaction
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.limits import LIMITS, MIB
-from evidence.model.records import EffectiveConfig
+from evidence.model.records import EffectiveConfig, EffectiveStep
 from evidence.model.rows import StepRow
 from evidence.model.trees import strings
 from evidence.redact.redactor import Hit, Redactor
@@ -17,46 +17,47 @@ from evidence.store.logs import log_chunks, log_names
 from evidence.store.seal import SealedFiles
 from evidence.store.streams import Damaged, TooLong, chunks_of
 
-# These are parsed, and their free text is scanned value by value.
-_PARSED = {
-    layout.MANIFEST,
-    layout.RESULTS,
-    layout.TESTS,
-    layout.METRICS,
-    layout.PRODUCTS,
-    layout.EFFECTIVE_CONFIG,
-    layout.CHECKSUMS,
-    layout.LOCK,
-}
-# A log may expand this far past its stated size before it is taken for a bomb.
+# A bundle's logs may expand this far past their stated sizes before one is taken for a bomb.
 _EXPANSION_SLACK = 64 * MIB
 
 
 @lru_cache(maxsize=16)
-def _scanner(table: str, version: str) -> Redactor:
-    return Redactor(Redaction.model_validate_json(table), version=version)
+def _scanner(patterns: tuple[str, ...], allowed: tuple[str, ...], version: str) -> Redactor:
+    allow = [{"pattern": pattern, "reason": "as sealed"} for pattern in allowed]
+    return Redactor(Redaction.model_validate({"patterns": list(patterns), "allow": allow}), version=version)
+
+
+def _unknown(tree: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in tree.items() if key not in known}
 
 
 def free_text(config: dict[str, Any]) -> list[str]:
     """What the effective configuration holds besides ids, digests and the patterns themselves."""
-    unknown = {key: value for key, value in config.items() if key not in EffectiveConfig.model_fields}
     steps = [
         [list(step.get("commands", {}).values()), step.get("environment")]
         + [executable["path"] for executable in step.get("executables", {}).values()]
+        + [_unknown(step, EffectiveStep.model_fields)]
         for step in config["steps"]
     ]
+    unknown = _unknown(config, EffectiveConfig.model_fields)
     return strings([steps, list(config["scenarios"].values()), unknown])
 
 
 class Rescan:
-    def __init__(self, sealed: SealedFiles, table: Redaction, version: str) -> None:
+    """Until `use` has succeeded it finds nothing: without the bundle's allowances, alarms would be false."""
+
+    def __init__(self, sealed: SealedFiles) -> None:
+        self._sealed = sealed
+        self._scanner: Redactor | None = None
+
+    def use(self, table: Redaction, version: str) -> None:
         if version not in KNOWN_VERSIONS:
             raise Refusal.of("unknown_schema", f"this release does not know redaction_rules `{version[:20]}`")
+        allowed = tuple(allowance.pattern for allowance in table.allow)
         try:
-            self._scanner = _scanner(table.model_dump_json(), version)
+            self._scanner = _scanner(tuple(table.patterns), allowed, version)
         except UsageError as error:
             raise Refusal.of("malformed", f"its [redaction] table cannot be used: {error}") from None
-        self._sealed = sealed
 
     def _report(self, name: str, hits: Iterable[Hit], with_line: bool) -> None:
         for hit in hits:
@@ -64,25 +65,32 @@ class Rescan:
             self._sealed.report("secret_in_bundle", name, f"rule `{hit.rule}` found a secret{where}")
 
     def values(self, name: str, values: Sequence[str]) -> None:
-        self._report(name, self._scanner.texts(values)[1], with_line=False)
+        if self._scanner:
+            self._report(name, self._scanner.texts(values)[1], with_line=False)
 
-    def files(self, steps: Sequence[StepRow], clean: Iterable[str] = ()) -> None:
-        """Scan the logs and all other unparsed files, but not those known to be `clean`."""
+    def files(self, steps: Sequence[StepRow], but: Collection[str]) -> None:
+        """Scan the sealed files whole, `but` for those that are scanned by value or known to be clean."""
         sealed = self._sealed
         logs = {name: step.log_bytes for step in steps for name in log_names(step.step, sealed.digests)}
         if max(logs.values(), default=0) > LIMITS.log_bytes or sum(logs.values()) > LIMITS.bundle_bytes:
             sealed.report("limit_exceeded", layout.RESULTS, "the logs' stated sizes are past the limit")
-            return
+            logs = {}
         slack = _EXPANSION_SLACK // max(len(logs), 1)
-        for name in sorted(sealed.digests.keys() - _PARSED - set(clean)):
-            try:
-                if name in logs:
-                    hits = self._scanner.scan(log_chunks(sealed.files, name, logs[name] + slack))
-                else:
-                    with sealed.files.open(name) as stream:
-                        hits = self._scanner.scan(chunks_of(stream))
-                self._report(name, hits, with_line=True)
-            except TooLong:
-                sealed.report("limit_exceeded", name, f"it expands past its stated {logs[name]} bytes")
-            except Damaged as error:
-                sealed.report("malformed", name, str(error))
+        for name in sorted(sealed.digests.keys() - {layout.CHECKSUMS, layout.LOCK, *but}):
+            with sealed.reporting(name):
+                self._file(name, logs[name] + slack if name in logs else None)
+
+    def _file(self, name: str, log_limit: int | None) -> None:
+        if self._scanner is None:
+            return
+        try:
+            if log_limit is None:
+                with self._sealed.open(name) as stream:
+                    hits = self._scanner.scan(chunks_of(stream))
+            else:
+                hits = self._scanner.scan(log_chunks(self._sealed.files, name, log_limit))
+        except TooLong as error:
+            raise Refusal.of("limit_exceeded", str(error)) from None
+        except Damaged as error:
+            raise Refusal.of("malformed", str(error)) from None
+        self._report(name, hits, with_line=True)

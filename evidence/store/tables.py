@@ -3,13 +3,14 @@
 import io
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, BinaryIO, TypeVar
 
 from pydantic import ValidationError
 
 from evidence.model.errors import Refusal
-from evidence.model.findings import finding, some
+from evidence.model.findings import Finding, finding, some
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest, Stored
 from evidence.model.rows import CaseRow
@@ -18,6 +19,10 @@ from evidence.model.tsv import decode_row
 from evidence.model.version import SCHEMA_VERSION
 
 S = TypeVar("S", bound=Stored)
+Unknown = Callable[[Iterable[str]], object] | None
+"""Is given each row's values in the columns that this release does not know."""
+
+_MISTAKES_NAMED = 20
 
 
 def _rows(stream: BinaryIO) -> Iterator[list[str]]:
@@ -56,7 +61,7 @@ def parse_stored(kind: type[S], values: object) -> S:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        mistakes = error.errors(include_input=False, include_url=False)[:20]
+        mistakes = error.errors(include_input=False, include_url=False)[:_MISTAKES_NAMED]
         messages = (f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in mistakes)
         raise Refusal([finding("malformed", message) for message in messages]) from None
 
@@ -68,7 +73,7 @@ def parse_manifest(pairs: Mapping[str, str]) -> RunManifest | BatchManifest:
     return parse_stored(RunManifest, {"kind": "", **pairs})
 
 
-def _table(stream: BinaryIO, columns: Collection[str], most: int) -> Iterator[list[str]]:
+def _table(stream: BinaryIO, columns: Collection[str], most: int, unknown: Unknown) -> Iterator[list[str]]:
     """These columns of each row. A later release may add others."""
     rows = _rows(stream)
     header = next(rows, [])
@@ -76,22 +81,35 @@ def _table(stream: BinaryIO, columns: Collection[str], most: int) -> Iterator[li
     if absent := [column for column in columns if column not in header]:
         raise Refusal.of("malformed", f"its header lacks {some(absent)}")
     places = [header.index(column) for column in columns]
+    others = [place for place in range(len(header)) if place not in places]
     for number, row in enumerate(rows, 1):
         if number > most:
             raise Refusal.of("limit_exceeded", f"it has more than {most} rows")
         if len(row) != len(header):
             raise Refusal.of("malformed", f"line {number + 1} has {len(row)} fields, not {len(header)}")
+        if others and unknown:
+            unknown(row[place] for place in others if row[place])
         yield [row[place] for place in places]
 
 
-def parse_table(kind: type[S], data: bytes) -> list[S]:
+def parse_table(kind: type[S], data: bytes, unknown: Unknown = None) -> list[S]:
     columns = list(kind.model_fields)
-    rows = _table(io.BytesIO(data), columns, LIMITS.files)
-    return [parse_stored(kind, dict(zip(columns, row, strict=True))) for row in rows]
+    parsed: list[S] = []
+    mistakes: list[Finding] = []
+    for line, row in enumerate(_table(io.BytesIO(data), columns, LIMITS.files, unknown), 2):
+        try:
+            parsed.append(parse_stored(kind, dict(zip(columns, row, strict=True))))
+        except Refusal as refusal:
+            mistakes += (replace(each, message=f"line {line}: {each.message}") for each in refusal.findings)
+            if len(mistakes) >= _MISTAKES_NAMED:
+                break
+    if mistakes:
+        raise Refusal(mistakes)
+    return parsed
 
 
-def parse_tests(stream: BinaryIO) -> Iterator[CaseRow]:
-    for case in map(CaseRow._make, _table(stream, CaseRow._fields, LIMITS.tests)):
+def parse_tests(stream: BinaryIO, unknown: Unknown = None) -> Iterator[CaseRow]:
+    for case in map(CaseRow._make, _table(stream, CaseRow._fields, LIMITS.tests, unknown)):
         if case.status not in ("passed", "failed", "skipped"):
             raise Refusal.of("malformed", "a test's status is not passed, failed or skipped")
         yield case

@@ -109,6 +109,8 @@ def materialise(vector: Vector, folder: Path) -> list[Path]:
     lock = bundles[main]["LOCKED"]
     place = {run_id: vector.home + run_id for run_id in bundles}
     place[main] = vector.rename or place[main]
+    if vector.forge:
+        bundles[RUN_ID] = _sealed(edited(bundles[RUN_ID], vector.forge), Edit())
     tree = {
         f"{place[run_id]}/{name}": data
         for run_id, files in bundles.items()

@@ -2,9 +2,9 @@
 
 import tomllib
 from importlib import resources
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, Strict
 
 from evidence.model.fields import Table
 
@@ -25,6 +25,9 @@ class Edit(Table):
     replace: list[list[str]] = []
     """Each is a file, a text that it holds, and the text to put there."""
     pad: dict[str, int] = {}
+    """Add so many zero bytes."""
+    repeat: list[Annotated[tuple[str, str, int], Strict(False)]] = []
+    """Each is a file, a text, and how many times to add it."""
     compress: list[str] = []
     cut: dict[str, int] = {}
     append: dict[str, str] = {}
@@ -68,6 +71,8 @@ class Vector(Table):
     """To checksums.sha256, before LOCKED is written."""
     damage: Edit = Field(default_factory=Edit)
     """To that run, after it is sealed."""
+    forge: Edit | None = None
+    """To that run, once it is signed, pinned or in a batch. It is then sealed again."""
     batch: Edit | None = None
     slots: list[list[str]] = [["1", "7"], ["2", "8"]]
     """The batch's runs, each as its slot and seed."""

@@ -14,6 +14,7 @@ RUN_ID = "20260101T000000000Z-0000000000000001"
 _CONFIG = "effective-config.redacted.json"
 # Put together here, so that no file of the package holds anything shaped like a token.
 _TOKEN = "gh" + "p_" + "Zq8v" * 9
+_FRAME_HEADER = b"\x28\xb5\x2f\xfd\x00\x58"  # With a window of 2 MiB, and no stated size.
 
 
 def digest(data: bytes) -> str:
@@ -54,12 +55,14 @@ def _edit_values(files: Files, edit: Edit) -> None:
 
 def _edit_bytes(files: Files, edit: Edit) -> None:
     for name, text in edit.write.items():
-        files[expand(name)] = expand(text).encode()
+        files[expand(name)] = expand(text).encode().replace(b"{zstd}", _FRAME_HEADER)
     for name, old, new in (map(expand, triple) for triple in edit.replace):
         start = files[name].index(old.encode())
         files[name] = files[name][:start] + new.encode() + files[name][start + len(old.encode()) :]
     for name, size in edit.pad.items():
-        files[expand(name)] = files.get(expand(name), b"") + b" " * size
+        files[expand(name)] += bytes(size)
+    for name, text, times in edit.repeat:
+        files[name] += text.encode() * times
     for name in edit.compress:
         files[f"{name}.zst"] = zstandard.compress(files.pop(name), 1)
     for name, size in edit.cut.items():
