@@ -19,7 +19,7 @@ from evidence.model.layout import RUNS, utc_now
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.model.rows import SlotRow
 from evidence.rules.changes import metric_values
-from evidence.store.artifacts import peek_manifest
+from evidence.store.artifacts import Artifacts, peek_manifest
 from evidence.store.baselines import Baselines, Index
 from evidence.store.files import Folder, read_document
 from evidence.store.inspection import Inspection, inspect_bundle
@@ -118,7 +118,7 @@ def gather_report(*, project: AnyPath = ".", trust: AnyPath | Sequence[AnyPath] 
 
     shelf = _Shelf(Baselines(found.root, config.paths.baselines), paths)
     capabilities = [shelf.capability(name, config.capabilities[name], statuses.get(name)) for name in names]
-    local = _without_children(found.artifacts.bundles())[::-1]
+    local = _without_children(Artifacts(found.root / config.paths.artifacts).bundles())[::-1]
     newest = [shelf.show(inspect_bundle(Folder(path))) for path in local[:LOCAL_BUNDLES]]
     return Report(
         project_name=found.root.name,

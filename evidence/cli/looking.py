@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from evidence.cli import options
 from evidence.cli.output import RawOutput, finish, tolerating_closed_pipe
-from evidence.render.screen import near
 
 
 def list_command(
@@ -91,11 +90,10 @@ def report_command(
       evidence report --output ../report.html
     """
     from evidence.actions.report import gather_report, write_report
-    from evidence.render.html import report_page
+    from evidence.render.html import report_page, report_written
 
     report = gather_report(trust=trust or ())
-    written = write_report(report, output, report_page(report))
-    finish(written, lambda screen, result: screen.line(f"Wrote {near(result.path)}"), as_json=as_json)
+    finish(write_report(report, output, report_page(report)), report_written, as_json=as_json)
 
 
 def prune_command(

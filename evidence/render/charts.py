@@ -98,5 +98,5 @@ def _metric_chart(row: ShownCapability, name: str, unit: str) -> Chart:
 
 def charts(row: ShownCapability) -> list[Chart]:
     """For a capability with two pins or more."""
-    rates = _chart("Pass rate", row, [_pass_rate(pin) for pin in row.history], percent, scale=(0.9, 1.0))
+    rates = _chart("pass rate", row, [_pass_rate(pin) for pin in row.history], percent, scale=(0.9, 1.0))
     return [rates, *(_metric_chart(row, *item) for item in list(metric_units(row).items())[:METRICS_CHARTED])]

@@ -6,6 +6,7 @@ Its size is bounded by construction: every text is clipped, and every list goes 
 import base64
 import hashlib
 import re
+import shlex
 from collections.abc import Callable, Collection, Sequence
 from importlib.resources import files
 from typing import Any
@@ -13,11 +14,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from evidence.actions.report import Report, ShownBundle, ShownCapability, gate_word
+from evidence.actions.report import Report, ReportResult, ShownBundle, ShownCapability, gate_word
 from evidence.model.findings import some
 from evidence.model.rows import SlotRow
 from evidence.model.version import VERSION
 from evidence.render import charts, deciding, text
+from evidence.render.screen import Screen, near, verdict
 from evidence.rules.batches import wilson_interval
 
 # Kilobytes for each part of the page. With the frame around them they stay under 5 MB.
@@ -94,15 +96,15 @@ def _fitting(
     total: int = 0,
     where: str = "",
 ) -> Markup:
-    """A template's loop, which stops when its room is used and says how many items are left out."""
+    """A template's loop over the first item and all others that fit. It says how many are left out."""
     parts, room = [], kilobytes * 1000
     for item in items:
-        part = caller(item)
-        if (room := room - len(part.encode())) < 0:
-            break
-        parts.append(part)
+        size = len((part := caller(item)).encode())
+        if size <= room or not parts:
+            parts.append(part)
+            room -= size
     if left_out := max(total, len(items)) - len(parts):
-        note = f"Not shown: {text.counted(left_out, f'more {noun}')}. {where}".replace("bilitys", "bilities")
+        note = f"Not shown: {text.counted(left_out, f'more {noun}')}. {where}"
         parts.append(Markup('<p class="left-out">{}</p>').format(_prose(note.rstrip())))
     return Markup().join(parts)
 
@@ -148,13 +150,12 @@ def report_page(report: Report) -> str:
     )
     pages.filters.update(prose=_prose, output=_output, gist=_gist, cell=_cell, anchor=_anchor)
     pages.tests.update(troubled=_is_troubled)
-    # Troubled bundles share half of their part's room for failing tests, so that none crowds out the rest.
-    troubled = sum(map(_is_troubled, report.pins))
     pages.globals.update(
         charts=charts,
         deciding=deciding,
         text=text,
         some=some,
+        quote=shlex.quote,
         wilson_interval=wilson_interval,
         fitting=_fitting,
         seeds=_seeds,
@@ -164,6 +165,8 @@ def report_page(report: Report) -> str:
         room=_ROOM,
     )
     style = files("evidence.render").joinpath("templates/report.css").read_text("utf-8")
+    # Failing tests share half of a part's room, so that no bundle crowds out the rest.
+    troubled = sum(map(_is_troubled, report.pins))
     return pages.get_template("report.html").render(
         report=report,
         word=gate_word(report),
@@ -173,3 +176,8 @@ def report_page(report: Report) -> str:
         style_sha256=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         version=VERSION,
     )
+
+
+def report_written(screen: Screen, result: ReportResult) -> None:
+    screen.findings(result.warnings, warn=True, indent="")
+    screen.line(f"Wrote {near(result.path)}: gate ", verdict(result.gate))
