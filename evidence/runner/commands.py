@@ -9,15 +9,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from evidence.model.placeholders import PLACEHOLDER, fill
+from evidence.model.placeholders import fill
 from evidence.model.records import Executable
 from evidence.model.rows import Ending
+from evidence.runner.shell_text import fill_shell
 
 SHELL = ["bash", "-eo", "pipefail", "-c"]
 
-_PLAIN_WORD = re.compile(r"[\w@%+:,./-]+", re.ASCII)
-_SHELL_SYNTAX = re.compile(rf"{PLACEHOLDER.pattern}|\$\(|.", re.DOTALL)
-_REFERENCE = {"'": "'\"${%s}\"'", '"': "${%s}"}
+_FIRST_WORD = re.compile(r"\s*(?:\w+=[\w./-]*\s+)*(?:exec\s+)?([\w./+-]+)(?:\s|$)")
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,12 @@ class Launch:
     @property
     def argv(self) -> list[str]:
         return [*SHELL, self.command] if isinstance(self.command, str) else self.command
+
+    @property
+    def program(self) -> str | None:
+        """The executable; for a shell string, the one that it starts with, where that is plain to see."""
+        first = _FIRST_WORD.match(self.command) if isinstance(self.command, str) else None
+        return (first and _resolve(first[1], self.env.get("PATH", os.defpath), self.cwd)) or self.executable
 
     def ending(self, status: int | None, start_error: str) -> tuple[Ending, str]:
         """How a command that ended by itself ended, and that in words."""
@@ -46,42 +51,6 @@ class Launch:
         return "exited", f"exit status {status}" if status else ""
 
 
-def _fill_shell(template: str, values: Mapping[str, str]) -> tuple[str, dict[str, str]]:
-    """The script, and variables for it.
-
-    A value with any special character goes by variable, so the shell never parses it, even where
-    this scanner misjudges the quoting around its placeholder.
-    """
-    script: list[str] = []
-    variables: dict[str, str] = {}
-    opened = [""]
-    escaped = False
-    for token in _SHELL_SYNTAX.finditer(template):
-        text = token[0]
-        if token[1] in values:
-            text = values[token[1]]
-            if not _PLAIN_WORD.fullmatch(text):
-                variables[name := f"EVIDENCE_ARG_{len(variables) + 1}"] = text
-                text = _REFERENCE.get(opened[-1], '"${%s}"') % name
-        elif not escaped:
-            _follow_quoting(opened, token)
-        escaped = not escaped and text == "\\" and opened[-1] not in ("'", "#")
-        script.append(text)
-    return "".join(script), variables
-
-
-def _follow_quoting(opened: list[str], token: re.Match[str]) -> None:
-    text, inside = token[0], opened[-1]
-    if text == {"'": "'", '"': '"', "(": ")", "#": "\n"}.get(inside):
-        opened.pop()
-    elif inside in ("'", "#"):
-        return
-    elif text == "$(" or (inside != '"' and text in ("'", '"', "(")):
-        opened.append(text[-1])
-    elif inside != '"' and text == "#" and not token.string[token.start() - 1 : token.start()].strip():
-        opened.append("#")
-
-
 def _resolve(program: str, path: str, cwd: Path) -> str | None:
     for folder in [""] if "/" in program else path.split(os.pathsep):
         candidate = os.path.join(cwd, folder, program)
@@ -93,7 +62,7 @@ def _resolve(program: str, path: str, cwd: Path) -> str | None:
 def prepare(command: str | list[str], values: Mapping[str, str], env: dict[str, str], cwd: Path) -> Launch:
     path = env.get("PATH", os.defpath)
     if isinstance(command, str):
-        script, variables = _fill_shell(command, values)
+        script, variables = fill_shell(command, values)
         return Launch(script, env | variables, cwd, _resolve(SHELL[0], f"{path}:{os.defpath}", cwd))
     argv = [fill(word, values) for word in command]
     return Launch(argv, env, cwd, _resolve(argv[0], path, cwd))

@@ -3,7 +3,6 @@
 import os
 import queue
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
@@ -14,7 +13,8 @@ from evidence.model.placeholders import fill
 from evidence.model.scenario import Step
 from evidence.model.tally import Case, Tally
 from evidence.runner.capture import Log, OverLimit
-from evidence.runner.driver import Course
+from evidence.runner.course import Course, Patience
+from evidence.runner.outputs import is_readable
 from evidence.runner.stage import Stage
 from evidence.runner.trial import Bench, CannotStart, CaseFile, Judgement, Trial
 
@@ -22,11 +22,11 @@ _ORACLE_FAILED = "oracle_failed"
 
 
 class Comparer:
-    def __init__(self, stage: Stage, step: Step, seconds: float) -> None:
+    def __init__(self, stage: Stage, step: Step, patience: Patience) -> None:
         assert step.compare
         self._stage, self._spec = stage, step.compare
         self._env = stage.environment(step.env)
-        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+        self._cutoff = patience.cutoff
         self._abandoned = False
         self._used_exemptions: set[int] = set()
         self._cases = [self._case(path) for path in stage.matches(self._spec.cases)]
@@ -44,35 +44,43 @@ class Comparer:
         )
         values = {"case": argument, "case_stem": path.stem}
         golden = self._spec.expected and stage.site.root / fill(self._spec.expected, stage.values | values)
-        return CaseFile(name, values, golden or None)
+        return CaseFile(name, path, values, golden or None)
 
     def _halted(self) -> bool:
-        return self._abandoned or bool(self._stage.site.interrupt.name) or time.monotonic() > self._deadline
+        return self._abandoned or self._cutoff() is not None
+
+    def _obstacle(self) -> str:
+        if not self._cases:
+            return f"no case matches {some(self._spec.cases)}"
+        # Every runner would fail alike on these.
+        if unreadable := [case.name for case in self._cases if not is_readable(case.path)]:
+            return f"the case is not a readable file: {some(unreadable)}"
+        absent = [case.golden for case in self._cases if case.golden and not is_readable(case.golden)]
+        return f"the golden file is missing: {some(map(self._stage.label, absent))}" if absent else ""
 
     def run(self, log: Log) -> tuple[Course, Tally]:
-        done = Course("exited", 0)
-        if not self._cases:
-            return done, Tally(problem=f"no case matches {some(self._spec.cases)}")
-        if absent := [
-            self._stage.label(c.golden) for c in self._cases if c.golden and not c.golden.is_file()
-        ]:
-            return done, Tally(problem=f"the golden file is missing: {some(absent)}")
+        done, tally = Course("exited", 0), Tally()
+        if obstacle := self._obstacle():
+            return done, Tally(problem=obstacle)
         try:
-            tally, tried, spoke = self._try_all(log)
+            tried, spoke = self._try_all(tally, log)
         except CannotStart as error:
-            return Course("not_started", detail=str(error)), Tally()
-        if name := self._stage.site.interrupt.name:
-            return Course("interrupted", detail=f"interrupted by {name}"), tally
-        if tried < len(self._cases):
-            return Course("timeout", detail=f"timed out after {self._seconds:.3g} s and {tried} cases"), tally
-        if not spoke:
+            return Course("not_started", detail=str(error)), tally
+        if tried < len(self._cases) and (cutoff := self._cutoff()):
+            return Course(cutoff[0], detail=f"{cutoff[1]}, at case {tried + 1} of {len(self._cases)}"), tally
+        if spoke:
+            self._report_unused_exemptions()
+            return done, tally
+        left = " that `normalize` leaves" if self._spec.normalize else ""
+        if self._spec.oracle:
             # Two sides that break alike prove nothing, and a runner is not wrong to differ from a broken one.
-            who = f"the oracle `{self._spec.oracle}` failed or printed nothing on every case"
-            return done, Tally(problem=who if self._spec.oracle else "every golden file is empty")
-        self._report_unused_exemptions()
+            problem = f"the oracle `{self._spec.oracle}` failed or printed nothing{left} on every case"
+            return done, Tally(problem=problem)
+        tally.problem = f"the golden files hold nothing{left}"
         return done, tally
 
-    def _try_all(self, log: Log) -> tuple[Tally, int, bool]:
+    def _try_all(self, tally: Tally, log: Log) -> tuple[int, bool]:
+        """How many cases were tried, and whether the reference said anything on any of them."""
         site = self._stage.site
         jobs = min(self._spec.jobs or os.cpu_count() or 1, len(self._cases))
         benches: queue.SimpleQueue[Bench] = queue.SimpleQueue()
@@ -85,7 +93,7 @@ class Comparer:
             finally:
                 benches.put(bench)
 
-        tally, tried, spoke = Tally(), 0, False
+        tried, spoke = 0, False
         with ExitStack() as stack:
             for _ in range(jobs):
                 folder = Path(tempfile.mkdtemp(prefix="compare-", dir=site.workdir))
@@ -99,7 +107,7 @@ class Comparer:
                 tried, spoke = tried + 1, spoke or trial.reference_spoke
                 for judgement in trial.judgements:
                     self._count(tally, case, judgement, trial.oracle_mishap, log)
-        return tally, tried, spoke
+        return tried, spoke
 
     def _count(
         self, tally: Tally, case: CaseFile, judgement: Judgement, oracle_mishap: str, log: Log

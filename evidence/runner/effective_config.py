@@ -1,15 +1,17 @@
 """effective-config.redacted.json: what was configured, what was started, and in what environment."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from evidence.model.digests import iso_text
 from evidence.model.layout import EFFECTIVE_CONFIG
+from evidence.model.limits import LIMITS
 from evidence.model.trees import map_strings
 from evidence.redact.names import mask_config
 from evidence.runner.capture import Capture
+from evidence.runner.execution import Execution
 from evidence.runner.plan import Plan
 from evidence.runner.steps import StepFacts
 
@@ -22,6 +24,12 @@ def _masked(table: dict[str, Any]) -> dict[str, Any]:
         key: mask_config(value) if key in ("env", "settings") else value for key, value in table.items()
     }
     return masked | ({"steps": [_masked(step) for step in table["steps"]]} if "steps" in table else {})
+
+
+def _outline(table: dict[str, Any]) -> dict[str, Any]:
+    """A scenario or step without its `env` and `settings`."""
+    outline = {key: value for key, value in table.items() if key not in ("env", "settings")}
+    return outline | ({"steps": [_outline(step) for step in table["steps"]]} if "steps" in table else {})
 
 
 def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[str, Any]:
@@ -42,19 +50,32 @@ def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[st
     }
 
 
-def write_effective_config(capture: Capture, plan: Plan, steps: Sequence[StepFacts]) -> str:
+def write_effective_config(capture: Capture, plan: Plan, execution: Execution) -> str:
     """Returns the file's digest."""
     redact = cache(lambda text: capture.texts([text], EFFECTIVE_CONFIG)[0])
     written = plan.registry.written["scenarios"]
-    config = {
+    steps = [_step(plan, facts, redact) for facts in execution.steps]
+    config: dict[str, Any] = {
         "scenario": plan.reference,
         "profile": plan.profile_name,
         "mode": plan.mode_name,
         "operator_capabilities": plan.operator_capabilities,
         "seed": plan.seed,
         "scenarios": {name: map_strings(_masked(written[name]), redact) for name in plan.parts},
-        "steps": [_step(plan, facts, redact) for facts in steps],
+        "steps": steps,
         "redaction": plan.registry.config.redaction.model_dump(),
     }
-    text = json.dumps(config, indent=2, default=iso_text) + "\n"
-    return capture.writer.write(EFFECTIVE_CONFIG, [text.encode()])
+    if len(data := _encode(config)) > LIMITS.document_bytes:
+        execution.errors.append(
+            f"limit_exceeded: the settings, commands and environment take over {LIMITS.document_bytes} bytes"
+        )
+        config["scenarios"] = {
+            name: map_strings(_outline(written[name]), lambda text: capture.text(text, EFFECTIVE_CONFIG))
+            for name in plan.parts
+        }
+        data = _encode(config | {"steps": [step | {"commands": {}, "environment": {}} for step in steps]})
+    return capture.writer.write(EFFECTIVE_CONFIG, [data])
+
+
+def _encode(config: dict[str, Any]) -> bytes:
+    return (json.dumps(config, indent=2, default=iso_text) + "\n").encode()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from evidence.model.findings import Finding, finding
 from evidence.model.rows import ProductRow
@@ -12,25 +13,30 @@ from evidence.store.streams import chunks_of
 from evidence.store.writer import BundleWriter
 
 
-def _refusal(stage: Stage, path: Path) -> str:
-    """Why a file may not be kept: a link or FIFO is never opened, and nothing outside the run is read."""
-    if path.is_symlink() or not path.is_file():
-        return "is not a regular file"
-    return "" if path.resolve().is_relative_to(stage.site.workdir) else "is outside the run's folder"
+class _Refused(Exception):
+    """Why a file is not kept."""
+
+
+def _open(stage: Stage, path: Path) -> BinaryIO:
+    """A link or FIFO is never opened, and nothing outside the run is read."""
+    if not path.parent.resolve().is_relative_to(stage.site.workdir):
+        raise _Refused(f"{stage.label(path)}: outside the run's folder")
+    try:
+        return open_regular(path)
+    except OSError as error:
+        raise _Refused(f"{stage.label(path)}: {error.strerror}") from None
 
 
 def attach(stage: Stage) -> Iterator[Finding]:
     """Store the attachments, and yield a warning for each that was left out."""
     for path in stage.matches(stage.scenario.attachments):
-        label = stage.label(path)
         try:
-            if refusal := _refusal(stage, path):
-                yield finding("not_attached", f"{label} {refusal}")
-                continue
-            with open_regular(path) as file:
-                stage.site.capture.file("attachments", label, chunks_of(file))
-        except (OverLimit, PermissionError) as error:
-            yield finding("not_attached", str(error), hint="Attach fewer or smaller readable files.")
+            with _open(stage, path) as file:
+                stage.site.capture.file("attachments", stage.label(path), chunks_of(file))
+        except _Refused as refusal:
+            yield finding("not_attached", str(refusal))
+        except OverLimit as error:
+            yield finding("not_attached", str(error), hint="Attach fewer or smaller files.")
 
 
 def keep_products(stage: Stage, shelf: BundleWriter) -> tuple[list[ProductRow], list[str]]:
@@ -41,12 +47,14 @@ def keep_products(stage: Stage, shelf: BundleWriter) -> tuple[list[ProductRow], 
             problems.append(f"no product matches {pattern}")
     for path in stage.matches(stage.scenario.products):
         name = stage.label(path).replace("../", "")
-        if refusal := _refusal(stage, path):
-            problems.append(f"product {name} {refusal}")
-            continue
         if name in shelf.names:
             name = f"{stage.name}/{len(shelf.names)}/{name}"
-        with open_regular(path) as file:
+        try:
+            file = _open(stage, path)
+        except _Refused as refusal:
+            problems.append(f"product {refusal}")
+            continue
+        with file:
             digest = shelf.write(name, chunks_of(file), executable=bool(path.stat().st_mode & 0o100))
             safe_name = stage.site.capture.text(name, "a product's name")
             rows.append(ProductRow.model_construct(name=safe_name, sha256=digest, bytes=file.tell()))

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evidence.model.findings import some
-from evidence.model.patterns import literal, plain
-from evidence.model.placeholders import fill
+from evidence.model.limits import LIMITS
+from evidence.model.patterns import plain
+from evidence.model.placeholders import names_in
+from evidence.model.trees import strings
 from evidence.runner.process import TICK
 from evidence.runner.stage import Stage
 from evidence.runner.steps import StepFacts
@@ -33,7 +35,8 @@ def probe(stage: Stage, key: str, command: str | list[str], *, with_stderr: bool
             )
             deadline = time.monotonic() + _PROBE_SECONDS
             while not warden.wait(TICK):
-                if site.interrupt.name or time.monotonic() > deadline:
+                floods = os.fstat(output.fileno()).st_size > LIMITS.document_bytes
+                if floods or site.interrupt.name or time.monotonic() > deadline:
                     warden.signal(signal.SIGKILL)
             failure = launch.ending(warden.status, warden.start_error)[1]
         output.seek(0)
@@ -56,12 +59,14 @@ def runtime_of(stage: Stage, steps: Sequence[StepFacts]) -> Probed:
 
 
 def seeds_shown(stage: Stage, steps: Sequence[StepFacts]) -> list[str] | None:
-    """Every seed in the scenario's logs; None if it has no pattern to find them."""
-    if not stage.scenario.seed or not stage.scenario.seed.pattern:
-        return None
+    """Every seed in the scenario's logs; None if it has nothing to do with seeds."""
+    scenario = stage.scenario
+    if not scenario.seed or not scenario.seed.pattern:
+        written = stage.site.plan.registry.written["scenarios"][stage.name]
+        return [] if scenario.seed or "seed" in names_in(*strings(written)) else None
     from evidence.readers.seeds import read_seeds
 
-    pattern, shown = fill(stage.scenario.seed.pattern, stage.values, literal), []
+    pattern, shown = stage.pattern(scenario.seed.pattern), []
     for facts in steps:
         if facts.course.ending != "not_run":
             with stage.site.capture.open_log(facts.name) as log:
@@ -70,7 +75,7 @@ def seeds_shown(stage: Stage, steps: Sequence[StepFacts]) -> list[str] | None:
 
 
 def actual_seed(requested: str, shown_by_part: Sequence[list[str] | None]) -> str:
-    """Any other seed wins over the requested one, and each part that can show one must."""
+    """Any other seed wins over the requested one, and each part that uses the seed must show it."""
     parts = [shown for shown in shown_by_part if shown is not None]
     other = next((seed for shown in parts for seed in shown if seed != requested), None)
     return other or (requested if parts and all(parts) else "")

@@ -59,8 +59,8 @@ class Process:
                     self.log.write(chunk)
             except Exception as error:
                 self._error = error
-            if self.transcript:
-                self.transcript.hear(chunk)
+            if transcript := self.transcript:
+                transcript.hear(chunk)
 
     def tick(self) -> bool:
         """Let a moment pass. True once the command has ended and all its output has been heard."""
@@ -77,20 +77,23 @@ class Process:
             self.transcript.close()
             self.transcript = None
 
+    def is_running(self) -> bool:
+        """False as soon as the command itself has ended, whatever it left behind."""
+        return not self.warden.wait(0) and self.warden.status is None
+
     def wait(self, seconds: float) -> bool:
+        """True if the command ends in that time."""
         deadline = time.monotonic() + seconds
-        while not (over := self.tick()) and time.monotonic() < deadline:
-            pass
-        return over or self.warden.ended
+        while self.is_running() and time.monotonic() < deadline:
+            self.tick()
+        return not self.is_running()
 
     def write(self, data: bytes) -> bytes:
-        """Write to its stdin, without waiting. Returns what is still to be written."""
+        """Write to its stdin, without waiting. Returns what is left to write. Raises BrokenPipeError."""
         try:
             return data[os.write(self._input, data) :]
         except BlockingIOError:
             return data
-        except BrokenPipeError:
-            return b""
 
     def terminate(self, patience: float = _GRACE) -> None:
         """SIGTERM, then SIGKILL."""

@@ -1,14 +1,13 @@
 """A step's reports and metrics: only what that step wrote is stored and read."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from evidence.model.findings import some
 from evidence.model.limits import CHUNK, LIMITS
-from evidence.model.patterns import literal
-from evidence.model.placeholders import fill
 from evidence.model.scenario import MetricsSpec, ResultSpec
 from evidence.model.tally import Metric, Tally
 from evidence.runner.capture import OverLimit
@@ -30,18 +29,44 @@ def _start_of(path: Path, size: int) -> tuple[int, bytes] | None:
     return length, digest.digest()
 
 
+def _version(path: Path) -> tuple[int, ...]:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class _OldFile(NamedTuple):
+    version: tuple[int, ...]
+    start: tuple[int, bytes] | None
+
+
 class StepFiles:
     """Made before the step starts, to know what was there already."""
 
     def __init__(self, stage: Stage, step: str, patterns: Sequence[str]) -> None:
         self._stage, self._step, self._patterns = stage, step, patterns
-        self._before = {path: _start_of(path, LIMITS.report_bytes) for path in stage.matches(patterns)}
+        self._before = {
+            os.path.realpath(path): _OldFile(_version(path), _start_of(path, LIMITS.report_bytes))
+            for path in stage.matches(patterns)
+        }
         self.problems: list[str] = []
 
-    def _is_old(self, path: Path) -> bool:
+    def _is_new(self, path: Path) -> bool:
         """Touching a file, or adding to it, does not make it this step's."""
-        before = self._before.get(path)
-        return before is not None and before[0] > 0 and _start_of(path, before[0]) == before
+        if (old := self._before.get(os.path.realpath(path))) is None:
+            return True
+        untouched = old.version == _version(path)
+        if old.start is None or not old.start[0]:
+            return not untouched
+        if _start_of(path, old.start[0]) != old.start:
+            return True
+        if not untouched:
+            # It may hold this step's failures, so the step cannot pass on its other reports.
+            label = self._stage.label(path)
+            self.problems.append(f"{label} was there before the step and keeps that text, so is not read")
+        return False
 
     def sources(self) -> Iterator[tuple[str, BinaryIO]]:
         """Each new file as it was stored, so redacted; or else the step's log."""
@@ -55,15 +80,15 @@ class StepFiles:
 
     def _store(self) -> list[tuple[str, str]]:
         stage, stored = self._stage, []
+        new = dict.fromkeys(filter(self._is_new, stage.matches(self._patterns)))
         for pattern in self._patterns:
             matched = stage.matches([pattern])
             if not matched:
                 self.problems.append(f"no report matches {pattern}")
-            elif all(map(self._is_old, matched)):
-                self.problems.append(
-                    f"{some(map(stage.label, matched))} was there before the step, so is not read"
-                )
-        for path in (path for path in stage.matches(self._patterns) if not self._is_old(path)):
+            elif not self.problems and not any(map(self._is_new, matched)):
+                names = some(map(stage.label, matched))
+                self.problems.append(f"{names} was there before the step, so is not read")
+        for path in new:
             label = stage.label(path)
             try:
                 file = open_regular(path)
@@ -82,7 +107,7 @@ def count_tests(stage: Stage, spec: ResultSpec, files: StepFiles) -> Tally:
     from evidence.readers.results import read_results
 
     if spec.pattern:
-        spec = spec.model_copy(update={"pattern": fill(spec.pattern, stage.values, literal)})
+        spec = spec.model_copy(update={"pattern": stage.pattern(spec.pattern)})
     tally = read_results(spec, files.sources())
     tally.problem = some(files.problems) or tally.problem
     return tally

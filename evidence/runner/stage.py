@@ -3,11 +3,14 @@
 import glob
 import json
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from evidence.model.digests import iso_text
+from evidence.model.patterns import literal
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Scenario
 from evidence.runner.capture import Capture
@@ -52,6 +55,19 @@ def configured_environment(
     )
 
 
+def _glob(folder: str, pattern: str) -> Iterator[str]:
+    """As `glob.glob`, but `**` follows no link: links that form loops would keep it busy for ever."""
+    head, *rest = re.split(r"(?<![^/])\*\*(?:/|$)", pattern, maxsplit=1)
+    for name in glob.glob(head or ".", root_dir=folder):
+        path = os.path.normpath(os.path.join(folder, name))
+        if not rest:
+            yield path
+            continue
+        for below, folders, _ in os.walk(path):
+            folders[:] = [child for child in folders if not child.startswith(".")]
+            yield from _glob(below, rest[0] or "*")
+
+
 @dataclass
 class Stage:
     site: Site
@@ -89,16 +105,21 @@ class Stage:
         self.site.isolation.inspect(launch.command, launch.env)
         return launch
 
+    def pattern(self, template: str) -> str:
+        return fill(template, self.values, lambda value: f"(?:{literal(value)})")
+
     def matches(self, patterns: Sequence[str]) -> list[Path]:
         """What the globs match, folders aside, in a fixed order."""
-        found: dict[Path, Path] = {}
+        found: dict[tuple[str, str], str] = {}
+        real = cache(os.path.realpath)
         for pattern in patterns:
-            filled = fill(pattern, self.values, glob.escape)
-            for name in sorted(glob.glob(filled, root_dir=self.site.root, recursive=True)):
-                path = Path(os.path.normpath(self.site.root / name))
-                # Two routes to one file, as through a linked folder, must not count its tests twice.
-                found.setdefault(path.parent.resolve() / path.name, path)
-        return [path for path in found.values() if not path.is_dir()]
+            # No file's name holds a NUL, though a captured value may.
+            if "\0" not in (filled := fill(pattern, self.values, glob.escape)):
+                for path in sorted(_glob(str(self.site.root), filled)):
+                    # Two routes to one file, as through a linked folder, must not count its tests twice.
+                    folder, name = os.path.split(path)
+                    found.setdefault((real(folder), name), path)
+        return [Path(path) for path in found.values() if not os.path.isdir(path)]
 
     def label(self, path: Path) -> str:
         """A file's name as the user knows it."""

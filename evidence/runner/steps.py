@@ -11,11 +11,14 @@ from evidence.model.rows import EXIT_CODE, Role, StepRow
 from evidence.model.scenario import Step
 from evidence.model.tally import Metric, Tally
 from evidence.rules.results import step_result
+from evidence.runner.capture import Log
 from evidence.runner.commands import Launch, identify
-from evidence.runner.driver import Course, Driver, Patience
+from evidence.runner.course import Course, Patience
+from evidence.runner.driver import Driver
 from evidence.runner.process import Process
 from evidence.runner.reports import StepFiles, count_tests, measure
 from evidence.runner.stage import Stage
+from evidence.runner.timekeeper import Timekeeper
 from evidence.runner.transcript import Transcript
 from evidence.store.streams import chunks_of
 
@@ -41,13 +44,15 @@ class StepFacts:
 
     def note_launch(self, name: str, launch: Launch) -> None:
         self.launches[name] = launch
-        self.executables[name] = identify(launch.executable)
+        self.executables[name] = identify(launch.program if self.step.compare else launch.executable)
 
     def row(self) -> StepRow:
         course, tally = self.course, self.tally
         ran_well = course.ending in ("exited", "stopped", "fixture")
         counts_none = ran_well and self.step.reader != EXIT_CODE and not (tally.passed or tally.failed)
         problem = tally.problem or ("no test passed" if counts_none and not tally.failure else "")
+        if course.ending == "not_started":
+            problem = ""  # That it left no report goes without saying.
         row = StepRow.model_construct(
             step=self.name,
             result="not_run",
@@ -76,18 +81,16 @@ def run_steps(stage: Stage) -> list[StepFacts]:
         if stage.name == list(plan.parts)[-1]:
             _replay_fixture(stage, all_facts)
         return all_facts
-    budget = plan.options.timeout or stage.scenario.timeout
-    deadline = time.monotonic() + budget
-    servers: list[Driver] = []
+    timekeeper = Timekeeper(stage)
     with ExitStack() as background:
         for facts in all_facts:
-            if stage.site.interrupt.name or not all(server.is_up for server in servers):
+            if not timekeeper.may_go_on():
                 break
-            patience = _patience(stage, facts.step, max(deadline - time.monotonic(), 0))
+            patience = timekeeper.patience(facts.step)
             if facts.step.compare:
                 _compare(stage, facts, patience)
             elif facts.step.background:
-                servers.append(background.enter_context(_running(stage, facts, patience)))
+                timekeeper.watch(facts.name, background.enter_context(_running(stage, facts, patience)).is_up)
                 continue
             else:
                 with _running(stage, facts, patience):
@@ -97,30 +100,23 @@ def run_steps(stage: Stage) -> list[StepFacts]:
     return all_facts
 
 
-def _patience(stage: Stage, step: Step, time_left: float) -> Patience:
-    """A flag outranks the step's own value, and that the scenario's."""
-    options, scenario = stage.site.plan.options, stage.scenario
-    own = None if options.timeout else step.timeout
-    # A step that was given longer than the default on purpose gets it.
-    run = own if own and "timeout" not in scenario.model_fields_set else min(own or time_left, time_left)
-    startup = options.startup_timeout or step.startup_timeout or scenario.startup_timeout
-    return Patience(run, startup, step.stop_timeout or scenario.stop_timeout)
-
-
 @contextmanager
-def _observed(stage: Stage, facts: StepFacts, *, from_log: bool = False) -> Iterator[None]:
-    """Time the step, then read its report and its metrics."""
+def _observed(stage: Stage, facts: StepFacts, *, from_log: bool = False) -> Iterator[Log]:
+    """Time the step and keep its log, then read its report and its metrics."""
     result, metrics = facts.step.result, facts.step.metrics
     reports = StepFiles(stage, facts.name, result.path if result and not from_log else [])
     measurements = StepFiles(stage, facts.name, metrics.path if metrics and not from_log else [])
     started = time.monotonic()
-    yield
-    facts.seconds = time.monotonic() - started
+    with stage.site.capture.log(facts.name) as log:
+        yield log
+    facts.seconds, facts.log_bytes = time.monotonic() - started, log.size
     if result and result.format != EXIT_CODE:
         facts.tally = count_tests(stage, result, reports)
     if metrics and not from_log:
         facts.metrics, problem = measure(metrics, measurements)
         facts.tally.problem = facts.tally.problem or problem
+    if log.overflowed:
+        facts.tally.problem = f"limit_exceeded: its log is cut off at {log.limit} bytes"
 
 
 @contextmanager
@@ -130,30 +126,25 @@ def _running(stage: Stage, facts: StepFacts, patience: Patience) -> Iterator[Dri
     assert step.command
     facts.note_launch(step.name, launch := stage.launch(step.command, step.env))
     with (
-        _observed(stage, facts),
-        site.capture.log(facts.name) as log,
+        _observed(stage, facts) as log,
         site.wardens.borrowed() as warden,
         Process(warden, launch, log, Transcript() if step.is_server else None) as process,
     ):
-        driver = Driver(step, process, stage.values, patience, site.interrupt)
+        driver = Driver(stage, step, process, patience)
         driver.begin()
         yield driver
         facts.course = driver.finish()
-    facts.log_bytes = log.size
-    if log.overflowed:
-        facts.tally.problem = f"limit_exceeded: its log is cut off at {log.limit} bytes"
 
 
 def _compare(stage: Stage, facts: StepFacts, patience: Patience) -> None:
     from evidence.runner.comparison import Comparer
 
-    with _observed(stage, facts), stage.site.capture.log(facts.name) as log:
-        comparer = Comparer(stage, facts.step, patience.run)
+    with _observed(stage, facts) as log:
+        comparer = Comparer(stage, facts.step, patience)
         for name, launch in comparer.launches.items():
             facts.note_launch(name, launch)
         facts.course, facts.tally = comparer.run(log)
         facts.warnings += comparer.warnings
-    facts.log_bytes = log.size
 
 
 def _replay_fixture(stage: Stage, all_facts: list[StepFacts]) -> None:
@@ -161,12 +152,7 @@ def _replay_fixture(stage: Stage, all_facts: list[StepFacts]) -> None:
     facts = next((facts for facts in reversed(all_facts) if facts.step.result), all_facts[-1])
     fixture = stage.site.plan.options.fixture_log
     assert fixture
-    with (
-        _observed(stage, facts, from_log=True),
-        stage.site.capture.log(facts.name) as log,
-        open(fixture, "rb") as file,
-    ):
+    with _observed(stage, facts, from_log=True) as log, open(fixture, "rb") as file:
         for chunk in chunks_of(file):
             log.write(chunk)
-    facts.log_bytes = log.size
     facts.course = Course("fixture", detail="" if facts.step.result else "a log alone gives no exit status")

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from evidence.model import layout
 from evidence.model.limits import LIMITS
-from evidence.model.rows import CaseRow, MetricRow, ProductRow, StepRow
+from evidence.model.manifest import Stored
+from evidence.model.rows import CaseRow, MetricRow, StepRow
 from evidence.model.tsv import encode_row
 from evidence.rules.results import step_counts, tests_counted
 from evidence.runner.capture import Capture
@@ -37,11 +38,18 @@ def write_tables(capture: Capture, execution: Execution) -> list[StepRow]:
         for facts in execution.steps
         for metric in facts.metrics
     ]
-    if metrics:
-        writer.write_table(layout.METRICS, MetricRow, metrics)
-    if execution.products:
-        writer.write_table(layout.PRODUCTS, ProductRow, execution.products)
+    _write_if_it_fits(capture, execution, layout.METRICS, metrics)
+    _write_if_it_fits(capture, execution, layout.PRODUCTS, execution.products)
     return rows
+
+
+def _write_if_it_fits(capture: Capture, execution: Execution, name: str, rows: Sequence[Stored]) -> None:
+    if not rows:
+        return
+    capture.writer.write_table(name, type(rows[0]), rows)
+    if (capture.writer.folder / name).stat().st_size > LIMITS.document_bytes:
+        capture.writer.discard(name)
+        execution.errors.append(f"limit_exceeded: {name} is larger than {LIMITS.document_bytes} bytes")
 
 
 def _fit_limits(execution: Execution) -> None:

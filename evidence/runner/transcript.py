@@ -28,7 +28,8 @@ class Transcript:
         self._unread = b""
         self._since_send = b""
         self._heard_at = time.monotonic()
-        self.fail_patterns: list[str] = []
+        self.fail_patterns: dict[str, str] = {}
+        """Each pattern to watch for, and how the user wrote it."""
         self.failure = ""
         """The `fail` pattern that matched."""
 
@@ -58,14 +59,14 @@ class Transcript:
         self._look_for_failure()
         return True
 
-    def watch_for(self, fail_pattern: str) -> None:
-        self.fail_patterns.append(fail_pattern)
+    def watch_for(self, fail_pattern: str, as_written: str) -> None:
+        self.fail_patterns[fail_pattern] = as_written
         self._look_for_failure()
 
     def _look_for_failure(self) -> None:
-        for pattern in self.fail_patterns:
+        for pattern, as_written in self.fail_patterns.items():
             if not self.failure and compile_pattern(pattern).search(self._since_send):
-                self.failure = pattern
+                self.failure = as_written
 
     def forget(self) -> None:
         """What was printed before a line is sent is no answer to it."""

@@ -1,6 +1,7 @@
 """One case of a comparison: run every runner on it, and judge each against the reference."""
 
 import os
+import shutil
 import signal
 import time
 from collections.abc import Callable
@@ -12,7 +13,8 @@ from evidence.model.limits import LIMITS
 from evidence.model.placeholders import names_in
 from evidence.model.scenario import Comparison, words
 from evidence.runner.commands import prepare
-from evidence.runner.outputs import canonical, first_difference, is_binary, short_diff
+from evidence.runner.excerpts import is_binary, last_lines, short_diff
+from evidence.runner.outputs import canonical, first_difference, is_blank, is_readable
 from evidence.runner.process import TICK
 from evidence.runner.stage import Stage
 from evidence.runner.warden import Warden
@@ -22,11 +24,12 @@ _NOTHING = Path(os.devnull)
 
 
 class CannotStart(Exception):
-    """A runner could not start, so the comparison says nothing."""
+    """A case could not be tried, so the comparison cannot pass."""
 
 
 class CaseFile(NamedTuple):
     name: str
+    path: Path
     values: dict[str, str]
     golden: Path | None
 
@@ -39,6 +42,8 @@ class Answer:
     status: int | None
     mishap: tuple[str, str] | None = None
     """`crash` or `timeout`, and that in words."""
+    complaints: Path = _NOTHING
+    """Its stderr, where that is not compared."""
 
 
 class Judgement(NamedTuple):
@@ -53,7 +58,14 @@ class Trial(NamedTuple):
     judgements: list[Judgement]
     oracle_mishap: str
     reference_spoke: bool
-    """The reference printed something, and did not fail."""
+    """On this case or an earlier one, the reference printed something and did not fail."""
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
 
 
 class Bench:
@@ -70,7 +82,12 @@ class Bench:
     ) -> None:
         self._stage, self._spec, self._env = stage, spec, env
         self._warden, self._folder, self._halted = warden, folder, halted
-        self._names_output = {name: "output" in names_in(*words(cmd)) for name, cmd in spec.runners.items()}
+        self._placeholders = {name: names_in(*words(command)) for name, command in spec.runners.items()}
+        self._files = {
+            name: [folder / f"{number}.{kind}" for kind in ("stdout", "stderr", "output")]
+            for number, name in enumerate(spec.runners)
+        }
+        self._reference_spoke = False
 
     def try_case(self, case: CaseFile) -> Trial:
         spec, answers, seconds = self._spec, {}, {}
@@ -91,36 +108,56 @@ class Bench:
             else Judgement(name, seconds[name])
             for name, verdict in verdicts.items()
         ]
-        printed = any(path.stat().st_size for path in reference.streams.values())
-        return Trial(judgements, "", printed and (not spec.oracle or reference.status == 0))
+        self._reference_spoke = self._reference_spoke or self._speaks(reference)
+        return Trial(judgements, "", self._reference_spoke)
+
+    def _speaks(self, reference: Answer) -> bool:
+        if self._spec.oracle and reference.status != 0:
+            return False
+        printed = [path for path in reference.streams.values() if path.stat().st_size]
+        if not self._spec.normalize:
+            return bool(printed)
+        return not all(is_blank(canonical(path, self._folder / "_expected", self._spec)) for path in printed)
 
     def _golden(self, case: CaseFile) -> Answer:
+        if case.golden and not is_readable(case.golden):
+            raise CannotStart(f"a runner removed the golden file of {case.name}")
         return Answer({"output": case.golden or _NOTHING}, self._spec.expected_exit or 0)
 
     def _run(self, name: str, case: CaseFile) -> Answer:
         spec, warden = self._spec, self._warden
-        stdout, stderr, output = (self._folder / f"{name}.{kind}" for kind in ("stdout", "stderr", "output"))
-        if self._names_output[name]:
+        stdout, stderr, output = files = self._files[name]
+        if names_output := "output" in self._placeholders[name]:
+            shutil.rmtree(output, ignore_errors=True)
             output.unlink(missing_ok=True)
         values = self._stage.values | case.values | {"output": str(output)}
         launch = prepare(spec.runners[name], values, self._env, self._stage.site.root)
+        # A runner that is not told the case would pass every one without having seen it.
+        stdin = _NOTHING if self._placeholders[name] & case.values.keys() else case.path
         # A golden file is one text, so with `stderr` it holds both streams as they were printed.
-        merged = spec.stderr and not spec.oracle and not self._names_output[name]
-        with open(os.devnull, "rb", 0) as nothing, open(stdout, "wb", 0) as out, open(stderr, "wb", 0) as err:
-            warden.start(launch, nothing.fileno(), out.fileno(), (out if merged else err).fileno())
-            mishap = self._wait(out.fileno())
+        merged = spec.stderr and not spec.oracle and not names_output
+        if not is_readable(case.path):
+            raise CannotStart(f"{case.name} was removed before runner `{name}` saw it")
+        with open(stdin, "rb", 0) as given, open(stdout, "wb", 0) as out, open(stderr, "wb", 0) as err:
+            warden.start(launch, given.fileno(), out.fileno(), (out if merged else err).fileno())
+            mishap = self._wait(files)
         ending, detail = launch.ending(warden.status, warden.start_error)
         if ending == "not_started":
-            raise CannotStart(f"runner `{name}` on {case.name}: {detail}")
-        if self._names_output[name]:
-            stdout = output if output.is_file() and not output.is_symlink() else _NOTHING
-        streams = {"output": stdout} | ({"stderr": stderr} if spec.stderr and spec.oracle else {})
-        return Answer(streams, warden.status, mishap or (("crash", detail) if ending == "crashed" else None))
+            said = last_lines(self._redacted(stderr, "_safe-actual"))
+            raise CannotStart(f"runner `{name}` on {case.name}: {detail}" + (f": {said}" if said else ""))
+        if names_output:
+            stdout = output if is_readable(output) and not output.is_symlink() else _NOTHING
+        mishap = mishap or (("crash", detail) if ending == "crashed" else None)
+        if spec.stderr and spec.oracle:
+            return Answer({"output": stdout, "stderr": stderr}, warden.status, mishap)
+        return Answer({"output": stdout}, warden.status, mishap, stderr)
 
-    def _wait(self, stdout: int) -> tuple[str, str] | None:
+    def _wait(self, files: list[Path]) -> tuple[str, str] | None:
         deadline, mishap = time.monotonic() + self._spec.case_timeout, None
         while not self._warden.wait(TICK):
-            if os.fstat(stdout).st_size > LIMITS.attachment_bytes:
+            if mishap or self._warden.status is not None:
+                continue
+            if max(map(_size, files)) > LIMITS.attachment_bytes:
                 mishap = ("extra_output", f"printed more than {LIMITS.attachment_bytes} bytes")
             elif time.monotonic() > deadline or self._halted():
                 mishap = ("timeout", f"timed out after {self._spec.case_timeout:g} s")
@@ -154,8 +191,12 @@ class Bench:
         return ""
 
     def _explain(self, name: str, reference: Answer, answer: Answer) -> str:
-        if answer.mishap:
-            return answer.mishap[1]
+        account = answer.mishap[1] if answer.mishap else self._differences(name, reference, answer)
+        if answer.status == reference.status or not _size(answer.complaints):
+            return account
+        return f"{account}\nits stderr ends:\n{last_lines(self._redacted(answer.complaints, '_safe-actual'))}"
+
+    def _differences(self, name: str, reference: Answer, answer: Answer) -> str:
         label = self._spec.oracle or "expected"
         parts = [f"exit status {answer.status}, not {reference.status}"] * (answer.status != reference.status)
         for stream, expected in reference.streams.items():

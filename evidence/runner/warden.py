@@ -45,7 +45,7 @@ class Warden:
         self.lost = False
         self.ended = True
         self.status: int | None = None
-        """The exit status, negative for a signal; None if the command did not start."""
+        """The exit status, negative for a signal; None while the command runs, or if it did not start."""
         self.start_error = ""
 
     def start(self, launch: Launch, stdin: int, stdout: int, stderr: int) -> None:
@@ -55,9 +55,9 @@ class Warden:
             return
         env = {os.fsencode(name): os.fsencode(value) for name, value in launch.env.items()}
         argv = [os.fsencode(word) for word in launch.argv]
-        self._send(
-            ("start", os.fsencode(launch.executable), argv, env, bytes(launch.cwd)), [stdin, stdout, stderr]
-        )
+        in_shell = isinstance(launch.command, str)
+        message = ("start", os.fsencode(launch.executable), argv, env, bytes(launch.cwd), in_shell)
+        self._send(message, [stdin, stdout, stderr])
 
     def _send(self, message: tuple[object, ...], descriptors: list[int] | None = None) -> None:
         with suppress(ConnectionError):  # `wait` finds out
@@ -80,6 +80,8 @@ class Warden:
             elif verb == "interrupt":
                 self._interrupt.trip(value)
                 break
+            elif verb == "exited":
+                self.status = value
             elif verb == "failed":
                 self.ended, self.start_error = True, value
             else:

@@ -21,6 +21,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _LENGTH_BYTES = 4
 # Leftovers first get a moment to flush, then a request, then no choice.
 _FAREWELL = ((0, 0.2), (signal.SIGTERM, 1.0), (signal.SIGKILL, 5.0))
+_CLEAN_STOPS = (0, -signal.SIGTERM, 128 + signal.SIGTERM, -signal.SIGPIPE, 128 + signal.SIGPIPE)
 
 
 def send(channel: socket.socket, message: "tuple[Any, ...]", descriptors: "list[int] | None" = None) -> None:
@@ -56,7 +57,9 @@ class Warden:
         self.channel = channel
         self.leader = 0
         self.status: int | None = None
-        self.asked_to_stop = False
+        self.asked_to_stop = self.in_shell = False
+        self.orphan_status = 0
+        """The first failing status of a process that was asked to stop and outlived its parent."""
         self.signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup)
@@ -74,9 +77,8 @@ class Warden:
 
     def take_event(self) -> None:
         lingering = self.leader and self.status is not None
-        readable = select.select([self.channel.fileno(), self.signals], [], [], 0.02 if lingering else None)[
-            0
-        ]
+        sources = [self.channel.fileno(), self.signals]
+        readable, _, _ = select.select(sources, [], [], 0.02 if lingering else None)
         if self.signals in readable:
             for number in set(os.read(self.signals, 4096)) - {signal.SIGCHLD}:
                 send(self.channel, ("interrupt", number))
@@ -96,8 +98,9 @@ class Warden:
         argv: "list[bytes]",
         env: "dict[bytes, bytes]",
         cwd: bytes,
+        in_shell: bool,
     ) -> None:
-        self.status, self.asked_to_stop = None, False
+        self.status, self.asked_to_stop, self.in_shell, self.orphan_status = None, False, in_shell, 0
         try:
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
@@ -125,8 +128,11 @@ class Warden:
         """True while any child is left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                status = os.waitstatus_to_exitcode(ended[1])
                 if ended[0] == self.leader and self.status is None:
-                    self.status = os.waitstatus_to_exitcode(ended[1])
+                    self.status = status
+                elif self.asked_to_stop and status not in _CLEAN_STOPS:
+                    self.orphan_status = self.orphan_status or status
         except ChildProcessError:
             return False
         return True
@@ -135,10 +141,16 @@ class Warden:
         self.reap()
         if not self.leader or self.status is None:
             return
-        # A shell dies of SIGTERM at once. The server below it has not stopped until its group has.
-        if self.asked_to_stop and self.status == -signal.SIGTERM and _signal_group(self.leader, 0):
-            return
-        self.end_leftovers(_FAREWELL)
+        # A shell dies of SIGTERM at once. The server below it has not stopped until its group has,
+        # and it is that server's status that counts.
+        if self.asked_to_stop and self.status == -signal.SIGTERM:
+            if _signal_group(self.leader, 0):
+                return
+            if self.in_shell:
+                self.status = self.orphan_status or self.status
+        if self.anything_left():
+            send(self.channel, ("exited", self.status))
+            self.end_leftovers(_FAREWELL)
         self.leader = 0
         send(self.channel, ("ended", self.status))
 
@@ -172,8 +184,9 @@ def main() -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    channel = socket.socket(fileno=int(sys.argv[1]))
-    channel.set_inheritable(False)
+    # The copy has a number low enough for `select`, and no command inherits it.
+    channel = socket.socket(fileno=os.dup(inherited := int(sys.argv[1])))
+    os.close(inherited)
     Warden(channel).serve()
     os._exit(0)
 

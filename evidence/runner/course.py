@@ -1,0 +1,33 @@
+"""How long a step may take, and how it went."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from evidence.model.rows import Ending, Fault
+
+
+@dataclass
+class Course:
+    """How a step went, apart from what its report says."""
+
+    ending: Ending = "not_run"
+    status: int | None = None
+    ready: Literal["", "yes", "no"] = ""
+    fault: Fault = ""
+    detail: str = ""
+
+    def note(self, ending: Ending, detail: str) -> None:
+        self.ending = ending
+        self.detail = "; ".join(filter(None, [self.detail, detail]))
+
+
+Cutoff = tuple[Ending, str]
+
+
+@dataclass(frozen=True)
+class Patience:
+    cutoff: Callable[[], Cutoff | None]
+    """Why the step must end now, if it must. Any thread may ask."""
+    startup: float
+    stop: float
