@@ -1,0 +1,1 @@
+print({}, coroutine.create(function() end))

@@ -1,0 +1,2 @@
+print("leaving early")
+os.exit(3)
