@@ -174,7 +174,7 @@ class Recorder:
                 timestamp_utc=started_at,
                 slot=slot,
                 plan_sha256=plan_sha256,
-                config_sha256=write_effective_config(capture, plan, execution.steps),
+                config_sha256=write_effective_config(capture, plan, execution),
                 **self._observations(site, start, snapshot, execution),
             )
             if shelf and shelf.names:

@@ -10,7 +10,7 @@ from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import some
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest
-from evidence.store.disk import locked, replace_file, staging
+from evidence.store.disk import locked, replace_file, staging, sweep
 from evidence.store.files import open_regular
 from evidence.store.tables import parse_manifest, parse_pairs
 
@@ -69,6 +69,7 @@ class Artifacts:
     def gathering(self) -> Iterator[None]:
         """While this is held, `prune` leaves batches and their runs alone. It waits for a running `prune`."""
         with locked(self.prepared(self.runs), shared=True):
+            sweep(self.runs)
             yield
 
     @contextmanager

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from evidence.model.digests import sha256
-from evidence.model.layout import CHECKSUMS, LOCK, MANIFEST, utc_now
+from evidence.model.layout import CHECKSUMS, LOCK, MANIFEST
 from evidence.model.limits import CHUNK, MIB
 from evidence.model.manifest import Lock, Manifest, Stored
 from evidence.model.tsv import encode_pairs, encode_row
@@ -106,7 +106,7 @@ class BundleWriter:
         self.write(MANIFEST, [encode_pairs(manifest.fields())])
         checksums = "".join(f"{digest}  {name}\n" for name, digest in sorted(self._digests.items())).encode()
         self.write(CHECKSUMS, [checksums])
-        lock = Lock(sealed_at_utc=utc_now(), checksums_sha256=sha256(checksums))
+        lock = Lock(sealed_at_utc=manifest.finished_at_utc, checksums_sha256=sha256(checksums))
         self.write(LOCK, [encode_pairs(lock.fields())])
         self.sync()
 

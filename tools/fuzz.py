@@ -1,0 +1,302 @@
+"""Fuzz the parsers with atheris: `python tools/fuzz.py [--seconds N] [TARGET...]`.
+
+The seeds come from a batch that is recorded, signed and packed at the start. A target fails on any
+exception that is not one of the tool's own errors, and on accepting changed input. The input that
+made it fail is saved in the current folder; `--replay FILE TARGET` runs it again.
+"""
+
+import argparse
+import base64
+import hashlib
+import io
+import json
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+import zstandard
+
+with atheris.instrument_imports(include=["evidence", "tomllib"]):
+    from evidence.model import layout
+    from evidence.model.config_file import parse_config
+    from evidence.model.errors import Refusal, UsageError
+    from evidence.model.scenario import ResultSpec
+    from evidence.readers import tap  # noqa: F401 - loaded lazily otherwise, and so not instrumented
+    from evidence.readers.results import read_results
+    from evidence.rules.admission import caveats, objections, shortfalls
+    from evidence.store import pack  # noqa: F401
+    from evidence.store.baselines import parse_index
+    from evidence.store.files import Entry, Folder
+    from evidence.store.inspection import inspect_bundle
+    from evidence.store.keys import load_public_keys
+    from evidence.store.opening import inspected
+    from evidence.store.signatures import check_signatures
+
+TAP = """TAP version 14
+1..4
+ok 1 - plain \\# escaped # time=1.5ms
+# Subtest: group
+    1..2
+    ok 1 - inner # SKIP why
+    not ok 2 # TODO later
+      ---
+      message: yaml
+      ...
+ok 2 - group
+ok 3 - braced {
+    ok 1
+    1..1
+}
+ok 4
+"""
+CONFIG = """
+schema_version = 1
+project = { default_profile = "strict", version = ["echo", "1"] }
+paths = { artifacts = "artifacts", baselines = "baselines", matrix = "docs/M.md" }
+profiles.operator = { operator_capabilities = ["scan"], env = { A = "b" } }
+modes.story = { secrets = ["KEY"] }
+redaction = { patterns = ['ACME-[0-9]{32}'], allow = [{ pattern = 'x0{36}', reason = "placeholder" }] }
+
+[scenarios.test]
+command = ["cat", "test.tap"]
+result = { format = "tap" }
+inputs = [":/", ":!docs"]
+attachments = ["*.tap"]
+products = ["test.tap"]
+settings = { db = { port = 1, since = 2026-01-01 } }
+
+[scenarios.world]
+seed = { default = 1, pattern = 'Seed: (\\d+)' }
+[[scenarios.world.steps]]
+name = "server"
+command = "serve {port}"
+ready = 'Done'
+console = [{ send = "state", expect = '(?P<state>\\S+)' }]
+result = { format = "summary", pattern = '(?P<passed>\\d+)/(?P<total>\\d+)' }
+
+[scenarios.longer]
+extends = "test"
+timeout = 9.5
+metrics = { format = "json", path = "{out}/m.json" }
+
+[scenarios.same.compare]
+cases = "*.in"
+runners = { mine = ["a", "{case}"], theirs = ["b", "{case}"] }
+oracle = "theirs"
+
+[capabilities.tests]
+scenario = "test"
+requires = { os = "." }
+min_passed = 1
+runs = 2
+
+[capabilities.fast]
+scenario = "test+longer"
+checks = [{ metric = "ours", over = "peer", max = 0.5 }]
+legacy = { result = "8/10", date = "2026-06-18", source = "old.tsv" }
+"""
+
+
+def record_seeds(folder):
+    (folder / "evidence.toml").write_text(CONFIG)
+    (folder / "test.tap").write_text(TAP)
+    (folder / f"{'long-name-' * 10}.tap").write_text("attached")
+    git = "git -c user.name=fuzz -c user.email=fuzz@example.invalid -c commit.gpgSign=false"
+    for line in ("init -q", "add -A", "commit -qm seeds"):
+        subprocess.run([*git.split(), *line.split()], cwd=folder, check=True)
+    for line in (
+        "batch --capability tests",
+        "pin tests",
+        "keygen key",
+        "sign tests --key key",
+        "pack tests --output pack",
+    ):
+        command = [sys.executable, "-m", "evidence", *line.split(), "--json"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
+
+
+class Resealed:
+    """A bundle in memory with one file replaced, and sealed again so that the parsers are reached."""
+
+    label, is_staged = "bundle", False
+
+    def __init__(self, original, contents, name, data):
+        self.child, self.signatures = original.child, original.signatures
+        files = self._files = contents | {name: data}
+        if name != layout.CHECKSUMS:
+            names = sorted(files.keys() - {layout.CHECKSUMS, layout.LOCK})
+            files[layout.CHECKSUMS] = b"".join(b"%b  %b\n" % (_hex(files[n]), n.encode()) for n in names)
+        old, new = _hex(contents[layout.CHECKSUMS]), _hex(files[layout.CHECKSUMS])
+        files[layout.LOCK] = files[layout.LOCK].replace(old, new)
+
+    def entries(self):
+        return {name: Entry("file", len(data)) for name, data in self._files.items()}
+
+    def open(self, name):
+        return io.BytesIO(self._files[name])
+
+
+def _hex(data):
+    return hashlib.sha256(data).hexdigest().encode()
+
+
+def _with_header_checksums(archive):
+    """Without this, nearly every changed header would be refused for its checksum alone."""
+    archive = bytearray(archive)
+    for at in range(0, len(archive) - 511, 512):
+        if archive[at + 257 : at + 262] == b"ustar":
+            archive[at + 148 : at + 156] = b" " * 8
+            archive[at + 148 : at + 155] = b"%06o\0" % sum(archive[at : at + 512])
+    return bytes(archive)
+
+
+class Targets:
+    """Each public method gives a target's seeds, and the function that tries one input."""
+
+    def __init__(self, folder):
+        self._folder = folder
+        self._batch = inspect_bundle(Folder(next(folder.glob("baselines/tests/*/runs.tsv")).parent))
+        self._run = self._batch.children[0]
+        self._capabilities = parse_config(CONFIG.encode()).config.capabilities.values()
+
+    def _file_of(self, bundle, name, check=lambda seed, data: True):
+        contents = {each: (bundle.files.path / each).read_bytes() for each in bundle.digests}
+
+        def attempt(data):
+            inspection = inspect_bundle(Resealed(bundle.files, contents, name, data))
+            assert inspection.findings or check(contents[name], data)
+            # The gate judges a record even where there are findings.
+            for capability in self._capabilities if (record := inspection.record) else ():
+                objections(capability, record, "strict"), shortfalls(capability, record), caveats(record)
+
+        return [contents[name]], attempt
+
+    def manifest(self):
+        return self._file_of(self._run, layout.MANIFEST)
+
+    def batch_manifest(self):
+        return self._file_of(self._batch, layout.MANIFEST)
+
+    def results(self):
+        return self._file_of(self._run, layout.RESULTS)
+
+    def effective_config(self):
+        return self._file_of(self._run, layout.EFFECTIVE_CONFIG, bytes.__eq__)
+
+    def checksums(self):
+        return self._file_of(
+            self._run, layout.CHECKSUMS, lambda seed, data: set(seed.split(b"\n")) <= set(data.split(b"\n"))
+        )
+
+    def index(self):
+        def attempt(data):
+            with suppress(Refusal):
+                index = parse_index(data)
+                assert index.pins.keys() | index.broken.keys() == index.lines.keys()
+                assert all(pin.capability_id == name for name, pin in index.pins.items())
+                assert parse_index(index.encode("", None)) == index
+
+        seed = (self._folder / "baselines" / layout.INDEX).read_bytes()
+        return [seed, b"\xef\xbb\xbf" + seed.replace(b"\n", b"\r\n")], attempt
+
+    def tap(self):
+        def attempt(data):
+            tally = read_results(ResultSpec(format="tap"), [("log", io.BufferedReader(io.BytesIO(data)))])
+            assert len(tally.cases) in (0, tally.passed + tally.failed + tally.skipped)
+
+        return [TAP.encode(), b"1..2\nnot ok 1 - a\n# why\nBail out! now\n", b"1..0 # SKIP\n"], attempt
+
+    def _try_pack(self, data):
+        (path := self._folder / "attempt").write_bytes(data)
+        with inspected(path) as bundle:
+            assert bundle.findings or bundle.digests in [member.digests for member in self._batch.family()]
+
+    def pack_zstd(self):
+        seed = (self._folder / "pack").read_bytes()
+        return [seed, zstandard.compress(zstandard.decompress(seed, 2**24))], self._try_pack
+
+    def pack_tar(self):
+        seeds = [zstandard.decompress((self._folder / "pack").read_bytes(), 2**24)]
+        with tarfile.open(mode="w", fileobj=(pax := io.BytesIO()), format=tarfile.PAX_FORMAT) as archive:
+            archive.add(self._run.files.path, self._run.files.path.name)
+        seeds += [pax.getvalue(), pax.getvalue()[:3072] + bytes(1024)]
+        return seeds, lambda data: self._try_pack(zstandard.compress(_with_header_checksums(data), 1))
+
+    def envelope(self):
+        keys = load_public_keys((self._folder / "key.pub").read_bytes(), "key.pub")
+        seed, files = self._batch.files.signatures(), Folder(self._batch.files.path)
+        payload = base64.b64decode(json.loads(seed)["payload"])
+
+        def holds_payload(line):
+            with suppress(ValueError, LookupError, TypeError):
+                return base64.urlsafe_b64decode(json.loads(line)["payload"] + "==") == payload
+
+        def attempt(data):
+            files.signatures = lambda: data
+            refused = check_signatures(files, self._batch.record, keys)
+            assert refused or any(holds_payload(line.strip()) for line in data.splitlines())
+
+        return [seed], attempt
+
+    def config(self):
+        def attempt(data):
+            with suppress(UsageError):
+                registry = parse_config(data)
+                for name, scenario in registry.config.scenarios.items():
+                    registry.scenario_sha256(name, "strict", "deterministic"), scenario.all_steps()
+                assert "" not in registry.config.paths.own_outputs("")
+
+        tables = CONFIG.split("\n\n")
+        return [text.encode() for text in (CONFIG, *tables, *(tables[1] + "\n" + t for t in tables))], attempt
+
+
+TARGETS = [name for name in vars(Targets) if not name.startswith("_")]
+
+
+def work(folder, target, *options):
+    """libFuzzer ends the process, so each target gets its own."""
+    seeds, attempt = getattr(Targets(Path(folder)), target)()
+    (corpus := Path(folder, "corpus", target)).mkdir(parents=True)
+    for number, seed in enumerate(seeds):
+        (corpus / str(number)).write_bytes(seed)
+    atheris.Setup([sys.argv[0], *options, str(corpus)], attempt)
+    atheris.Fuzz()
+
+
+def fuzz(folder, target, seconds):
+    options = [f"-max_total_time={seconds}", "-timeout=30", "-print_final_stats=1"]
+    command = [sys.executable, __file__, "--work", folder, target, *options, f"-artifact_prefix={target}-"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+    if done.returncode:
+        print(done.stdout[-4000:])
+    executions = re.findall(r"number_of_executed_units: (\d+)", done.stdout) or ["0"]
+    print(f"{target:18}{int(executions[-1]):>12,} executions  {'FAILED' if done.returncode else 'ok'}")
+    sys.stdout.flush()
+    return done.returncode
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"default: {' '.join(TARGETS)}")
+    parser.add_argument("--seconds", type=int, default=30, help="for each target (default: 30)")
+    parser.add_argument("--replay", type=Path, metavar="FILE", help="try this one input")
+    args = parser.parse_args()
+    if args.seconds < 1 or not set(args.targets) <= set(TARGETS):
+        parser.error(f"--seconds must be positive, and the targets are: {' '.join(TARGETS)}")
+    with tempfile.TemporaryDirectory(prefix="evidence-fuzz-") as folder:
+        record_seeds(Path(folder))
+        if not args.replay:
+            return max([abs(fuzz(folder, target, args.seconds)) for target in args.targets or TARGETS])
+        for target in args.targets or TARGETS:
+            getattr(Targets(Path(folder)), target)()[1](args.replay.read_bytes())
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(work(*sys.argv[2:]) if sys.argv[1:2] == ["--work"] else main())
