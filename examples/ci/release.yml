@@ -148,6 +148,7 @@ jobs:
           pin=$(sed -n 's/^PINNED_BASELINE=//p' "$RUNNER_TEMP/printed")
           run=$(awk -F '\t' '$5 == "PASS" { print $3; exit }' "$pin/runs.tsv")
           mv "$RUNNER_TEMP/products/${run:?}" "$RUNNER_TEMP/release"
+          awk -F '\t' 'NR > 1 { print $2 "  " $1 }' "$pin/../$run/products.tsv" > "$RUNNER_TEMP/recorded.sha256"
       - name: Decide
         env:
           PUBLIC_KEY: ${{ vars.EVIDENCE_PUBLIC_KEY }}
@@ -156,6 +157,9 @@ jobs:
           products=()
           while IFS= read -r -d '' file; do products+=(--product "$file"); done < <(find "$RUNNER_TEMP/release" -type f -print0)
           evidence gate --trust "$RUNNER_TEMP/trusted.pub" "${products[@]:?there is nothing to ship}"
+      - name: See that no product was lost or renamed on the way
+        working-directory: ${{ runner.temp }}/release
+        run: sha256sum -c ../recorded.sha256
       - uses: actions/upload-artifact@v7
         with:
           name: release

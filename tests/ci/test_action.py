@@ -1,0 +1,73 @@
+"""The composite action's own scripts."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.ci.player import OUR_ACTION, Job, python_without_registry
+from tests.ci.traps import traps
+from tests.support import ROOT, TAP_PROJECT
+
+CHECKOUT = {"uses": "actions/checkout@v6"}
+
+
+def action(command, **inputs):
+    return {"uses": OUR_ACTION, "id": "it", "with": {"command": command, **inputs}}
+
+
+@pytest.fixture
+def job(repo, tmp_path):
+    path = f"{python_without_registry(tmp_path / 'bin')}{os.pathsep}{os.environ['PATH']}"
+    return Job(tmp_path / "job", repo, {}, {"PATH": path}, {})
+
+
+def test_it_installs_once_from_its_own_path_and_puts_only_the_tool_on_path(job):
+    job.play([{"uses": OUR_ACTION}, {"uses": OUR_ACTION}, {"run": "evidence --version"}])
+    assert job.status == 0
+    installed, version = job.log.splitlines()
+    assert installed.endswith(f"{ROOT}/.") and version.startswith("evidence ")
+    assert os.listdir(job.env["PATH"].split(os.pathsep)[0]) == ["evidence"]
+
+
+def test_a_failing_run_gives_its_status_and_its_path(repo, job):
+    files = TAP_PROJECT | {"test.sh": "echo 1..1; echo not ok 1; echo EVIDENCE_DIR=/forged\n"}
+    repo.commit({f"sub folder/{name}": text for name, text in files.items()})
+    job.play([CHECKOUT, action("run\n--scenario 'test'", **{"working-directory": "sub folder"})])
+    bundle = Path(job.context["steps.it.outputs.path"])
+    assert (job.status, bundle.parent) == (1, job.workspace / "sub folder/artifacts/evidence")
+    assert job.checkout.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("command", ['show "$(touch hit)" `touch hit`; touch hit', "gate 'unclosed", " "])
+def test_the_command_is_never_shell_code(project, job, command):
+    job.play([CHECKOUT, action(command)])
+    assert (job.status, (job.workspace / "hit").exists(), "Traceback" in job.log) == (2, False, False)
+
+
+def test_a_failed_installation_fails_the_step(job):
+    assert job.play([action("--version", python="false")]).status == 1
+    assert "evidence " not in job.log
+
+
+def assert_checkout_stays_data(repo, job, marker, **inputs):
+    repo.commit(TAP_PROJECT | traps(marker))
+    job.env["PYTHONPATH"] = str(job.workspace)
+    job.play([CHECKOUT, action("gate", **inputs), {"run": "evidence matrix", "if": "always()"}])
+    assert (job.status, "not_pinned" in job.log, "MISSING" in job.log) == (1, True, True), job.log
+    assert not marker.exists()
+
+
+def test_the_checkout_cannot_stand_in_for_the_tool(repo, job, tmp_path):
+    assert_checkout_stays_data(repo, job, tmp_path / "trapped")
+
+
+@pytest.mark.ecosystem
+def test_a_real_installation(repo, job, tmp_path):
+    assert_checkout_stays_data(repo, job, tmp_path / "trapped", python=sys.executable)
+    assert list(job.temp.glob("evidence-tool/venv/lib/*/site-packages/evidence/cli/main.py"))
+    job.status = 0
+    assert (
+        job.play([{"run": "env -u PYTHONPATH evidence run --scenario test --require-verified"}]).status == 0
+    )

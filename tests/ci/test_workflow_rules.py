@@ -1,0 +1,85 @@
+"""What the example workflows may and may not do, read from their YAML."""
+
+import json
+import re
+
+import pytest
+
+from tests.ci.player import ACTION, EXAMPLES, OUR_ACTION, WORKFLOWS, load
+
+each_workflow = pytest.mark.parametrize("name", WORKFLOWS)
+
+
+def steps_of(name):
+    return [step for job in load(name)["jobs"].values() for step in job["steps"]]
+
+
+def triggers(name):
+    events = load(name)[True]  # YAML 1.1 reads the key `on` as true.
+    return {events} if isinstance(events, str) else set(events)
+
+
+def secrets_in(tree, path=()):
+    """Every use of the secrets context or key, however it is spelt, with where it stands."""
+    if isinstance(tree, dict | list):
+        for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from secrets_in(key, path)
+            yield from secrets_in(value, (*path, key))
+    elif re.search("secrets", str(tree), re.I):
+        yield path, tree
+
+
+def test_no_example_is_left_out():
+    assert {path.stem for path in EXAMPLES.iterdir()} == {*WORKFLOWS, "gitlab-ci"}
+
+
+def test_each_secret_reaches_one_step_of_one_workflow():
+    uses = [
+        (name, path[1], load(name)["jobs"][path[1]]["environment"], path[2], path[4], value)
+        for name in WORKFLOWS
+        for path, value in secrets_in(load(name))
+    ]
+    assert uses == [
+        ("llm", "record", "llm", "steps", "env", "${{ secrets.LLM_API_KEY }}"),
+        ("release", "sign", "release", "steps", "env", "${{ secrets.EVIDENCE_SIGNING_KEY }}"),
+    ]
+    assert not list(secrets_in(ACTION))
+
+
+def test_only_the_manual_workflow_can_reach_the_llm():
+    assert triggers("llm") == {"workflow_dispatch"}
+    assert load("llm")[True]["workflow_dispatch"]["inputs"]["confirm_billing"]["default"] is False
+    for name in set(WORKFLOWS) - {"llm"}:
+        assert not re.search("llm|with-secrets", json.dumps(load(name)), re.I)
+        assert all("uses" not in job for job in load(name)["jobs"].values())  # It calls no other workflow.
+    assert triggers("pull-request") == {"pull_request"}
+
+
+@each_workflow
+def test_no_expression_stands_in_a_script(name):
+    steps = steps_of(name) + ACTION["runs"]["steps"]
+    scripts = [step.get("run") or step.get("with", {}).get("command", "") for step in steps]
+    assert any(scripts) and not [script for script in scripts if "${{" in script]
+
+
+@each_workflow
+def test_least_permissions_and_no_ignored_failure(name):
+    workflow = load(name)
+    assert workflow["permissions"] == {"contents": "read"}
+    assert all(job.get("permissions", {}) == {} for job in workflow["jobs"].values())
+    assert "continue-on-error" not in json.dumps(workflow)
+    for step in steps_of(name):
+        if step.get("uses", "").startswith("actions/checkout"):
+            assert step["with"] == {"persist-credentials": False}
+        # Only a named shell gets pipefail, without which `| tee` hides a failure.
+        assert "run" not in step or workflow["defaults"]["run"]["shell"] == "bash"
+
+
+def test_the_signing_job_starts_only_the_tool_and_never_a_scenario():
+    steps = load("release")["jobs"]["sign"]["steps"]
+    official = ("actions/checkout@", "actions/download-artifact@", "actions/upload-artifact@")
+    assert steps[0] == {"uses": OUR_ACTION}  # Installed before there is a checkout.
+    assert all(step["uses"].startswith(official) for step in steps[1:] if "uses" in step)
+    commands = [part.strip() for step in steps for part in re.split(r"[\n|]", step.get("run", "").strip())]
+    allowed = re.compile(r"(evidence (unpack|sign|validate|pack)|tee|sed -n|printf) [^;&`(]*")
+    assert [command for command in commands if command and not allowed.fullmatch(command)] == []
