@@ -1,12 +1,16 @@
 """Remake docs/report.png: record a made-up project, write its report, and photograph it in Chromium.
 
-Run it from the checkout's root: python -m tools.screenshot [FOLDER]. A FOLDER keeps the project and its page.
+Run `python -m tools.screenshot [FOLDER]` in the checkout's root. FOLDER keeps the project and its page.
+It needs Pillow, which brings the picture down to 256 colours.
 """
 
+import io
 import json
 import sys
 import tempfile
 from pathlib import Path
+
+from PIL import Image
 
 from tests.render.browser import browser
 from tests.support import ROOT, Repo
@@ -91,7 +95,10 @@ def main(folder: Path) -> None:
     with browser(folder / "profile") as tab:
         tab.open(page.as_uri())
         end = tab.value("document.querySelector('#local .tests').getBoundingClientRect().bottom")
-        (ROOT / "docs/report.png").write_bytes(tab.picture(round(end) + 8))
+        picture = Image.open(io.BytesIO(tab.picture(round(end) + 8)))
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=3).save(
+        ROOT / "docs/report.png", optimize=True
+    )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 from evidence.actions.batch_sealing import flaky_tests
@@ -47,7 +48,7 @@ class Contents:
     checklist: dict[str, Finding | None]
     """Each reason for UNVERIFIED, with its cause where it applies."""
     runs: tuple[RunDetails, ...]
-    """The run itself. Of a batch, the first few runs that did not pass, or else its first run."""
+    """The run itself. Of a batch, a few runs that did not pass, or else its first run."""
     grid: dict[str, list[SlotRow | None]]
     """A batch's planned runs, by seed. None is one that never ran."""
     flaky_tests: dict[str, tuple[str, ...]]
@@ -58,8 +59,7 @@ class Contents:
 def contents_of(bundle: Inspection, path: str, most_tests: int) -> Contents:
     record = bundle.sound()
     is_batch = isinstance(record, Batch)
-    runs = bundle.children if is_batch else [bundle]
-    telling = [run for run in runs if run.sound().manifest.result != "PASS"][:_RUNS_OF_A_BATCH] or runs[:1]
+    telling = _telling(bundle.children) if is_batch else [bundle]
     reasons = {reason.code: reason for reason in reasons_of(record)}
     codes = list(REASONS) if is_batch else [rule.__name__ for rule in RULES]
     return Contents(
@@ -72,6 +72,16 @@ def contents_of(bundle: Inspection, path: str, most_tests: int) -> Contents:
         metrics=metric_moves(None, record),
         products=tuple(dict.fromkeys(product for run in record.runs for product in run.products)),
     )
+
+
+def _telling(runs: list[Inspection]) -> list[Inspection]:
+    """The first run to go wrong in each way on each seed. FAIL and ERROR take turns."""
+    firsts: dict[str, dict[str, Inspection]] = {"FAIL": {}, "ERROR": {}}
+    for run in runs:
+        if (facts := run.sound().manifest).result != "PASS":
+            firsts[facts.result].setdefault(facts.requested_seed, run)
+    turns = zip_longest(firsts["FAIL"].values(), firsts["ERROR"].values())
+    return [run for turn in turns for run in turn if run][:_RUNS_OF_A_BATCH] or runs[:1]
 
 
 def _grid(record: Record) -> dict[str, list[SlotRow | None]]:

@@ -97,7 +97,8 @@ def _fitting(
     where: str = "",
 ) -> Markup:
     """A template's loop over the first item and all others that fit. It says how many are left out."""
-    parts, room = [], kilobytes * 1000
+    parts: list[Markup] = []
+    room = kilobytes * 1000
     for item in items:
         size = len((part := caller(item)).encode())
         if size <= room or not parts:

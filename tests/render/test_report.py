@@ -20,6 +20,7 @@ def test_a_closed_gate_says_what_to_type(pinned):
     pinned.commit({"new.txt": "new"})
     page = page_of(pinned)
     assert "Gate CLOSED" in page.text
+    assert "3 passed, 0 failed, 0 skipped; does not prove tests at HEAD" in page.section("pins").text
     assert "Not proven: tests" in page.section("gate").text
     assert "evidence run --scenario test && evidence pin tests" in page.section("gate").text
     assert re.search("BLOCKED tests .* stale .*new.txt", page.section("capabilities").text)
@@ -108,7 +109,7 @@ def test_a_batch_has_a_grid_and_stands_for_its_runs(repo):
     assert "1✓✓2/2 2✕✕0/2 3!!0/2" in local.text
     assert "FAIL unlucky" in local.text
     assert "the disk is full" in local.text
-    assert "Not shown: 1 more run that did not pass" in local.text
+    assert "Not shown: 2 more runs that did not pass" in local.text
 
 
 def test_a_damaged_bundle_shows_nothing_of_itself_and_hides_no_other(project):
