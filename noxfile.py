@@ -105,7 +105,7 @@ def interop(session: nox.Session) -> None:
     programs = session.cache_dir.resolve() / "interop"
     path = f"{programs / 'bin'}{os.pathsep}{os.environ['PATH']}"
     if not all(shutil.which(name, path=path) for name in ("cosign", "actionlint")):
-        packages = ("-c", "conda-forge", "cosign>=3", "actionlint")
+        packages = ("-c", "conda-forge", "cosign>=3.0.4", "actionlint")
         session.run("micromamba", "create", "-y", "-q", "-p", str(programs), *packages, external=True)
     session.run("pytest", "-q", "-m", "interop", env={"PATH": f"{session.bin}{os.pathsep}{path}"})
 

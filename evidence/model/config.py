@@ -69,6 +69,12 @@ class Redaction(Table):
     patterns: list[Pattern] = []
     allow: list[Allowance] = []
 
+    @model_validator(mode="after")
+    def _is_within_the_limit(self) -> Self:
+        if len(self.patterns) + len(self.allow) > LIMITS.redaction_patterns:
+            raise ValueError(f"holds more than {LIMITS.redaction_patterns} patterns; join some with `|`")
+        return self
+
 
 class Trust(Table):
     keys: list[RelativePath] = []

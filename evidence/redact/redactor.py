@@ -42,10 +42,6 @@ class RedactingStream:
     def hits(self) -> list[Hit]:
         return list(self._masker.hits.values())
 
-    @property
-    def changed(self) -> bool:
-        return bool(self._masker.hits) or any(stage.changed for stage in self._stages)
-
 
 class Redactor:
     """Can be shared between threads. Raises UsageError for a pattern that can match empty text."""

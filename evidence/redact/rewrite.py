@@ -72,7 +72,6 @@ class AliasStage:
         self._aliases = aliases
         self._context = b" " * _CONTEXT
         self._held = b""
-        self.changed = False
 
     def feed(self, chunk: bytes, *, last: bool) -> bytes:
         data = self._held + chunk
@@ -81,7 +80,6 @@ class AliasStage:
         # A held tail starts with a slash, which is a boundary just as the end of the text is.
         output = self._aliases.replace(ready, self._context)
         self._context = (self._context + ready[-_CONTEXT:])[-_CONTEXT:]
-        self.changed |= output != ready
         return output
 
     def _cut(self, data: bytes) -> int:
@@ -105,7 +103,6 @@ class ReportStage:
 
     def __init__(self) -> None:
         self._held = b""
-        self.changed = False
 
     def feed(self, chunk: bytes, *, last: bool) -> bytes:
         data = self._held + chunk
@@ -113,6 +110,5 @@ class ReportStage:
         ready, self._held = (data, b"") if tag < 0 else (data[:tag], data[tag:])
         for pattern in _IDENTITIES:
             if b"hostname=" in ready or b"<property" in ready:
-                ready, count = re.subn(pattern, rb'\1""', ready)
-                self.changed = self.changed or count > 0
+                ready = re.sub(pattern, rb'\1""', ready)
         return ready

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
+import re2
+
 from evidence.model.config import Redaction
 from evidence.model.errors import UsageError
 from evidence.model.limits import KIB
@@ -38,7 +40,12 @@ def _users_rules(table: Redaction) -> list[Rule]:
         for number, allowance in enumerate(table.allow, 1)
     ]
     for rule in rules:
-        if can_be_empty(rule.pattern, unicode=rule.unicode):
+        try:
+            matches_nothing = can_be_empty(rule.pattern, unicode=rule.unicode)
+        except re2.error:
+            message = f"[redaction] {rule.name} is not a valid pattern for bytes"
+            raise UsageError.of("bad_config", message, "evidence.toml") from None
+        if matches_nothing:
             raise UsageError.of(
                 "bad_config",
                 f"[redaction] {rule.name} can match empty text",

@@ -58,7 +58,7 @@ class Capture:
         self.redactor = redactor
         self.files = Folder(writer.folder, publishing=True)
         self.untouched: set[str] = set()
-        """Logs in which nothing was replaced, so that scanning them again would find nothing."""
+        """Logs stored just as the scanner read them, so that scanning them again would find nothing."""
         self._sink = sink
         self._guard = threading.Lock()
         self._hits: Counter[str] = Counter()
@@ -98,7 +98,7 @@ class Capture:
             log.pass_on(stream.finish())
         self._room -= log.size
         self.note_hits(stream.hits, f"{step}.log", with_line=True)
-        if not stream.changed and not log.overflowed:
+        if not stream.hits and not log.overflowed:
             self.untouched.add(f"{step}.log.zst")
 
     def open_log(self, step: str) -> BinaryIO:

@@ -45,5 +45,4 @@ def split(data, cuts):
 def streamed(redactor, chunks, **options):
     stream = redactor.stream(**options)
     output = b"".join(map(stream.feed, chunks)) + stream.finish()
-    assert stream.changed == (output != b"".join(chunks))
     return output, stream.hits

@@ -129,8 +129,8 @@ def test_a_pattern_matches_through_invalid_bytes():
     assert streamed(knowing(patterns=[r"pw=\S+"]), [b"pw=a\xffb c"])[0] == f"{HIDDEN} c".encode()
 
 
-@pytest.mark.parametrize("pattern", ["x*", r"\b", "^", "a|", "(?:x?)$"])
-def test_a_pattern_that_can_be_empty_is_refused(pattern):
+@pytest.mark.parametrize("pattern", ["x*", r"\b", "^", "a|", "(?:x?)$", r"\400"])
+def test_a_pattern_that_can_be_empty_or_names_no_byte_is_refused(pattern):
     for table in ({"patterns": [pattern]}, {"allow": [pattern]}):
         with pytest.raises(UsageError) as refusal:
             knowing(**table)
