@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from evidence.actions.project import AnyPath, Project, locate
 from evidence.model.errors import EvidenceError
+from evidence.model.manifest import Manifest
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.model.records import Batch, Record
 from evidence.rules.changes import (
@@ -43,7 +44,7 @@ class DiffResult(Outcome):
     configuration: tuple[Change, ...]
     """Scenario, commands, executables and environment."""
     source_files: tuple[str, ...] | None
-    """What changed between the two commits; None where this clone lacks one."""
+    """What changed between the two commits; None where this clone lacks one, or a tree was dirty."""
     files: tuple[Change, ...]
     """Attachments and products, by digest."""
     tests: CaseChanges
@@ -51,8 +52,9 @@ class DiffResult(Outcome):
 
 
 def _flatten(value: object, name: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, list) and value and all(isinstance(item, dict) and "name" in item for item in value):
-        value = {item["name"]: item for item in value}
+    if isinstance(value, list) and value:
+        named = {str(item["name"]): item for item in value if isinstance(item, dict) and "name" in item}
+        value = named if len(named) == len(value) else value
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _flatten(item, f"{name}.{key}".lstrip("."))
@@ -81,7 +83,10 @@ def _steps(record: Record) -> dict[str, str]:
     return {r.step: f"{r.result} ({r.passed} passed, {r.failed} failed, {r.skipped} skipped)" for r in rows}
 
 
-def _source_files(project: Project | None, commits: list[str]) -> tuple[str, ...] | None:
+def _source_files(project: Project | None, manifests: list[Manifest]) -> tuple[str, ...] | None:
+    if any(facts.source_snapshot != "git_archive" for facts in manifests):
+        return None
+    commits = [facts.commit_sha for facts in manifests]
     try:
         if project is None or not all(map(project.repository.has_commit, commits)):
             return None
@@ -108,7 +113,7 @@ def compare(project: Project | None, before: Inspection, after: Inspection) -> D
         facts=changes(*(record.manifest.model_dump(exclude=_NOT_COMPARED) for record in (old, new))),
         steps=changes(_steps(old), _steps(new)),
         configuration=changes(_configuration(old), _configuration(new)),
-        source_files=_source_files(project, [old.manifest.commit_sha, new.manifest.commit_sha]),
+        source_files=_source_files(project, [old.manifest, new.manifest]),
         files=changes(_files(before), _files(after)),
         tests=case_changes(*tests),
         metrics=metric_moves(old, new),

@@ -59,6 +59,13 @@ def _differences(comparison: DiffResult) -> Iterator[Finding]:
         yield finding("nothing_to_check", "neither run has a test to compare", hint="Read the new run's log.")
 
 
+def _spoils(reason: str, original: RunManifest) -> bool:
+    """Agreement proves nothing if other code ran in place of the commit's, or another seed was used."""
+    if reason in ("snapshot_mismatch", "seed_mismatch", "seed_unconfirmed"):
+        return reason not in original.reasons
+    return reason == "live_worktree_used"
+
+
 def reproduce(
     path: AnyPath, options: RunOptions, *, project: AnyPath = ".", output: Sink | None = None
 ) -> ReproduceResult:
@@ -83,8 +90,7 @@ def reproduce(
         comparison = compare(found, original, recorded.bundle)
     again = recorded.bundle.sound()
     findings, reasons = list(_differences(comparison)), reasons_of(again)
-    # Agreement proves nothing if today's code ran in place of the commit's.
-    findings += [r for r in reasons if r.code == "live_worktree_used"]
+    findings += [reason for reason in reasons if _spoils(reason.code, facts)]
     return ReproduceResult(
         **summary_fields(again.manifest, recorded.path),
         ok=not findings,

@@ -104,5 +104,6 @@ def metric_moves(before: Record | None, after: Record) -> tuple[MetricMove, ...]
     for name, (_, unit) in (old | new).items():
         (was, old_unit), (now, _) = old.get(name, (None, unit)), new.get(name, (None, unit))
         ratio = now / was if was and now is not None and old_unit == unit else math.inf
-        moves.append(MetricMove(name, unit, was, now, ratio if math.isfinite(ratio) else None))
+        units = unit if old_unit == unit else f"{old_unit} -> {unit}"
+        moves.append(MetricMove(name, units, was, now, ratio if math.isfinite(ratio) else None))
     return tuple(moves)

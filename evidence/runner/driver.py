@@ -36,9 +36,11 @@ class Driver:
     def is_up(self) -> bool:
         return self._course.ending == "not_run" and not self._course.fault and self._process.is_running()
 
-    def begin(self) -> None:
+    def begin(self, *, port_was_taken: bool) -> None:
         """Wait for a command to end, or for a server to be ready and answer its console."""
         with suppress(_Cut):
+            if port_was_taken:
+                self._cut("not_ready", "`ready_port` proves nothing: {port} was in use before the step began")
             if self._step.is_server:
                 self._serve()
             else:

@@ -46,9 +46,10 @@ def keep_products(stage: Stage, shelf: BundleWriter) -> tuple[list[ProductRow], 
         if not stage.matches([pattern]):
             problems.append(f"no product matches {pattern}")
     for path in stage.matches(stage.scenario.products):
-        name = stage.label(path).replace("../", "")
-        if name in shelf.names:
-            name = f"{stage.name}/{len(shelf.names)}/{name}"
+        name = stage.site.capture.text(stage.label(path).replace("../", ""), "a product's name")
+        # {out}, the snapshot and other scenarios may use one name, for a file or for a folder.
+        while (shelf.folder / name).exists() or any(str(up) in shelf.names for up in Path(name).parents):
+            name = f"{len(shelf.names)}-{name}"
         try:
             file = _open(stage, path)
         except _Refused as refusal:
@@ -56,6 +57,5 @@ def keep_products(stage: Stage, shelf: BundleWriter) -> tuple[list[ProductRow], 
             continue
         with file:
             digest = shelf.write(name, chunks_of(file), executable=bool(path.stat().st_mode & 0o100))
-            safe_name = stage.site.capture.text(name, "a product's name")
-            rows.append(ProductRow.model_construct(name=safe_name, sha256=digest, bytes=file.tell()))
+            rows.append(ProductRow.model_construct(name=name, sha256=digest, bytes=file.tell()))
     return rows, problems

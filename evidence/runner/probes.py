@@ -1,8 +1,6 @@
 """Small facts read from the run: its runtime, its version and its seed."""
 
 import os
-import signal
-import tempfile
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +10,7 @@ from evidence.model.limits import LIMITS
 from evidence.model.patterns import plain
 from evidence.model.placeholders import names_in
 from evidence.model.trees import strings
-from evidence.runner.process import TICK
+from evidence.runner.collecting import NOTHING, collect
 from evidence.runner.stage import Stage
 from evidence.runner.steps import StepFacts
 
@@ -28,20 +26,17 @@ class Probed(NamedTuple):
 def probe(stage: Stage, key: str, command: str | list[str], *, with_stderr: bool) -> Probed:
     site = stage.site
     launch = stage.launch(command, {})
-    with tempfile.TemporaryFile(dir=site.workdir) as output, open(os.devnull, "r+b") as nothing:
-        with site.wardens.borrowed() as warden:
-            warden.start(
-                launch, nothing.fileno(), output.fileno(), (output if with_stderr else nothing).fileno()
-            )
-            deadline = time.monotonic() + _PROBE_SECONDS
-            while not warden.wait(TICK):
-                floods = os.fstat(output.fileno()).st_size > LIMITS.document_bytes
-                if floods or site.interrupt.name or time.monotonic() > deadline:
-                    warden.signal(signal.SIGKILL)
-            failure = launch.ending(warden.status, warden.start_error)[1]
-        output.seek(0)
+    output, deadline = site.workdir / "probe.txt", time.monotonic() + _PROBE_SECONDS
+
+    def must_end(printed: int) -> bool:
+        return printed > LIMITS.document_bytes or bool(site.interrupt.name) or time.monotonic() > deadline
+
+    with site.wardens.borrowed() as warden:
+        killed = collect(warden, launch, (NOTHING, output, output if with_stderr else NOTHING), must_end)
+        failure = "it did not end" if killed else launch.ending(warden.status, warden.start_error)[1]
+    with open(output, "rb") as file:
         printed = site.capture.text(
-            plain(output.read(_PROBE_BYTES)).decode(errors="replace"), f"the {key} probe"
+            plain(file.read(_PROBE_BYTES)).decode(errors="replace"), f"the {key} probe"
         )
     if failure or not printed.strip():
         return Probed(problem=f"the `{key}` probe failed: {failure or 'it printed nothing'}")

@@ -17,6 +17,8 @@ from evidence.runner.warden import Warden
 
 TICK = 0.05
 _GRACE = 3.0
+LEFT_IN_A_PIPE = 2 * CHUNK
+"""What is still read after a command's end. A process that may not be signalled could write for ever."""
 
 
 class Process:
@@ -43,8 +45,7 @@ class Process:
     def _read_output(self) -> None:
         poller = select.poll()
         poller.register(self._output, select.POLLIN)
-        # A process that may not be signalled could hold the pipe for ever; what it held at the end is read.
-        left_to_drain = 2 * CHUNK
+        left_to_drain = LEFT_IN_A_PIPE
         while left_to_drain > 0:
             ended = self.warden.ended
             if not poller.poll(0 if ended else TICK * 1000):

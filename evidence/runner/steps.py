@@ -15,6 +15,7 @@ from evidence.runner.capture import Log
 from evidence.runner.commands import Launch, identify
 from evidence.runner.course import Course, Patience
 from evidence.runner.driver import Driver
+from evidence.runner.ports import is_listening
 from evidence.runner.process import Process
 from evidence.runner.reports import StepFiles, count_tests, measure
 from evidence.runner.stage import Stage
@@ -125,13 +126,14 @@ def _running(stage: Stage, facts: StepFacts, patience: Patience) -> Iterator[Dri
     site, step = stage.site, facts.step
     assert step.command
     facts.note_launch(step.name, launch := stage.launch(step.command, step.env))
+    port_was_taken = step.ready_port and is_listening(stage.port)
     with (
         _observed(stage, facts) as log,
         site.wardens.borrowed() as warden,
         Process(warden, launch, log, Transcript() if step.is_server else None) as process,
     ):
         driver = Driver(stage, step, process, patience)
-        driver.begin()
+        driver.begin(port_was_taken=port_was_taken)
         yield driver
         facts.course = driver.finish()
 

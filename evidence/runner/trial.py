@@ -1,8 +1,6 @@
 """One case of a comparison: run every runner on it, and judge each against the reference."""
 
-import os
 import shutil
-import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,15 +10,13 @@ from typing import NamedTuple
 from evidence.model.limits import LIMITS
 from evidence.model.placeholders import names_in
 from evidence.model.scenario import Comparison, words
-from evidence.runner.commands import prepare
+from evidence.runner.collecting import NOTHING, collect
+from evidence.runner.commands import Launch, prepare
 from evidence.runner.excerpts import is_binary, last_lines, short_diff
 from evidence.runner.outputs import canonical, first_difference, is_blank, is_readable
-from evidence.runner.process import TICK
 from evidence.runner.stage import Stage
 from evidence.runner.warden import Warden
 from evidence.store.streams import chunks_of
-
-_NOTHING = Path(os.devnull)
 
 
 class CannotStart(Exception):
@@ -42,8 +38,8 @@ class Answer:
     status: int | None
     mishap: tuple[str, str] | None = None
     """`crash` or `timeout`, and that in words."""
-    complaints: Path = _NOTHING
-    """Its stderr, where that is not compared."""
+    complaints: Path = NOTHING
+    """Its stderr, unless that is compared with an oracle's."""
 
 
 class Judgement(NamedTuple):
@@ -122,48 +118,50 @@ class Bench:
     def _golden(self, case: CaseFile) -> Answer:
         if case.golden and not is_readable(case.golden):
             raise CannotStart(f"a runner removed the golden file of {case.name}")
-        return Answer({"output": case.golden or _NOTHING}, self._spec.expected_exit or 0)
+        return Answer({"output": case.golden or NOTHING}, self._spec.expected_exit or 0)
 
     def _run(self, name: str, case: CaseFile) -> Answer:
         spec, warden = self._spec, self._warden
-        stdout, stderr, output = files = self._files[name]
+        stdout, stderr, output = self._files[name]
         if names_output := "output" in self._placeholders[name]:
             shutil.rmtree(output, ignore_errors=True)
             output.unlink(missing_ok=True)
         values = self._stage.values | case.values | {"output": str(output)}
         launch = prepare(spec.runners[name], values, self._env, self._stage.site.root)
         # A runner that is not told the case would pass every one without having seen it.
-        stdin = _NOTHING if self._placeholders[name] & case.values.keys() else case.path
+        stdin = NOTHING if self._placeholders[name] & case.values.keys() else case.path
         # A golden file is one text, so with `stderr` it holds both streams as they were printed.
-        merged = spec.stderr and not spec.oracle and not names_output
+        if spec.stderr and not spec.oracle and not names_output:
+            stderr = stdout
         if not is_readable(case.path):
             raise CannotStart(f"{case.name} was removed before runner `{name}` saw it")
-        with open(stdin, "rb", 0) as given, open(stdout, "wb", 0) as out, open(stderr, "wb", 0) as err:
-            warden.start(launch, given.fileno(), out.fileno(), (out if merged else err).fileno())
-            mishap = self._wait(files)
+        mishap = self._collect(launch, (stdin, stdout, stderr), output)
         ending, detail = launch.ending(warden.status, warden.start_error)
         if ending == "not_started":
             said = last_lines(self._redacted(stderr, "_safe-actual"))
             raise CannotStart(f"runner `{name}` on {case.name}: {detail}" + (f": {said}" if said else ""))
         if names_output:
-            stdout = output if is_readable(output) and not output.is_symlink() else _NOTHING
+            stdout = output if is_readable(output) and not output.is_symlink() else NOTHING
         mishap = mishap or (("crash", detail) if ending == "crashed" else None)
         if spec.stderr and spec.oracle:
             return Answer({"output": stdout, "stderr": stderr}, warden.status, mishap)
         return Answer({"output": stdout}, warden.status, mishap, stderr)
 
-    def _wait(self, files: list[Path]) -> tuple[str, str] | None:
-        deadline, mishap = time.monotonic() + self._spec.case_timeout, None
-        while not self._warden.wait(TICK):
-            if mishap or self._warden.status is not None:
-                continue
-            if max(map(_size, files)) > LIMITS.attachment_bytes:
-                mishap = ("extra_output", f"printed more than {LIMITS.attachment_bytes} bytes")
-            elif time.monotonic() > deadline or self._halted():
-                mishap = ("timeout", f"timed out after {self._spec.case_timeout:g} s")
-            if mishap:
-                self._warden.signal(signal.SIGKILL)
-        return mishap
+    def _collect(
+        self, launch: Launch, files: tuple[Path, Path, Path], output: Path
+    ) -> tuple[str, str] | None:
+        deadline, flooded = time.monotonic() + self._spec.case_timeout, False
+
+        def must_end(printed: int) -> bool:
+            nonlocal flooded
+            flooded = printed + _size(output) > LIMITS.attachment_bytes
+            return flooded or time.monotonic() > deadline or self._halted()
+
+        if not collect(self._warden, launch, files, must_end):
+            return None
+        if flooded:
+            return "extra_output", f"printed more than {LIMITS.attachment_bytes} bytes"
+        return "timeout", f"timed out after {self._spec.case_timeout:g} s"
 
     def _canonical(self, expected: Path, actual: Path) -> tuple[Path, Path]:
         return (

@@ -59,6 +59,10 @@ class Warden:
         message = ("start", os.fsencode(launch.executable), argv, env, bytes(launch.cwd), in_shell)
         self._send(message, [stdin, stdout, stderr])
 
+    def fileno(self) -> int:
+        """Readable when `wait` has news."""
+        return self._channel.fileno()
+
     def _send(self, message: tuple[object, ...], descriptors: list[int] | None = None) -> None:
         with suppress(ConnectionError):  # `wait` finds out
             warden_main.send(self._channel, message, descriptors)
