@@ -56,8 +56,13 @@ def test_a_step_gets_only_the_allowlist_and_what_is_configured(repo):
     )
     env = environment(done)
     assert {name: env.get(name) for name in [*ambient, "NO_COLOR"]} == {
-        **{"STRAY": None, "PIP_X": "2", "LC_PAPER": "C", "CARGO_HOME": "/c"},
-        **{"CI": "true", "OWN": "test/strict", "NO_COLOR": "1"},
+        "STRAY": None,
+        "PIP_X": "2",
+        "LC_PAPER": "C",
+        "CARGO_HOME": "/c",
+        "CI": "true",
+        "OWN": "test/strict",
+        "NO_COLOR": "1",
     }
     own = {
         "SEED": "",

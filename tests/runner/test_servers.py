@@ -99,6 +99,14 @@ def test_a_background_server_stays_up_for_later_steps(repo):
     assert endings(done)["server"] == ("PASS", "stopped")
 
 
+def test_another_steps_port_does_not_make_a_server_ready(repo):
+    first = step("first", [*PYTHON, LISTEN, "{port}"], background=True, ready_port=True)
+    assert outcome(run(repo, steps=[first, step("second", FOREVER, ready_port=True)])) == (
+        "ERROR",
+        "not_ready",
+    )
+
+
 def test_a_background_step_that_talks_is_never_blocked(repo):
     server = step(
         "server", f"echo up; seq 500000; touch {{out}}/said; {FOREVER}", background=True, ready="up"
