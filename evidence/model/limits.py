@@ -27,6 +27,7 @@ class Limits:
     nesting: int = 100  # of JSON, TOML, XML and TAP
     line_bytes: int = MIB  # one line of a table; also the longest log line that a reader matches
     tests: int = 1_000_000  # in one bundle
+    redaction_patterns: int = 500  # patterns and allowances together
     batch_runs: int = 10_000
     signatures: int = 100  # envelopes beside one bundle
     pack_members: int = 200_000

@@ -14,7 +14,7 @@ from evidence.model.scenario import ResultFormat
 from evidence.rules import consistency
 from evidence.rules.declarations import run_against_scenarios
 from evidence.store.logs import log_names
-from evidence.store.rescan import Rescan, free_text
+from evidence.store.rescan import Rescan, free_text, require_few_patterns
 from evidence.store.seal import SealedFiles
 from evidence.store.tables import S, parse_json, parse_stored, parse_table, parse_tests
 
@@ -48,6 +48,7 @@ class Contents:
         texts = self._free_text[layout.EFFECTIVE_CONFIG]
         with self.sealed.reporting(layout.EFFECTIVE_CONFIG):
             tree = parse_json(self.sealed.read(layout.EFFECTIVE_CONFIG))
+            require_few_patterns(tree)
             parsed = parse_stored(EffectiveConfig, tree), parse_stored(Declarations, tree)
             texts += free_text(tree)
             return parsed

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import re2
+
 from evidence.model import layout
 from evidence.model.config import Redaction
 from evidence.model.errors import Refusal, UsageError
@@ -25,6 +27,14 @@ _EXPANSION_SLACK = 64 * MIB
 def _scanner(patterns: tuple[str, ...], allowed: tuple[str, ...], version: str) -> Redactor:
     allow = [{"pattern": pattern, "reason": "as sealed"} for pattern in allowed]
     return Redactor(Redaction.model_validate({"patterns": list(patterns), "allow": allow}), version=version)
+
+
+def require_few_patterns(config: Any) -> None:
+    """Before any is compiled: ten bytes of pattern can cost half a second."""
+    table = config.get("redaction") if isinstance(config, dict) else None
+    lists = table.values() if isinstance(table, dict) else ()
+    if sum(len(each) for each in lists if isinstance(each, list)) > LIMITS.redaction_patterns:
+        raise Refusal.of("limit_exceeded", f"it has more than {LIMITS.redaction_patterns} redaction patterns")
 
 
 def _unknown(tree: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
@@ -56,7 +66,7 @@ class Rescan:
         allowed = tuple(allowance.pattern for allowance in table.allow)
         try:
             self._scanner = _scanner(tuple(table.patterns), allowed, version)
-        except UsageError as error:
+        except (UsageError, re2.error) as error:
             raise Refusal.of("malformed", f"its [redaction] table cannot be used: {error}") from None
 
     def _report(self, name: str, hits: Iterable[Hit], with_line: bool) -> None:

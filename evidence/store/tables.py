@@ -61,6 +61,10 @@ def parse_stored(kind: type[S], values: object) -> S:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
+        if error.error_count() > LIMITS.files:  # Describing each would take a kilobyte.
+            raise Refusal.of(
+                "malformed", f"{error.error_count()} of its values are of the wrong kind"
+            ) from None
         mistakes = error.errors(include_input=False, include_url=False)[:_MISTAKES_NAMED]
         messages = (f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in mistakes)
         raise Refusal([finding("malformed", message) for message in messages]) from None
