@@ -125,6 +125,13 @@ def fuzz(session: nox.Session) -> None:
 
 
 @nox.session
+def screenshot(session: nox.Session) -> None:
+    """Remake docs/report.png. It needs chromium."""
+    session.install("-e", ".[test]", "pillow")
+    session.run("python", "-m", "tools.screenshot")
+
+
+@nox.session
 def mutants(session: nox.Session) -> None:
     """Mutation-test the rules and the validator."""
     session.install("-e", ".[test]")

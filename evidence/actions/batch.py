@@ -188,4 +188,5 @@ def batch(
     if slots.failures:
         raise slots.breakdown(sealed)
     warnings = [warning for recorded in slots.done for warning in recorded.warnings]
-    return batch_result(found, sealed, capability, request.allow_unverified, warnings)
+    kept = tuple(str(recorded.workdir) for recorded in slots.done if options.keep_workdir)
+    return replace(batch_result(found, sealed, capability, request.allow_unverified, warnings), workdirs=kept)

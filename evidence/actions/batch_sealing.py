@@ -39,6 +39,8 @@ class BatchResult(Summary, Outcome):
     """By seed: the tests that both passed and failed on it."""
     pinnable: tuple[str, ...]
     interrupted: str
+    workdirs: tuple[str, ...] = ()
+    """Empty unless they were kept."""
 
 
 def seal_batch(folder: Path, children: Sequence[Run], **own_facts: object) -> Inspection:

@@ -1,13 +1,12 @@
 """Where the marks of the report's small charts go: pass rate and metrics across a capability's pins."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 from evidence.actions.report import PastPin, ShownCapability
-from evidence.render.text import counts, number, short
+from evidence.render.text import counts, number, percent, short
 
 METRICS_CHARTED = 7
 # The plot, within a picture of 240 by 64.
@@ -37,11 +36,6 @@ class Chart:
         """A line breaks at a missing value, and does not pretend to know it."""
         stretches = groupby(self.marks, lambda mark: mark.y is not None)
         return [" ".join(f"{mark.x},{mark.y}" for mark in marks) for known, marks in stretches if known]
-
-
-def percent(rate: float) -> str:
-    """Rounded down, so that one failure in a million is not 100%."""
-    return f"{math.floor(round(rate * 1000, 6)) / 10:g}%"
 
 
 def _pass_rate(pin: PastPin) -> float | None:

@@ -97,6 +97,7 @@ def batch(screen: Screen, result: "BatchResult") -> None:
     headline(screen, result, [bold(f"Shard {result.shard}: ")] if result.shard else [])
     screen.line("  ", pass_rate(result.pass_rate, result.pass_rate_interval))
     remarks(screen, result)
+    screen.names("Work folders", result.workdirs)
     if result.shard:
         screen.next(f"evidence pack {result.run_id} --output FILE, then evidence merge with every shard")
     else:

@@ -51,5 +51,10 @@ def movement(move: "MetricMove") -> str:
     return f"{values} {move.unit}".rstrip() + change
 
 
+def percent(rate: float) -> str:
+    """One failure in a million is not 100%."""
+    return f"{rate if rate > 1 - 1e-12 else min(rate, 0.999):.1%}"
+
+
 def pass_rate(rate: float, interval: tuple[float, float]) -> str:
-    return f"pass rate {rate:.1%} (95% Wilson interval {interval[0]:.1%} to {interval[1]:.1%})"
+    return f"pass rate {percent(rate)} (95% Wilson interval {percent(interval[0])} to {percent(interval[1])})"

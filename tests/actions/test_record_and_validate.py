@@ -93,6 +93,8 @@ def test_the_work_folder_is_removed_unless_it_is_kept(project):
     project.run()
     assert not os.path.exists(os.path.join(os.environ["TMPDIR"], gone.manifest["isolated_workdir"]))
     assert os.path.isfile(os.path.join(kept.json["workdir"], "snapshot", "test.sh"))
+    [of_batch] = project.ask("batch", "--scenario", "test", "--keep-workdir").json["workdirs"]
+    assert os.path.isdir(of_batch)
 
 
 def test_another_tools_folder_is_not_made_to_ignore_itself(project):

@@ -5,8 +5,8 @@ import pytest
 
 from evidence.actions import report as reporting
 from evidence.actions.report import gather_report
-from evidence.render.charts import percent
 from evidence.render.html import report_page
+from evidence.render.text import percent
 from tests.render.reporting import SEEDED_PROJECT, Page, failing_project, page_of
 
 LIMIT = 5_000_000
@@ -83,4 +83,4 @@ def test_older_bundles_and_pins_are_counted(project, monkeypatch):
 
 
 def test_a_rate_is_never_rounded_up_to_all():
-    assert [percent(rate) for rate in (0.999999, 1, 0.29, 0)] == ["99.9%", "100%", "29%", "0%"]
+    assert [percent(rate) for rate in (0.999999, 1, 0.29, 0)] == ["99.9%", "100.0%", "29.0%", "0.0%"]

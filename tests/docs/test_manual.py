@@ -1,0 +1,166 @@
+"""The manual is complete, and what it shows works."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import get_args
+
+import jsonschema
+import pytest
+
+import evidence
+from evidence.cli.main import COMMANDS, build_command
+from evidence.model.codes import HINTS
+from evidence.model.config import Config
+from evidence.model.config_file import parse_config
+from evidence.runner.environment import ALLOWLIST
+from tests.support import ROOT
+from tools import schemas
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/**/README.md"))]
+
+
+def page(name):
+    return (ROOT / name).read_text()
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+def quoted_words(text):
+    return {word for span in re.findall(r"`([^`\n]+)`", text) for word in re.findall(r"[\w*-]+", span)}
+
+
+def bash(repo, script):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = ["bash", "-exo", "pipefail", "-c", script]
+    done = subprocess.run(
+        command, cwd=repo.path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def keys_of(annotation):
+    for name, field in getattr(annotation, "model_fields", {}).items():
+        yield field.alias or name
+        yield from keys_of(field.annotation)
+    for inner in get_args(annotation):
+        yield from keys_of(inner)
+
+
+def test_every_command_and_flag_is_documented():
+    text = page("docs/commands.md")
+    sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^##|\Z)", text, re.M | re.S))
+    assert sections.keys() == COMMANDS.keys()
+    sections["batch"] += sections["run"]
+    root = build_command()
+    for name, command in root.commands.items():
+        flags = {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
+        assert flags - {"--json"} <= quoted_words(sections[name]), name
+        assert ("--json" in flags) == (name not in ("init", "demo", "log"))
+    assert {flag for parameter in root.params for flag in parameter.opts} <= quoted_words(text)
+
+
+def test_every_key_and_inherited_variable_is_documented():
+    keys = set(keys_of(Config))
+    assert {"expect", "min_pass_rate", "copy"} <= keys
+    assert keys | set(ALLOWLIST) <= quoted_words(page("docs/configuration.md"))
+
+
+def test_every_code_is_documented_and_no_other():
+    assert sorted(re.findall(r"^\| `(\w+)` \|", page("docs/findings.md"), re.M)) == sorted(HINTS)
+
+
+def test_every_public_name_is_documented():
+    assert set(evidence.__all__) <= quoted_words(page("docs/api.md"))
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_links_lead_somewhere_and_commands_have_the_flags_shown(path):
+    text, commands = path.read_text(), build_command().commands
+    for target in re.findall(
+        r"\]\((?!https?:|#)([^)#\s]+)", re.sub(r"```.*?```|`[^`\n]*`", "", text, flags=re.S)
+    ):
+        assert (path.parent / target).exists(), target
+    for name, rest in re.findall(rf"\bevidence ({'|'.join(COMMANDS)})\b([^`|&;#\n)]*)", text):
+        known = {"--help", *(flag for parameter in commands[name].params for flag in parameter.opts)}
+        assert set(re.findall(r"(?<=\s)--[a-z-]+", rest)) <= known, f"evidence {name}{rest}"
+
+
+def test_the_readme_lists_every_page():
+    assert [
+        path.name for path in ROOT.glob("docs/*.md") if f"docs/{path.name}" not in page("README.md")
+    ] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    [command] = [
+        line for block in blocks(page("README.md"), "sh") for line in block.splitlines() if "nox" in line
+    ]
+    assert command in page(".ci/run").splitlines()
+
+
+def test_the_readmes_transcript_opens_the_gate(repo):
+    repo.commit(
+        {
+            "pyproject.toml": "[tool.pytest.ini_options]\n",
+            "test_it.py": "def test_it():\n    assert 1 + 1 == 2\n",
+        }
+    )
+    [transcript] = blocks(page("README.md"), "console")
+    assert "Gate OPEN" in bash(repo, "\n".join(re.findall(r"^\$ (.*)", transcript, re.M)))
+
+
+def test_the_command_references_examples_run_in_order(project):
+    assert "Unpinned tests." in bash(project, "".join(blocks(page("docs/commands.md"), "sh")))
+
+
+def test_the_api_example_runs(project):
+    [example] = blocks(page("docs/api.md"), "python")
+    done = subprocess.run([sys.executable, "-c", example], cwd=project.path, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("PASS VERIFIED 3\nopen\n", "")
+
+
+def test_the_configuration_example_is_valid_for_the_tool_and_the_schema():
+    [example] = blocks(page("docs/configuration.md"), "toml")
+    jsonschema.validate(
+        parse_config(example.encode()).written, json.loads(page("schemas/config.schema.json"))
+    )
+
+
+def test_real_output_fits_the_schemas(project, tmp_path):
+    schema, key, pack = json.loads(page("schemas/output.schema.json")), tmp_path / "key", tmp_path / "pack"
+    shard = project.ask("batch", "--scenario", "test", "--shard", "1/1")
+    run = project.run()
+    arguments = {
+        "run": ["--scenario", "test"],
+        "batch": ["--scenario", "test"],
+        "merge": [shard.path],
+        "pin": ["tests", run.path],
+        **{name: [] for name in ("validate", "gate", "matrix", "list", "doctor", "prune")},
+        **{name: ["tests"] for name in ("reproduce", "show")},
+        "keygen": [key],
+        "sign": ["tests", "--key", key],
+        "pack": ["tests", "--output", pack],
+        "unpack": [pack],
+        "diff": ["tests", shard.path],
+        "report": ["--output", tmp_path / "report.html"],
+        "unpin": ["tests"],
+    }
+    assert arguments.keys() == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys() - {"init", "demo", "log"}
+    for name, rest in arguments.items():
+        done = project.ask(name, *rest)
+        assert (done.status, done.json["ok"]) == (0, True), done.stdout
+        jsonschema.validate(done.json, schema | {"$ref": f"#/$defs/{name}"})
+    jsonschema.validate(project.ask("show", "nothing").json, schema)
+    for done in (run, shard):
+        jsonschema.validate(done.manifest, json.loads(page("schemas/manifest.schema.json")))
+
+
+def test_the_schemas_have_not_drifted():
+    assert schemas.drifted() == []
