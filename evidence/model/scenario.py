@@ -131,6 +131,11 @@ class Work(Table):
     console: list[Exchange] = []
     stop: str | None = None
 
+    @property
+    def is_server(self) -> bool:
+        """A server runs until the recorder asks it to stop."""
+        return bool(self.ready or self.ready_port or self.console or self.stop is not None)
+
 
 class Step(Work):
     name: Id
@@ -151,8 +156,7 @@ class Step(Work):
 
     @property
     def is_server(self) -> bool:
-        """A server runs until the recorder asks it to stop."""
-        return bool(self.ready or self.ready_port or self.console or self.background or self.stop is not None)
+        return self.background or super().is_server
 
     @property
     def reader(self) -> str:
@@ -195,7 +199,7 @@ class Scenario(Work):
         misplaced = sorted(self.model_fields_set & set(Work.model_fields) - {"compare"})
         if self.steps and misplaced:
             raise ValueError(f"with `steps`, `{misplaced[0]}` belongs in a step")
-        if self.compare and not self.command and (self.result or self.ready or self.console):
+        if self.compare and not self.command and (self.result or self.is_server):
             raise ValueError("`compare` counts its own tests, and cannot be a server")
         names = [step.name.lower() for step in self.all_steps()]
         if repeated := {name for name in names if names.count(name) > 1}:

@@ -4,8 +4,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-import re2
-
 from evidence.model import layout
 from evidence.model.config import Redaction
 from evidence.model.errors import Refusal, UsageError
@@ -66,7 +64,7 @@ class Rescan:
         allowed = tuple(allowance.pattern for allowance in table.allow)
         try:
             self._scanner = _scanner(tuple(table.patterns), allowed, version)
-        except (UsageError, re2.error) as error:
+        except UsageError as error:
             raise Refusal.of("malformed", f"its [redaction] table cannot be used: {error}") from None
 
     def _report(self, name: str, hits: Iterable[Hit], with_line: bool) -> None:
