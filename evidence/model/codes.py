@@ -10,7 +10,7 @@ REASONS = {
     "snapshot_mismatch": "Fetch missing submodules or LFS objects; have steps write to {out}, not to inputs.",
     "live_worktree_used": "Have the steps load the project from the snapshot; see docs/isolation.md.",
     "not_ready": "Read the step's log, then fix `ready` or raise `startup_timeout`.",
-    "abnormal_exit": "Read the log with `evidence log`. Install a missing program; give a slow step more time.",
+    "abnormal_exit": "See `evidence log`. Install a missing program; give a slow step more time.",
     "interrupted": "Run again and let it finish.",
     "seed_unconfirmed": "Have the scenario print its seed, and set `seed.pattern` to find it.",
     "seed_mismatch": "Pass {seed} or $EVIDENCE_SEED to the program, and keep all 64 bits of it.",
