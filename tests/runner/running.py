@@ -4,6 +4,7 @@ import os
 import random
 import string
 import sys
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -18,7 +19,14 @@ TAP = {"format": "tap"}
 SUMMARY = {"format": "summary", "pattern": r"summary (?P<passed>\d+)/(?P<total>\d+)"}
 FOREVER = "sleep 600"
 
-not_root = pytest.mark.skipif(os.getuid() == 0, reason="root can read every file")
+
+def _modes_are_ignored():
+    with tempfile.NamedTemporaryFile() as file:
+        os.chmod(file.name, 0)
+        return os.access(file.name, os.R_OK)
+
+
+not_root = pytest.mark.skipif(_modes_are_ignored(), reason="root can read every file")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs a child subreaper")
 
 
