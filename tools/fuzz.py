@@ -15,13 +15,13 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
 import atheris
 import zstandard
 
-with atheris.instrument_imports(include=["evidence", "tomllib"]):
+with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["evidence", "tomllib"]):
     from evidence.model import layout
     from evidence.model.config_file import parse_config
     from evidence.model.errors import Refusal, UsageError

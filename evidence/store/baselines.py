@@ -71,6 +71,8 @@ def parse_index(data: bytes, path: object = layout.INDEX) -> Index:
             continue
         try:
             fields = dict(zip(PinRow.model_fields, decode_row(own_rows[0]), strict=True))
+            if fields["capability_id"] != name:
+                raise ValueError("an escape would give one capability a second row")
             index.pins[name] = parse_stored(PinRow, fields)
         except (ValueError, Refusal):
             index.broken[name] = finding("malformed", f"the row of `{name}` cannot be read", path, again)

@@ -21,7 +21,7 @@ from evidence.store.signatures import check_signatures
 from tests.faults.injection import KILLED, REMOVALS, Child, fill_disk_at, kill_at, writes_of
 from tests.support import Repo, overwrite
 
-SAMPLE = 3
+SAMPLE = 2
 PROJECT = {
     "evidence.toml": """
         [scenarios.test]

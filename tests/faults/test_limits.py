@@ -101,7 +101,13 @@ BUNDLES = {
 }
 
 
-@pytest.mark.parametrize("name", BUNDLES)
+def cases(names):
+    """Those that take seconds run only with FAULT_POINTS=all."""
+    slow = {"many_tests", "endless_folders", "endless_members"}
+    return [name for name in names if name not in slow or os.environ.get("FAULT_POINTS") == "all"]
+
+
+@pytest.mark.parametrize("name", cases(BUNDLES))
 def test_a_bundle_past_a_limit_is_refused(recorded, tmp_path, name):
     repo, original = recorded
     BUNDLES[name](bundle := shutil.copytree(original, tmp_path / original.name))
@@ -126,11 +132,21 @@ PACKS = {
 }
 
 
-@pytest.mark.parametrize("name", PACKS)
+@pytest.mark.parametrize("name", cases(PACKS))
 def test_a_pack_that_expands_without_end_is_refused(recorded, tmp_path, name):
     (pack := tmp_path / "bomb.tar.zst").write_bytes(PACKS[name]())
     done = capped(recorded[0], "unpack", pack)
     assert (done.status, done.codes) == (1, {"limit_exceeded"}), done.stdout
+
+
+@pytest.mark.parametrize("limit", ["pack_members", "pack_names_bytes", "pack_bytes", "files"])
+def test_pack_writes_nothing_that_unpack_would_refuse(recorded, tmp_path, monkeypatch, limit):
+    repo, bundle = recorded
+    pack = repo.ask("pack", bundle, "--output", tmp_path / "first").path
+    monkeypatch.setitem(vars(LIMITS), limit, 3)
+    assert repo.ask("unpack", pack).codes == {"limit_exceeded"}
+    assert repo.ask("pack", bundle, "--output", tmp_path / "second").codes == {"limit_exceeded"}
+    assert list(tmp_path.iterdir()) == [pack]
 
 
 def test_a_sparse_pack_is_refused(recorded, tmp_path):
@@ -156,6 +172,12 @@ def test_an_index_past_a_limit_is_refused(pinned, name):
     INDEXES[name](pinned.path / "baselines/index.tsv")
     done = capped(pinned, "gate")
     assert (done.status, done.codes) == (1, {"limit_exceeded"}), done.stdout
+
+
+def test_an_escape_in_the_index_names_no_capability(pinned):
+    index = pinned.path / "baselines/index.tsv"
+    overwrite(index, index.read_text().replace("\ntests", "\n\\u0074ests"))
+    assert pinned.ask("validate").codes == {"malformed"}
 
 
 def test_a_huge_configuration_is_refused(project):
