@@ -100,7 +100,7 @@ def difference(screen: Screen, result: "DiffResult") -> None:
     headline(screen, result.before, [dim("A  ")])
     headline(screen, result.after, [dim("B  ")])
     if result.source_files is None:
-        screen.line(dim("Source files are not compared: a commit is not in this clone."))
+        screen.line(dim("Source files are not compared: a tree was dirty, or a commit is not here."))
     screen.names("Source files", result.source_files or ())
     _environment_and_tests(screen, result)
     if not (result.facts or result.configuration or result.steps or result.files):

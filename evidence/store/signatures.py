@@ -1,6 +1,7 @@
 """in-toto statements about a bundle, in DSSE envelopes, one a line in a file beside it."""
 
 import base64
+import io
 import json
 from codecs import BOM_UTF8
 from collections import Counter
@@ -88,7 +89,7 @@ def envelope(record: Record, key: "PrivateKey") -> bytes:
 
 
 def _lines(data: bytes) -> list[bytes]:
-    lines = (line.removeprefix(BOM_UTF8).strip() for line in data.splitlines())
+    lines = (line.removeprefix(BOM_UTF8).strip() for line in io.BytesIO(data))
     return list(dict.fromkeys(filter(None, lines)))
 
 
