@@ -44,10 +44,9 @@ class Run(NamedTuple):
         return self.tree.code != "false"
 
 
-CHANGES = st.sampled_from(
-    [("code", code) for code in ("true", ":", "false")]
-    + [(part, value) for part in ("scenario", "notes") for value in "ab"]
-)
+# Each part's values. An edit moves on to the next, so it is always a change.
+VALUES = {"scenario": ("a", "b"), "code": ("true", ":", "false"), "notes": ("a", "b")}
+PARTS = st.sampled_from(list(VALUES))
 
 
 class Release(RuleBasedStateMachine):
@@ -61,18 +60,25 @@ class Release(RuleBasedStateMachine):
     def teardown(self):
         shutil.rmtree(self.repo.path)
 
-    @initialize(start_pinned=st.booleans())
-    def start(self, start_pinned):
+    @initialize(part=st.none() | PARTS)
+    def start(self, part):
+        """Most sequences begin just after a pin, where the gate has most to decide."""
         self.run()
-        if start_pinned:
+        if part:
             self.pin(0, False)
+            self.edit_and_commit(part)
 
-    @rule(change=CHANGES, commit=st.booleans())
-    def edit(self, change, commit):
-        self.worktree = self.worktree._replace(**dict([change]))
+    @rule(part=PARTS)
+    def edit(self, part):
+        values = VALUES[part]
+        value = values[values.index(getattr(self.worktree, part)) - 1]
+        self.worktree = self.worktree._replace(**{part: value})
         self.repo.write(self.worktree.files())
-        if commit:
-            self.commit()
+
+    @rule(part=PARTS)
+    def edit_and_commit(self, part):
+        self.edit(part)
+        self.commit()
 
     @rule()
     def commit(self):
@@ -83,7 +89,7 @@ class Release(RuleBasedStateMachine):
     @rule()
     def revert_to_what_was_pinned(self):
         self.worktree = self.pinned.tree
-        self.edit(("notes", self.head.notes), commit=True)
+        self.edit_and_commit("notes")
 
     @rule()
     def squash(self):
@@ -126,4 +132,4 @@ class Release(RuleBasedStateMachine):
 
 
 TestRelease = Release.TestCase
-TestRelease.settings = settings(max_examples=6, stateful_step_count=12)
+TestRelease.settings = settings(max_examples=10, stateful_step_count=10)
