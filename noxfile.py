@@ -74,7 +74,6 @@ def self_gate(session: nox.Session) -> None:
 @nox.session
 def release(session: nox.Session) -> None:
     """Record, pin and gate this project with itself. Commit baselines/ and the matrix afterwards."""
-
     session.install("-e", ".[test]", "ruff~=0.17.8", "mypy~=2.5.0", "types-psutil", "import-linter>=2.5")
     # The bundles are committed, so they get a PATH that says nothing of this machine.
     env = {"PATH": f"{session.bin}:/usr/local/bin:/usr/bin:/bin"}
@@ -135,4 +134,5 @@ def screenshot(session: nox.Session) -> None:
 def mutants(session: nox.Session) -> None:
     """Mutation-test the rules and the validator."""
     session.install("-e", ".[test]")
-    session.run("python", "tools/mutate.py", *session.posargs)
+    for arguments in [session.posargs] if session.posargs else [["checks"], ["rules"]]:
+        session.run("python", "tools/mutate.py", *arguments)

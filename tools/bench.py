@@ -3,13 +3,16 @@
 Each pair is run alternately, after one warm-up of each, and the medians are compared.
 """
 
+import hashlib
 import json
 import os
 import random
+import shlex
 import shutil
 import statistics
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -169,6 +172,61 @@ def listing(scratch: Path) -> Iterator[Row]:
     )
 
 
+def _copy_run(original: Path, run_id: str) -> None:
+    """The same run under another id, sealed again: recording 10,000 would take half an hour."""
+    old = {path.name: path.read_bytes() for path in original.iterdir()}
+    new = old | {"manifest.tsv": old["manifest.tsv"].replace(original.name.encode(), run_id.encode())}
+    for listing, listed in (("checksums.sha256", "manifest.tsv"), ("LOCKED", "checksums.sha256")):
+        digests = (hashlib.sha256(files[listed]).hexdigest().encode() for files in (old, new))
+        new[listing] = old[listing].replace(*digests)
+    (copy := original.with_name(run_id)).mkdir()
+    for name, data in new.items():
+        (copy / name).write_bytes(data)
+
+
+def _with_pins(folder: Path, count: int) -> Path:
+    capabilities = "".join(f'[capabilities.c{n}]\nscenario = "s"\n' for n in range(count))
+    project(folder, f'command = ["true"]\n{capabilities}')
+    pins = f"import evidence as e; run = e.record('s'); [e.pin(f'c{{n}}', run.path) for n in range({count})]"
+    shell(shlex.join([sys.executable, "-c", pins]), folder)
+    return folder
+
+
+def _tenfold(scratch: Path, what: str, command: str, most: float = 10) -> Row:
+    pair = measure(scratch, *(f"cd {size}; evidence {command}" for size in ("large", "usual")), rounds=3)
+    return Row(f"`{command}`, {what}", *pair, most)
+
+
+def large_store(scratch: Path) -> Iterator[Row]:
+    for size, count in (("usual", 1000), ("large", 10_000)):
+        (original,) = _with_pins(scratch / size, 1).glob("artifacts/evidence/2*")
+        for number in range(1, count):
+            _copy_run(original, f"{original.name[:-16]}{number:016x}")
+    for command in ("list", "prune", "report --output ../report.html"):
+        yield _tenfold(scratch, "10,000 / 1,000 bundles", command)
+    yield _tenfold(scratch, "10,000 / 1,000 bundles", "gate", 1.2)
+
+
+def large_registry(scratch: Path) -> Iterator[Row]:
+    _with_pins(scratch / "usual", 50)
+    _with_pins(scratch / "large", 500)
+    for command in ("gate", "matrix", "report --output ../report.html"):
+        yield _tenfold(scratch, "500 / 50 pinned capabilities", command)
+
+
+def refusals(scratch: Path) -> Iterator[Row]:
+    (run,) = _small_runs(scratch, 1).glob("artifacts/evidence/2*")
+    shell("chmod u+w manifest.tsv; truncate -s 8G manifest.tsv", run)
+    # One zstd frame: a member's header as a raw block, then 64 GiB of zeros as run-length blocks.
+    header = tarfile.TarInfo(f"{run.name}/run.log").tobuf()
+    start = b"\x28\xb5\x2f\xfd\x00\x58" + (len(header) << 3).to_bytes(3, "little") + header
+    zeros = (2**17 << 3 | 2).to_bytes(3, "little") + b"\0"
+    (scratch / "endless.tar.zst").write_bytes(start + zeros * 2**19)
+    for work, path in (("a manifest of 8 GiB", run), ("a 2 MiB pack of 64 GiB", "endless.tar.zst")):
+        command = f"evidence validate {path} 2>&1 | grep limit_exceeded"
+        yield Row(f"refusing {work}", *measure(scratch, command, rounds=3), most_mib=200)
+
+
 def jobs(scratch: Path) -> Iterator[Row]:
     folder = project(scratch, f"command = {json.dumps([sys.executable, '-c', 'sum(range(100_000_000))'])}")
     batch = "evidence batch --scenario s --runs 8 --quiet --jobs"
@@ -191,6 +249,9 @@ BENCHMARKS: list[Callable[[Path], Iterator[Row]]] = [
     many_tests,
     many_bundles,
     listing,
+    large_store,
+    large_registry,
+    refusals,
     jobs,
     comparison,
     startup,  # last: a child's peak memory starts from this process's, which it raises

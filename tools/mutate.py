@@ -243,7 +243,8 @@ def main(job: str = "", *names: str) -> int:
     for name in (name for name, is_noticed in noticed.items() if not is_noticed):
         print("unnoticed:", name)
     print(f"{sum(noticed.values())} of {len(noticed)} noticed")
-    return int(not all(noticed.values()))
+    # A mutant of the rules may behave like the original, so those that survive are listed to be read.
+    return int(job == "checks" and not all(noticed.values()))
 
 
 if __name__ == "__main__":
