@@ -13,6 +13,7 @@ from evidence.runner.isolation.guard import Isolation
 from tests.support import Repo
 
 IGNORED = ".venv/\n.tox/\nbuild/\nnode_modules\n__pycache__/\n*.egg-info/\n*.so\n_version.py\n"
+OLD = {"demo/__init__.py": "WHERE = 'installed'\n"}
 SHOW = "import demo; print(demo.WHERE)"
 
 # How setuptools' finder behaves: it comes last, and answers for a mapped package and its children.
