@@ -11,6 +11,7 @@ from evidence.actions.batch_sealing import BatchResult
 from evidence.actions.diff import DiffResult
 from evidence.actions.doctor import DoctorResult
 from evidence.actions.gate import GateResult
+from evidence.actions.init import InitResult
 from evidence.actions.listing import ListResult
 from evidence.actions.matrix import MatrixResult
 from evidence.actions.pack import FiledResult
@@ -32,6 +33,7 @@ DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 # What each command prints with --json. One that ends in an error prints a bare Outcome.
 OUTPUTS = {
+    "init": InitResult,
     "run": RunResult,
     "batch": BatchResult,
     "merge": BatchResult,

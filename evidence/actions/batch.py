@@ -150,7 +150,7 @@ def batch(
     progress: Progress = lambda *_: None,
 ) -> BatchResult:
     found = Project.find(project)
-    capability = found.registry.capability(request.capability) if request.capability else None
+    capability = None if request.capability is None else found.registry.capability(request.capability)
     request = _from_registry(request, capability) if capability else request
     if request.scenario is None:
         hint = "Pass --scenario ID, or --capability ID of a capability that has one."

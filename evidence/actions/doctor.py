@@ -9,6 +9,7 @@ from evidence.actions.project import AnyPath, Project
 from evidence.actions.recorder import Recorder
 from evidence.actions.trust import load_policy, read_key_file
 from evidence.model.config import DETERMINISTIC
+from evidence.model.errors import UsageError
 from evidence.model.findings import Finding, finding, some
 from evidence.model.outcome import Outcome
 from evidence.model.placeholders import names_in
@@ -38,7 +39,10 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
     for name in names:
         recorder = Recorder(found, _trial_plan(found, name), Interrupt())
         findings += _tree_reasons(recorder)
-        findings += [replace(f, message=f"{name}: {f.message}") for f in _scenario_reasons(found, recorder)]
+        for reason, is_certain in _scenario_reasons(found, recorder):
+            (findings if is_certain else warnings).append(
+                replace(reason, message=f"{name}: {reason.message}")
+            )
         if all(step.reader == EXIT_CODE for _, step in recorder.plan.steps()):
             warnings.append(finding("tests_not_counted", f"{name}: only an exit status is checked"))
     if not any(capability.required for capability in config.capabilities.values()):
@@ -46,6 +50,10 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
         warnings.append(
             finding("nothing_to_check", "no capability is required, so the gate cannot open", hint=hint)
         )
+    try:
+        found.baselines.refuse_adoption(found.root / config.paths.matrix)
+    except UsageError as refusal:
+        warnings += refusal.findings
     return DoctorResult(
         ok=not findings,
         findings=tuple(dict.fromkeys(findings)),
@@ -74,26 +82,32 @@ def _tree_reasons(recorder: Recorder) -> Iterator[Finding]:
         yield finding("config_not_committed", "this evidence.toml is not in the commit")
 
 
-def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[Finding]:
+def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Finding, bool]]:
+    """Each reason, and whether it is certain."""
     plan = recorder.plan
     with recorder.workdir() as workdir:
         snapshot, isolation = recorder.isolate(recorder.first_state, workdir)
-        yield from (finding("snapshot_mismatch", problem) for problem in snapshot.problems)
+        yield from ((finding("snapshot_mismatch", problem), True) for problem in snapshot.problems)
         for name, scenario in plan.parts.items():
             values = placeholder_values(plan, name, 0, workdir / "out", snapshot.root)
-            yield from _missing_programs(plan, scenario, values, isolation, snapshot.root)
+            for missing in _missing_programs(plan, scenario, values, isolation, snapshot.root):
+                yield missing, True
             commands = strings(
                 [step.model_dump(include={"command", "console"}) for step in scenario.all_steps()]
             )
             for hit in recorder.redactor(workdir).texts(commands)[1]:
-                yield finding("secret_redacted", f"rule `{hit.rule}` finds a secret in a command")
-        yield from (finding("live_worktree_used", leak) for leak in isolation.leaks())
+                yield finding("secret_redacted", f"rule `{hit.rule}` finds a secret in a command"), True
+        for leak in isolation.leaks():
+            # The working folder, or what a step installs, may come before an installed copy.
+            is_certain = leak not in isolation.foreseen()
+            message = leak if is_certain else f"unless a step shadows it, {leak}"
+            yield finding("live_worktree_used", message), is_certain
     capabilities = project.registry.config.capabilities.values()
     is_seeded = any(c.seeds and c.scenario == plan.reference for c in capabilities) or any(
         part.seed or "seed" in names_in(*strings(part.model_dump())) for part in plan.parts.values()
     )
     if is_seeded and not any(part.seed and part.seed.pattern for part in plan.parts.values()):
-        yield finding("seed_unconfirmed", "it takes a seed, and has no `seed.pattern` to read it back")
+        yield finding("seed_unconfirmed", "it takes a seed, and has no `seed.pattern` to read it back"), True
 
 
 def _missing_programs(

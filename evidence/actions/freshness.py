@@ -24,7 +24,7 @@ def _same_scenario(project: Project, commit: str, facts: Manifest) -> bool:
 
 
 def commit_is_lost(project: Project, facts: Manifest) -> bool:
-    return not project.repository.has_commit(facts.commit_sha)
+    return not project.holds(facts.commit_sha)
 
 
 def _untied(project: Project, facts: Manifest) -> str:

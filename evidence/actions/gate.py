@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from evidence.actions.trust import load_policy
 from evidence.model.config import Capability
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, placed, some
-from evidence.model.layout import INDEX
+from evidence.model.layout import INDEX, SIGNATURE_SUFFIX
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.model.records import Record
 from evidence.model.rows import PinRow
@@ -205,6 +206,11 @@ class _Gatekeeper:
         )
         if self._committed_pins.get(row.capability_id) != row or not all(file in tree for file in files):
             yield finding("pin_not_committed", "the pin is not committed whole")
+            return
+        signature = f"{self._baselines.relative}/{row.capability_id}/{row.run_id}{SIGNATURE_SUFFIX}"
+        with suppress(Refusal):  # An unreadable one is for the trust policy to judge.
+            if (envelopes := bundle.files.signatures()) and envelopes != self._committed(signature):
+                yield finding("pin_not_committed", "the pin's signature is not committed")
 
 
 def _cure(name: str, capability: Capability, found: Sequence[Finding]) -> str:

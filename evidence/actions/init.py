@@ -9,13 +9,16 @@ from typing import NamedTuple
 from evidence.actions.project_kinds import compiled, node, python
 from evidence.actions.project_kinds.project import Project, Proposal
 from evidence.actions.project_kinds.template import UNKNOWN, render
-from evidence.model.errors import ToolError, UsageError
+from evidence.model.config import Paths
+from evidence.model.errors import Refusal, ToolError, UsageError
 from evidence.model.layout import CONFIG_FILE
+from evidence.model.outcome import Outcome
 from evidence.source.repository import Repository
+from evidence.store.baselines import Baselines
 
 
-@dataclass(frozen=True)
-class InitResult:
+@dataclass(frozen=True, kw_only=True)
+class InitResult(Outcome):
     path: str
     kind: str
     notes: tuple[str, ...]
@@ -56,7 +59,7 @@ def init(folder: Path) -> InitResult:
     try:
         proposal, *others = _proposals(project) or [UNKNOWN]
         with path.open("x", encoding="utf-8", errors="replace") as file:
-            file.write(render(proposal))
+            file.write(render(proposal, _free_paths(project.root)))
     except FileExistsError:
         raise _exists(path) from None
     except OSError as error:
@@ -67,7 +70,7 @@ def init(folder: Path) -> InitResult:
     ]
     if project.repository.is_ignored(path):
         notes.append(f"git ignores {CONFIG_FILE}: commit it with `git add -f`.")
-    return InitResult(str(path), proposal.kind, tuple(notes))
+    return InitResult(ok=True, path=str(path), kind=proposal.kind, notes=tuple(notes))
 
 
 def _find_root(repository: Repository) -> Path:
@@ -88,6 +91,16 @@ def _proposals(project: Project) -> list[Proposal]:
         present = [_PYTHON]
     present.sort(key=lambda ecosystem: -sum(path.endswith(ecosystem.sources) for path in project.files))
     return [proposal for ecosystem in present if (proposal := ecosystem.propose(project))]
+
+
+def _free_paths(root: Path) -> dict[str, str]:
+    """Many projects have a baselines folder of their own, which `pin` would refuse to adopt."""
+    paths = Paths()
+    try:
+        Baselines(root, paths.baselines).refuse_adoption(root / paths.matrix)
+    except (UsageError, Refusal, NotADirectoryError):
+        return {"baselines": f"evidence-{paths.baselines}"}
+    return {}
 
 
 def _exists(path: Path) -> UsageError:

@@ -75,7 +75,7 @@ def merge(
     allow_unverified: bool = False,
 ) -> BatchResult:
     found = Project.find(project)
-    wanted = found.registry.capability(capability) if capability else None
+    wanted = None if capability is None else found.registry.capability(capability)
     artifacts = found.artifacts
     with ExitStack() as stack:
         parts = [stack.enter_context(inspected(locate(found, path))) for path in paths]

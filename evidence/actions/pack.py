@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evidence.actions.project import AnyPath, Project, locate
 from evidence.model.errors import UsageError
-from evidence.model.layout import CHECKSUMS, LOCK, RUN_ID
+from evidence.model.layout import CHECKSUMS, CONFIG_FILE, INDEX, LOCK, RUN_ID, SIGNATURE_SUFFIX
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.store.disk import publish, staging
 from evidence.store.filing import file_bundle, refuse_conflicts
@@ -21,10 +21,14 @@ class FiledResult(Summary, Outcome):
 
 
 def writable(output: AnyPath) -> Path:
-    """Where a command's `--output` goes, its folder made. It never lands in or on a bundle."""
+    """Where a command's `--output` goes, its folder made. It never lands on a bundle or the index."""
     target = Path(os.path.realpath(output))
     if target.exists() and not target.is_file():
         raise UsageError.of("bad_usage", "--output must name a regular file", output)
+    if target.name in (CONFIG_FILE, INDEX) or target.name.endswith(SIGNATURE_SUFFIX):
+        raise UsageError.of(
+            "bad_usage", "--output names one of the tool's own files", output, "Write it elsewhere."
+        )
     if any((folder / LOCK).exists() and (folder / CHECKSUMS).exists() for folder in target.parents):
         raise UsageError.of("bad_usage", "--output is inside a sealed bundle", output, "Write it elsewhere.")
     try:

@@ -61,7 +61,7 @@ def pin(
         missed = shortfalls(wanted, record)
         if refusals or (missed and not allow_failure):
             raise Refusal(placed(refusals + ([] if allow_failure else missed), source))
-        baselines.refuse_foreign(capability)
+        baselines.refuse_foreign(capability, found.root / config.paths.matrix)
         previous = _previous_pin(found, capability)
         warnings = [*missed, *staleness(found, record.manifest), *caveats(record)]
         warnings += [*_other_failures(found, record), *_lost_tests(previous, bundle)]
@@ -127,7 +127,7 @@ def _stands_alone(facts: RunManifest | BatchManifest, capability: Capability) ->
 
 
 def _previous_pin(project: Project, capability: str) -> Inspection | None:
-    row = project.baselines.index().pins.get(capability)
+    row = project.baselines.index(settling=True).pins.get(capability)
     previous = project.baselines.inspect(row) if row else None
     return previous if previous and not previous.findings else None
 

@@ -27,6 +27,7 @@ class Project:
         self.root = root
         self._parsed: dict[bytes, Registry] = {}
         self._committed: dict[str, Registry] = {}
+        self._held: dict[str, bool] = {}
 
     @classmethod
     def search(cls, folder: AnyPath) -> Self | None:
@@ -34,7 +35,7 @@ class Project:
         for candidate in (start, *start.parents):
             if (candidate / CONFIG_FILE).is_file():
                 return cls(candidate)
-            if (candidate / ".git").is_dir():
+            if _starts_another_repository(candidate):
                 break
         return None
 
@@ -66,6 +67,15 @@ class Project:
             self._committed[commit] = self._parse(data)
         return self._committed[commit]
 
+    def holds(self, commit: str) -> bool:
+        """False after a squash, and in a shallow or partial clone without that commit's configuration."""
+        if commit not in self._held:
+            repository = self.repository
+            self._held[commit] = repository.has_commit(commit) and not repository.lacks_blob(
+                commit, repository.prefix + CONFIG_FILE
+            )
+        return self._held[commit]
+
     @cached_property
     def repository(self) -> "Repository":
         from evidence.source.repository import Repository
@@ -88,6 +98,14 @@ class Project:
         return Baselines(self.root, self.registry.config.paths.baselines)
 
 
+def _starts_another_repository(folder: Path) -> bool:
+    """A clone or a linked worktree does. A submodule is part of the project around it."""
+    if (marker := folder / ".git").is_file():
+        git_dir = Path(os.fsdecode(marker.read_bytes()).strip())
+        return "modules" not in git_dir.parts or git_dir.parent.name == "worktrees"
+    return marker.is_dir()
+
+
 def locate(project: Project | None, name: AnyPath) -> Path:
     """The bundle or pack that a user means by a path, a run id, or a pinned capability's name."""
     text = os.fspath(name)
@@ -98,7 +116,7 @@ def locate(project: Project | None, name: AnyPath) -> Path:
         if is_run_id(text) and (found := project.artifacts.find(text) or project.baselines.find(text)):
             return found
         if text in project.registry.config.capabilities:
-            return project.baselines.path_of(project.baselines.index().row(text))
+            return project.baselines.pinned_for(text)
     if not exists:
         raise UsageError.of("not_found", "there is no such path, run id or capability", text)
     return Path(text).resolve()

@@ -25,6 +25,7 @@ from evidence.runner.capture import Capture, Sink
 from evidence.runner.effective_config import write_effective_config
 from evidence.runner.environment import ci_job_url
 from evidence.runner.execution import Execution, execute
+from evidence.runner.input_watch import InputWatch
 from evidence.runner.interrupts import Interrupt
 from evidence.runner.isolation.guard import Isolation
 from evidence.runner.plan import Plan
@@ -166,7 +167,8 @@ class Recorder:
             capture = Capture(writer, redactor, sink)
             with closing(Wardens(self.interrupt)) as wardens:
                 snapshot, isolation = self.isolate(start, workdir)
-                site = Site(plan, workdir, snapshot.root, isolation, capture, wardens, self.interrupt)
+                inputs = InputWatch(snapshot, self.inputs)
+                site = Site(plan, workdir, snapshot.root, inputs, isolation, capture, wardens, self.interrupt)
                 execution = execute(site, shelf)
             steps = write_tables(capture, execution)
             facts = RunManifest.model_construct(
@@ -190,7 +192,7 @@ class Recorder:
         self, site: Site, start: WorkingState, snapshot: Snapshot, execution: Execution
     ) -> dict[str, Any]:
         plan, capture, end = site.plan, site.capture, self._state()
-        altered = snapshot.changed(self.inputs) if self.inputs else []
+        altered = site.inputs.changed()
         problems = snapshot.problems + ([f"a step changed {some(altered)}"] if altered else [])
         runtime_problem = some(probed.problem for probed in execution.runtimes if probed.problem)
         runtimes = dict.fromkeys(probed.value for probed in execution.runtimes if probed.value)

@@ -11,7 +11,7 @@ from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import Finding, finding, some
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Outcome, Summary, summary_fields
-from evidence.model.records import Batch
+from evidence.model.records import Batch, Run
 from evidence.rules.batches import reasons_of
 from evidence.runner.capture import Sink
 from evidence.runner.interrupts import catching_interrupts
@@ -59,6 +59,13 @@ def _differences(comparison: DiffResult) -> Iterator[Finding]:
         yield finding("nothing_to_check", "neither run has a test to compare", hint="Read the new run's log.")
 
 
+def _other_failures(before: Run, after: Run) -> Iterator[Finding]:
+    """`cargo test -q` names only the tests that fail, so they are in a step's detail and not in tests.tsv."""
+    for old, new in zip(before.steps, after.steps, strict=False):
+        if old.reader == "cargo" and old.fault == new.fault == "failure" and old.detail != new.detail:
+            yield finding("outcome_differs", f"in step `{old.step}`, {old.detail}; now {new.detail}")
+
+
 def _spoils(reason: str, original: RunManifest) -> bool:
     """Agreement proves nothing if other code ran in place of the commit's, or another seed was used."""
     if reason in ("snapshot_mismatch", "seed_mismatch", "seed_unconfirmed"):
@@ -89,7 +96,8 @@ def reproduce(
             recorded = Recorder(found, plan, interrupt, reproduces=facts).record(plan, output)
         comparison = compare(found, original, recorded.bundle)
     again = recorded.bundle.sound()
-    findings, reasons = list(_differences(comparison)), reasons_of(again)
+    findings = list(_differences(comparison)) or list(_other_failures(record, again.runs[0]))
+    reasons = reasons_of(again)
     findings += [reason for reason in reasons if _spoils(reason.code, facts)]
     return ReproduceResult(
         **summary_fields(again.manifest, recorded.path),

@@ -8,10 +8,10 @@ from typing import Any
 
 from evidence.cli import options
 from evidence.cli.output import finish, tolerating_closed_pipe
-from evidence.render.screen import Screen, bold, dim, near
+from evidence.render.screen import Screen, bold, dim
 
 
-def init_command() -> None:
+def init_command(as_json: options.Json = False) -> None:
     """Write an evidence.toml for this project.
 
     It knows pytest, uv, Jest, Vitest, node --test, Cargo, Go, Maven and Gradle, and never overwrites.
@@ -21,14 +21,9 @@ def init_command() -> None:
       evidence init
     """
     from evidence.actions.init import init
+    from evidence.render import looking
 
-    result = init(Path.cwd())
-    with tolerating_closed_pipe():
-        screen = Screen(sys.stdout)
-        screen.line(f"Wrote {near(result.path)} ({result.kind} project).")
-        for note in result.notes:
-            screen.line("  ", note)
-        screen.next("commit evidence.toml, then run evidence run --scenario test")
+    finish(init(Path.cwd()), looking.new_configuration, as_json=as_json)
 
 
 def demo_command() -> None:

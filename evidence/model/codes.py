@@ -3,7 +3,7 @@
 # Why a bundle is UNVERIFIED. Frozen for schema version 1.
 REASONS = {
     "dirty_at_start": "Commit, stash or ignore those files, then run again.",
-    "dirty_at_end": "Leave the checkout alone while a run is going, then run again.",
+    "dirty_at_end": "Start from a clean tree, and leave the checkout alone while the run is going.",
     "commit_changed": "Do not commit or switch branches during a run. Run again.",
     "commit_unavailable": "Make a first commit, then run again.",
     "config_not_committed": "Commit evidence.toml (with `git add -f` if it is ignored), then run again.",
@@ -17,7 +17,10 @@ REASONS = {
     "runtime_unverified": "Check that the command exists and that the `runtime` probe exits 0 with output.",
     "metadata_missing": "Check that the `project.version` probe exits 0 with output.",
     "fixture_input": "Run without --fixture-log.",
-    "secret_redacted": "Stop printing the secret and rotate it. Allow a placeholder in [redaction] allow.",
+    "secret_redacted": (
+        "Look for (REDACTED) in the bundle. Stop printing a real secret, and rotate it. For a made-up one, "
+        "add [redaction] to evidence.toml, with allow = [{ pattern = 'THE TEXT', reason = \"WHY\" }]."
+    ),
     "batch_incomplete": "Run the batch again and let it finish.",
 }
 
@@ -90,7 +93,7 @@ WARNINGS = {
     "untracked_files": "Commit or ignore them. They are no part of what was tested.",
     "pin_not_committed": "Commit the baselines folder, so that other clones see the pin.",
     "tests_not_counted": "Give the scenario a `result` reader, so that a run of no tests cannot pass.",
-    "unchecked_copy": "Install from a lock file in a `setup` step if these need to be checked too.",
+    "unchecked_copy": "Install or build them in a `setup` step if these need to be checked too.",
     "other_run_failed": "Find out why before you rely on this pin. `evidence batch` measures flakiness.",
     "tests_removed": "Check that they were removed on purpose.",
     "flaky_test": "Make the test depend on the seed alone.",

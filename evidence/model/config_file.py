@@ -18,8 +18,8 @@ from evidence.model.trees import depth_of, leaves
 
 _PLAINER = {
     "missing": "is required",
-    "model_type": "should be a table",
-    "dict_type": "should be a table",
+    "model_type": 'should be a table, such as { key = "value" }',
+    "dict_type": 'should be a table, such as { key = "value" }',
     "list_type": "should be a list, in [ ]",
     "string_type": "should be text, in quotes",
     "int_type": "should be a whole number, without quotes",

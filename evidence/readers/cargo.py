@@ -157,7 +157,7 @@ class _Log:
         self._tally.failed += summary["failed"]
         self._tally.skipped += summary["skipped"]
         if summary["failed"] and (names := [name for name in target.tests if target.tests[name] == "failed"]):
-            note_failure(self._tally, ", ".join(names) + " failed")
+            note_failure(self._tally, ", ".join(sorted(names)) + " failed")
 
     def _stable_names(self, target: _Target) -> Iterator[tuple[str, str]]:
         """A doc-test is named by its line, which moves with every edit. Number an item's examples instead."""

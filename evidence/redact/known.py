@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from evidence.redact.names import is_secret_name, url_credentials
+from evidence.redact.names import credentials, holds_secret
 from evidence.redact.rules import STAND_IN_LOGIN
 
 SHORTEST_AMBIENT = 12
@@ -12,7 +12,8 @@ SHORTEST_AMBIENT = 12
 
 # Base64 can start with a slash too, but hardly with a word between two.
 _PATH = re.compile(
-    r"(?:~/|\.\.?/|[A-Z]:\\|/\.?[A-Z]?[a-z_-]+/).*|/[a-z_.-]+|[\w./-]+\.(?:json|pem|key|txt)|[a-z_.-]+(?:/[a-z_.-]+)+"
+    r"(?:~/|\.\.?/|[A-Z]:\\|/\.?[A-Z]?[a-z_-]+/).*|/[a-z_.-]+|[\w./-]+\.(?:json|pem|key|txt)"
+    r"|[a-z_.-]+(?:/[a-z_.-]+[0-9]*)+|[\w.-]+(?:/[\w.-]+)+\.[a-z]{2,4}"
 )
 _REFERENCE = re.compile(r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<[\w -]+>|[*X-]+|(?:op|vault|file)://.*|arn:aws:.*")
 _ENDPOINT = re.compile(r"[a-z][a-z0-9+.-]*://[^/]*(?:/[a-z._-]*[0-9]{0,2})*")
@@ -42,14 +43,20 @@ def known_secrets(
 
 
 def _ambient(name: str, value: str) -> list[str]:
-    if is_secret_name(name) and not _ENDPOINT.fullmatch(value):
-        return [] if _REFERENCE.fullmatch(value) or _PATH.fullmatch(value) else [value]
+    if holds_secret(name, value) and not _ENDPOINT.fullmatch(value):
+        return [] if _points_elsewhere(value) else [value]
     if name.startswith(("CI_COMMIT_", "CI_MERGE_REQUEST_")):  # prose, which may quote any URL
         return []
-    credentials = [
-        value[start:end] for start, end in url_credentials(value) if not _is_user(value, start, end)
+    found = [value[start:end] for start, end in credentials(value) if not _is_user(value, start, end)]
+    return [
+        text
+        for text in found
+        if not (is_stand_in(text) or _points_elsewhere(text) or _ENDPOINT.fullmatch(text))
     ]
-    return [credential for credential in credentials if not is_stand_in(credential)]
+
+
+def _points_elsewhere(value: str) -> bool:
+    return bool(_REFERENCE.fullmatch(value) or _PATH.fullmatch(value))
 
 
 def is_stand_in(password: str) -> bool:

@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 MASK = "***"
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = re.compile(r"[Ss]3(?![A-Za-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
     r"\w*(?:password|passwd|passphrase|secret|token|credential)|passwords|secrets|credentials|creds"
     r"|(?:api|access|secret|private|signing|auth|master|license|app)key|pass|sshpass|pwd|pw|pat|jwt"
@@ -22,35 +22,61 @@ _ABOUT = frozenset(
     pattern regex command cmd user username email domain issuer audience scope scopes region fingerprint
     location through usage ref cache""".split()  # noqa: SIM905
 )
-# Before `key` or `token`, these make it no secret.
-_HARMLESS_KIND = frozenset(
-    """public pub publishable gpg pgp cache sort primary foreign partition idempotency hash index lookup
-    row object host hot short group project routing site eos bos pad unk sep cls mask page next
-    cancellation step plan job build result s matrix""".split()  # noqa: SIM905
-)
+# Before a secret word, these make it public.
+_PUBLIC_KEYS = """public pub publishable gpg pgp cache sort primary foreign partition idempotency hash index
+    lookup row object host hot short group project site page step plan job build result matrix config"""
+_PUBLIC_TOKENS = "public publishable eos bos pad unk sep cls mask page next cancellation"
+_PUBLIC_KIND = {"key": _PUBLIC_KEYS.split(), "token": _PUBLIC_TOKENS.split()}
+_UNCLEAR_KEYS = frozenset(["routing", "s3"])
 _SWITCHES = frozenset(["use", "has", "is", "no", "skip", "enable", "disable", "require", "max", "min", "num"])
+_LETTER_BESIDE_DIGIT = re.compile(r"[A-Za-z](?=[0-9])|[0-9](?=[A-Za-z])")
+_FIELD = re.compile(
+    r"""(?<![^\s;,"'=])([\w.-]{1,64})=(?=("[^"]{1,512}"|'[^']{1,512}'|\{[^}]{1,512}\}|[^\s;"']{1,512}))"""
+)
 _LOGIN = re.compile(r"(?<=://)([^\s/:@?#]*)(?::([^\s/]+))?@")
 _PARAMETER = re.compile(r"(?<=[?&;])([\w.-]{1,64})=([^&;#\s\"']+)")
 _PUBLIC_USERS = frozenset(["git", "hg", "svn", "root", "postgres", "anonymous"])
 
 
-def is_secret_name(name: str) -> bool:
-    """Whether a variable or a settings key of this name holds a secret itself."""
+def _announces(name: str) -> bool | None:
+    """Whether a name says that its value is a secret. None where it could mean either."""
     words = [word.lower() for word in _WORD.findall(name)]
     places = [place for place, word in enumerate(words) if _SECRET_WORD.fullmatch(word)]
-    if not places or words[0] in _SWITCHES:
+    if not places:
         return False
     place = places[-1]
-    word, before, after = words[place], words[:place], words[place + 1 :]
+    word, kind, after = words[place], words[place - 1] if place else "", words[place + 1 :]
     if word == "webhook":
         return after in ([], ["url"])
-    if word in ("key", "token") and before and before[-1] in _HARMLESS_KIND:
+    if kind in _PUBLIC_KIND.get(word, ()) or (word in ("key", "pwd") and not kind):
         return False
-    if word in ("key", "pwd") and not before:
+    if word in ("auth", "cookie") and after in (["config"], ["header"], ["value"], ["string"]):
+        return True
+    if after and after[-1] in _ABOUT:
+        return None if (word, after) == ("secret", ["id"]) else False
+    if word in ("auth", "jwt", "cookie") and after:
         return False
-    if word in ("pass", "auth", "jwt", "cookie", "pw", "pat") and after:
-        return after in (["config"], ["header"], ["value"], ["string"]) and word in ("auth", "cookie")
-    return not (after and after[-1] in _ABOUT)
+    is_abbreviated = word in ("pass", "pw", "pat") and after
+    return (
+        None if words[0] in _SWITCHES or is_abbreviated or (word == "key" and kind in _UNCLEAR_KEYS) else True
+    )
+
+
+def holds_secret(name: str, value: object) -> bool:
+    """Whether a variable or a settings key holds a secret itself. Under an unclear name, random text does."""
+    if (announced := _announces(name)) is not None:
+        return announced
+    return isinstance(value, str) and " " not in value and len(_LETTER_BESIDE_DIGIT.findall(value)) >= 3
+
+
+def credentials(text: str) -> list[tuple[int, int]]:
+    """Where a value holds a secret: in a URL, or as a field of a connection string or a list of options."""
+    spans = url_credentials(text)
+    for field in _FIELD.finditer(text):
+        if holds_secret(field[1], field[2]) or (field[1].lower() == "pwd" and ";" in text):
+            quotes = int(field[2][0] + field[2][-1] in ('""', "''", "{}"))
+            spans.append((field.start(2) + quotes, field.end(2) - quotes))
+    return spans
 
 
 def url_credentials(text: str) -> list[tuple[int, int]]:
@@ -67,18 +93,20 @@ def url_credentials(text: str) -> list[tuple[int, int]]:
     return spans + [
         parameter.span(2)
         for parameter in _PARAMETER.finditer(text)
-        if is_secret_name(parameter[1]) or parameter[1].lower() in ("key", "sig", "signature")
+        if holds_secret(parameter[1], parameter[2]) or parameter[1].lower() in ("key", "sig", "signature")
     ]
 
 
 def mask_config(value: T) -> T:
-    """The same tree, with `***` for values under secret names and for credentials in URLs."""
+    """The same tree, with `***` for values under secret names and for credentials inside others."""
     return cast("T", _masked(value, secret=False))
 
 
 def _masked(value: object, *, secret: bool) -> object:
     if isinstance(value, dict):
-        return {key: _masked(item, secret=secret or is_secret_name(str(key))) for key, item in value.items()}
+        return {
+            key: _masked(item, secret=secret or holds_secret(str(key), item)) for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return type(value)(_masked(item, secret=secret) for item in value)
     if secret and value is not None and not isinstance(value, bool):
@@ -86,7 +114,7 @@ def _masked(value: object, *, secret: bool) -> object:
     if not isinstance(value, str):
         return value
     pieces, position = [], 0
-    for start, end in sorted(url_credentials(value)):
+    for start, end in sorted(credentials(value)):
         if start >= position:
             pieces += [value[position:start], MASK]
         position = max(position, end)

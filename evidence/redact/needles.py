@@ -11,6 +11,8 @@ from evidence.redact.parts import LONGEST_WHOLE, Part, Surprise, parts_of
 
 _CASE_MATTERS_BELOW = 8
 _LONG = 256
+# As node, od and hexdump print bytes; as Go does; as Rust, Java and Python do; as JSON has them.
+_BYTE_LISTS = ((b"%02x", b" "), (b"%d", b" "), (b"%d", b", "), (b"%d", b","))
 
 
 class Needle(NamedTuple):
@@ -77,11 +79,14 @@ def _spans(part: Part, text: bytes, surprise: Surprise) -> list[Span]:
 
 
 def _encoded(text: bytes, spans: list[Span]) -> Iterator[bytes]:
-    """Hex, and the base64 characters that depend on a span alone, at each alignment."""
+    """Hex, lists of bytes, and the base64 characters that depend on a span alone, at each alignment."""
     if len(text) > _LONG and spans:
         spans = [(start, min(end + 12, len(text))) for start, end in [*spans[::8], *spans[-1:]]]
     digits = text.hex().encode()
     yield from (digits[2 * start : 2 * end] for start, end in spans if end - start >= 5)
+    for number, separator in _BYTE_LISTS:
+        listed = [number % byte for byte in text]
+        yield from (separator.join(listed[start:end]) for start, end in spans if end - start >= 6)
     for shift in range(3):
         padded = bytes(shift) + text
         for encoded in {fold(base64.b64encode(padded)), base64.urlsafe_b64encode(padded)}:

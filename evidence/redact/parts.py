@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from evidence.redact.escapes import Span
 from evidence.redact.known import SHORTEST_AMBIENT, KnownSecret, is_stand_in
-from evidence.redact.names import is_secret_name, url_credentials
+from evidence.redact.names import holds_secret, url_credentials
 
 LONGEST_WHOLE = 128
 # In bits: how unlikely a piece must be before a match is taken for the secret and not for chance.
@@ -85,15 +85,15 @@ def _lines(value: str, shortest: int, depth: int) -> Iterator[Part]:
             yield Part(line, in_pieces=not found)
 
 
-def _is_secret_field(name: str) -> bool:
-    return not name or is_secret_name(name) or name.lower() in ("key", "pwd", "pin")
+def _is_secret_field(name: str, text: str = "") -> bool:
+    return not name or holds_secret(name, text) or name.lower() in ("key", "pwd", "pin")
 
 
 def _field(name: str, text: str, shortest: int, depth: int) -> Iterator[Part]:
     text = text.strip()
     if depth < 3 and (inner := list(_inner_parts(text, shortest, depth + 1))):
         yield from inner
-    elif _is_secret_field(name):
+    elif _is_secret_field(name, text):
         yield Part(text, whole=len(text) >= shortest and not is_stand_in(text))
     elif not _PUBLIC_FIELD.fullmatch(name):
         yield Part(text, whole=False)

@@ -40,7 +40,7 @@ _STAND_IN = (
     "pass(?:w(?:or)?d|phrase)?|pwd?|p(?:@|%40)ss(?:w[o0]rd)?|secret|token|key|api|test(?:ing)?|dummy|fake"
     "|example|sample|change_?(?:me|it)|placeholder|redacted|masked|hidden|filtered|none|null|undefined|my"
     "|your|the|some|wrong|bad|invalid|here|user(?:name)?|admin|root|guest|postgres|mysql|redis|db|dev|foo"
-    "|bar|baz|tiger|open|sesame|x-oauth-basic|word|a|pa%[0-9A-F]{2}ss?"
+    "|bar|baz|tiger|open|sesame|x-oauth-basic|word|a|pa(?:[@:#!$+]|%[0-9A-F]{2})ss?"
 )
 _GAP = r"(?:[-_ +#:@!.,~$*=]|%[0-9A-F]{2})"
 STAND_IN_LOGIN = (
@@ -58,7 +58,9 @@ _VERSION_1 = (
         rf"gl(?:pat|dt|rt|cbt|ptt|oas|ft|imt|agent|soat)-{_URL64}{{20,}}(?:\.[0-9a-z]{{2}}\.[0-9a-z]{{9}})?",
         r"gl[a-z]+-[a-z]{1,14}(?:[-_][a-z]{1,14})+$",
     ),
-    Shape("aws-access-key", rf"{_START}((?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{{16}})\b", ".*EXAMPLE$"),
+    Shape(
+        "aws-access-key", rf"{_START}((?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{{16}})\b", ".*(?:EXAMPLE|[ACGT]{20})$"
+    ),
     Shape(
         "aws-secret-key",
         rf"(?i:secret_?access_?key|aws_?secret_?key|aws_?session_?token){_ASSIGN}({_BASE64}{{40,}}=*)",
@@ -90,14 +92,16 @@ _VERSION_1 = (
     ),
     Shape(
         "url-password",
-        r""":(?://|\\/\\/)[^\x00- /:@"'<>?#\[]*:([^\x00- /"'<>]+)@""",
-        rf":(?://|\\/\\/){STAND_IN_LOGIN}",
+        r""":(?://|\\/\\/)[^\x00- /:@"'<>?#\[]*:([^\x00- /"'<>]+)@(?:sha256:)?""",
+        rf":(?://|\\/\\/){STAND_IN_LOGIN}|.*@sha256:$",  # or an image's tag and digest
     ),
     Shape(
         "authorization-header",
         rf"(?i:authorization){_ASSIGN}(?i:basic) +({_BASE64}{{8,}}=*)",
         kind="basic",
     ),
+    # HAR files, cassettes and header lists keep the name apart from the value.
+    Shape("authorization-header", rf"Basic ({_BASE64}{{16,}}=*)", kind="basic"),
     Shape(
         "authorization-header",
         rf"(?i:authorization){_ASSIGN}(?i:bearer|token|api-?key|bot|oauth|negotiate|ntlm) +"

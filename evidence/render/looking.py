@@ -18,6 +18,7 @@ from evidence.render.text import counted, movement, short
 if TYPE_CHECKING:
     from evidence.actions.diff import DiffResult
     from evidence.actions.doctor import DoctorResult
+    from evidence.actions.init import InitResult
     from evidence.actions.listing import Listed, ListResult
     from evidence.actions.prune import PruneResult
     from evidence.actions.reproduce import ReproduceResult
@@ -118,6 +119,13 @@ def reproduction(screen: Screen, result: "ReproduceResult") -> None:
     what = "came out as before" if result.ok else "did not come out as before"
     screen.line(verdict("SAME" if result.ok else "DIFFERS"), f" {short(result.commit_sha)} {what}.")
     directory_line(screen, result)
+
+
+def new_configuration(screen: Screen, result: "InitResult") -> None:
+    screen.line(f"Wrote {near(result.path)} ({result.kind} project).")
+    for note in result.notes:
+        screen.line("  ", note)
+    screen.next("commit evidence.toml, then run evidence run --scenario test")
 
 
 def diagnosis(screen: Screen, result: "DoctorResult") -> None:

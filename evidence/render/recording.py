@@ -67,6 +67,8 @@ def run(screen: Screen, result: "RunResult") -> None:
         step_table(screen, result.steps)
     failures(screen, result.failing_tests, result.failed)
     remarks(screen, result)
+    if result.result == "ERROR" and not result.interrupted:
+        screen.line(dim("  Steps get no ignored file and few variables; `copy` and `pass_env` add them."))
     for label, folder in (("Products", result.products_dir), ("Work folder", result.workdir)):
         if folder:
             screen.line(dim(f"{label}: "), near(folder))

@@ -97,5 +97,9 @@ class Screen:
         self.line(dim("Next: "), command)
 
     def variable(self, name: str, path: str) -> None:
-        """The last line, for scripts. Never coloured."""
-        self.line(f"{name}={path}")
+        """The last line, for scripts. Never coloured, and in a pipe the path's own bytes."""
+        if self._stream.isatty() or "\n" in path:
+            self.line(f"{name}={path}")
+        else:
+            self._stream.buffer.write(os.fsencode(f"{self._indent}{name}={path}\n"))
+            self._stream.buffer.flush()

@@ -64,9 +64,14 @@ def _another_plan(capability: Capability, record: Record) -> Iterator[Finding]:
     if facts.shard:
         message = f"it is only shard {facts.shard}/{facts.shards} of a batch"
         yield finding("seeds_mismatch", message, hint="Join the shards with `evidence merge`, and pin that.")
-    elif capability.needs_batch and (facts.runs != runs or (seeds and sorted(facts.seed_list) != seeds)):
+    elif capability.needs_batch and (facts.runs != runs or not _has_seeds(facts.seed_list, seeds)):
         actual = f"seeds {some(facts.seed_list) or 'none'} x {facts.runs} runs"
         yield finding("seeds_mismatch", f"it has {actual}, and the capability needs {wanted}")
+
+
+def _has_seeds(actual: Sequence[str], wanted: list[str]) -> bool:
+    """Where none are fixed, further seeds would be a way to add passing runs."""
+    return sorted(actual) == wanted if wanted else len(actual) <= 1
 
 
 def _unmet_requirements(capability: Capability, facts: Manifest) -> Iterator[str]:
@@ -127,8 +132,8 @@ def _check_metric(check: MetricCheck, metrics: Sequence[MetricRow]) -> None:
     label, value = f"`{check.metric}`", metric.value
     if check.over is not None:
         divisor = _metric(check.over, metrics)
-        if divisor.value == 0:
-            raise ValueError(f"{label} cannot be divided by `{check.over}`, which is 0")
+        if divisor.value <= 0:  # Tools write -1 for "no value", and any maximum would then hold.
+            raise ValueError(f"{label} cannot be divided by `{check.over}`, which is {divisor.value:g}")
         label, value = f"{label} over `{check.over}`", value / divisor.value
     if check.max is not None and value > check.max:
         raise ValueError(f"{label} is {value:.6g}, above the maximum {check.max:g}")

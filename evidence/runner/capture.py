@@ -59,6 +59,8 @@ class Capture:
         self.files = Folder(writer.folder, publishing=True)
         self.untouched: set[str] = set()
         """Logs stored just as the scanner read them, so that scanning them again would find nothing."""
+        self.tests_with_secrets: list[str] = []
+        """The first few, by their redacted names. A report is often one long line, which locates nothing."""
         self._sink = sink
         self._guard = threading.Lock()
         self._hits: Counter[str] = Counter()
@@ -77,7 +79,8 @@ class Capture:
     @property
     def secret_hits(self) -> str:
         """Which rule hit where, and never the value."""
-        return self.redactor.text(some(self._hits, 20))[0]
+        tests = f"; see the tests {some(self.tests_with_secrets, 3)}" if self.tests_with_secrets else ""
+        return self.redactor.text(some(self._hits, 20) + tests)[0] if self._hits else ""
 
     def texts(self, values: Sequence[str], where: str) -> list[str]:
         redacted, hits = self.redactor.texts(values)

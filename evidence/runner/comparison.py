@@ -50,8 +50,9 @@ class Comparer:
         return self._abandoned or self._cutoff() is not None
 
     def _obstacle(self) -> str:
-        if not self._cases:
-            return f"no case matches {some(self._spec.cases)}"
+        unmatched = [pattern for pattern in self._spec.cases if not self._stage.matches([pattern])]
+        if unmatched or not self._cases:
+            return f"no case matches {some(unmatched)}"
         # Every runner would fail alike on these.
         if unreadable := [case.name for case in self._cases if not is_readable(case.path)]:
             return f"the case is not a readable file: {some(unreadable)}"

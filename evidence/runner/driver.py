@@ -34,6 +34,8 @@ class Driver:
         self._started = time.monotonic()
 
     def is_up(self) -> bool:
+        self._transcript.catch_up()
+        self._note_failure()
         return self._course.ending == "not_run" and not self._course.fault and self._process.is_running()
 
     def begin(self, *, port_was_taken: bool) -> None:
@@ -63,9 +65,11 @@ class Driver:
             self._converse(exchange, previous)
             previous = exchange
         if self._step.background:
-            self._process.wait(_MOMENT if previous and not previous.expect else 0)
+            is_unanswered = previous and not previous.expect
+            self._process.wait(_MOMENT if is_unanswered else 0)
             self._check_failure()
-            self._process.stop_listening()
+            if not (is_unanswered and self._transcript.fail_patterns):
+                self._process.stop_listening()
 
     def _until(self, happened: Callable[[bool], object], awaited: str, startup_deadline: float = 0) -> None:
         is_over = False

@@ -61,7 +61,7 @@ def seeds_shown(stage: Stage, steps: Sequence[StepFacts]) -> list[str] | None:
         return [] if scenario.seed or "seed" in names_in(*strings(written)) else None
     from evidence.readers.seeds import read_seeds
 
-    pattern, shown = stage.pattern(scenario.seed.pattern), []
+    pattern, shown = stage.log_pattern(scenario.seed.pattern), []
     for facts in steps:
         if facts.course.ending != "not_run":
             with stage.site.capture.open_log(facts.name) as log:

@@ -17,6 +17,8 @@ from evidence.runner.warden import Warden
 
 TICK = 0.05
 _GRACE = 3.0
+LINGER = 3.0
+"""How long a command's leftovers, such as a filter on its output, may go on writing."""
 LEFT_IN_A_PIPE = 2 * CHUNK
 """What is still read after a command's end. A process that may not be signalled could write for ever."""
 
@@ -26,6 +28,10 @@ class Process:
 
     def __init__(self, warden: Warden, launch: Launch, log: Log, transcript: Transcript | None) -> None:
         self.warden, self.launch, self.log, self.transcript = warden, launch, log, transcript
+        self.was_cut_off = False
+        """What it left behind was ended while it was still writing."""
+        self._has_news = False
+        self._linger_until = 0.0
         self._error: Exception | None = None
         self._output, their_output = os.pipe()
         if sys.platform == "linux":
@@ -54,6 +60,7 @@ class Process:
                 continue
             if not (chunk := os.read(self._output, CHUNK)):
                 return
+            self._has_news = True
             left_to_drain -= len(chunk) if ended else 0
             try:
                 if not self._error:
@@ -67,11 +74,22 @@ class Process:
         """Let a moment pass. True once the command has ended and all its output has been heard."""
         if self._error:
             raise self._error
+        self._spare_writers()
         if self.transcript is None:
             return self.warden.wait(TICK)
         ended = self.warden.wait(0)
         silent = not self._pump.is_alive()
         return not self.transcript.take_in(0.001 if silent else TICK / 5) and ended and silent
+
+    def _spare_writers(self) -> None:
+        if self.warden.status is None or self.warden.ended or not self._has_news:
+            return
+        self._has_news = False
+        self._linger_until = self._linger_until or time.monotonic() + LINGER
+        if time.monotonic() < self._linger_until:
+            self.warden.linger()
+        else:
+            self.was_cut_off = True
 
     def stop_listening(self) -> None:
         if self.transcript:

@@ -11,6 +11,7 @@ from evidence.model.limits import CHUNK, LIMITS
 from evidence.model.scenario import MetricsSpec, ResultSpec
 from evidence.model.tally import Metric, Tally
 from evidence.runner.capture import OverLimit
+from evidence.runner.outputs import version_of
 from evidence.runner.stage import Stage
 from evidence.store.files import open_regular
 from evidence.store.streams import chunks_of
@@ -29,14 +30,6 @@ def _start_of(path: Path, size: int) -> tuple[int, bytes] | None:
     return length, digest.digest()
 
 
-def _version(path: Path) -> tuple[int, ...]:
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
 class _OldFile(NamedTuple):
     version: tuple[int, ...]
     start: tuple[int, bytes] | None
@@ -48,7 +41,7 @@ class StepFiles:
     def __init__(self, stage: Stage, step: str, patterns: Sequence[str]) -> None:
         self._stage, self._step, self._patterns = stage, step, patterns
         self._before = {
-            os.path.realpath(path): _OldFile(_version(path), _start_of(path, LIMITS.report_bytes))
+            os.path.realpath(path): _OldFile(version_of(path), _start_of(path, LIMITS.report_bytes))
             for path in stage.matches(patterns)
         }
         self.problems: list[str] = []
@@ -57,7 +50,7 @@ class StepFiles:
         """Touching a file, or adding to it, does not make it this step's."""
         if (old := self._before.get(os.path.realpath(path))) is None:
             return True
-        untouched = old.version == _version(path)
+        untouched = old.version == version_of(path)
         if old.start is None or not old.start[0]:
             return not untouched
         if _start_of(path, old.start[0]) != old.start:
@@ -107,7 +100,7 @@ def count_tests(stage: Stage, spec: ResultSpec, files: StepFiles) -> Tally:
     from evidence.readers.results import read_results
 
     if spec.pattern:
-        spec = spec.model_copy(update={"pattern": stage.pattern(spec.pattern)})
+        spec = spec.model_copy(update={"pattern": stage.log_pattern(spec.pattern)})
     tally = read_results(spec, files.sources())
     tally.problem = some(files.problems) or tally.problem
     return tally

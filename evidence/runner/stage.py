@@ -16,6 +16,7 @@ from evidence.model.scenario import Scenario
 from evidence.runner.capture import Capture
 from evidence.runner.commands import Launch, prepare
 from evidence.runner.environment import inherited
+from evidence.runner.input_watch import InputWatch
 from evidence.runner.interrupts import Interrupt
 from evidence.runner.isolation.guard import Isolation
 from evidence.runner.plan import Plan
@@ -31,6 +32,7 @@ class Site:
     """The run's temporary folder."""
     root: Path
     """The project root in the snapshot."""
+    inputs: InputWatch
     isolation: Isolation
     capture: Capture
     wardens: Wardens
@@ -107,6 +109,11 @@ class Stage:
 
     def pattern(self, template: str) -> str:
         return fill(template, self.values, lambda value: f"(?:{literal(value)})")
+
+    def log_pattern(self, template: str) -> str:
+        """For the stored log, in which folders have become their aliases."""
+        shown = self.site.capture.redactor.text
+        return fill(template, self.values, lambda value: f"(?:{literal(shown(value)[0])})")
 
     def matches(self, patterns: Sequence[str]) -> list[Path]:
         """What the globs match, folders aside, in a fixed order."""

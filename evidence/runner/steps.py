@@ -16,7 +16,7 @@ from evidence.runner.commands import Launch, identify
 from evidence.runner.course import Course, Patience
 from evidence.runner.driver import Driver
 from evidence.runner.ports import is_listening
-from evidence.runner.process import Process
+from evidence.runner.process import LINGER, Process
 from evidence.runner.reports import StepFiles, count_tests, measure
 from evidence.runner.stage import Stage
 from evidence.runner.timekeeper import Timekeeper
@@ -87,6 +87,7 @@ def run_steps(stage: Stage) -> list[StepFacts]:
         for facts in all_facts:
             if not timekeeper.may_go_on():
                 break
+            stage.site.inputs.check_before_step()
             patience = timekeeper.patience(facts.step)
             if facts.step.compare:
                 _compare(stage, facts, patience)
@@ -136,6 +137,9 @@ def _running(stage: Stage, facts: StepFacts, patience: Patience) -> Iterator[Dri
         driver.begin(port_was_taken=port_was_taken)
         yield driver
         facts.course = driver.finish()
+    if process.was_cut_off and step.result and step.reader != EXIT_CODE and not step.result.path:
+        # The counts come from the log, and a failure may be in the part that never arrived.
+        facts.tally.problem = f"its log is cut off: a process that it left behind wrote for over {LINGER:g} s"
 
 
 def _compare(stage: Stage, facts: StepFacts, patience: Patience) -> None:

@@ -7,12 +7,15 @@ from evidence.model.limits import LIMITS
 from evidence.model.manifest import Stored
 from evidence.model.rows import CaseRow, MetricRow, StepRow
 from evidence.model.tsv import encode_row
+from evidence.redact.rules import MARKER
 from evidence.rules.results import step_counts, tests_counted
 from evidence.runner.capture import Capture
 from evidence.runner.execution import Execution
 from evidence.runner.steps import StepFacts
 
 _BATCH = 1000
+_TESTS_NAMED = 3
+_MARK = MARKER.decode()
 
 
 def write_tables(capture: Capture, execution: Execution) -> list[StepRow]:
@@ -80,6 +83,10 @@ def _test_lines(capture: Capture, steps: Sequence[StepFacts]) -> Iterator[bytes]
             names = [case.name if written < LIMITS.tests_bytes // 2 else case.name[-20:] for case in cases]
             messages = [case.message if has_room else "" for case in cases]
             texts = capture.texts(names + messages, layout.TESTS)
+            if capture.secret_redactions and len(capture.tests_with_secrets) < _TESTS_NAMED:
+                pairs = zip(texts, texts[len(cases) :], strict=False)
+                capture.tests_with_secrets += [name[:300] for name, text in pairs if _MARK in name + text]
+                del capture.tests_with_secrets[_TESTS_NAMED:]
             lines = b"".join(
                 encode_row((facts.name, name, case.status, case.seconds, case.verdict, message))
                 for case, name, message in zip(cases, texts, texts[len(cases) :], strict=False)

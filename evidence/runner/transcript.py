@@ -68,10 +68,13 @@ class Transcript:
             if not self.failure and compile_pattern(pattern).search(self._since_send):
                 self.failure = as_written
 
-    def forget(self) -> None:
-        """What was printed before a line is sent is no answer to it."""
+    def catch_up(self) -> None:
         for _ in range(self._arrivals.qsize()):
             self.take_in(0)
+
+    def forget(self) -> None:
+        """What was printed before a line is sent is no answer to it."""
+        self.catch_up()
         self._unread = self._since_send = b""
 
     def find(self, pattern: str, *, is_over: bool) -> dict[str, bytes] | None:

@@ -13,7 +13,7 @@ from evidence.model.scenario import Comparison, words
 from evidence.runner.collecting import NOTHING, collect
 from evidence.runner.commands import Launch, prepare
 from evidence.runner.excerpts import is_binary, last_lines, short_diff
-from evidence.runner.outputs import canonical, first_difference, is_blank, is_readable
+from evidence.runner.outputs import canonical, first_difference, is_blank, is_readable, version_of
 from evidence.runner.stage import Stage
 from evidence.runner.warden import Warden
 from evidence.store.streams import chunks_of
@@ -87,10 +87,15 @@ class Bench:
 
     def try_case(self, case: CaseFile) -> Trial:
         spec, answers, seconds = self._spec, {}, {}
+        given = version_of(case.path), case.golden and version_of(case.golden)
         for name in spec.runners:
+            if version_of(case.path) != given[0]:
+                raise CannotStart(f"{case.name} was changed or removed before runner `{name}` saw it")
             started = time.monotonic()
             answers[name] = self._run(name, case)
             seconds[name] = time.monotonic() - started
+        if case.golden and version_of(case.golden) != given[1]:
+            raise CannotStart(f"a runner changed or removed the golden file of {case.name}")
         reference = answers[spec.oracle] if spec.oracle else self._golden(case)
         names = [name for name in spec.runners if name != spec.oracle]
         if reference.mishap:

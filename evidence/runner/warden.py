@@ -55,8 +55,7 @@ class Warden:
             return
         env = {os.fsencode(name): os.fsencode(value) for name, value in launch.env.items()}
         argv = [os.fsencode(word) for word in launch.argv]
-        in_shell = isinstance(launch.command, str)
-        message = ("start", os.fsencode(launch.executable), argv, env, bytes(launch.cwd), in_shell)
+        message = ("start", os.fsencode(launch.executable), argv, env, bytes(launch.cwd))
         self._send(message, [stdin, stdout, stderr])
 
     def fileno(self) -> int:
@@ -70,6 +69,10 @@ class Warden:
     def signal(self, number: int) -> None:
         """Signal the command's process group."""
         self._send(("signal", int(number)))
+
+    def linger(self) -> None:
+        """Give what the command left behind another moment."""
+        self._send(("linger",))
 
     def wait(self, seconds: float) -> bool:
         """True once the command has ended. May return sooner than asked."""

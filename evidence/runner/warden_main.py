@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 _PR_SET_CHILD_SUBREAPER = 36
 _LENGTH_BYTES = 4
 # Leftovers first get a moment to flush, then a request, then no choice.
-_FAREWELL = ((0, 0.2), (signal.SIGTERM, 1.0), (signal.SIGKILL, 5.0))
+_MOMENT = 0.2
+_FAREWELL = ((signal.SIGTERM, 1.0), (signal.SIGKILL, 5.0))
 _CLEAN_STOPS = (0, -signal.SIGTERM, 128 + signal.SIGTERM, -signal.SIGPIPE, 128 + signal.SIGPIPE)
 
 
@@ -57,7 +58,7 @@ class Warden:
         self.channel = channel
         self.leader = 0
         self.status: int | None = None
-        self.asked_to_stop = self.in_shell = False
+        self.asked_to_stop = False
         self.orphan_status = 0
         """The first failing status of a process that was asked to stop and outlived its parent."""
         self.signals, wakeup = os.pipe()
@@ -73,7 +74,7 @@ class Warden:
                 self.report_end()
         except ConnectionError:
             if self.leader:
-                self.end_leftovers(_FAREWELL[1:])
+                self.end_leftovers()
 
     def take_event(self) -> None:
         lingering = self.leader and self.status is not None
@@ -87,7 +88,7 @@ class Warden:
             verb, *arguments = marshal.loads(data)
             if verb == "start":
                 self.start(descriptors, *arguments)
-            elif self.leader:
+            elif verb == "signal" and self.leader:
                 self.asked_to_stop = arguments[0] == signal.SIGTERM
                 _signal_group(self.leader, arguments[0])
 
@@ -98,9 +99,8 @@ class Warden:
         argv: "list[bytes]",
         env: "dict[bytes, bytes]",
         cwd: bytes,
-        in_shell: bool,
     ) -> None:
-        self.status, self.asked_to_stop, self.in_shell, self.orphan_status = None, False, in_shell, 0
+        self.status, self.asked_to_stop, self.orphan_status = None, False, 0
         try:
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
@@ -141,25 +141,34 @@ class Warden:
         self.reap()
         if not self.leader or self.status is None:
             return
-        # A shell dies of SIGTERM at once. The server below it has not stopped until its group has,
-        # and it is that server's status that counts.
+        # A shell or `npm start` dies of SIGTERM at once. The server below it has not stopped until its group
+        # has, and it is that server's status that counts.
         if self.asked_to_stop and self.status == -signal.SIGTERM:
             if _signal_group(self.leader, 0):
                 return
-            if self.in_shell:
-                self.status = self.orphan_status or self.status
+            self.status = self.orphan_status or self.status
         if self.anything_left():
             send(self.channel, ("exited", self.status))
-            self.end_leftovers(_FAREWELL)
+            self.let_leftovers_flush()
+            self.end_leftovers()
         self.leader = 0
         send(self.channel, ("ended", self.status))
 
     def anything_left(self) -> bool:
         return self.reap() or (sys.platform != "linux" and _signal_group(self.leader, 0))
 
-    def end_leftovers(self, stages: "tuple[tuple[int, float], ...]") -> None:
-        for number, patience in stages:
-            deadline, unsent = time.monotonic() + patience, bool(number)
+    def let_leftovers_flush(self) -> None:
+        """Each "linger" from the recorder starts the moment again. Any other message ends it."""
+        deadline = time.monotonic() + _MOMENT
+        while self.anything_left() and time.monotonic() < deadline:
+            if select.select([self.channel], [], [], 0.005)[0]:
+                if marshal.loads(receive(self.channel)[0]) != ("linger",):
+                    return
+                deadline = time.monotonic() + _MOMENT
+
+    def end_leftovers(self) -> None:
+        for number, patience in _FAREWELL:
+            deadline, unsent = time.monotonic() + patience, True
             while self.anything_left() and time.monotonic() < deadline:
                 if unsent or number == signal.SIGKILL:
                     self.signal_descendants(number)

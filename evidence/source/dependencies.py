@@ -11,7 +11,7 @@ from evidence.source.files import copy_file, is_real_folder
 from evidence.source.repository import Repository
 from evidence.source.snapshot import Snapshot
 
-_INSTALL = "Install or build it first (`npm ci`, say), or take it out of `copy` in evidence.toml."
+_INSTALL = "Install or build it first, as you do for the tests, or take it out of `copy` in evidence.toml."
 _STAY_INSIDE = "In `copy`, name ignored files or folders inside the repository, such as node_modules."
 
 

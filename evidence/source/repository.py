@@ -95,6 +95,11 @@ class Repository:
         # A partial clone dies, where others say "missing", when it may not fetch an object.
         return "promisor remote" not in reply.reason and reply.checked() == b"commit\ntree\n"
 
+    def lacks_blob(self, commit: str, path: str) -> bool:
+        """Whether the commit has this file, and a partial clone never fetched it."""
+        entry = self.entries(commit).get(path)
+        return entry is not None and self.git.attempt("cat-file", "-e", entry.oid).status != 0
+
     def tree_sha(self, commit: str) -> str:
         return self.git.line("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
 

@@ -1,5 +1,6 @@
 """The pins: copies of bundles, and the index that alone says which of them count."""
 
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -27,6 +28,7 @@ _DOTFILES = {
     ".gitignore": f"!*\n{layout.STAGING_PREFIX}*\n".encode(),
     ".gitattributes": b"* -text -filter -ident -working-tree-encoding\n",
 }
+_CONFLICT_MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
 _REPAIR = "Correct the file by hand, or restore it with `git checkout`."
 
 
@@ -49,15 +51,33 @@ class Index:
         return _HEADER + b"".join(line for name in sorted(lines) for line in lines[name])
 
 
-def parse_index(data: bytes, path: object = layout.INDEX) -> Index:
-    """The index is not sealed, so it may come back from an editor with a BOM, CRLF or blank rows."""
+def _both_sides(rows: list[bytes]) -> list[bytes]:
+    """The rows of a merge conflict, each once. A pin that the sides disagree on keeps both its rows."""
+    kept: dict[bytes, None] = {}
+    in_base = False
+    for row in rows:
+        if row.startswith(_CONFLICT_MARKERS):
+            in_base = row.startswith(b"|")
+        elif not in_base:
+            kept[row] = None
+    return list(kept)
+
+
+def parse_index(data: bytes, path: object = layout.INDEX, *, settling: bool = False) -> Index:
+    """The index is not sealed, so it may come back from an editor with a BOM, CRLF or blank rows.
+
+    `settling` reads through a merge conflict, for a command that is about to write the index again.
+    """
     if max(data.count(b"\n"), data.count(b"\r")) > LIMITS.files:
         raise Refusal.of("limit_exceeded", f"it has more than {LIMITS.files} lines", path, _REPAIR)
     rows = [line + b"\n" for line in data.removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()]
     if any(len(row) > LIMITS.line_bytes for row in rows):
         raise Refusal.of("limit_exceeded", f"a line is longer than {LIMITS.line_bytes} bytes", path, _REPAIR)
-    if any(row.startswith((b"<<<<<<<", b">>>>>>>")) for row in rows):
-        raise Refusal.of("malformed", "it holds an unresolved merge conflict", path, _REPAIR)
+    if any(row.startswith(_CONFLICT_MARKERS) for row in rows):
+        if not settling:
+            hint = "Record and pin again, or correct the file by hand."
+            raise Refusal.of("malformed", "it holds an unresolved merge conflict", path, hint)
+        rows = _both_sides(rows)
     if rows and rows[0].lower() != _HEADER:
         raise Refusal.of("malformed", "its first line is not the index's header, in UTF-8", path, _REPAIR)
     lines = defaultdict(list)
@@ -85,11 +105,20 @@ class Baselines:
         self.root = project_root / relative
         self.index_path = self.root / layout.INDEX
 
-    def index(self) -> Index:
-        return parse_index(read_document(self.index_path), self.index_path)
+    def index(self, *, settling: bool = False) -> Index:
+        return parse_index(read_document(self.index_path), self.index_path, settling=settling)
 
     def path_of(self, pin: PinRow) -> Path:
         return self.root / pin.capability_id / pin.run_id
+
+    def pinned_for(self, capability: str) -> Path:
+        """Raises a Refusal if there is no pin, or another bundle has taken its place."""
+        pin = self.index().row(capability)
+        path = self.path_of(pin)
+        lock = read_document(path / layout.LOCK)
+        if lock and hashlib.sha256(lock).hexdigest() != pin.evidence_lock_sha256:
+            raise Refusal(self.inspect(pin).findings)
+        return path
 
     def history(self, capability: str) -> list[Path]:
         """Every bundle that was ever pinned for it, children too, oldest first."""
@@ -118,12 +147,17 @@ class Baselines:
                 inspection.findings.append(finding("pin_mismatch", message, path))
         return inspection
 
-    def refuse_foreign(self, capability: str) -> None:
+    def refuse_adoption(self, matrix: Path) -> None:
+        """Only a folder that is being adopted must hold nothing else. The matrix may be kept here."""
         if not self.index_path.exists():
-            refuse_foreign(self.root, self._is_own)
+            refuse_foreign(self.root, lambda name: self.root / name == matrix or self._is_own(name))
+
+    def refuse_foreign(self, capability: str, matrix: Path) -> None:
+        self.refuse_adoption(matrix)
         if (self.root / capability).is_symlink():
             raise Refusal.of("symlink", "it is a link", self.root / capability)
-        refuse_foreign(self.root / capability, is_bundle_name)
+        if capability not in self.index(settling=True).lines:
+            refuse_foreign(self.root / capability, is_bundle_name)
 
     def _is_own(self, name: str) -> bool:
         """Could an earlier, interrupted pin have left this?"""
@@ -140,7 +174,7 @@ class Baselines:
         written = [*(self.root / name for name in _DOTFILES), folder]
         written += [path for copy in copies for path in (copy.path, copy.signature_path)]
         with self._changing(written):
-            index = self.index()
+            index = self.index(settling=True)
             for name, content in _DOTFILES.items():
                 if not os.path.lexists(self.root / name):
                     replace_file(self.root / name, content)
@@ -149,8 +183,10 @@ class Baselines:
                 source.sound(), capability, f"{self.relative}/{capability}/{path.name}", layout.utc_now()
             )
             earlier = index.pins.get(capability)
-            if not earlier or earlier.model_copy(update={"pinned_at_utc": row.pinned_at_utc}) != row:
-                replace_file(self.index_path, index.encode(capability, row))
+            if earlier and earlier.model_copy(update={"pinned_at_utc": row.pinned_at_utc}) == row:
+                row = earlier
+            if (encoded := index.encode(capability, row)) != read_document(self.index_path):
+                replace_file(self.index_path, encoded)
         return path
 
     @contextmanager

@@ -261,3 +261,11 @@ def test_inputs_that_match_nothing_are_an_error_even_for_a_pull_request(pinned):
     pinned.commit({"evidence.toml": SCENARIO + 'inputs = ["scr"]\n' + CAPABILITY})
     done = pinned.ask("gate", "--allow-stale")
     assert (done.status, done.codes) == (2, {"bad_config"})
+
+
+def test_it_warns_of_a_signature_that_is_not_committed(pinned, tmp_path):
+    pinned.ask("keygen", tmp_path / "key")
+    pinned.ask("sign", "tests", "--key", tmp_path / "key")
+    assert pinned.ask("gate").warnings == {"pin_not_committed"}
+    pinned.commit()
+    assert pinned.ask("gate").warnings == set()

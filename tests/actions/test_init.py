@@ -172,3 +172,22 @@ def test_never_overwrites(repo, start):
 def test_needs_a_repository(tmp_path):
     with pytest.raises(UsageError, match="not_a_repository"):
         init(tmp_path)
+
+
+def test_a_project_that_is_installed_with_compiled_code_is_built_first(repo):
+    site = ".venv/lib/python3/site-packages"
+    files = {"setup.py": "", ".gitignore": ".venv", ".venv/pyvenv.cfg": "", f"{site}/pip/a": ""}
+    files[f"{site}/demo-1.dist-info/direct_url.json"] = json.dumps({"url": repo.path.as_uri()})
+    files[f"{site}/demo-1.dist-info/RECORD"] = "demo/fast.cpython-311.so,sha256=x,1\n"
+    build, test = initialise(repo, files)[1]["steps"]
+    assert build["setup"] and test["env"]["PYTHONPATH"] in build["command"]
+
+
+def test_a_projects_own_baselines_folder_is_left_to_it(repo):
+    result, _ = initialise(repo, {"setup.py": "", "baselines/model.py": ""})
+    assert tomllib.loads(Path(result.path).read_text())["paths"] == {"baselines": "evidence-baselines"}
+
+
+def test_ignored_data_in_a_package_is_named(repo):
+    result, _ = initialise(repo, {"setup.py": "", ".gitignore": "*.mo", "a/__init__.py": "", "a/de/a.mo": ""})
+    assert any("a/de/a.mo" in note for note in result.notes)

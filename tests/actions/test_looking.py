@@ -1,5 +1,6 @@
 import pytest
 
+from tests.runner import isolation_support
 from tests.support import TAP_PROJECT, overwrite, reseal
 
 TWO_STEPS = """
@@ -122,3 +123,16 @@ def test_doctor_needs_no_secrets_and_allows_for_what_a_step_builds(project):
     project.commit({"evidence.toml": config})
     done = project.ask("doctor")
     assert (done.status, done.warnings) == (0, {"tests_not_counted", "nothing_to_check"})
+
+
+def test_doctor_only_warns_of_an_installed_copy_that_may_be_shadowed(repo):
+    config = '[scenarios.test]\ncommand = ["python", "-m", "pytest"]\nvenv = ".venv"\n'
+    isolation_support.project(repo, {"evidence.toml": config})
+    isolation_support.Environment(repo.path / ".venv").install({"demo/fast.so": ""}, origin=repo.path)
+    done = repo.ask("doctor")
+    assert done.status == 0 and "live_worktree_used" in done.warnings
+
+
+def test_doctor_warns_of_a_baselines_folder_that_pin_would_refuse(project):
+    project.commit({"baselines/theirs.txt": ""})
+    assert project.ask("doctor").warnings == {"foreign_folder"}

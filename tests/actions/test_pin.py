@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 
@@ -197,3 +198,31 @@ def test_unpin_drops_only_the_row(project):
     assert pinned.path.is_dir()
     assert project.ask("gate").codes == project.ask("unpin", "tests").codes == {"not_pinned"}
     assert project.ask("unpin", "nothing").status == 2
+
+
+def test_pinning_again_settles_a_merge_conflict_in_the_index(pinned):
+    pinned.git("branch", "side")
+    for branch in ("side", "main"):
+        pinned.git("switch", "-q", branch)
+        assert pinned.ask("pin", "tests", pinned.run().path).status == 0
+        pinned.commit()
+    assert subprocess.run(["git", "merge", "side"], cwd=pinned.path, capture_output=True).returncode == 1
+    assert pinned.ask("gate").codes == {"malformed"}
+    assert pinned.ask("pin", "tests", pinned.run().path).status == 0
+    pinned.commit()
+    assert pinned.ask("gate").status == 0
+
+
+def test_only_adopting_a_folder_needs_it_empty(project):
+    config = (project.path / "evidence.toml").read_text() + '[paths]\nmatrix = "baselines/MATRIX.md"\n'
+    project.commit({"evidence.toml": config, "baselines/MATRIX.md": ""})
+    first, second = project.run().path, project.run().path
+    assert project.ask("pin", "tests", first).status == 0
+    project.write({"baselines/tests/notes.txt": "kept"})
+    assert project.ask("pin", "tests", second).status == 0
+
+
+@pytest.mark.parametrize("name", ["baselines/index.tsv", "evidence.toml"])
+def test_no_output_replaces_the_tools_own_files(pinned, name):
+    assert pinned.ask("matrix", "--output", name).codes == {"bad_usage"}
+    assert pinned.git("status", "--porcelain") == ""

@@ -140,3 +140,13 @@ def test_a_bundle_that_is_not_of_its_commit_is_refused(project):
 def test_a_batch_is_reproduced_one_run_at_a_time(project):
     done = project.ask("reproduce", project.ask("batch", "--scenario", "test").path)
     assert (done.status, done.codes) == (2, {"bad_usage"})
+
+
+def test_another_failure_is_a_difference_where_only_failures_are_named(repo, tmp_path):
+    summary = "test result: FAILED. 1 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out"
+    command = f"printf 'running 2 tests\\n.\\n%s --- FAILED\\n{summary}\\n' $(cat {tmp_path}/name); exit 101"
+    (tmp_path / "name").write_text("a")
+    old = run(repo, command=command, result={"format": "cargo"})
+    assert repo.ask("reproduce", old.path).status == 0
+    (tmp_path / "name").write_text("b")
+    assert repo.ask("reproduce", old.path).codes == {"outcome_differs"}

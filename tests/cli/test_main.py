@@ -8,7 +8,7 @@ import pytest
 
 from evidence.cli.main import COMMANDS
 from evidence.model.version import VERSION
-from tests.support import EVIDENCE, TAP_PROJECT, cli
+from tests.support import EVIDENCE, TAP_PROJECT, Repo, cli
 
 HOSTILE_TESTS = r"""printf '1..1\nnot ok 1 - [bold]case1[/bold] \033]0;title\007\033[2J\342\200\256x\n'"""
 
@@ -148,3 +148,15 @@ def test_the_demo_opens_the_gate_once_and_closes_it_twice(tmp_path):
     assert "checksum_mismatch" in done.stdout
     assert "stale" in done.stdout
     assert os.listdir(tmp_path) == ["gitconfig"]
+
+
+@pytest.mark.parametrize("descriptor", [1, 2])
+def test_a_closed_stream_changes_no_answer(project, descriptor):
+    process = project.spawn("run", "--scenario", "test", preexec_fn=lambda: os.close(descriptor))
+    assert "Traceback" not in "".join(process.communicate())
+    assert process.returncode == 0
+
+
+def test_the_last_line_holds_a_path_that_a_script_can_use(tmp_path):
+    (repo := Repo(tmp_path / "a\tb")).commit(TAP_PROJECT)
+    assert repo.cli("run", "--scenario", "test").path.is_dir()

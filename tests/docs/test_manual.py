@@ -17,7 +17,7 @@ from evidence.model.codes import HINTS
 from evidence.model.config import Config
 from evidence.model.config_file import parse_config
 from evidence.runner.environment import ALLOWLIST
-from tests.support import ROOT
+from tests.support import ROOT, Repo
 from tools import schemas
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/**/README.md"))]
@@ -62,7 +62,7 @@ def test_every_command_and_flag_is_documented():
     for name, command in root.commands.items():
         flags = {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
         assert flags - {"--json"} <= quoted_words(sections[name]), name
-        assert ("--json" in flags) == (name not in ("init", "demo", "log"))
+        assert ("--json" in flags) == (name not in ("demo", "log"))
     assert {flag for parameter in root.params for flag in parameter.opts} <= quoted_words(text)
 
 
@@ -152,7 +152,8 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         "report": ["--output", tmp_path / "report.html"],
         "unpin": ["tests"],
     }
-    assert arguments.keys() == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys() - {"init", "demo", "log"}
+    assert {*arguments, "init"} == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys() - {"demo", "log"}
+    jsonschema.validate(Repo(tmp_path / "new").ask("init").json, schema | {"$ref": "#/$defs/init"})
     for name, rest in arguments.items():
         done = project.ask(name, *rest)
         assert (done.status, done.json["ok"]) == (0, True), done.stdout

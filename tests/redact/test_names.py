@@ -3,22 +3,47 @@ import json
 import pytest
 
 from evidence.redact.known import known_secrets
-from evidence.redact.names import is_secret_name, mask_config
+from evidence.redact.names import holds_secret, mask_config
 from tests.redact.fakes import knowing, login, noise, pem
 
 SECRET_NAMES = """API_KEY dbPassword GITHUB_TOKEN PGPASSWORD MYSQL_PWD DB_PASS apikey client-secret
 SECRET_KEY_BASE AWS_SECRET_ACCESS_KEY EVIDENCE_SIGNING_KEY npm_config__authToken DOCKER_AUTH_CONFIG
 Authorization GH_PAT
-SLACK_WEBHOOK_URL GPG_PRIVATE_KEY ACTIONS_ID_TOKEN_REQUEST_TOKEN API_KEY_2 token"""
+SLACK_WEBHOOK_URL GPG_PRIVATE_KEY ACTIONS_ID_TOKEN_REQUEST_TOKEN API_KEY_2 token
+CHROMATIC_PROJECT_TOKEN CI_JOB_TOKEN K8S_TOKEN BUILD_TOKEN"""
 OTHER_NAMES = """TOKENIZERS_PARALLELISM SSH_AUTH_SOCK PWD OLDPWD max_tokens PASSWORD_FILE token_url
 GPG_KEY key
 PUBLIC_KEY cache_key pass_env min_pass_rate GIT_AUTHOR_NAME GIT_ASKPASS XAUTHORITY token_type KEYBOARD PATH
-password_min_length secretName use_auth eos_token ACTIONS_ID_TOKEN_REQUEST_URL BUILDKITE_STEP_KEY"""
+password_min_length secretName use_auth eos_token ACTIONS_ID_TOKEN_REQUEST_URL BUILDKITE_STEP_KEY
+GIT_CONFIG_KEY_0 SONAR_PROJECT_KEY"""
+UNCLEAR_NAMES = "S3_KEY DB_PASS_PROD GH_PAT_RELEASE NO_REPLY_PASSWORD VAULT_SECRET_ID PAGERDUTY_ROUTING_KEY"
 
 
 @pytest.mark.parametrize("name", [*SECRET_NAMES.split(), *OTHER_NAMES.split()])
 def test_secret_names(name):
-    assert is_secret_name(name) == (name in SECRET_NAMES.split())
+    assert holds_secret(name, "some.words") == (name in SECRET_NAMES.split())
+
+
+@pytest.mark.parametrize("name", UNCLEAR_NAMES.split())
+def test_under_an_unclear_name_the_value_decides(name):
+    assert holds_secret(name, noise(28, "0123456789abcdef"))
+    assert not holds_secret(name, "orders.created.v1")
+
+
+FIELDS = [
+    "Server=db;User Id=sa;Password=@;Encrypt=true",
+    "Driver={x};UID=sa;PWD={@}",
+    "host=db password='@' port=5432",
+    "-Xmx1g -Dhttps.proxyPassword=@",
+    "--verbose --api-key=@",
+]
+
+
+@pytest.mark.parametrize("case", range(len(FIELDS)))
+def test_a_secret_field_of_any_value_is_known_and_masked(case):
+    environ = {"OPTIONS": FIELDS[case].replace("@", noise(16))}
+    assert [secret.value for secret in known_secrets(environ, [], [])] == [noise(16)]
+    assert mask_config(environ) == {"OPTIONS": FIELDS[case].replace("@", "***")}
 
 
 def test_a_configuration_keeps_its_shape_and_loses_its_secrets():
@@ -61,6 +86,9 @@ def test_an_ordinary_ci_environment_has_no_secrets():
         "DATABASE_URL": login("app", "test_password", "postgres"),
         "NODE_AUTH_TOKEN": "XXXXX-XXXXX-XXXXX-XXXXX",
         "GOOGLE_APPLICATION_CREDENTIALS": "/home/runner/work/_temp/gha-creds-3fA9.json",
+        "DEPLOY_KEY": "keys/id_ed25519",
+        "S3_KEY": "builds/3f9a2c1d/app.zip",
+        "JAVA_OPTS": "-Dssl.key=/etc/ssl/private/server -Dtoken.ttl=100000000000000",
         "TLS_KEY": "certs/localhost.key",
         "OAUTH_TOKEN": "https://auth.example.com/oauth2/token",
         "DEPLOY_SECRET": "${{ secrets.DEPLOY }}",

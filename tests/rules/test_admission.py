@@ -38,6 +38,8 @@ def capability(**keys):
         ({"seeds": [7]}, batch(), ["seeds_mismatch"]),
         ({"seeds": [7, 8], "runs": 2}, batch(), ["seeds_mismatch"]),
         ({"runs": 2}, batch(seeds="", runs=2), []),
+        ({"runs": 2}, batch(seeds="7", runs=2), []),
+        ({"runs": 2}, batch([run(slot=n) for n in (1, 2, 3, 4)], seeds="7,8", runs=2), ["seeds_mismatch"]),
         ({"runs": 3}, batch(seeds="", runs=2), ["seeds_mismatch"]),
     ],
 )
@@ -71,7 +73,7 @@ def test_pass_and_the_thresholds(keys, record, expected):
 
 
 METRICS = [("a", "ours", 1.0), ("a", "peer", 4.0), ("a", "zero", 0.0), ("a", "nan", float("nan"))]
-METRICS += [("a", "both", 1.0), ("b", "both", 2.0)]
+METRICS += [("a", "none", -1.0), ("a", "both", 1.0), ("b", "both", 2.0)]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +86,7 @@ METRICS += [("a", "both", 1.0), ("b", "both", 2.0)]
         ({"metric": "ours", "over": "peer", "min": 0.25, "max": 0.25}, ""),
         ({"metric": "ours", "over": "peer", "max": 0.2}, "above"),
         ({"metric": "ours", "over": "zero", "min": 0}, "divided"),
+        ({"metric": "ours", "over": "none", "max": 1}, "divided"),
         ({"metric": "ours", "over": "absent", "min": 0}, "missing"),
         ({"metric": "absent", "min": 0}, "missing"),
         ({"metric": "nan", "min": 0, "max": 1}, "is nan"),

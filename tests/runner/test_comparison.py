@@ -195,7 +195,7 @@ def test_a_comparison_that_proves_nothing_is_an_error_with_its_cause(repo):
             golden("echo", "{case}") | {"exempt": [{"case": "*", "reason": "r"}]},
             "no test passed",
         ),
-        "removes_case": (both("cat {case}; rm {case}", cases="spare"), "was removed"),
+        "removes_case": (both("cat {case}; rm {case}", cases="spare"), "removed"),
     }
     (repo.path / "broken").symlink_to("nowhere")
     files = {"cases/1": "1\n", "cases/2": "2\n", "want/1": "1\n", "empty": "", "spare": "1"}
@@ -255,3 +255,24 @@ def test_a_runners_output_is_never_held_whole(repo):
         tracemalloc.stop()
     assert verdicts(done) == {"a::mine": "wrong_output"}
     assert peak < size * 2 / 3
+
+
+def test_each_glob_must_match_a_case(repo):
+    done = compare(repo, {"a": "1\n"}, {"mine": CAT}, cases=["cases/*", "typo/*"])
+    assert outcome(done) == ("ERROR",)
+    assert "no case matches typo/*" in steps(done)["run"]["detail"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"runners": {"ref": "echo other | tee {case}", "mine": CAT}, "oracle": "ref"},
+        {"runners": {"mine": "echo other | tee {out}/golden"}, "expected": "{out}/golden"},
+    ],
+    ids=["case", "golden"],
+)
+def test_a_runner_cannot_pass_by_changing_what_is_compared(repo, keys):
+    generate = step("generate", "echo one | tee {out}/1.in {out}/golden")
+    done = run(repo, steps=[generate, {"name": "compare", "compare": {"cases": "{out}/*.in"} | keys}])
+    assert done.json["result"] == "ERROR"
+    assert "changed or removed" in steps(done)["compare"]["detail"]

@@ -159,6 +159,17 @@ def test_a_namespace_shared_by_a_monorepo_and_a_third_party(repo, env, editable)
     )
 
 
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_an_installed_namespace_package_reads_the_snapshots_data(repo, env, is_shared):
+    project(repo, {"src/ns/part.py": "", "src/ns/data.txt": "committed"})
+    env.install({"ns/part.py": "", "ns/data.txt": "installed"}, origin=repo.path)
+    if is_shared:
+        env.install({"ns/theirs.py": ""}, "other")
+    run = Run(repo)
+    read = "from importlib.resources import files; print((files('ns') / 'data.txt').read_text())"
+    run.assert_isolated(run.python("import ns.theirs; " * is_shared + read), "committed")
+
+
 def test_python_dash_m(repo, env):
     project(repo, {"src/tool.py": "print('original')"})
     env.finder_style(repo.path, {"tool": "src/tool"})

@@ -101,3 +101,8 @@ def test_a_temporary_folder_with_an_awkward_name(repo, tmp_path, monkeypatch):
     command = "cd {workdir}; printf '1..1\\nok 1\\n' > {out}/r.tap; echo {out}"
     done = run(repo, command=command, result={"format": "tap", "path": "{out}/*.tap"})
     assert (outcome(done), log(done)) == (("PASS",), b"$WORKDIR/out\n")
+
+
+def test_a_folder_in_a_pattern_matches_the_stored_log(repo):
+    result = {"format": "summary", "pattern": r"{out}: (?P<passed>\d+)/(?P<total>\d+)"}
+    assert outcome(run(repo, command="echo {out}: 2/2", result=result)) == ("PASS",)

@@ -10,6 +10,7 @@ import pytest
 from tests.runner.running import (
     FOREVER,
     PYTHON,
+    SUMMARY,
     configure,
     endings,
     has_text,
@@ -34,6 +35,18 @@ def daemon(pid_file):
 def test_a_child_that_keeps_the_pipe_open_is_ended(repo, tmp_path):
     assert outcome(run(repo, command=f"{FOREVER} & echo $! > {tmp_path}/pid; exit 0")) == ("PASS",)
     assert is_gone(tmp_path / "pid")
+
+
+def test_a_filter_on_the_output_may_finish(repo):
+    slow = 'exec > >(while read -r line; do echo "$line"; sleep 0.01; done)'
+    done = run(repo, command=f"echo summary 5/5; {slow}; seq 40; echo summary 3/5", result=SUMMARY)
+    assert outcome(done) == ("FAIL",)
+
+
+@pytest.mark.parametrize(("keys", "result"), [({"result": SUMMARY}, "ERROR"), ({}, "PASS")])
+def test_a_log_that_is_cut_off_cannot_be_counted(repo, monkeypatch, keys, result):
+    monkeypatch.setattr("evidence.runner.process.LINGER", 0)
+    assert outcome(run(repo, command="echo summary 5/5; yes &", **keys)) == (result,)
 
 
 @linux_only

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from evidence.model.codes import REASONS
-from tests.runner.running import FOREVER, configure, has_text, made_up_secret, outcome, run
+from tests.runner.running import FOREVER, configure, has_text, made_up_secret, outcome, run, step
 from tests.support import Done, wait_until
 
 SEED = {"default": 5, "pattern": r"seed=(\d+)"}
@@ -129,3 +129,16 @@ def test_secret_redacted(repo):
 def test_unverified_passes_unless_verified_is_required(repo):
     assert run(repo, command="true", runtime="false").status == 0
     assert repo.run("test", "--require-verified").status == 1
+
+
+def test_an_input_that_a_later_step_puts_back_is_still_a_mismatch(repo):
+    commands = {"patch": "echo true > t.sh", "test": "sh t.sh", "restore": "git checkout -q -- ."}
+    done = run(repo, files={"t.sh": "false"}, steps=[step(*each) for each in commands.items()])
+    assert outcome(done) == ("PASS", "snapshot_mismatch")
+
+
+def test_the_test_that_showed_a_secret_is_named(repo):
+    command = "echo 1..2; echo ok 1 - plain; echo ok 2 - logs in with $API_KEY"
+    environ = {"API_KEY": made_up_secret()}
+    done = run(repo, command=command, result={"format": "tap"}, pass_env=["API_KEY"], environ=environ)
+    assert done.manifest["secret_hits"].endswith("see the tests logs in with (REDACTED)")

@@ -46,9 +46,10 @@ def test_what_counts_as_a_clean_stop(repo):
 
 
 @pytest.mark.parametrize(("status", "expected"), [(0, ("PASS",)), (3, ("FAIL", "abnormal_exit"))])
-def test_a_shell_that_dies_of_sigterm_does_not_hide_how_its_server_stopped(repo, status, expected):
+@pytest.mark.parametrize("command", ["bash server.sh; true", ["sh", "-c", "bash server.sh; true"]])
+def test_a_shell_that_dies_of_sigterm_does_not_hide_how_its_server_stopped(repo, command, status, expected):
     server = on_sigterm(f"sleep 0.2; echo saved; exit {status}")
-    done = run(repo, files={"server.sh": server}, command="bash server.sh; true", ready="up")
+    done = run(repo, files={"server.sh": server}, command=command, ready="up")
     assert outcome(done) == expected
     assert b"saved" in log(done)
 
@@ -152,6 +153,13 @@ def test_nothing_waits_for_a_dead_server_for_ever(repo, kind):
 def test_a_background_steps_own_failures_count(repo):
     server = step("server", "echo 1..1; read; echo not ok 1", background=True, stop="", result=TAP)
     assert outcome(run(repo, steps=[server, step("client", "true")])) == ("FAIL",)
+
+
+def test_a_background_steps_last_line_may_be_refused_late(repo):
+    late = "echo up; read; until test -f {out}/go; do sleep 0.01; done; echo refused; touch {out}/said; read"
+    server = step("server", **console({"send": "a", "fail": "refused"}, command=late), background=True)
+    client = step("client", "touch {out}/go; until test -f {out}/said; do sleep 0.01; done")
+    assert outcome(run(repo, steps=[server, client])) == ("FAIL",)
 
 
 def test_background_steps_end_last_first_even_after_a_failure(repo, tmp_path):

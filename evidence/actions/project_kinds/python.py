@@ -7,8 +7,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from evidence.actions.project_kinds.project import JUNIT, Project, Proposal, missing, table
+from evidence.model.findings import some
 
 _RESULT = {"format": "junit", "path": JUNIT}
+_SITE = "{out}/site"
+_NEEDS_A_BUILD = re.compile(r"(?:\.so|^_\w+_editable(?:_loader)?\.py),", re.M)
 _ENVIRONMENTS = (".venv", "venv", "env", ".env")
 _PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml")
 _PYTEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$")
@@ -61,12 +64,38 @@ def _pytest(project: Project, arguments: list[str], existing: str) -> Proposal:
         )
     elif not _has_pytest(project, venv):
         notes.append(f"Install pytest: `{venv}/bin/python -m pip install pytest`.")
-    if generated := _generated_modules(project):
+    if existing and _is_installed_with_extensions(project, venv):
+        scenario = _building_first(scenario)
+        notes.append("This project has compiled code, so a first step builds the snapshot with pip.")
+    elif generated := _generated_modules(project):
         scenario["copy"] = generated
         notes.append("Ignored modules are listed under `copy`. Build them again when their sources change.")
+    if data := _ignored_data(project):
+        notes.append(
+            f"The snapshot lacks ignored files. If tests need these, list them under `copy`: {some(data)}"
+        )
     if any("__pycache__/" in path for path in project.files):
         notes += project.unignored("__pycache__")
     return Proposal("pytest", scenario, notes)
+
+
+def _is_installed_with_extensions(project: Project, venv: str) -> bool:
+    """No snapshot can stand in for such a copy, nor for one whose import hook builds the checkout."""
+    if not any((project.root / venv).glob("lib/*/site-packages/pip")):
+        return False
+    return any(
+        project.document(str(origin)).get("url") == project.root.as_uri()
+        and _NEEDS_A_BUILD.search(project.text(str(origin.with_name("RECORD"))))
+        for origin in (project.root / venv).glob("lib/*/site-packages/*.dist-info/direct_url.json")
+    )
+
+
+def _building_first(scenario: dict[str, Any]) -> dict[str, Any]:
+    """The build goes to {out}, so that the user's environment stays as it is."""
+    install = ["python", "-m", "pip", "install", "--quiet", "--no-deps", "--target", _SITE, "."]
+    test = {"command": scenario["command"], "env": {"PYTHONPATH": _SITE}, "result": _RESULT}
+    steps = [{"name": "build", "command": install, "setup": True}, {"name": "test", **test}]
+    return {"runtime": scenario["runtime"], "venv": scenario["venv"], "pass_env": ["PIP_*"], "steps": steps}
 
 
 def _generated_modules(project: Project) -> list[str]:
@@ -81,6 +110,16 @@ def _generated_modules(project: Project) -> list[str]:
             stem, tagged, _ = path.stem.partition(".")
             modules.add(glob.escape(str(path.parent / stem)) + (".*.so" if tagged else ".so"))
     return sorted(modules)
+
+
+def _ignored_data(project: Project) -> list[str]:
+    """Ignored files inside the project's packages that are no modules, such as compiled translations."""
+    packages = {PurePosixPath(path).parent for path in project.files if path.endswith("/__init__.py")}
+    return [
+        str(path)
+        for path in map(PurePosixPath, project.repository.ignored_files())
+        if path.suffix not in ("", ".py", ".pyc", ".so", ".c") and not packages.isdisjoint(path.parents)
+    ]
 
 
 def _uv(project: Project, arguments: list[str]) -> Proposal:

@@ -52,21 +52,30 @@ UNKNOWN = Proposal(
 )
 
 
-def render(proposal: Proposal) -> str:
+def render(proposal: Proposal, paths: Mapping[str, str]) -> str:
     scenario = dict(proposal.scenario)
     steps = scenario.pop("steps", [])
     comments = dict(_COMMENTS)
     sections = [
         _HEADER + tomli_w.dumps({"schema_version": 1}),
+        *(
+            [_section("# The usual folder holds the project's own files.\n[paths]", paths, {})]
+            if paths
+            else []
+        ),
         (_OTHER_READERS if proposal is UNKNOWN else "")
         + _section("[scenarios.test]", scenario, comments)
-        + _SCENARIO_OPTIONS,
+        + _options_beside(scenario),
         *(_section("[[scenarios.test.steps]]", step, comments) for step in steps),
         "# What a release needs. `gate` opens only if each capability has a fresh, passing pin.\n"
         + _section("[capabilities.tests]", {"scenario": "test", "title": "The tests pass"}, comments)
         + _CAPABILITY_OPTIONS,
     ]
     return "\n".join(sections)
+
+
+def _options_beside(scenario: Mapping[str, Any]) -> str:
+    return "".join(line for line in _SCENARIO_OPTIONS.splitlines(True) if line.split()[1] not in scenario)
 
 
 def _section(header: str, keys: Mapping[str, Any], unused_comments: dict[str, str]) -> str:

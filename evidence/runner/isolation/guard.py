@@ -85,10 +85,14 @@ class Isolation:
         self._settle()
         self._report(link_leaks(places, linked_packages(places, self._root + "/node_modules")))  # `npm link`
         self._report(too_old_leaks(self._programs))
-        found = [*self._found, *read(places.notes_file).splitlines()]
-        if not os.path.exists(places.notes_file):  # no Python has run, so nothing better is known
-            found += [leak for path in sorted(self._pythons) for leak in foreseen_leaks(self._programs, path)]
+        found = [*self._found, *read(places.notes_file).splitlines(), *self.foreseen()]
         return [os.fsencode(leak).decode(errors="replace") for leak in dict.fromkeys(found)][:_MAX_LEAKS]
+
+    def foreseen(self) -> list[str]:
+        """The leaks that importing the project would cause. Once a Python has run, better is known."""
+        if os.path.exists(self._places.notes_file):
+            return []
+        return [leak for path in sorted(self._pythons) for leak in foreseen_leaks(self._programs, path)]
 
     def _settle(self) -> None:
         """Judge the calls of the step that has just run, before the next one changes an environment."""

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 _PLAIN_LOADERS = ("_frozen_importlib_external", "importlib._bootstrap_external")
 
 
+class _NamespacePath(list):  # type: ignore[type-arg]
+    def __repr__(self) -> str:
+        """importlib.resources knows a namespace package by this word."""
+        return f"_NamespacePath({list(self)})"
+
+
 class Imports:
     def __init__(self, places: Places) -> None:
         self.places = places
@@ -103,12 +109,26 @@ class Imports:
 
     def repoint_namespace(self, spec: ModuleSpec) -> ModuleSpec:
         folders = list(spec.submodule_search_locations or ())
-        twins = [self.twin(os.path.realpath(folder)) if os.path.isabs(folder) else None for folder in folders]
-        if any(twins):
-            spec.submodule_search_locations = [
-                twin if twin and os.path.isdir(twin) else folders[index] for index, twin in enumerate(twins)
-            ]
+        repointed = [each for folder in folders for each in self.namespace_folders(spec.name, folder)]
+        if repointed != folders:
+            spec.submodule_search_locations = _NamespacePath(dict.fromkeys(repointed))
         return spec
+
+    def namespace_folders(self, name: str, folder: str) -> list[str]:
+        """What stands for one folder of a namespace package, whose data files are read with no import."""
+        if not os.path.isabs(folder):
+            return [folder]
+        path = os.path.realpath(folder)
+        twin = self.twin(path)
+        if twin and os.path.isdir(twin):
+            return [twin]
+        sources, others = [], set(names_in(path)) - {"__pycache__"}
+        for install in self.installs(path.rsplit("/", name.count(".") + 1)[0]):
+            source = None if install.fresh or install.compiled else install.source_folder_of(path)
+            if source:
+                sources.append(source)
+                others -= {file.split("/")[0] for file in install.files_below(path)}
+        return sources if sources and not others else [*sources, folder]
 
     def is_absent_from_its_package(self, spec: ModuleSpec, path: Any) -> bool:
         """An editable finder offers the checkout's module when the snapshot's package has none."""

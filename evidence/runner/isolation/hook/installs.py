@@ -81,6 +81,18 @@ class Install:
                     return join(folder, spelling)
         return None
 
+    def files_below(self, folder: str) -> list[str]:
+        start = os.path.relpath(folder, self.site) + "/"
+        return sorted(name[len(start) :] for name in self.files if name.startswith(start))
+
+    def source_folder_of(self, folder: str) -> str | None:
+        """The snapshot's folder that the installed `folder` would be made from."""
+        for name in self.files_below(folder):
+            source = self.source_of(join(folder, name)) or ""
+            if source.endswith("/" + name):
+                return source[: -len(name) - 1]
+        return None
+
     def matches_snapshot(self, path: str) -> bool:
         """For a step's install of unknown origin, the bytes decide."""
         if path.endswith(COMPILED):
