@@ -117,6 +117,13 @@ def bench(session: nox.Session) -> None:
 
 
 @nox.session
+def faults(session: nox.Session) -> None:
+    """A kill and a full disk at every write of every command, and the slow tests of the limits."""
+    session.install("-e", ".[test]")
+    session.run("pytest", "-q", "-n", "auto", "tests/faults", env={"FAULT_POINTS": "all"})
+
+
+@nox.session
 def fuzz(session: nox.Session) -> None:
     """Fuzz the parsers for a bounded time."""
     session.install("-e", ".", "atheris")

@@ -71,7 +71,7 @@ def project(folder: Path, scenario: str, files: dict[str, str] | None = None) ->
 
 def startup(scratch: Path) -> Iterator[Row]:
     shell("evidence keygen key", scratch)
-    for count, most, rounds in ((300, 2, 15), (20_000, 1.25, 5)):
+    for count, most, rounds in ((300, 2, 41), (20_000, 1.25, 5)):
         chance = random.Random(count)
         files = {f"src/d{n % 100}/f{n}.py": f"# {chance.randbytes(1000).hex()}\n" for n in range(count)}
         folder = project(scratch / str(count), 'command = ["true"]', files)
@@ -120,6 +120,9 @@ def big_log(scratch: Path) -> Iterator[Row]:
         if not with_paths:
             pair = measure(folder, "evidence validate artifacts/evidence/2*", "sha256sum ../log", rounds=3)
             yield Row("validating it / sha256sum", *pair, 1.5, 100)
+            secrets = " ".join(f"API_KEY_{n}={random.Random(n).randbytes(20).hex()}" for n in range(3))
+            theirs, ours = measure(folder, peer, f"{secrets} {RUN}", rounds=3, before=clear)
+            yield Row(f"{label}, three known secrets / cat, tee, sha256sum", ours, theirs, 1.5, 100)
 
 
 def no_newline(scratch: Path) -> Iterator[Row]:

@@ -35,7 +35,7 @@ from evidence.runner.warden import Wardens
 from evidence.source.dependencies import copy_dependencies, resolve_copies
 from evidence.source.snapshot import Snapshot, snapshot_commit, snapshot_worktree
 from evidence.source.state import WorkingState, working_state
-from evidence.store.disk import KEEP_MARKER, publish, scratch_folder, staging
+from evidence.store.disk import KEEP_MARKER, publish, removing_meanwhile, scratch_folder, staging
 from evidence.store.files import Folder
 from evidence.store.inspection import Inspection, inspect_bundle
 from evidence.store.writer import BundleWriter
@@ -61,6 +61,13 @@ def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterab
     publish(writer.folder, target := writer.folder.with_name(manifest.run_id))
     bundle.files = Folder(target)
     return bundle
+
+
+def _isolation_facts(site: Site, snapshot: Snapshot) -> dict[str, str]:
+    """The last look at the snapshot."""
+    altered = site.inputs.changed()
+    problems = snapshot.problems + ([f"a step changed {some(altered)}"] if altered else [])
+    return {"snapshot_problems": some(problems), "worktree_leaks": "; ".join(site.isolation.leaks())}
 
 
 @dataclass
@@ -170,6 +177,9 @@ class Recorder:
                 inputs = InputWatch(snapshot, self.inputs)
                 site = Site(plan, workdir, snapshot.root, inputs, isolation, capture, wardens, self.interrupt)
                 execution = execute(site, shelf)
+            isolation_facts = _isolation_facts(site, snapshot)
+            if not plan.options.keep_workdir:
+                stack.enter_context(removing_meanwhile(snapshot.top))
             steps = write_tables(capture, execution)
             facts = RunManifest.model_construct(
                 run_id=run_id,
@@ -177,7 +187,7 @@ class Recorder:
                 slot=slot,
                 plan_sha256=plan_sha256,
                 config_sha256=write_effective_config(capture, plan, execution),
-                **self._observations(site, start, snapshot, execution),
+                **self._observations(site, start, isolation_facts, execution),
             )
             if shelf and shelf.names:
                 shelf.sync()
@@ -189,11 +199,9 @@ class Recorder:
         return Recorded(artifacts.runs / run_id, bundle, warnings, workdir)
 
     def _observations(
-        self, site: Site, start: WorkingState, snapshot: Snapshot, execution: Execution
+        self, site: Site, start: WorkingState, isolation_facts: dict[str, str], execution: Execution
     ) -> dict[str, Any]:
         plan, capture, end = site.plan, site.capture, self._state()
-        altered = site.inputs.changed()
-        problems = snapshot.problems + ([f"a step changed {some(altered)}"] if altered else [])
         runtime_problem = some(probed.problem for probed in execution.runtimes if probed.problem)
         runtimes = dict.fromkeys(probed.value for probed in execution.runtimes if probed.value)
         described = self.repository.describe(self.commit) if self.commit and not execution.version else ""
@@ -205,8 +213,7 @@ class Recorder:
             "runtime_problem": runtime_problem,
             "dirty_files": some(start.dirty, 20),
             "dirty_files_end": some(end.dirty, 20),
-            "snapshot_problems": some(problems),
-            "worktree_leaks": "; ".join(site.isolation.leaks()),
+            **isolation_facts,
             "run_error": "; ".join(execution.errors),
             "copied": some(self._copies, 50),
             "ci_job_url": mask_config(ci_job_url(os.environ)),

@@ -4,10 +4,14 @@ import re
 from bisect import bisect_right
 from functools import lru_cache
 
+from evidence.model.limits import KIB
 from evidence.redact.rules import MARKER
 
 Span = tuple[int, int]
 
+REACH = KIB
+"""No piece of a known secret is spelled with more bytes."""
+CONTEXT = 2 * REACH + 64
 ELLIPSIS = b"..."
 _LONGEST = 48
 _ENTITIES = {b"amp": b"&", b"lt": b"<", b"gt": b">", b"quot": b'"', b"apos": b"'"}

@@ -7,18 +7,15 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 
-from evidence.model.limits import KIB
-from evidence.redact.escapes import ELLIPSIS, Span, View, widen
+from evidence.redact.escapes import CONTEXT, ELLIPSIS, REACH, Span, View, widen
 from evidence.redact.known import KnownSecret
 from evidence.redact.needles import Needle, needles_of
 from evidence.redact.search import Found
 from evidence.redact.structure import between_quotes, inside_quotes
 from evidence.redact.syntax import compile_bytes, exactly
 
-REACH = KIB
-"""No needle is spelled with more bytes."""
-CONTEXT = 2 * REACH + 64
 _KEY = 4
+_LIST_ANCHOR = 14
 _WORDS = re.compile(rb"[A-Z]?[a-z_ ./-]+|[A-Z_]+")
 _ELLIPSIS = re.compile(rb"(?=\.\.\.)")
 _LINE = re.compile(rb"[^\r\n]+")
@@ -26,6 +23,7 @@ _LINE = re.compile(rb"[^\r\n]+")
 # The sieve only has to match wherever a needle might, so these are loose.
 _ESCAPE = r"[\x1b\\%&][\\\[#0-9a-z;{}]*"
 _BETWEEN = rf"(?:[\x00\r]|\n[ \t]*|{_ESCAPE})*"
+_ALSO_SPELLED = {ord(" "): "+", ord("."): r"\xe2\["}  # `.` may begin any kind of ellipsis
 _ALNUM_CODE = "(?:3[0-9]|[46][1-9a-f]|[57][0-9a])"
 _ESCAPED_ALNUM = (
     rf"(?:%(?:25)*|\\x|\\u\{{?0*|#x0*){_ALNUM_CODE}|\\(?:0[67]|1[0-7])[0-7]"
@@ -70,16 +68,21 @@ class Finder:
     @cached_property
     def sieve(self) -> str:
         """A pattern that matches in or beside every needle's spelling, and seldom elsewhere."""
-        anchors = set()
+        anchors, lists = set(), set()
         anchor = None
         for text, same in self._needles.items():
-            text = text[: len(text) - min(needle.after for needle in same)]
+            if after := min(needle.after for needle in same):
+                # Without the start of its ellipsis, a short prefix would match many an id.
+                text = text[:-after] + b"." * (len(text) - after < 8)
             if not same[0].before and (anchor is None or anchor not in text):
+                if same[0].is_list:  # Allowing for escapes in these too would swamp the automaton.
+                    lists.add(anchor := text[-_LIST_ANCHOR:])
+                    continue
                 size = max(6, min(len(text) - 4, 8), len(text) - 6)
                 # Words are common in logs, so only all of them will do.
                 anchor = (text if _WORDS.fullmatch(same[0].text[: len(text)][-size:]) else text[-size:])[-40:]
                 anchors.add(anchor)
-        literals = [exactly(needle.text) for needle in self._literals]
+        literals = [exactly(text) for text in (*(needle.text for needle in self._literals), *sorted(lists))]
         return f"(?i:{'|'.join([_ESCAPED_ALNUM, *literals, *_branches(sorted(anchors))])})"
 
     @cached_property
@@ -186,5 +189,5 @@ def _branches(anchors: list[bytes]) -> Iterator[str]:
         elif 0x80 <= byte < 0xC0:
             head = rf"\x{byte:02x}?"  # one escape can stand for a whole character
         else:
-            head = rf"(?:[\x{byte:02x}{'+' * (byte == 32)}]|{_ESCAPE})"
+            head = rf"(?:[\x{byte:02x}{_ALSO_SPELLED.get(byte, '')}]|{_ESCAPE})"
         yield f"{head}{_BETWEEN}(?:{'|'.join(_branches(rests))})" if rests[0] else head

@@ -11,8 +11,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from evidence.model.limits import KIB
-from evidence.redact.escapes import Span
-from evidence.redact.finder import CONTEXT
+from evidence.redact.escapes import CONTEXT, Span
 from evidence.redact.repeats import only_harmless
 from evidence.redact.rules import MARKER
 from evidence.redact.scanner import SMALL, Scanner

@@ -25,6 +25,8 @@ class Needle(NamedTuple):
     """This many bytes at the end are an ellipsis."""
     quoted: bool = False
     """A document, whose quotes stay."""
+    is_list: bool = False
+    """A list of byte values, which no format escapes."""
 
     def accepts(self, text: bytes) -> bool:
         return len(text) >= _CASE_MATTERS_BELOW or text == self.text
@@ -38,6 +40,7 @@ def needles_of(secret: KnownSecret) -> Iterator[Needle]:
             spans = _spans(part, text, surprise)
             if number == 0:
                 yield from (Needle(piece, secret) for piece in _encoded(text, spans))
+                yield from (Needle(piece, secret, is_list=True) for piece in _listed(text, spans))
             if fold(text) != text.replace(b"+", b" "):
                 text = fold(text)
                 spans = _spans(part, text, surprise := Surprise(text))
@@ -78,15 +81,25 @@ def _spans(part: Part, text: bytes, surprise: Surprise) -> list[Span]:
     return spans
 
 
-def _encoded(text: bytes, spans: list[Span]) -> Iterator[bytes]:
-    """Hex, lists of bytes, and the base64 characters that depend on a span alone, at each alignment."""
-    if len(text) > _LONG and spans:
-        spans = [(start, min(end + 12, len(text))) for start, end in [*spans[::8], *spans[-1:]]]
-    digits = text.hex().encode()
-    yield from (digits[2 * start : 2 * end] for start, end in spans if end - start >= 5)
+def _thinned(text: bytes, spans: list[Span]) -> list[Span]:
+    """A long value makes do with fewer, longer pieces."""
+    if len(text) <= _LONG:
+        return spans
+    return [(start, min(end + 12, len(text))) for start, end in [*spans[::8], *spans[-1:]]]
+
+
+def _listed(text: bytes, spans: list[Span]) -> Iterator[bytes]:
+    spans = [(start, end) for start, end in _thinned(text, spans) if end - start >= 6]
     for number, separator in _BYTE_LISTS:
         listed = [number % byte for byte in text]
-        yield from (separator.join(listed[start:end]) for start, end in spans if end - start >= 6)
+        yield from (separator.join(listed[start:end]) for start, end in spans)
+
+
+def _encoded(text: bytes, spans: list[Span]) -> Iterator[bytes]:
+    """Hex, and the base64 characters that depend on a span alone, at each alignment."""
+    spans = _thinned(text, spans)
+    digits = text.hex().encode()
+    yield from (digits[2 * start : 2 * end] for start, end in spans if end - start >= 5)
     for shift in range(3):
         padded = bytes(shift) + text
         for encoded in {fold(base64.b64encode(padded)), base64.urlsafe_b64encode(padded)}:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 import re2
 
@@ -10,11 +11,13 @@ from evidence.model.config import Redaction
 from evidence.model.errors import UsageError
 from evidence.model.limits import KIB
 from evidence.redact.escapes import settled_end, unit_around
-from evidence.redact.finder import Finder
 from evidence.redact.known import KnownSecret
 from evidence.redact.rules import ALIAS_NAMES, SHAPES
 from evidence.redact.search import Rule
 from evidence.redact.syntax import can_be_empty, compile_bytes, compile_set, for_streams, unfinished
+
+if TYPE_CHECKING:
+    from evidence.redact.finder import Finder
 
 SMALL = 128 * KIB
 """Up to this much text, looking for known secrets directly costs less than compiling a sieve."""
@@ -65,8 +68,12 @@ class Scanner:
         self._known = known
 
     @cached_property
-    def finder(self) -> Finder | None:
-        return Finder(self._known) if self._known else None
+    def finder(self) -> "Finder | None":
+        if not self._known:
+            return None
+        from evidence.redact.finder import Finder
+
+        return Finder(self._known)
 
     def suspects(self, data: bytes, *, small: bool) -> tuple[list[Rule], bool]:
         """In one pass: the rules that match somewhere, and whether a known secret may be there."""

@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 import stat
+import subprocess
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -79,6 +80,18 @@ def remove_tree(folder: Path) -> None:
                     pending.append(lifted)
     with suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def removing_meanwhile(folder: Path) -> Iterator[None]:
+    """Let another core start on a tree that `remove_tree` will be given after the block."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            command = ["rm", "-rf", "--", str(folder)]
+            stack.enter_context(
+                subprocess.Popen(command, stderr=subprocess.DEVNULL, env={"PATH": os.defpath})
+            )
+        yield
 
 
 def discard(path: Path) -> None:

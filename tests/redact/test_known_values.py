@@ -12,6 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evidence.redact import masker
+from evidence.redact.finder import Finder
+from evidence.redact.known import KnownSecret
 from tests.redact.fakes import ALNUM, HIDDEN, knowing, login, noise, pem, split, streamed
 
 SECRET = noise(40)
@@ -194,3 +196,10 @@ def test_a_secret_that_holds_an_aliased_folder_is_masked():
 
 def test_a_known_part_of_a_token_does_not_hide_the_rest():
     assert knowing(SECRET).text(f"ghp_{noise(20)}{SECRET[:10]}{noise(6)}")[0] == HIDDEN
+
+
+@pytest.mark.parametrize("ellipsis", ["...", "\N{HORIZONTAL ELLIPSIS}", "[30 chars]", "\\u2026"])
+def test_the_sieve_takes_a_short_prefix_only_before_an_ellipsis(ellipsis):
+    finder = Finder([KnownSecret("V", "0Cda" + SECRET)])
+    for text, is_suspect in ((b"id=3f0cda91", False), (f"0Cda{ellipsis}".encode(), True)):
+        assert bool(list(finder.regions(text, 0, len(text)))) == is_suspect
