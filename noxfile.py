@@ -19,7 +19,8 @@ OFFLINE_TESTS = ("-m", "not ecosystem and not interop")
 def tests(session: nox.Session) -> None:
     """The test suite. It needs no network."""
     session.install("-e", ".[test]")
-    session.run("pytest", "-q", "-n", "auto", *OFFLINE_TESTS, *session.posargs)
+    cached = {"PYTHONDONTWRITEBYTECODE": None}  # The tests start the tool hundreds of times.
+    session.run("pytest", "-q", "-n", "auto", *OFFLINE_TESTS, *session.posargs, env=cached)
 
 
 @nox.session
@@ -76,7 +77,7 @@ def release(session: nox.Session) -> None:
     """Record, pin and gate this project with itself. Commit baselines/ and the matrix afterwards."""
     session.install("-e", ".[test]", "ruff~=0.17.8", "mypy~=2.5.0", "types-psutil", "import-linter>=2.5")
     # The bundles are committed, so they get a PATH that says nothing of this machine.
-    env = {"PATH": f"{session.bin}:/usr/local/bin:/usr/bin:/bin"}
+    env = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
     env |= {
         name: None
         for name in os.environ

@@ -21,7 +21,7 @@ def _own_environment(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("GITHUB_", "GITLAB_", "CI_", "EVIDENCE_", "GIT_CONFIG")):
+            if name.startswith(("GITHUB_", "GITLAB_", "CI_", "EVIDENCE_", "GIT_CONFIG", "PYTHONUNBUFFERED")):
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", str(settings_file))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")

@@ -115,5 +115,10 @@ def main() -> NoReturn:
     # Most of a short command's time is imports, whose objects are never garbage.
     gc.set_threshold(100_000)
     status = execute(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again at exit, and replace the status with 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     gc.freeze()
     sys.exit(status)

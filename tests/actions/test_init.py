@@ -190,4 +190,4 @@ def test_a_projects_own_baselines_folder_is_left_to_it(repo):
 
 def test_ignored_data_in_a_package_is_named(repo):
     result, _ = initialise(repo, {"setup.py": "", ".gitignore": "*.mo", "a/__init__.py": "", "a/de/a.mo": ""})
-    assert any("a/de/a.mo" in note for note in result.notes)
+    assert any(note.endswith(": a/de") for note in result.notes)

@@ -11,7 +11,7 @@ from tests.support import Repo
 
 def test_an_existing_sitecustomize_still_runs(repo, env):
     (env.site / "sitecustomize.py").write_text("MARK = 'theirs'")
-    run = Run(project(repo))
+    run = Run(project(repo), PYTHONPATH=str(env.site))  # Debian's own would come before site-packages
     run.assert_isolated(run.python("import sitecustomize; print(sitecustomize.MARK)"), "theirs")
 
 

@@ -12,6 +12,7 @@ from evidence.model.findings import some
 _RESULT = {"format": "junit", "path": JUNIT}
 _SITE = "{out}/site"
 _NEEDS_A_BUILD = re.compile(r"(?:\.so|^_\w+_editable(?:_loader)?\.py),", re.M)
+_NO_DATA = re.compile(r"\..*|__pycache__|.*\.(?:py|pyc|so|c|egg-info)")
 _ENVIRONMENTS = (".venv", "venv", "env", ".env")
 _PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml")
 _PYTEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$")
@@ -118,7 +119,7 @@ def _ignored_data(project: Project) -> list[str]:
     return [
         str(path)
         for path in map(PurePosixPath, project.repository.ignored_files())
-        if path.suffix not in ("", ".py", ".pyc", ".so", ".c") and not packages.isdisjoint(path.parents)
+        if not _NO_DATA.fullmatch(path.name) and not packages.isdisjoint(path.parents)
     ]
 
 
