@@ -34,6 +34,7 @@ DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 # What each command prints with --json. One that ends in an error prints a bare Outcome.
 OUTPUTS = {
     "init": InitResult,
+    "demo": Outcome,
     "run": RunResult,
     "batch": BatchResult,
     "merge": BatchResult,

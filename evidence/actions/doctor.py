@@ -32,13 +32,15 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
     """Raises UsageError for a configuration that could not run at all."""
     found = Project.find(project)
     config = found.registry.config
-    load_policy([], config.trust, lambda name: read_key_file(found.root / name))
+    if config.trust.keys:
+        load_policy([], config.trust, lambda name: read_key_file(found.root / name))
     names = [scenario] if scenario else [name for name, part in config.scenarios.items() if part.all_steps()]
     findings: list[Finding] = []
     warnings: list[Finding] = []
     for name in names:
         recorder = Recorder(found, _trial_plan(found, name), Interrupt())
-        findings += _tree_reasons(recorder)
+        redact = recorder.redactor().text
+        findings += [replace(f, message=redact(f.message)[0]) for f in _tree_reasons(recorder)]
         for reason, is_certain in _scenario_reasons(found, recorder):
             (findings if is_certain else warnings).append(
                 replace(reason, message=f"{name}: {reason.message}")

@@ -16,7 +16,7 @@ from evidence.model.errors import ToolError, UsageError
 from evidence.model.findings import Finding, finding, some
 from evidence.model.manifest import NO_CAPABILITIES, Manifest, RunManifest
 from evidence.model.version import VERSION
-from evidence.redact.known import known_secrets
+from evidence.redact.known import KnownSecret, known_secrets
 from evidence.redact.names import mask_config
 from evidence.redact.redactor import Redactor
 from evidence.redact.rules import RULES_VERSION
@@ -81,6 +81,7 @@ class Recorder:
     """Take this bundle's commit as the source. The checkout then plays no part."""
 
     def __post_init__(self) -> None:
+        self._refuse_quoted_secrets()
         self.repository = self.project.repository
         self._own = self.plan.registry.config.paths.own_outputs(self.repository.prefix)
         self.first_state = self._state()
@@ -112,7 +113,7 @@ class Recorder:
         except UsageError:
             return False
 
-    def redactor(self, workdir: Path) -> Redactor:
+    def _known_secrets(self) -> list[KnownSecret]:
         plan = self.plan
         tables = [
             plan.profile.env,
@@ -125,12 +126,25 @@ class Recorder:
             for name in plan.all_secret_names
             if len(os.environ.get(name, "")) >= _SHORTEST_AMBIENT_SECRET
         ]
-        known = known_secrets(
+        return known_secrets(
             os.environ, {*plan.secret_names, *others}, [v for env in tables for v in env.values()]
         )
+
+    def _refuse_quoted_secrets(self) -> None:
+        """The [redaction] table is sealed as it is written, since the validator scans by it."""
+        table = self.plan.registry.config.redaction
+        texts = [*table.patterns, *(text for each in table.allow for text in (each.pattern, each.reason))]
+        for secret in self._known_secrets():
+            if secret.of_mode and len(secret.value) >= 8 and any(secret.value in text for text in texts):
+                hint = "Take it out: a mode's secrets are masked without it. Then rotate it."
+                message = f"[redaction] spells out the value of {secret.name}"
+                raise UsageError.of("bad_config", message, layout.CONFIG_FILE, hint)
+
+    def redactor(self, workdir: Path | None = None) -> Redactor:
         home = os.path.expanduser("~")
         aliases = {home: "$HOME", os.path.realpath(home): "$HOME", str(self.repository.top): "$REPO"}
-        return Redactor(plan.registry.config.redaction, known, aliases | {str(workdir): "$WORKDIR"})
+        aliases |= {str(workdir): "$WORKDIR"} if workdir else {}
+        return Redactor(self.plan.registry.config.redaction, self._known_secrets(), aliases)
 
     @contextmanager
     def workdir(self) -> Iterator[Path]:

@@ -86,6 +86,9 @@ def load_policy(key_files: Sequence[AnyPath], table: Trust | None, read: Callabl
     sources = {str(path): read_key_file(path) for path in key_files}
     if not sources and table:
         sources = {path: read(path) for path in table.keys}
+    if not sources and table and table.required:
+        hint = "Pass --trust KEYFILE, or list `keys` under [trust]."
+        raise UsageError.of("bad_key", "a signature is required, and no key is trusted", hint=hint)
     if not sources:
         return Policy()
     from evidence.store.keys import load_public_keys

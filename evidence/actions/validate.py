@@ -1,7 +1,7 @@
 """`evidence validate`: check runs, batches and packs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evidence.actions.project import AnyPath, Project, as_list, locate
 from evidence.actions.trust import Policy, load_policy, read_key_file
@@ -108,14 +108,18 @@ def validate(
         with inspected(path) as bundle:
             checked.append(demands.check(bundle, path))
     if found and not paths:
-        checked = [demands.check(*item) for item in _pins_and_newest(found)]
+        # Signing a pin leaves its local original unsigned, and nobody asked about that one by name.
+        local = demands if trust else replace(demands, policy=replace(policy, required=False))
+        checked = [demands.check(*item) for item in _pins(found)]
+        newest = bundles_in(found.artifacts.runs)[-1:]
+        checked += [local.check(inspect_bundle(Folder(path)), path) for path in newest]
     nothing = [] if checked else [finding("nothing_to_check", "there is no pin and no local run")]
     findings = (*nothing, *(found for bundle in checked for found in bundle.findings))
     warnings = tuple(found for bundle in checked for found in bundle.warnings)
     return ValidationResult(ok=not findings, findings=findings, warnings=warnings, bundles=tuple(checked))
 
 
-def _pins_and_newest(project: Project) -> Iterator[tuple[Inspection, object, str]]:
+def _pins(project: Project) -> Iterator[tuple[Inspection, object, str]]:
     baselines = project.baselines
     try:
         index = baselines.index()
@@ -126,5 +130,3 @@ def _pins_and_newest(project: Project) -> Iterator[tuple[Inspection, object, str
             yield baselines.inspect(pin), baselines.path_of(pin), name
         for name, fault in index.broken.items():
             yield Inspection(Folder(baselines.root), [fault]), baselines.index_path, name
-    for path in bundles_in(project.artifacts.runs)[-1:]:
-        yield inspect_bundle(Folder(path)), path, ""

@@ -26,7 +26,7 @@ def init_command(as_json: options.Json = False) -> None:
     finish(init(Path.cwd()), looking.new_configuration, as_json=as_json)
 
 
-def demo_command() -> None:
+def demo_command(as_json: options.Json = False) -> None:
     """See the main job done in a throwaway repository.
 
     \b
@@ -34,6 +34,7 @@ def demo_command() -> None:
       evidence demo
     """
     from evidence.actions.demo import demo
+    from evidence.model.outcome import Outcome
     from evidence.render import deciding, recording
 
     views: dict[str, Any] = {
@@ -44,6 +45,8 @@ def demo_command() -> None:
     }
 
     def narrate(story: str, command: str, outcome: object) -> None:
+        if as_json:
+            return
         screen = Screen(sys.stdout)
         screen.line(bold(story))
         screen.line(dim("$ "), f"evidence {command}")
@@ -56,7 +59,9 @@ def demo_command() -> None:
         chdir(folder),
     ):
         demo(Path.cwd(), narrate)
-        Screen(sys.stdout).next("evidence init, in your own project")
+    finish(
+        Outcome(ok=True), lambda screen, _: screen.next("evidence init, in your own project"), as_json=as_json
+    )
 
 
 def doctor_command(scenario: options.AnyScenario = None, as_json: options.Json = False) -> None:

@@ -80,16 +80,10 @@ class Trust(Table):
     keys: list[RelativePath] = []
     require_signature: bool | None = None
 
-    @model_validator(mode="after")
-    def _has_keys(self) -> Self:
-        if self.require_signature and not self.keys:
-            raise ValueError("`require_signature` needs `keys`")
-        return self
-
     @property
     def required(self) -> bool:
         """Naming keys demands a signature, unless that is switched off in so many words."""
-        return bool(self.keys) and self.require_signature is not False
+        return bool(self.keys) if self.require_signature is None else self.require_signature
 
 
 class MetricCheck(Table):

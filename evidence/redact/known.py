@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from evidence.redact.names import credentials, holds_secret
+from evidence.redact.names import holds_secret, secret_fields, url_credentials
 from evidence.redact.rules import STAND_IN_LOGIN
 
 SHORTEST_AMBIENT = 12
@@ -16,6 +16,8 @@ _PATH = re.compile(
     r"|[a-z_.-]+(?:/[a-z_.-]+[0-9]*)+|[\w.-]+(?:/[\w.-]+)+\.[a-z]{2,4}"
 )
 _REFERENCE = re.compile(r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<[\w -]+>|[*X-]+|(?:op|vault|file)://.*|arn:aws:.*")
+_FOR_TESTS = re.compile(r"(?i)(?:test|dummy|fake|example)[-_]")
+_PROSE = re.compile(r"CI_(?:COMMIT|MERGE_REQUEST)_.*|.*_(?:MESSAGE|TITLE|BODY|DESCRIPTION)")
 _ENDPOINT = re.compile(r"[a-z][a-z0-9+.-]*://[^/]*(?:/[a-z._-]*[0-9]{0,2})*")
 
 
@@ -44,10 +46,11 @@ def known_secrets(
 
 def _ambient(name: str, value: str) -> list[str]:
     if holds_secret(name, value) and not _ENDPOINT.fullmatch(value):
-        return [] if _points_elsewhere(value) else [value]
-    if name.startswith(("CI_COMMIT_", "CI_MERGE_REQUEST_")):  # prose, which may quote any URL
+        return [] if _points_elsewhere(value) or (_FOR_TESTS.match(value) and is_stand_in(value)) else [value]
+    if _PROSE.fullmatch(name):  # It may quote any URL or option.
         return []
-    found = [value[start:end] for start, end in credentials(value) if not _is_user(value, start, end)]
+    found = [value[start:end] for start, end in url_credentials(value) if not _is_user(value, start, end)]
+    found += secret_fields(value)
     return [
         text
         for text in found

@@ -1,7 +1,10 @@
 """Names that announce a secret, and masking a configuration by them."""
 
 import re
+from collections.abc import Iterator
 from typing import TypeVar, cast
+
+from evidence.redact.words import looks_random
 
 T = TypeVar("T")
 
@@ -24,16 +27,22 @@ _ABOUT = frozenset(
 )
 # Before a secret word, these make it public.
 _PUBLIC_KEYS = """public pub publishable gpg pgp cache sort primary foreign partition idempotency hash index
-    lookup row object host hot short group project site page step plan job build result matrix config"""
+    lookup row object host hot short group project site page step plan job build result matrix config
+    restore"""
 _PUBLIC_TOKENS = "public publishable eos bos pad unk sep cls mask page next cancellation"
 _PUBLIC_KIND = {"key": _PUBLIC_KEYS.split(), "token": _PUBLIC_TOKENS.split()}
 _UNCLEAR_KEYS = frozenset(["routing", "s3"])
 _SWITCHES = frozenset(["use", "has", "is", "no", "skip", "enable", "disable", "require", "max", "min", "num"])
-_LETTER_BESIDE_DIGIT = re.compile(r"[A-Za-z](?=[0-9])|[0-9](?=[A-Za-z])")
-_FIELD = re.compile(
-    r"""(?<![^\s;,"'=])([\w.-]{1,64})=(?=("[^"]{1,512}"|'[^']{1,512}'|\{[^}]{1,512}\}|[^\s;"']{1,512}))"""
+_PATH_LIKE = re.compile(r"[a-z_-]+/")
+_FIELD = re.compile(r"""(?<![^\s;,"'=])([\w.-]{1,64})=(?=\S)""")
+# Quoted, or up to the next field or option: it may hold spaces, as `Bearer x` and a PEM key do.
+_FIELD_VALUE = re.compile(
+    r""""([^"]{1,8192})"|'([^']{1,8192})'|\{([^}]{1,512})\}"""
+    r"""|(.{1,8192}?)(?=[;"']|\s{1,64}--?[A-Za-z]|[\s,]{1,64}[A-Za-z_][\w.-]{0,64}=[^=\s]|\Z)""",
+    re.DOTALL,
 )
-_LOGIN = re.compile(r"(?<=://)([^\s/:@?#]*)(?::([^\s/]+))?@")
+_PASSWORD_FIELD = re.compile(r"(?i).*(?:password|passwd|passphrase|pwd|secret)")
+_LOGIN = re.compile(r"(?<=://)([^\s/:@?#]*(?:@[^\s/:@?#]+(?=:[^\s/]+@))?)(?::([^\s/]+))?@")
 _PARAMETER = re.compile(r"(?<=[?&;])([\w.-]{1,64})=([^&;#\s\"']+)")
 _PUBLIC_USERS = frozenset(["git", "hg", "svn", "root", "postgres", "anonymous"])
 
@@ -57,26 +66,30 @@ def _announces(name: str) -> bool | None:
     if word in ("auth", "jwt", "cookie") and after:
         return False
     is_abbreviated = word in ("pass", "pw", "pat") and after
-    return (
-        None if words[0] in _SWITCHES or is_abbreviated or (word == "key" and kind in _UNCLEAR_KEYS) else True
-    )
+    is_unclear = words[0] in _SWITCHES or is_abbreviated or (word == "key" and kind in _UNCLEAR_KEYS)
+    return None if is_unclear else True
 
 
 def holds_secret(name: str, value: object) -> bool:
     """Whether a variable or a settings key holds a secret itself. Under an unclear name, random text does."""
     if (announced := _announces(name)) is not None:
         return announced
-    return isinstance(value, str) and " " not in value and len(_LETTER_BESIDE_DIGIT.findall(value)) >= 3
+    return isinstance(value, str) and " " not in value and not _PATH_LIKE.match(value) and looks_random(value)
 
 
-def credentials(text: str) -> list[tuple[int, int]]:
-    """Where a value holds a secret: in a URL, or as a field of a connection string or a list of options."""
-    spans = url_credentials(text)
-    for field in _FIELD.finditer(text):
-        if holds_secret(field[1], field[2]) or (field[1].lower() == "pwd" and ";" in text):
-            quotes = int(field[2][0] + field[2][-1] in ('""', "''", "{}"))
-            spans.append((field.start(2) + quotes, field.end(2) - quotes))
-    return spans
+def secret_fields(text: str) -> Iterator[str]:
+    """The secrets among the `name=value` fields of a connection string or a list of options."""
+    position = 0
+    while field := _FIELD.search(text, position):
+        name, position = field[1], field.end()
+        is_named = _announces(name) is not False or (name.lower() == "pwd" and ";" in text)
+        if is_named and (found := _FIELD_VALUE.match(text, position)):
+            value, position = found[found.lastindex or 0], found.end()
+            if _PASSWORD_FIELD.fullmatch(name) or looks_random(value):
+                yield value
+        elif is_named:
+            yield text[position:]
+            return
 
 
 def url_credentials(text: str) -> list[tuple[int, int]]:
@@ -86,7 +99,7 @@ def url_credentials(text: str) -> list[tuple[int, int]]:
     spans = []
     for login in _LOGIN.finditer(text):
         user, password = login[1], login[2]
-        if len(user) >= 20 or (user and user not in _PUBLIC_USERS and not password):
+        if (len(user) >= 20 and "@" not in user) or (user and user not in _PUBLIC_USERS and not password):
             spans.append(login.span(1))
         if password and password != "x-oauth-basic":
             spans.append(login.span(2))
@@ -114,8 +127,14 @@ def _masked(value: object, *, secret: bool) -> object:
     if not isinstance(value, str):
         return value
     pieces, position = [], 0
-    for start, end in sorted(credentials(value)):
+    for start, end in sorted(url_credentials(value)):
         if start >= position:
             pieces += [value[position:start], MASK]
         position = max(position, end)
-    return "".join([*pieces, value[position:]])
+    masked = "".join([*pieces, value[position:]])
+    # Where a field ends is a guess, and what was left of a secret would no longer look like one.
+    return (
+        MASK
+        if any(field != MASK and not field.startswith(MASK + "&") for field in secret_fields(masked))
+        else masked
+    )

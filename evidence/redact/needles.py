@@ -37,13 +37,13 @@ def needles_of(secret: KnownSecret) -> Iterator[Needle]:
         quoted = not part.in_pieces and '"' in part.text
         for number, text in enumerate(_spellings(part.text)):
             surprise = Surprise(text)
-            spans = _spans(part, text, surprise)
+            spans = _spans(part, text, surprise, secret)
             if number == 0:
                 yield from (Needle(piece, secret) for piece in _encoded(text, spans))
                 yield from (Needle(piece, secret, is_list=True) for piece in _listed(text, spans))
             if fold(text) != text.replace(b"+", b" "):
                 text = fold(text)
-                spans = _spans(part, text, surprise := Surprise(text))
+                spans = _spans(part, text, surprise := Surprise(text), secret)
             text = fold(text)
             yield from (Needle(text[start:end], secret, quoted=quoted) for start, end in spans)
             if part.whole and part.in_pieces:
@@ -69,8 +69,8 @@ def _spellings(value: str) -> list[bytes]:
     return list(dict.fromkeys(spellings))
 
 
-def _spans(part: Part, text: bytes, surprise: Surprise) -> list[Span]:
-    spans = surprise.windows() if part.in_pieces else []
+def _spans(part: Part, text: bytes, surprise: Surprise, secret: KnownSecret) -> list[Span]:
+    spans = surprise.windows(words_count=secret.of_mode and part.whole) if part.in_pieces else []
     # A piece starts with a letter or a digit, so that a prompt's last space is never held back.
     spans = [(start, end) for start, end in spans if text[start] > 127 or text[start : start + 1].isalnum()]
     if part.whole and 0 < len(text) <= LONGEST_WHOLE:

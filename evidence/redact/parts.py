@@ -11,12 +11,15 @@ from urllib.parse import unquote
 from evidence.redact.escapes import Span
 from evidence.redact.known import SHORTEST_AMBIENT, KnownSecret, is_stand_in
 from evidence.redact.names import holds_secret, url_credentials
+from evidence.redact.words import SEGMENT, is_spoken
 
 LONGEST_WHOLE = 128
 # In bits: how unlikely a piece must be before a match is taken for the secret and not for chance.
 _TELLING = 40
 _TELLING_PREFIX = 27
 _TELLING_BEFORE_ELLIPSIS = 18
+_TELLING_WORDS = 12
+"""In characters: this much of a mode's secret is masked even if it is words."""
 
 _PUBLIC = re.compile(
     rb"^(?:sk-(?:ant-\w{3,5}\d\d-|proj-|or-v1-)?|gh[pousr]_|github_pat_\d\d|gl[a-z]{2,5}-|xox.-|[spr]k_(?:live|test)_"
@@ -25,9 +28,6 @@ _PUBLIC = re.compile(
     rb"|MI[GI][\w+/]{1,3}(?:IBADANBgkqhkiG9w0BAQEFAASC|IBAAKCA.EA|AgEAMBMGByqGSM49AgEGCCqGSM49AwEH)"
     rb"|MC4CAQAwBQYDK2VwBCIEI|b3BlbnNzaC1rZXktdjEA[\w+/]{50}"
 )
-_SEGMENT = re.compile(rb"[A-Za-z0-9]+")
-_SYLLABLES = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
-_UNSPEAKABLE = re.compile(rb"(?i)[b-df-hj-np-tv-xz]{5}|q[^ul]|^[^aeiouy]+$")
 _HEX = re.compile(rb"[0-9a-f]*[0-9][0-9a-f]*|[0-9A-F]+")
 _URL = re.compile(r"[a-z][a-z0-9+.:-]*://[^/?#\s]*(\S*)")
 _FIELD = re.compile(r"""(?:export |- )?["']?([A-Za-z_][\w./:-]{0,60}?)["']?(?: ?= ?|: )([^=].*)""")
@@ -121,7 +121,7 @@ class Surprise:
 
     def __init__(self, text: bytes) -> None:
         bits = [1.0 if byte in b"-_.:/ " else 2.0 if byte > 127 else 5.0 for byte in text]
-        for segment in _SEGMENT.finditer(text):
+        for segment in SEGMENT.finditer(text):
             bits[segment.start() : segment.end()] = _segment_bits(segment[0])
         for place in range(2, len(text)):
             if text[place] - text[place - 1] == text[place - 1] - text[place - 2] in (0, 1):
@@ -134,11 +134,21 @@ class Surprise:
     def _end(self, start: int, bits: float) -> int:
         return bisect_left(self._sums, self._sums[start] + bits)
 
-    def windows(self) -> list[Span]:
+    def windows(self, *, words_count: bool) -> list[Span]:
         """The telling prefix, the shortest telling stretch from each offset, and one up to the end."""
         size = len(self._bits)
         spans = [(0, self._end(0, _TELLING_PREFIX))]
         spans += [(start, self._end(start, _TELLING)) for start in range(size)]
+        if words_count:  # but not a provider's prefix or a repeated letter, which have no bits
+            spans = [
+                (
+                    start,
+                    min(end, start + _TELLING_WORDS)
+                    if all(self._bits[start : start + _TELLING_WORDS])
+                    else end,
+                )
+                for start, end in spans
+            ]
         spans = [(start, end) for start, end in spans if end <= size and end - start <= LONGEST_WHOLE]
         return [*spans, (spans[-1][0], size)] if spans and size - spans[-1][0] <= LONGEST_WHOLE else spans
 
@@ -151,9 +161,6 @@ class Surprise:
 def _segment_bits(segment: bytes) -> list[float]:
     if len(segment) >= 4 and _HEX.fullmatch(segment[:64]):
         return [3.4] * len(segment)
-    syllables = _SYLLABLES.findall(segment)
-    words = [syllable for syllable in syllables if not syllable.isdigit()]
-    spoken = words and sum(map(len, words)) >= 3 * len(words) and not any(map(_UNSPEAKABLE.search, words))
-    if not spoken:
+    if not is_spoken(segment):
         return [5.0] * len(segment)
     return [3.4 if byte in b"0123456789" else 1.5 for byte in segment]

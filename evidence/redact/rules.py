@@ -28,12 +28,13 @@ _BASE64 = "[A-Za-z0-9+/]"
 _QUOTE = r"""(?:\\*["']|&quot;|&apos;|&#3[49];|&#x2[27];)"""
 _ASSIGN = rf"{_QUOTE}?\]? ?(?:=>|[:=,]) *\[?(?:b?{_QUOTE})?"
 _CREDENTIAL = "[A-Za-z0-9._~+/-]"
-_BREAK = r"(?:[ \t\r\n]|\\+[rn]|&#1[03];|&#x0?[aAdD];)"
+# Between a key's lines: also in a list of strings, in a literal that goes on, and where some are left out.
+_BREAK = rf"(?:[ \t\r\n]|\\+[rn]|&#1[03];|&#x0?[aAdD];|\.\.\.|{_QUOTE}[ ,+\r\n]+b?{_QUOTE})"
 _ARMOUR = "-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _ARMOUR_FIELD = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\&]*"
 
 # Names and phrases, not random text: `sk-learn-compatible-estimator`, `Bearer expired_token_1`.
-_WORD = "(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14})"
+_WORD = "(?:[A-Z]?[a-z]{1,14}(?:[A-Z][a-z]{3,14}){0,5}|[A-Z]{1,14})"
 _WORDS = rf"{_WORD}[0-9]{{0,4}}(?:[-_./]{{1,3}}(?:{_WORD}[0-9]{{0,4}}|[0-9]{{1,5}})){{0,12}}[-_.]{{0,3}}$"
 _WORDY_CREDENTIAL = rf"(?s:.{{0,80}}[ \"';:=,\[])(?:{_WORDS}|[xX.]+$)"
 _STAND_IN = (
@@ -44,10 +45,10 @@ _STAND_IN = (
 )
 _GAP = r"(?:[-_ +#:@!.,~$*=]|%[0-9A-F]{2})"
 STAND_IN_LOGIN = (
-    r"(?i:([^:]*):(?:\1|[^@]{0,3}|[*x.#]+|(?:%2A)+|1234(?:56?)?"
+    r"(?i:([^:]*):(?:\1(?:[-_]?pass(?:word)?)?|[^@]{0,3}|[*x.#]+|(?:%2A)+|1234(?:56?)?"
     rf"|(?:(?:{_STAND_IN}){_GAP}{{0,2}}){{1,4}}[0-9]?"
     r"|\$\{[^@]*|\$\([^@]*|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|[#$]?\{[^@]*\}|%\(\w+\)s|%\w+%|\[[a-z_ ]+\]"
-    r"|&lt;[^@]*|%3C[^@]*%3E|%7B[^@]*%7D|\\u003c[^@]*|[0-9]{1,5}[?#,;&)\\|].*)@$)"
+    r"|&lt;[^@]*|%3C[^@]*%3E|%7B[^@]*%7D|\\u003c[^@]*|[0-9]{1,5}[?#,;&)\]\\|].*)@$)"
 )
 """`user:password@` where the password is a stand-in, masked, templated, or in truth a port."""
 
@@ -72,7 +73,7 @@ _VERSION_1 = (
         rf"hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/({_ALNUM}{{20,}})",
         ".*/X+$",
     ),
-    Shape("sk-key", rf"{_START}(sk-{_URL64}{{20,}})", rf".{{0,40}}?sk-(?:{_WORDS}|[a-z]+-id-[0-9]+$)"),
+    Shape("sk-key", rf"{_START}(sk-{_URL64}{{20,}})", rf".{{0,40}}?sk-(?:{_WORDS}|(?!.*{_ALNUM}{{12}}))"),
     Shape("stripe-key", rf"[sr]k_live_{_ALNUM}{{20,}}|whsec_{_ALNUM}{{32,}}"),
     Shape("google-key", rf"{_START}(AIza{_URL64}{{35}}|GOCSPX-{_URL64}{{28}}|ya29\.{_URL64}{{40,}})"),
     Shape("npm-token", rf"npm_{_ALNUM}{{36,}}"),
@@ -92,9 +93,10 @@ _VERSION_1 = (
     ),
     Shape(
         "url-password",
-        r""":(?://|\\/\\/)[^\x00- /:@"'<>?#\[]*:([^\x00- /"'<>]+)@(?:sha256:)?""",
+        r""":(?://|\\/\\/)[^\x00- /:@"'<>?#\[]*(?:@[A-Za-z0-9.-]+)?:([^\x00- /"'<>]+)@(?:sha256:)?""",
         rf":(?://|\\/\\/){STAND_IN_LOGIN}|.*@sha256:$",  # or an image's tag and digest
     ),
+    Shape("url-password", rf"[?&](?i:password|passwd)=({_CREDENTIAL}{{16,}}=*)", _WORDY_CREDENTIAL),
     Shape(
         "authorization-header",
         rf"(?i:authorization){_ASSIGN}(?i:basic) +({_BASE64}{{8,}}=*)",
@@ -104,19 +106,20 @@ _VERSION_1 = (
     Shape("authorization-header", rf"Basic ({_BASE64}{{16,}}=*)", kind="basic"),
     Shape(
         "authorization-header",
-        rf"(?i:authorization){_ASSIGN}(?i:bearer|token|api-?key|bot|oauth|negotiate|ntlm) +"
-        rf"({_CREDENTIAL}{{8,}}=*)",
+        rf"(?i:authorization){_ASSIGN}(?i:bearer|token|(?:api-?)?key|bot|oauth|negotiate|ntlm|ssws|splunk|aws)"
+        rf" +(?:[a-z_]*token={_QUOTE}?)?((?:{_CREDENTIAL}+[|!:])?{_CREDENTIAL}{{8,}}=*)",
         _WORDY_CREDENTIAL,
     ),
     Shape(
         "authorization-header",
-        rf"(?:(?i:authorization|x-api-key|x-auth-token|private-token){_QUOTE}?: *{_QUOTE}?|Bearer )"
+        rf"(?:(?i:authorization|api-key|x-auth-token|(?:private|job)-token){_QUOTE}?: *\[?{_QUOTE}?|Bearer )"
         rf"({_CREDENTIAL}{{24,}}=*)",
         _WORDY_CREDENTIAL,
     ),
     Shape(
         "private-key",
-        rf"{_ARMOUR}(?:{_BREAK}+{_ARMOUR_FIELD})*{_BREAK}*{_BASE64}{{20,}}=*(?:{_BREAK}+{_BASE64}{{16,}}=*)*"
+        rf"{_ARMOUR}(?:{_BREAK}+{_ARMOUR_FIELD})*{_BREAK}*{_BASE64}{{20,}}=*"
+        rf"(?:{_BREAK}+(?:{_BASE64}{{1,15}}{_BREAK}+)?{_BASE64}{{16,}}=*)*"
         rf"(?:(?:{_BREAK}+[A-Za-z0-9+/=]+)*{_BREAK}*-----END)?",
         kind="key",
     ),

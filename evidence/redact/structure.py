@@ -9,7 +9,7 @@ _KEPT = re.compile(rb'\\[ -~]|((?:[{\[]{0,4}"(?:[:,{}\[\] ]{0,8}")?[:,}\]]{0,4}|
 _DELIMITER = re.compile(rb"""\\[ -~]|(["'])|(</|\]\]>)""")
 _KEY_TEXT = re.compile(
     rb"\\+[rn]|&#\w+;|-----BEGIN [A-Z0-9 ]+-----|-----END|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\&]*"
-    rb"|([A-Za-z0-9+/=]+)"
+    rb"""|(?<= )(?:b(?=\\*["'])|\+(?= ))|([A-Za-z0-9+/=]+)"""
 )
 
 
@@ -61,7 +61,15 @@ def key_body(data: bytes, start: int, end: int) -> list[Span]:
     if prefixed:
         around |= {data[left:right] for left, right in runs if last_end <= left < line_end}
     rest = [(left, right) for left, right in runs if left >= last_end and data[left:right] not in around]
-    return body + [(a, b) for a, b in rest if not prefixed or ((b - a) % 4 == 0 and not data[a:b].isdigit())]
+    body += [(a, b) for a, b in runs if body[0][0] < a < last_start and b - a < 20 and _is_cut(data, a, b)]
+    return sorted(body) + [
+        (a, b) for a, b in rest if not prefixed or ((b - a) % 4 == 0 and not data[a:b].isdigit())
+    ]
+
+
+def _is_cut(data: bytes, start: int, end: int) -> bool:
+    """A short run that is the start or the end of a key's line, which a literal wrapped or shortened."""
+    return data.startswith((b"\\n", b"..."), end) or data.endswith((b"\\n", b"..."), 0, start)
 
 
 def _mixes_cases(text: bytes) -> bool:

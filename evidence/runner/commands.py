@@ -5,6 +5,7 @@ import os
 import re
 import signal
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +17,14 @@ from evidence.runner.shell_text import fill_shell
 
 SHELL = ["bash", "-eo", "pipefail", "-c"]
 
+# Left to die of SIGTERM, the shell may take its server's status with it. 141 is a pipe that closed first.
+_REPORT_ON_SIGTERM = (
+    """trap 'for s in "${PIPESTATUS[@]}"; do case $s in 0|141|143) ;; *) exit $s;; esac; done; """
+    "exit 143' TERM; "
+)
+_COMPOUND = re.compile(r"[;&|(<>\n]")  # bash replaces itself with any simpler command
+_WRAPPERS = {"sh", "bash", "dash", "zsh", "env", "npm", "npx", "pnpm", "yarn", "uv", "poetry", "cargo", "go"}
+_SHELL_SCRIPT = re.compile(rb"#!.*\b(?:ba|da|z)?sh\b")
 _FIRST_WORD = re.compile(r"\s*(?:\w+=[\w./-]*\s+)*(?:exec\s+)?([\w./+-]+)(?:\s|$)")
 
 
@@ -26,10 +35,26 @@ class Launch:
     env: dict[str, str]
     cwd: Path
     executable: str | None
+    awaits_sigterm: bool = False
+    """It is a server with no `stop` line."""
 
     @property
     def argv(self) -> list[str]:
-        return [*SHELL, self.command] if isinstance(self.command, str) else self.command
+        if isinstance(self.command, str):
+            stays = self.awaits_sigterm and _COMPOUND.search(self.command.strip())
+            return [*SHELL, _REPORT_ON_SIGTERM + self.command if stays else self.command]
+        return self.command
+
+    @property
+    def wraps_its_server(self) -> bool:
+        """Then the processes below it are the server. Below any other program, they are only helpers."""
+        if not self.awaits_sigterm or not self.executable:
+            return False
+        if os.path.basename(self.executable) in _WRAPPERS:
+            return True
+        with suppress(OSError), open(self.executable, "rb") as file:
+            return bool(_SHELL_SCRIPT.match(file.read(100)))
+        return False
 
     @property
     def program(self) -> str | None:

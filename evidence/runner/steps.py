@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evidence.model.findings import Finding
 from evidence.model.records import Executable
@@ -126,7 +126,10 @@ def _running(stage: Stage, facts: StepFacts, patience: Patience) -> Iterator[Dri
     """Inside, a background step is up. On leaving, the step is over and its facts are complete."""
     site, step = stage.site, facts.step
     assert step.command
-    facts.note_launch(step.name, launch := stage.launch(step.command, step.env))
+    launch = replace(
+        stage.launch(step.command, step.env), awaits_sigterm=step.is_server and step.stop is None
+    )
+    facts.note_launch(step.name, launch)
     port_was_taken = step.ready_port and is_listening(stage.port)
     with (
         _observed(stage, facts) as log,

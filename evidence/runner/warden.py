@@ -55,7 +55,14 @@ class Warden:
             return
         env = {os.fsencode(name): os.fsencode(value) for name, value in launch.env.items()}
         argv = [os.fsencode(word) for word in launch.argv]
-        message = ("start", os.fsencode(launch.executable), argv, env, bytes(launch.cwd))
+        message = (
+            "start",
+            os.fsencode(launch.executable),
+            argv,
+            env,
+            bytes(launch.cwd),
+            launch.wraps_its_server,
+        )
         self._send(message, [stdin, stdout, stderr])
 
     def fileno(self) -> int:

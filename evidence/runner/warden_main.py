@@ -58,7 +58,7 @@ class Warden:
         self.channel = channel
         self.leader = 0
         self.status: int | None = None
-        self.asked_to_stop = False
+        self.asked_to_stop = self.is_wrapper = False
         self.orphan_status = 0
         """The first failing status of a process that was asked to stop and outlived its parent."""
         self.signals, wakeup = os.pipe()
@@ -99,8 +99,9 @@ class Warden:
         argv: "list[bytes]",
         env: "dict[bytes, bytes]",
         cwd: bytes,
+        is_wrapper: bool,
     ) -> None:
-        self.status, self.asked_to_stop, self.orphan_status = None, False, 0
+        self.status, self.asked_to_stop, self.is_wrapper, self.orphan_status = None, False, is_wrapper, 0
         try:
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
@@ -143,10 +144,12 @@ class Warden:
             return
         # A shell or `npm start` dies of SIGTERM at once. The server below it has not stopped until its group
         # has, and it is that server's status that counts.
-        if self.asked_to_stop and self.status == -signal.SIGTERM:
+        gave_way = self.status == -signal.SIGTERM or (self.is_wrapper and self.status == 128 + signal.SIGTERM)
+        if self.asked_to_stop and gave_way:
             if _signal_group(self.leader, 0):
                 return
-            self.status = self.orphan_status or self.status
+            if self.is_wrapper:
+                self.status = self.orphan_status or self.status
         if self.anything_left():
             send(self.channel, ("exited", self.status))
             self.let_leftovers_flush()

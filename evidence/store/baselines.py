@@ -52,15 +52,16 @@ class Index:
 
 
 def _both_sides(rows: list[bytes]) -> list[bytes]:
-    """The rows of a merge conflict, each once. A pin that the sides disagree on keeps both its rows."""
-    kept: dict[bytes, None] = {}
-    in_base = False
+    """The rows of a merge conflict. One that a side lacks is doubled, so it counts only once pinned again."""
+    sides: defaultdict[bytes, list[bytes]] = defaultdict(list)
+    side = b">"
     for row in rows:
         if row.startswith(_CONFLICT_MARKERS):
-            in_base = row.startswith(b"|")
-        elif not in_base:
-            kept[row] = None
-    return list(kept)
+            side = row[:1]
+        elif side != b"|":
+            sides[row].append(side)
+    agreed = ([b">"], [b"<", b"="])
+    return [row for row, seen in sides.items() for _ in range(1 if seen in agreed or row == _HEADER else 2)]
 
 
 def parse_index(data: bytes, path: object = layout.INDEX, *, settling: bool = False) -> Index:

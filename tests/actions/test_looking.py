@@ -1,6 +1,7 @@
 import pytest
 
 from tests.runner import isolation_support
+from tests.runner.running import made_up_secret
 from tests.support import TAP_PROJECT, overwrite, reseal
 
 TWO_STEPS = """
@@ -136,3 +137,9 @@ def test_doctor_only_warns_of_an_installed_copy_that_may_be_shadowed(repo):
 def test_doctor_warns_of_a_baselines_folder_that_pin_would_refuse(project):
     project.commit({"baselines/theirs.txt": ""})
     assert project.ask("doctor").warnings == {"foreign_folder"}
+
+
+def test_doctor_shows_no_secret_in_a_files_name(project):
+    project.write({made_up_secret(): ""})
+    done = project.ask("doctor", env={"API_KEY": made_up_secret()})
+    assert done.codes == {"dirty_at_start"} and made_up_secret() not in done.stdout

@@ -213,6 +213,16 @@ def test_pinning_again_settles_a_merge_conflict_in_the_index(pinned):
     assert pinned.ask("gate").status == 0
 
 
+def test_settling_a_conflict_does_not_undo_an_unpin(pinned):
+    index = pinned.path / "baselines/index.tsv"
+    header, row = index.read_text().splitlines(keepends=True)
+    overwrite(index, f"{header}<<<<<<< ours\n{row}=======\n>>>>>>> theirs\n")
+    config = (pinned.path / "evidence.toml").read_text() + '[capabilities.other]\nscenario = "test"\n'
+    pinned.commit({"evidence.toml": config})
+    assert pinned.ask("pin", "other", pinned.run().path).status == 0
+    assert (pinned.ask("gate", "other").status, pinned.ask("gate", "tests").codes) == (0, {"duplicate_key"})
+
+
 def test_only_adopting_a_folder_needs_it_empty(project):
     config = (project.path / "evidence.toml").read_text() + '[paths]\nmatrix = "baselines/MATRIX.md"\n'
     project.commit({"evidence.toml": config, "baselines/MATRIX.md": ""})

@@ -231,3 +231,18 @@ def test_where_no_signature_is_required_only_a_false_one_is_refused(signer, run)
     sign(signer, run)
     reseal(run, build_version="v9")
     assert signer.ask("validate", run).codes == {"signature_invalid"}
+
+
+def test_a_signature_may_be_required_while_the_key_stays_outside(project, tmp_path):
+    config = (project.path / "evidence.toml").read_text()
+    project.commit({"evidence.toml": config + "[trust]\nrequire_signature = true\n"})
+    project.ask("keygen", tmp_path / "key")
+    project.ask("pin", "tests", project.run().path)
+    project.ask("sign", "tests", "--key", tmp_path / "key")
+    assert project.ask("gate").codes == project.ask("validate").codes == {"bad_key"}
+    assert project.ask("gate", "--trust", tmp_path / "key.pub").status == 0
+
+    trusting = config + '[trust]\nkeys = ["key.pub"]\n'
+    project.commit({"evidence.toml": trusting, "key.pub": (tmp_path / "key.pub").read_bytes()})
+    assert project.ask("validate").status == 0
+    assert project.ask("validate", "--trust", tmp_path / "key.pub").codes == {"signature_missing"}

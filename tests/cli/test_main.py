@@ -160,3 +160,10 @@ def test_a_closed_stream_changes_no_answer(project, descriptor):
 def test_the_last_line_holds_a_path_that_a_script_can_use(tmp_path):
     (repo := Repo(tmp_path / "a\tb")).commit(TAP_PROJECT)
     assert repo.cli("run", "--scenario", "test").path.is_dir()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+def test_a_full_disk_behind_stdout_is_status_3(pinned):
+    with open("/dev/full", "w") as full, pinned.spawn("gate", stdout=full) as process:
+        assert "Exception" not in process.stderr.read()
+    assert process.returncode == 3

@@ -87,7 +87,6 @@ def test_an_unknown_key_is_named_with_the_nearest_known_one(text, key, nearest):
         (BASE + '[modes.deterministic]\nsecrets = ["K"]', "gets no secrets"),
         (BASE + f"[redaction]\npatterns = {['x'] * 501}", "more than 500 patterns"),
         (BASE + "[scenarios.b]\nready_port = true\n" + COMPARE + 'oracle = "x"', "cannot be a server"),
-        (BASE + "[trust]\nrequire_signature = true", "needs `keys`"),
         (BASE + "[capabilities.c]", "needs a `scenario`"),
         (BASE + '[capabilities.c]\nscenario = "a+z"', "no scenario `z`"),
         (BASE + '[capabilities.c]\nscenario = "a+a"', "twice"),

@@ -167,7 +167,7 @@ STRUCTURED = {
 @pytest.mark.parametrize("kind", STRUCTURED)
 def test_private_parts_are_masked_and_public_parts_are_not(kind):
     value, private, public = STRUCTURED[kind]
-    redactor = knowing(value)
+    redactor = knowing(value, of_mode=kind != "words")
     assert redactor.texts(private)[0] == [HIDDEN] * len(private)
     assert redactor.texts(public) == (public, [])
     assert redactor.text(value)[1]
@@ -203,3 +203,8 @@ def test_the_sieve_takes_a_short_prefix_only_before_an_ellipsis(ellipsis):
     finder = Finder([KnownSecret("V", "0Cda" + SECRET)])
     for text, is_suspect in ((b"id=3f0cda91", False), (f"0Cda{ellipsis}".encode(), True)):
         assert bool(list(finder.regions(text, 0, len(text)))) == is_suspect
+
+
+def test_twelve_characters_of_a_modes_secret_count_even_as_words():
+    wrapped = "password=SuperSecretPas\n0040: sword123!"
+    assert knowing("SuperSecretPassword123!").text(wrapped)[0].startswith(f"password={HIDDEN}\n")

@@ -43,7 +43,7 @@ FIELDS = [
 def test_a_secret_field_of_any_value_is_known_and_masked(case):
     environ = {"OPTIONS": FIELDS[case].replace("@", noise(16))}
     assert [secret.value for secret in known_secrets(environ, [], [])] == [noise(16)]
-    assert mask_config(environ) == {"OPTIONS": FIELDS[case].replace("@", "***")}
+    assert mask_config(environ) == {"OPTIONS": "***"}
 
 
 def test_a_configuration_keeps_its_shape_and_loses_its_secrets():
@@ -87,7 +87,12 @@ def test_an_ordinary_ci_environment_has_no_secrets():
         "NODE_AUTH_TOKEN": "XXXXX-XXXXX-XXXXX-XXXXX",
         "GOOGLE_APPLICATION_CREDENTIALS": "/home/runner/work/_temp/gha-creds-3fA9.json",
         "DEPLOY_KEY": "keys/id_ed25519",
-        "S3_KEY": "builds/3f9a2c1d/app.zip",
+        "S3_KEY": "builds/" + noise(40, "0123456789abcdef"),
+        "DRONE_COMMIT_MESSAGE": "client: default to auth=HTTPBasicAuth",
+        "POSTGRES_INITDB_ARGS": "--auth=scram-sha-256",
+        "PGOPTIONS": "-c password_encryption=scram-sha-256",
+        "DB_PASSWORD": "test_password",
+        "RESTORE_KEY": "linux-x64-node-20",
         "JAVA_OPTS": "-Dssl.key=/etc/ssl/private/server -Dtoken.ttl=100000000000000",
         "TLS_KEY": "certs/localhost.key",
         "OAUTH_TOKEN": "https://auth.example.com/oauth2/token",
@@ -96,3 +101,15 @@ def test_an_ordinary_ci_environment_has_no_secrets():
         "CI_COMMIT_MESSAGE": "Parse " + login("a", "longer-example-word"),
     }
     assert known_secrets(environ, [], []) == []
+
+
+@pytest.mark.parametrize("kind", ["header", "key", "phrase"])
+def test_a_field_is_known_past_its_first_space(kind):
+    before, secret, after = {
+        "header": ("a=1,Authorization=", f"Bearer {noise(32)}", ",b=2"),
+        "key": ("MODE=test\nPRIVATE_KEY=", pem().strip(), "\nB=2"),
+        "phrase": ("Server=db;Password=", "correct horse battery9", ";"),
+    }[kind]
+    environ = {"OPTIONS": before + secret + after}
+    assert [known.value for known in known_secrets(environ, [], [])] == [secret]
+    assert mask_config(environ) == {"OPTIONS": "***"}

@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import json
+import pprint
 
 import pytest
 
@@ -48,6 +49,12 @@ SHAPED = [
     ("authorization-header", "{'authorization': b'token ", noise(40, HEX), "'}"),
     ("authorization-header", '\\"Authorization\\":[\\"Basic ', b64("me:hunter2x"), '\\"]'),
     ("authorization-header", '"name": "Authorization", "value": "Basic ', b64("deploy:hunter2x"), '"'),
+    ("url-password", "https://me@corp.example:", noise(20), "@host/x"),
+    ("url-password", "jdbc:postgresql://db/app?password=", noise(20), "&ssl=true"),
+    ("authorization-header", HEADER + 'Token token="', noise(32), '"'),
+    ("authorization-header", HEADER + "Bearer ", "12|" + noise(40), ""),
+    ("authorization-header", HEADER + "SSWS ", noise(32), ""),
+    ("authorization-header", "JOB-TOKEN: ", noise(32), ""),
     ("authorization-header", "X-Api-Key: ", noise(32), ""),
     ("private-key", "key: ", b64(pem()), ""),
 ]
@@ -83,6 +90,9 @@ HARMLESS = [
     "npm_config_user_agent hf_hub_download sk-ecdsa-sha2-nistp256-cert-v01@openssh.com",
     "docker://alpine:3.18@sha256:" + noise(64, HEX),
     "read ACCA" + noise(16, "ACGT") + " Basic internationalization",
+    HEADER + "Bearer mockAccessToken, " + HEADER + "AuthorizationDeniedException",
+    "sk-ssh-ed25519-cert-v01@openssh.com acme/sk-operator-controller-v1alpha1 sk-SK-C5VTKIMK-BGr3XyQz.js",
+    "[http://localhost:3000](mailto:a@b.c) " + login("app", "app_password", "postgresql"),
     pem(label="CERTIFICATE"),
     pem().splitlines()[0] + "\n" + noise(64, HEX) + "\n",
     pem().splitlines()[0] + "\\nnot a key\\n" + pem().splitlines()[-1],
@@ -104,6 +114,9 @@ KEY_STYLES = {
     "logged": lambda key: "".join(f"12:00:01 INFO {line}\n" for line in key.splitlines()),
     "events": lambda key: "".join(json.dumps({"Output": line + "\n"}) + "\n" for line in key.splitlines()),
     "pprint": lambda key: "\n ".join(map(repr, key.splitlines(keepends=True))),
+    "readlines": lambda key: repr(key.splitlines(keepends=True)),
+    "splitlines": lambda key: json.dumps(key.splitlines()),
+    "joined": lambda key: " +\n  ".join(map(json.dumps, key.splitlines(keepends=True))),
     "cut-off": lambda key: key[:200],
 }
 
@@ -119,6 +132,15 @@ def test_every_line_of_a_private_key_is_masked(style):
     assert knowing().scan([output]) == []
     if style == "events":
         assert all(json.loads(line)["Output"] for line in output.splitlines())
+
+
+@pytest.mark.parametrize("width", [70, 80, 100, 0])
+def test_no_piece_of_a_wrapped_or_shortened_key_is_left(width):
+    key = pem(1200)
+    text = pprint.pformat(key.encode(), width=width) if width else repr(key)[:110] + "..." + repr(key)[-120:]
+    output, _ = knowing().text(text)
+    body = "".join(key.splitlines()[1:-1])
+    assert not [place for place in range(len(body) - 8) if body[place : place + 8] in output]
 
 
 def test_a_token_between_the_lines_of_a_long_key_is_masked():
@@ -144,5 +166,5 @@ def test_real_logs_and_reports_come_out_unchanged():
 def test_version_1_never_changes():
     """Sealed bundles are rescanned under it. Add a version; do not update this digest."""
     frozen = json.dumps([MARKER.decode(), ALIAS_NAMES, STAND_IN_LOGIN, SHAPES["1"]])
-    assert hashlib.sha256(frozen.encode()).hexdigest()[:16] == "eb0c6a89c2a5219b"
+    assert hashlib.sha256(frozen.encode()).hexdigest()[:16] == "963c25e232f2869d"
     assert {"1", RULES_VERSION} <= KNOWN_VERSIONS

@@ -170,6 +170,15 @@ def test_an_installed_namespace_package_reads_the_snapshots_data(repo, env, is_s
     run.assert_isolated(run.python("import ns.theirs; " * is_shared + read), "committed")
 
 
+def test_deleted_data_that_a_shared_namespace_still_offers_is_a_leak(repo, env):
+    project(repo, {"src/ns/part.py": ""})
+    env.install({"ns/part.py": "", "ns/gone.txt": ""}, origin=repo.path)
+    env.install({"ns/theirs.py": ""}, "other")
+    run = Run(repo)
+    run.python("import ns")
+    run.assert_leak("ns/gone.txt")
+
+
 def test_python_dash_m(repo, env):
     project(repo, {"src/tool.py": "print('original')"})
     env.finder_style(repo.path, {"tool": "src/tool"})

@@ -147,3 +147,12 @@ def test_a_secret_in_each_encoding_and_split_at_any_offset_is_hidden(tmp_path_fa
     assert log(done).count(b"(REDACTED)") >= sum(len(form) - 1 for form in forms)
     for form in forms:
         assert_hidden(repo, form.decode(), done)
+
+
+def test_the_redaction_table_may_not_spell_out_a_modes_secret(repo):
+    tables = {"modes": {"llm": {"secrets": ["LLM"]}}, "redaction": {"patterns": [made_up_secret()]}}
+    done = run(
+        repo, "--mode", "llm", "--with-llm", command="true", tables=tables, environ={"LLM": made_up_secret()}
+    )
+    assert (done.status, done.codes) == (2, {"bad_config"})
+    assert made_up_secret() not in done.stdout

@@ -46,12 +46,31 @@ def test_what_counts_as_a_clean_stop(repo):
 
 
 @pytest.mark.parametrize(("status", "expected"), [(0, ("PASS",)), (3, ("FAIL", "abnormal_exit"))])
-@pytest.mark.parametrize("command", ["bash server.sh; true", ["sh", "-c", "bash server.sh; true"]])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "bash server.sh; true",
+        "trap 'sleep 0.5' EXIT; bash server.sh",
+        "bash server.sh & wait",
+        'bash server.sh & trap "wait $!" EXIT; wait',
+        "bash server.sh | (trap '' TERM; cat)",
+        ["sh", "-c", "bash server.sh; true"],
+    ],
+    ids=["sequence", "exit trap", "background", "waiting trap", "pipe", "list"],
+)
 def test_a_shell_that_dies_of_sigterm_does_not_hide_how_its_server_stopped(repo, command, status, expected):
     server = on_sigterm(f"sleep 0.2; echo saved; exit {status}")
     done = run(repo, files={"server.sh": server}, command=command, ready="up")
     assert outcome(done) == expected
     assert b"saved" in log(done)
+
+
+def test_a_helpers_status_is_not_its_servers(repo):
+    start = "import subprocess; subprocess.run(['bash', 'helper.sh'])"
+    done = run(
+        repo, files={"helper.sh": on_sigterm("sleep 0.1; exit 1")}, command=[*PYTHON, start], ready="up"
+    )
+    assert outcome(done) == ("PASS",)
 
 
 def test_a_summary_printed_while_stopping_is_read(repo):
@@ -110,7 +129,7 @@ def test_another_steps_port_does_not_make_a_server_ready(repo):
 
 def test_a_background_step_that_talks_is_never_blocked(repo):
     server = step(
-        "server", f"echo up; seq 500000; touch {{out}}/said; {FOREVER}", background=True, ready="up"
+        "server", f"echo up; seq 500000; touch {{out}}/said; exec {FOREVER}", background=True, ready="up"
     )
     done = run(repo, steps=[server, step("client", "until test -f {out}/said; do sleep 0.01; done")])
     assert outcome(done) == ("PASS",)

@@ -122,13 +122,22 @@ class Imports:
         twin = self.twin(path)
         if twin and os.path.isdir(twin):
             return [twin]
-        sources, others = [], set(names_in(path)) - {"__pycache__"}
+        sources: dict[str, Install] = {}
+        others = set(names_in(path)) - {"__pycache__"}
         for install in self.installs(path.rsplit("/", name.count(".") + 1)[0]):
             source = None if install.fresh or install.compiled else install.source_folder_of(path)
             if source:
-                sources.append(source)
+                sources[source] = install
                 others -= {file.split("/")[0] for file in install.files_below(path)}
-        return sources if sources and not others else [*sources, folder]
+        if sources and not others:
+            return list(sources)
+        for source, install in sources.items():  # The folder stays, for the others that share it.
+            entries = {
+                file.split("/")[0] for file in install.files_below(path) if not file.endswith((".py", ".pyc"))
+            }
+            for entry in sorted(entries - set(names_in(source))):
+                self.places.note(install.leak(f"{name}/{entry}, which the commit lacks,"))
+        return [*sources, folder]
 
     def is_absent_from_its_package(self, spec: ModuleSpec, path: Any) -> bool:
         """An editable finder offers the checkout's module when the snapshot's package has none."""
