@@ -16,7 +16,6 @@ from evidence.model.errors import ToolError, UsageError
 from evidence.model.findings import Finding, finding, some
 from evidence.model.manifest import NO_CAPABILITIES, Manifest, RunManifest
 from evidence.model.version import VERSION
-from evidence.redact.known import KnownSecret, known_secrets
 from evidence.redact.names import mask_config
 from evidence.redact.redactor import Redactor
 from evidence.redact.rules import RULES_VERSION
@@ -29,6 +28,7 @@ from evidence.runner.input_watch import InputWatch
 from evidence.runner.interrupts import Interrupt
 from evidence.runner.isolation.guard import Isolation
 from evidence.runner.plan import Plan
+from evidence.runner.redaction import redactor_for
 from evidence.runner.stage import Site
 from evidence.runner.tables import write_tables
 from evidence.runner.warden import Wardens
@@ -41,7 +41,6 @@ from evidence.store.inspection import Inspection, inspect_bundle
 from evidence.store.writer import BundleWriter
 
 WORK_PREFIX = "evidence-work"
-_SHORTEST_AMBIENT_SECRET = 12
 
 
 class Recorded(NamedTuple):
@@ -81,7 +80,6 @@ class Recorder:
     """Take this bundle's commit as the source. The checkout then plays no part."""
 
     def __post_init__(self) -> None:
-        self._refuse_quoted_secrets()
         self.repository = self.project.repository
         self._own = self.plan.registry.config.paths.own_outputs(self.repository.prefix)
         self.first_state = self._state()
@@ -113,38 +111,8 @@ class Recorder:
         except UsageError:
             return False
 
-    def _known_secrets(self) -> list[KnownSecret]:
-        plan = self.plan
-        tables = [
-            plan.profile.env,
-            *(part.env for part in plan.parts.values()),
-            *(s.env for _, s in plan.steps()),
-        ]
-        # Another mode's secret is not passed on, so it is treated like any secret that is lying about.
-        others = [
-            name
-            for name in plan.all_secret_names
-            if len(os.environ.get(name, "")) >= _SHORTEST_AMBIENT_SECRET
-        ]
-        return known_secrets(
-            os.environ, {*plan.secret_names, *others}, [v for env in tables for v in env.values()]
-        )
-
-    def _refuse_quoted_secrets(self) -> None:
-        """The [redaction] table is sealed as it is written, since the validator scans by it."""
-        table = self.plan.registry.config.redaction
-        texts = [*table.patterns, *(text for each in table.allow for text in (each.pattern, each.reason))]
-        for secret in self._known_secrets():
-            if secret.of_mode and len(secret.value) >= 8 and any(secret.value in text for text in texts):
-                hint = "Take it out: a mode's secrets are masked without it. Then rotate it."
-                message = f"[redaction] spells out the value of {secret.name}"
-                raise UsageError.of("bad_config", message, layout.CONFIG_FILE, hint)
-
     def redactor(self, workdir: Path | None = None) -> Redactor:
-        home = os.path.expanduser("~")
-        aliases = {home: "$HOME", os.path.realpath(home): "$HOME", str(self.repository.top): "$REPO"}
-        aliases |= {str(workdir): "$WORKDIR"} if workdir else {}
-        return Redactor(self.plan.registry.config.redaction, self._known_secrets(), aliases)
+        return redactor_for(self.plan, self.repository.top, workdir)
 
     @contextmanager
     def workdir(self) -> Iterator[Path]:

@@ -13,6 +13,7 @@ from evidence.redact.names import mask_config
 from evidence.runner.capture import Capture
 from evidence.runner.execution import Execution
 from evidence.runner.plan import Plan
+from evidence.runner.redaction import sealed_table
 from evidence.runner.steps import StepFacts
 
 _IDENTITY_VARIABLES = {"USER", "LOGNAME", "USERNAME", "HOSTNAME", "HOST", "SUDO_USER"}
@@ -63,7 +64,7 @@ def write_effective_config(capture: Capture, plan: Plan, execution: Execution) -
         "seed": plan.seed,
         "scenarios": {name: map_strings(_masked(written[name]), redact) for name in plan.parts},
         "steps": steps,
-        "redaction": plan.registry.config.redaction.model_dump(),
+        "redaction": sealed_table(plan).model_dump(),
     }
     if len(data := _encode(config)) > LIMITS.document_bytes:
         execution.errors.append(

@@ -149,10 +149,12 @@ def test_a_secret_in_each_encoding_and_split_at_any_offset_is_hidden(tmp_path_fa
         assert_hidden(repo, form.decode(), done)
 
 
-def test_the_redaction_table_may_not_spell_out_a_modes_secret(repo):
-    tables = {"modes": {"llm": {"secrets": ["LLM"]}}, "redaction": {"patterns": [made_up_secret()]}}
+def test_a_redaction_table_that_spells_out_a_modes_secret_is_sealed_without_it(repo):
+    secret = made_up_secret()
+    table = {"patterns": [secret], "allow": [{"pattern": secret, "reason": "a mistake"}]}
+    tables = {"modes": {"llm": {"secrets": ["LLM"]}}, "redaction": table}
     done = run(
-        repo, "--mode", "llm", "--with-llm", command="true", tables=tables, environ={"LLM": made_up_secret()}
+        repo, "--mode", "llm", "--with-llm", command="echo $LLM", tables=tables, environ={"LLM": secret}
     )
-    assert (done.status, done.codes) == (2, {"bad_config"})
-    assert made_up_secret() not in done.stdout
+    assert outcome(done) == ("PASS", "secret_redacted")
+    assert secret.encode() not in everything_kept(repo, done)
