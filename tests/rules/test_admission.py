@@ -86,6 +86,7 @@ METRICS += [("a", "none", -1.0), ("a", "both", 1.0), ("b", "both", 2.0)]
         ({"metric": "ours", "over": "peer", "min": 0.25, "max": 0.25}, ""),
         ({"metric": "ours", "over": "peer", "max": 0.2}, "above"),
         ({"metric": "ours", "over": "zero", "min": 0}, "divided"),
+        ({"metric": "peer", "over": "ours", "min": 4}, ""),
         ({"metric": "ours", "over": "none", "max": 1}, "divided"),
         ({"metric": "ours", "over": "absent", "min": 0}, "missing"),
         ({"metric": "absent", "min": 0}, "missing"),
