@@ -99,9 +99,10 @@ def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Fi
             )
             for hit in recorder.redactor(workdir).texts(commands)[1]:
                 yield finding("secret_redacted", f"rule `{hit.rule}` finds a secret in a command"), True
-        for leak in isolation.leaks():
+        leaks, foreseen = isolation.leaks(), isolation.foreseen()
+        for leak in leaks:
             # The working folder, or what a step installs, may come before an installed copy.
-            is_certain = leak not in isolation.foreseen()
+            is_certain = leak not in foreseen
             message = leak if is_certain else f"unless a step shadows it, {leak}"
             yield finding("live_worktree_used", message), is_certain
     capabilities = project.registry.config.capabilities.values()

@@ -79,7 +79,7 @@ class Capture:
     @property
     def secret_hits(self) -> str:
         """Which rule hit where, and never the value."""
-        tests = f"; see the tests {some(self.tests_with_secrets, 3)}" if self.tests_with_secrets else ""
+        tests = f"; see the tests {', '.join(self.tests_with_secrets)}" if self.tests_with_secrets else ""
         return self.redactor.text(some(self._hits, 20) + tests)[0] if self._hits else ""
 
     def texts(self, values: Sequence[str], where: str) -> list[str]:

@@ -65,13 +65,15 @@ def _pytest(project: Project, arguments: list[str], existing: str) -> Proposal:
         )
     elif not _has_pytest(project, venv):
         notes.append(f"Install pytest: `{venv}/bin/python -m pip install pytest`.")
+    packages = {PurePosixPath(path).parent for path in project.files if path.endswith("/__init__.py")}
+    ignored = list(map(PurePosixPath, project.repository.ignored_files()))
     if existing and _is_installed_with_extensions(project, venv):
         scenario = _building_first(scenario)
         notes.append("This project has compiled code, so a first step builds the snapshot with pip.")
-    elif generated := _generated_modules(project):
+    elif generated := _generated_modules(ignored, packages):
         scenario["copy"] = generated
         notes.append("Ignored modules are listed under `copy`. Build them again when their sources change.")
-    if data := _ignored_data(project):
+    if data := _ignored_data(ignored, packages):
         notes.append(
             f"The snapshot lacks ignored files. If tests need these, list them under `copy`: {some(data)}"
         )
@@ -99,11 +101,10 @@ def _building_first(scenario: dict[str, Any]) -> dict[str, Any]:
     return {"runtime": scenario["runtime"], "venv": scenario["venv"], "pass_env": ["PIP_*"], "steps": steps}
 
 
-def _generated_modules(project: Project) -> list[str]:
+def _generated_modules(ignored: list[PurePosixPath], packages: set[PurePosixPath]) -> list[str]:
     """Ignored modules in the project's packages, such as _version.py, and extensions built in place."""
-    packages = {PurePosixPath(path).parent for path in project.files if path.endswith("/__init__.py")}
     modules = set()
-    for path in map(PurePosixPath, project.repository.ignored_files()):
+    for path in ignored:
         if path.suffix == ".py" and path.parent in packages and not _PYTEST_FILE.search(path.name):
             modules.add(glob.escape(str(path)))
         elif path.suffix == ".so" and (path.parent in packages or str(path.parent) in (".", "src")):
@@ -113,12 +114,11 @@ def _generated_modules(project: Project) -> list[str]:
     return sorted(modules)
 
 
-def _ignored_data(project: Project) -> list[str]:
+def _ignored_data(ignored: list[PurePosixPath], packages: set[PurePosixPath]) -> list[str]:
     """Ignored files inside the project's packages that are no modules, such as compiled translations."""
-    packages = {PurePosixPath(path).parent for path in project.files if path.endswith("/__init__.py")}
     return [
         str(path)
-        for path in map(PurePosixPath, project.repository.ignored_files())
+        for path in ignored
         if not _NO_DATA.fullmatch(path.name) and not packages.isdisjoint(path.parents)
     ]
 
