@@ -61,11 +61,10 @@ def pin(
         missed = shortfalls(wanted, record)
         if refusals or (missed and not allow_failure):
             raise Refusal(placed(refusals + ([] if allow_failure else missed), source))
-        baselines.refuse_foreign(capability, found.root / config.paths.matrix)
         previous = _previous_pin(found, capability)
         warnings = [*missed, *staleness(found, record.manifest), *caveats(record)]
         warnings += [*_other_failures(found, record), *_lost_tests(previous, bundle)]
-        target = baselines.pin(capability, bundle)
+        target = baselines.pin(capability, bundle, found.root / config.paths.matrix)
     return PinResult(
         **summary_fields(record.manifest, target),
         ok=True,

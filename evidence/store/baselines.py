@@ -153,7 +153,7 @@ class Baselines:
         if not self.index_path.exists():
             refuse_foreign(self.root, lambda name: self.root / name == matrix or self._is_own(name))
 
-    def refuse_foreign(self, capability: str, matrix: Path) -> None:
+    def _refuse_foreign(self, capability: str, matrix: Path) -> None:
         self.refuse_adoption(matrix)
         if (self.root / capability).is_symlink():
             raise Refusal.of("symlink", "it is a link", self.root / capability)
@@ -168,13 +168,15 @@ class Baselines:
         inside = os.listdir(path) if path.is_dir() else [name]
         return all(is_bundle_name(inner) or inner.startswith(layout.STAGING_PREFIX) for inner in inside)
 
-    def pin(self, capability: str, source: Inspection) -> Path:
+    def pin(self, capability: str, source: Inspection, matrix: Path) -> Path:
         """The copy is published first. Only the index's replacement makes it count."""
         folder = self.root / capability
         copies = [Folder(folder / member.sound().manifest.run_id) for member in source.family()]
         written = [*(self.root / name for name in _DOTFILES), folder]
         written += [path for copy in copies for path in (copy.path, copy.signature_path)]
         with self._changing(written):
+            # Under the lock: what another pin is taking back would look like someone else's files.
+            self._refuse_foreign(capability, matrix)
             index = self.index(settling=True)
             for name, content in _DOTFILES.items():
                 if not os.path.lexists(self.root / name):
