@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from evidence.actions.gate import GateResult, gate
-    from evidence.actions.pin import PinResult, pin
-    from evidence.actions.record import RunResult, record
-    from evidence.actions.validate import ValidationResult, validate
+    from evidence.commands.pin import PinResult, pin
+    from evidence.commands.run import RunResult, record
     from evidence.model.errors import EvidenceError, Refusal, UsageError
     from evidence.model.findings import Finding
+    from evidence.verify.gate import GateResult, gate
+    from evidence.verify.validate import ValidationResult, validate
 
 __all__ = [
     "EvidenceError",
@@ -30,10 +30,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "actions.gate": ("gate", "GateResult"),
-    "actions.pin": ("pin", "PinResult"),
-    "actions.record": ("record", "RunResult"),
-    "actions.validate": ("validate", "ValidationResult"),
+    "verify.gate": ("gate", "GateResult"),
+    "commands.pin": ("pin", "PinResult"),
+    "commands.run": ("record", "RunResult"),
+    "verify.validate": ("validate", "ValidationResult"),
     "model.errors": ("EvidenceError", "Refusal", "UsageError"),
     "model.findings": ("Finding",),
 }

@@ -22,20 +22,20 @@ import atheris
 import zstandard
 
 with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["evidence", "tomllib"]):
+    from evidence.bundle.check import inspect_bundle
+    from evidence.bundle.files import Entry, Folder
+    from evidence.bundle.keys import load_public_keys
+    from evidence.bundle.open import inspected
+    from evidence.bundle.signatures import check_signatures
     from evidence.model import layout
     from evidence.model.config_file import parse_config
     from evidence.model.errors import Refusal, UsageError
     from evidence.model.scenario import ResultSpec
     from evidence.readers import tap  # noqa: F401 - loaded lazily otherwise, and so not instrumented
     from evidence.readers.results import read_results
-    from evidence.rules.admission import caveats, objections, shortfalls
+    from evidence.rules.capability import caveats, objections, shortfalls
     from evidence.store import pack  # noqa: F401
     from evidence.store.baselines import parse_index
-    from evidence.store.files import Entry, Folder
-    from evidence.store.inspection import inspect_bundle
-    from evidence.store.keys import load_public_keys
-    from evidence.store.opening import inspected
-    from evidence.store.signatures import check_signatures
 
 TAP = """TAP version 14
 1..4

@@ -26,11 +26,14 @@ from unittest import mock
 ROOT = Path(__file__).resolve().parent.parent
 
 VALIDATOR = [
-    *(f"evidence.store.{name}" for name in ("files", "seal", "tables", "contents", "rescan", "inspection")),
-    *(f"evidence.store.{name}" for name in ("opening", "streams", "pack", "signatures")),
+    *(
+        f"evidence.bundle.{name}"
+        for name in ("files", "seal", "parse", "check_run", "check_secrets", "check")
+    ),
+    *(f"evidence.bundle.{name}" for name in ("open", "streams", "pack", "signatures")),
     *(f"evidence.rules.{name}" for name in ("consistency", "declarations", "batches")),
     "evidence.model.tsv",
-    "evidence.actions.validate",
+    "evidence.verify.validate",
 ]
 # Functions and statements that refuse something, but that no vector can single out.
 NO_VECTOR = {
@@ -128,7 +131,7 @@ def _tracing(note: Callable[[str, int], object]) -> Iterator[None]:
 
 def switch_off_checks(folder: Path) -> dict[str, bool]:
     """For each check, whether the self-test fails without it."""
-    from evidence.actions.self_test import try_vector, written_vectors
+    from evidence.commands.self_test import try_vector, written_vectors
     from evidence.rules import provenance
 
     vectors = list(written_vectors(folder))

@@ -7,26 +7,26 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from evidence.actions.batch_sealing import BatchResult
-from evidence.actions.diff import DiffResult
-from evidence.actions.doctor import DoctorResult
-from evidence.actions.gate import GateResult
-from evidence.actions.init import InitResult
-from evidence.actions.listing import ListResult
-from evidence.actions.matrix import MatrixResult
-from evidence.actions.pack import FiledResult
-from evidence.actions.pin import PinResult
-from evidence.actions.prune import PruneResult
-from evidence.actions.record import RunResult
-from evidence.actions.report import ReportResult
-from evidence.actions.reproduce import ReproduceResult
-from evidence.actions.self_test import SelfTestResult
-from evidence.actions.show import ShowResult
-from evidence.actions.sign import KeygenResult, SignResult
-from evidence.actions.validate import ValidationResult
+from evidence.commands.diff import DiffResult
+from evidence.commands.doctor import DoctorResult
+from evidence.commands.init import InitResult
+from evidence.commands.list import ListResult
+from evidence.commands.matrix import MatrixResult
+from evidence.commands.pack import FiledResult
+from evidence.commands.pin import PinResult
+from evidence.commands.prune import PruneResult
+from evidence.commands.report.gather import ReportResult
+from evidence.commands.reproduce import ReproduceResult
+from evidence.commands.run import RunResult
+from evidence.commands.self_test import SelfTestResult
+from evidence.commands.show import ShowResult
+from evidence.commands.sign import KeygenResult, SignResult
 from evidence.model.config import Config
 from evidence.model.manifest import BatchManifest, RunManifest
 from evidence.model.outcome import Outcome
+from evidence.recorder.batch import BatchResult
+from evidence.verify.gate import GateResult
+from evidence.verify.validate import ValidationResult
 
 FOLDER = Path(__file__).resolve().parent.parent / "schemas"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -16,11 +16,11 @@ from evidence.model.version import VERSION
 
 # In the order of `--help`: each command's module. Only the command that is called is loaded.
 COMMANDS = {
-    **dict.fromkeys(("init", "demo", "doctor"), "starting"),
-    **dict.fromkeys(("run", "batch", "merge", "reproduce"), "recording"),
-    **dict.fromkeys(("validate", "pin", "unpin", "gate", "matrix"), "deciding"),
-    **dict.fromkeys(("keygen", "sign", "pack", "unpack"), "sharing"),
-    **dict.fromkeys(("list", "show", "log", "diff", "report", "prune"), "looking"),
+    **dict.fromkeys(("init", "demo", "doctor"), "setup"),
+    **dict.fromkeys(("run", "batch", "merge", "reproduce"), "record"),
+    **dict.fromkeys(("validate", "pin", "unpin", "gate", "matrix"), "verify"),
+    **dict.fromkeys(("keygen", "sign", "pack", "unpack"), "transfer"),
+    **dict.fromkeys(("list", "show", "log", "diff", "report", "prune"), "inspect"),
 }
 _STATUSES = {Refusal: 1, UsageError: 2, ToolError: 3}
 _COMPLETION_VARIABLE = "_EVIDENCE_COMPLETE"

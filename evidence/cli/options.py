@@ -8,12 +8,12 @@ from typer import Argument, Option
 from evidence.model.errors import EvidenceError
 
 if TYPE_CHECKING:
-    from evidence.actions.project import Project
+    from evidence.project import Project
 
 
 def _completing(names: Callable[["Project"], Iterable[str]]) -> Callable[[str], list[str]]:
     def complete(incomplete: str) -> list[str]:
-        from evidence.actions.project import Project
+        from evidence.project import Project
 
         try:
             return [name for name in names(Project.find(".")) if name.startswith(incomplete)]

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
 
 from evidence.model.errors import EvidenceError
-from evidence.render.screen import Screen, wants_colour
+from evidence.render.terminal.screen import Screen, wants_colour
 from evidence.render.text import harmless
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from evidence.model.findings import Finding, finding, nearest
 from evidence.model.layout import CONFIG_FILE, INDEX
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import RunManifest
-from evidence.model.registry import Registry
+from evidence.model.parsed_config import Registry
 from evidence.model.trees import depth_of, leaves
 
 _PLAINER = {

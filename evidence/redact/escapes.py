@@ -5,7 +5,7 @@ from bisect import bisect_right
 from functools import lru_cache
 
 from evidence.model.limits import KIB
-from evidence.redact.rules import MARKER
+from evidence.redact.patterns.builtin import MARKER
 
 Span = tuple[int, int]
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from evidence.model.limits import KIB
 from evidence.redact.escapes import CONTEXT, Span
-from evidence.redact.repeats import only_harmless
-from evidence.redact.rules import MARKER
-from evidence.redact.scanner import SMALL, Scanner
-from evidence.redact.search import Cursor, Found, Rule
+from evidence.redact.patterns.builtin import MARKER
+from evidence.redact.patterns.fast_path import only_harmless
+from evidence.redact.patterns.matcher import Cursor, Found, Rule
+from evidence.redact.ruleset import SMALL, Scanner
 
 _WIDEST_CLUSTER = 4 * KIB
 _STEP = 16 * KIB

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from evidence.model.config import Redaction
 from evidence.model.limits import CHUNK
-from evidence.redact.known import KnownSecret
+from evidence.redact.aliases import Aliases, AliasStage, ReportStage
 from evidence.redact.masker import Hit, Masker
-from evidence.redact.rewrite import Aliases, AliasStage, ReportStage
-from evidence.redact.rules import RULES_VERSION
-from evidence.redact.scanner import SMALL, Scanner
+from evidence.redact.patterns.builtin import RULES_VERSION
+from evidence.redact.ruleset import SMALL, Scanner
+from evidence.redact.values.collect import KnownSecret
 
 __all__ = ["Hit", "RedactingStream", "Redactor"]
 

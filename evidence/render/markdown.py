@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 
 from evidence.model.findings import Finding
 from evidence.model.outcome import Summary
-from evidence.render.deciding import decision, general, pin_in_brief, standing
-from evidence.render.recording import SEED_HEADER, seed_rows
-from evidence.render.screen import near
+from evidence.render.terminal.record import SEED_HEADER, seed_rows
+from evidence.render.terminal.screen import near
+from evidence.render.terminal.verify import decision, general, pin_in_brief, standing
 from evidence.render.text import counts, pass_rate, short
 
 if TYPE_CHECKING:
-    from evidence.actions.batch_sealing import BatchResult
-    from evidence.actions.gate import GateResult
-    from evidence.actions.matrix import MatrixResult, MatrixRow
-    from evidence.actions.record import RunResult
+    from evidence.commands.matrix import MatrixResult, MatrixRow
+    from evidence.commands.run import RunResult
+    from evidence.recorder.batch import BatchResult
+    from evidence.verify.gate import GateResult
 
 # An underscore inside a word is no markup. A bare address would become a link.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from evidence.model.bundles import Batch, Record, Run
 from evidence.model.digests import json_sha256
 from evidence.model.findings import Finding, finding, some
 from evidence.model.manifest import BatchManifest, Manifest
-from evidence.model.records import Batch, Record, Run
 from evidence.rules.provenance import run_reasons, state_fields
 from evidence.rules.results import worst
 

@@ -6,10 +6,10 @@ Each function yields (file, what contradicts it).
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from evidence.model.bundles import EffectiveConfig, Run
 from evidence.model.findings import some
 from evidence.model.layout import EFFECTIVE_CONFIG, MANIFEST, RESULTS, RUNS, TESTS
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, RunManifest, Stored
-from evidence.model.records import EffectiveConfig, Run
 from evidence.model.rows import SlotRow, StepRow
 from evidence.rules.batches import batch_verdicts, differing_keys, plan_sha256, slots_of
 from evidence.rules.provenance import run_verdicts

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from evidence.model.bundles import DeclaredScenario, DeclaredStep, Run
 from evidence.model.layout import EFFECTIVE_CONFIG, METRICS, PRODUCTS, RESULTS
-from evidence.model.records import DeclaredScenario, DeclaredStep, Run
 from evidence.model.rows import EXIT_CODE, StepRow
 from evidence.rules.consistency import Contradictions
 

@@ -1,1 +1,1 @@
-"""Bundles on disk: staging, publishing, safe reading, packs, pins and signatures."""
+"""Writes bundles and pins: staging, publishing and the index."""

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from evidence.bundle.files import open_regular
+from evidence.bundle.parse import parse_manifest, parse_pairs
+from evidence.disk import locked, replace_file, staging, sweep
 from evidence.model import layout
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import some
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest
-from evidence.store.disk import locked, replace_file, staging, sweep
-from evidence.store.files import open_regular
-from evidence.store.tables import parse_manifest, parse_pairs
 
 _HARMLESS = {".DS_Store", ".gitkeep", "README.md"}
 

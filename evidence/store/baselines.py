@@ -8,19 +8,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from evidence.bundle.check import Inspection, inspect_bundle
+from evidence.bundle.files import Folder, read_document
+from evidence.bundle.parse import parse_stored
+from evidence.disk import claimed, discard, remove_tree, replace_file, sweep
 from evidence.model import layout
+from evidence.model.bundles import Record
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding
 from evidence.model.limits import LIMITS
-from evidence.model.records import Record
 from evidence.model.rows import PinRow
 from evidence.model.tsv import decode_row, encode_row
 from evidence.store.artifacts import bundles_in, is_bundle_name, refuse_foreign
-from evidence.store.disk import claimed, discard, remove_tree, replace_file, sweep
-from evidence.store.files import Folder, read_document
-from evidence.store.filing import file_bundle
-from evidence.store.inspection import Inspection, inspect_bundle
-from evidence.store.tables import parse_stored
+from evidence.store.install import file_bundle
 
 _HEADER = encode_row(PinRow.model_fields)
 # A project's `*.log` rule must not drop a log, nor its line-end rules change one.

@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from evidence.bundle.files import BundleFiles
+from evidence.bundle.streams import Worker, chunks_of
+from evidence.disk import sync_folder
 from evidence.model.digests import sha256
 from evidence.model.layout import CHECKSUMS, LOCK, MANIFEST
 from evidence.model.limits import CHUNK, MIB
 from evidence.model.manifest import Lock, Manifest, Stored
 from evidence.model.tsv import encode_pairs, encode_row
-from evidence.store.disk import sync_folder
-from evidence.store.files import BundleFiles
-from evidence.store.streams import Worker, chunks_of
 
 Write = Callable[[bytes], None]
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.actions.batch_support import SCRIPT, seeded_project
 from tests.ci.player import EXAMPLES, OUR_ACTION, WORKFLOWS
+from tests.commands.batch_support import SCRIPT, seeded_project
 from tests.support import ROOT, reseal
 
 pytestmark = pytest.mark.interop

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from tests.actions.batch_support import FAIL, cue, seeded_project
 from tests.ci.player import OUR_ACTION, Job, Pipeline, extract, load, python_without_registry
+from tests.commands.batch_support import FAIL, cue, seeded_project
 
 POWERS = """
 [profiles.operator]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.actions.batch_support import FAIL, SCRIPT, cue, seeded_project
 from tests.ci.player import Pipeline, extract
 from tests.ci.traps import traps
+from tests.commands.batch_support import FAIL, SCRIPT, cue, seeded_project
 from tests.support import Repo
 
 BUILD = 'mkdir -p dist; echo "seed $EVIDENCE_SEED" > "dist/my app.bin"; echo "$PWD" > dist/where.bin\n'

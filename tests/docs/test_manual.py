@@ -16,7 +16,7 @@ from evidence.cli.main import COMMANDS, build_command
 from evidence.model.codes import HINTS
 from evidence.model.config import Config
 from evidence.model.config_file import parse_config
-from evidence.runner.environment import ALLOWLIST
+from evidence.recorder.environment import ALLOWLIST
 from tests.support import ROOT, Repo
 from tools import schemas
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.runner.isolation_support import IGNORED, SHOW, Environment, Run
+from tests.recorder.isolation_support import IGNORED, SHOW, Environment, Run
 
 pytestmark = pytest.mark.ecosystem
 

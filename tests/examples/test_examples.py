@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from tests.runner.running import (
+from tests.recorder.running import (
     attachments,
     cases,
     counts,

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from evidence.actions.project import Project
+from evidence.bundle.check import inspect_bundle
+from evidence.bundle.files import Folder
+from evidence.bundle.keys import load_public_keys
+from evidence.bundle.signatures import check_signatures
+from evidence.git.status import working_state
 from evidence.model.layout import is_run_id
-from evidence.source.state import working_state
-from evidence.store.files import Folder
-from evidence.store.inspection import inspect_bundle
-from evidence.store.keys import load_public_keys
-from evidence.store.signatures import check_signatures
+from evidence.project import Project
 from tests.faults.injection import KILLED, REMOVALS, Child, fill_disk_at, kill_at, writes_of
 from tests.support import Repo, overwrite
 

@@ -6,9 +6,9 @@ import string
 from itertools import pairwise
 
 from evidence.model.config import Redaction
-from evidence.redact.known import KnownSecret
+from evidence.redact.patterns.builtin import MARKER
 from evidence.redact.redactor import Redactor
-from evidence.redact.rules import MARKER
+from evidence.redact.values.collect import KnownSecret
 
 ALNUM = string.ascii_letters + string.digits
 HIDDEN = MARKER.decode()

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evidence.redact import masker
-from evidence.redact.finder import Finder
-from evidence.redact.known import KnownSecret
+from evidence.redact.values.collect import KnownSecret
+from evidence.redact.values.matcher import Finder
 from tests.redact.fakes import ALNUM, HIDDEN, knowing, login, noise, pem, split, streamed
 
 SECRET = noise(40)

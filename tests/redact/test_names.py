@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from evidence.redact.known import known_secrets
-from evidence.redact.names import holds_secret, mask_config
+from evidence.redact.values.collect import known_secrets
+from evidence.redact.values.names import holds_secret, mask_config
 from tests.redact.fakes import knowing, login, noise, pem
 
 SECRET_NAMES = """API_KEY dbPassword GITHUB_TOKEN PGPASSWORD MYSQL_PWD DB_PASS apikey client-secret

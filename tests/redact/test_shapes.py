@@ -5,7 +5,14 @@ import pprint
 
 import pytest
 
-from evidence.redact.rules import ALIAS_NAMES, KNOWN_VERSIONS, MARKER, RULES_VERSION, SHAPES, STAND_IN_LOGIN
+from evidence.redact.patterns.builtin import (
+    ALIAS_NAMES,
+    KNOWN_VERSIONS,
+    MARKER,
+    RULES_VERSION,
+    SHAPES,
+    STAND_IN_LOGIN,
+)
 from tests.redact.fakes import HIDDEN, knowing, login, noise, pem, split, streamed
 from tests.support import SHARED, needs_shared
 

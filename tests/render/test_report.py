@@ -3,7 +3,7 @@ import re
 import pytest
 
 from evidence.model.codes import REASONS
-from evidence.render.html import CHECKS
+from evidence.render.html.page import CHECKS
 from tests.render.reporting import SEEDED_PROJECT, failing_project, page_of
 from tests.support import TAP_PROJECT, Repo, overwrite, reseal
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from evidence.actions import report as reporting
-from evidence.actions.report import gather_report
-from evidence.render.html import report_page
+from evidence.commands.report import gather as reporting
+from evidence.commands.report.gather import gather_report
+from evidence.render.html.page import report_page
 from evidence.render.text import percent
 from tests.render.reporting import SEEDED_PROJECT, Page, failing_project, page_of
 

@@ -1,7 +1,7 @@
 """Facts for the pure rules: a passing, VERIFIED run, with whatever a test changes."""
 
+from evidence.model.bundles import Batch, EffectiveConfig, Run
 from evidence.model.manifest import BatchManifest, RunManifest
-from evidence.model.records import Batch, EffectiveConfig, Run
 from evidence.model.rows import MetricRow, ProductRow, StepRow
 
 COMMIT, OTHER_COMMIT, DIGEST = "3" * 40, "4" * 40, "d" * 64

@@ -1,6 +1,6 @@
 import pytest
 
-from evidence.model.records import Declarations
+from evidence.model.bundles import Declarations
 from evidence.model.scenario import Scenario
 from evidence.rules.declarations import run_against_scenarios
 from tests.rules.facts import DIGEST, assert_says, run, step

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from evidence.actions import self_test
-from evidence.actions.vectors import catalogue
+from evidence.commands import self_test
+from evidence.conformance import schema
 from evidence.model.codes import REASONS, VALIDATOR
 from evidence.model.config import Redaction
 from evidence.model.limits import LIMITS, Limits
@@ -25,12 +25,12 @@ def test_it_passes_with_no_repository_and_no_git(done):
 
 
 def test_neither_its_output_nor_its_data_holds_a_token(done):
-    data = [path.read_bytes() for path in Path(catalogue.__file__).parent.glob("*.*")]
+    data = [path.read_bytes() for path in Path(schema.__file__).parent.glob("*.*")]
     assert Redactor(Redaction()).scan([done.stdout.encode(), done.stderr.encode(), *data]) == []
 
 
 def test_the_vectors_cover_every_code_and_every_reason_both_ways():
-    vectors = catalogue.load_vectors()
+    vectors = schema.load_vectors()
     expected = {code for vector in vectors for code in vector.expect}
     assert {code.partition(":")[0] for code in expected} >= VALIDATOR.keys()
     assert expected >= {f"unverified:{reason}" for reason in REASONS}
@@ -40,8 +40,8 @@ def test_the_vectors_cover_every_code_and_every_reason_both_ways():
 
 
 def test_a_wrong_answer_or_a_crash_fails_it(tmp_path, monkeypatch):
-    wrong = catalogue.Vector(name="sound", expect=["malformed"])
-    crashing = catalogue.Vector(name="absent", expect=["not_found"], paths=["nowhere"])
+    wrong = schema.Vector(name="sound", expect=["malformed"])
+    crashing = schema.Vector(name="absent", expect=["not_found"], paths=["nowhere"])
     monkeypatch.setattr(self_test, "load_vectors", lambda: [wrong, crashing])
     failed = cli("validate", "--self-test", "--json", cwd=tmp_path)
     assert (failed.status, failed.codes) == (1, {"self_test_failed"})

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evidence.actions.validate import validate
-from evidence.actions.vectors.building import materialise
-from evidence.actions.vectors.catalogue import Vector, read_data
+from evidence.bundle.check import inspect_bundle
+from evidence.bundle.files import Folder
+from evidence.conformance.build import materialise
+from evidence.conformance.schema import Vector, read_data
 from evidence.model.manifest import BatchManifest, RunManifest
 from evidence.model.rows import StepRow
-from evidence.store.files import Folder
-from evidence.store.inspection import inspect_bundle
+from evidence.verify.validate import validate
 from tests.support import overwrite, reseal
 
 CONFIG = "effective-config.redacted.json"

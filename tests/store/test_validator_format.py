@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from evidence.model import manifest, records, rows
+from evidence.model import bundles, manifest, rows
 from evidence.model.codes import REASONS, VALIDATOR
 from evidence.model.limits import GIB, LIMITS, MIB
 from evidence.model.scenario import ResultFormat
@@ -39,7 +39,7 @@ def first_cells(title):
         ("`index.tsv`", rows.PinRow.model_fields),
         (
             "`effective-config.redacted.json`",
-            records.EffectiveConfig.model_fields | records.EffectiveStep.model_fields,
+            bundles.EffectiveConfig.model_fields | bundles.EffectiveStep.model_fields,
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

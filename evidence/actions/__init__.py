@@ -1,1 +1,0 @@
-"""One module for each use of the tool. Actions return values and print nothing."""

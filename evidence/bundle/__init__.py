@@ -1,0 +1,1 @@
+"""Reads and checks one bundle or pack. Nothing here writes."""

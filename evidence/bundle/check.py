@@ -1,0 +1,110 @@
+"""The whole check of one bundle by itself: seal, form, consistency and secrets. It needs no git."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from evidence.bundle.check_run import Contents, inspect_run
+from evidence.bundle.files import BundleFiles
+from evidence.bundle.parse import parse_manifest, parse_pairs, parse_tests
+from evidence.bundle.seal import SealedFiles
+from evidence.model import layout
+from evidence.model.bundles import Batch, Record, Run
+from evidence.model.config import Redaction
+from evidence.model.errors import Refusal
+from evidence.model.findings import Finding
+from evidence.model.limits import LIMITS
+from evidence.model.manifest import BatchManifest, RunManifest
+from evidence.model.rows import CaseRow, SlotRow
+from evidence.rules.consistency import batch_against_runs, plan_against_slots, slot_against_run
+
+
+@dataclass
+class Inspection:
+    """What was found. The record may be trusted only if there are no findings."""
+
+    files: BundleFiles
+    findings: list[Finding]
+    manifest: RunManifest | BatchManifest | None = None
+    record: Record | None = None
+    children: list["Inspection"] = field(default_factory=list)
+    digests: dict[str, str] = field(default_factory=dict)
+
+    def sound(self) -> Record:
+        """The record of an undamaged bundle. Raises a Refusal for any other."""
+        if self.findings or self.record is None:
+            raise Refusal(self.findings)
+        return self.record
+
+    def family(self) -> list["Inspection"]:
+        """A batch's children, then the bundle itself."""
+        return [*self.children, self]
+
+    def tests(self) -> Iterator[CaseRow]:
+        """The tests of a sound run, or of each run of a sound batch."""
+        for run in self.children if isinstance(self.sound(), Batch) else [self]:
+            with run.files.open(layout.TESTS) as stream:
+                yield from parse_tests(stream)
+
+
+def inspect_bundle(files: BundleFiles, *, clean: Collection[str] = (), as_child: bool = False) -> Inspection:
+    """`clean` names files that their own recorder has just scanned without a match."""
+    sealed = SealedFiles(files)
+    inspection = Inspection(files, sealed.findings, digests=sealed.digests)
+    with sealed.reporting(""):
+        sealed.verify()
+        # The manifest says which format the other files have, so without it they are not read.
+        with sealed.reporting(layout.MANIFEST):
+            pairs = parse_pairs(sealed.read(layout.MANIFEST))
+            manifest = inspection.manifest = parse_manifest(pairs)
+            if sealed.lock and sealed.lock.sealed_at_utc != manifest.finished_at_utc:
+                sealed.report("lock_mismatch", layout.LOCK, "its time is not the manifest's finished_at_utc")
+            if isinstance(manifest, RunManifest):
+                inspection.record = inspect_run(Contents(sealed), manifest, pairs, clean)
+            elif as_child:
+                raise Refusal.of("contradiction", "a batch names it as one of its runs, but it is a batch")
+            else:
+                inspection.record = _inspect_batch(Contents(sealed), manifest, pairs, inspection.children)
+    assert inspection.record or inspection.findings, "a bundle that could not be parsed must have a finding"
+    return inspection
+
+
+def _inspect_child(
+    contents: Contents, manifest: BatchManifest, row: SlotRow, children: list[Inspection]
+) -> Run | None:
+    sealed = contents.sealed
+    if (files := sealed.files.child(row.run_id)) is None:
+        hint = "Keep a batch with its runs. `evidence pack` moves them together."
+        sealed.report("missing_file", layout.RUNS, f"its run {row.run_id} is absent", hint)
+        return None
+    children.append(child := inspect_bundle(files, as_child=True))
+    sealed.findings += child.findings
+    if not isinstance(child.record, Run):
+        return None
+    if child.record.lock_sha256 != row.lock_sha256:
+        sealed.report("lock_mismatch", layout.RUNS, f"run {row.run_id} is not the one that it sealed")
+    contents.deny(slot_against_run(manifest, row, child.record.manifest))
+    return child.record
+
+
+def _inspect_batch(
+    contents: Contents, manifest: BatchManifest, pairs: Mapping[str, str], children: list[Inspection]
+) -> Batch | None:
+    sealed = contents.sealed
+    slots = contents.table(layout.RUNS, SlotRow)
+    if max(len(manifest.seed_list) * manifest.runs, len(slots or ())) > LIMITS.batch_runs:
+        raise Refusal.of("limit_exceeded", f"it has more than {LIMITS.batch_runs} runs")
+    if slots == []:
+        raise Refusal.of("nothing_to_check", "the batch has no run")
+    rows: dict[str, SlotRow] = {}
+    for row in slots or ():
+        if rows.setdefault(row.run_id, row) is not row:
+            sealed.report("duplicate_key", layout.RUNS, f"run {row.run_id} is listed twice")
+    contents.deny(plan_against_slots(manifest, list(rows.values())))
+    runs = [run for row in rows.values() if (run := _inspect_child(contents, manifest, row, children))]
+    contents.check_logs([])
+    contents.scan(runs[0].config.redaction if runs else Redaction(), manifest, pairs)
+    contents.scan_files([])
+    if not slots or len(runs) != len(slots):
+        return None
+    contents.deny(batch_against_runs(manifest, runs))
+    return Batch(manifest, slots, runs, sealed.digests.get(layout.LOCK, ""))

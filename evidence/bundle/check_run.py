@@ -1,0 +1,131 @@
+"""What a sealed bundle says: its tables, configuration and logs. Each check runs if its own files parse."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import get_args
+
+from evidence.bundle.check_secrets import Rescan, free_text, require_few_patterns
+from evidence.bundle.logs import log_names
+from evidence.bundle.parse import S, parse_json, parse_stored, parse_table, parse_tests
+from evidence.bundle.seal import SealedFiles
+from evidence.model import layout
+from evidence.model.bundles import Declarations, EffectiveConfig, Run
+from evidence.model.config import Redaction
+from evidence.model.limits import CHUNK
+from evidence.model.manifest import FIXED_FORM_KEYS, Manifest, RunManifest
+from evidence.model.rows import MetricRow, ProductRow, StepRow
+from evidence.model.scenario import ResultFormat
+from evidence.rules import consistency
+from evidence.rules.declarations import run_against_scenarios
+
+_READERS = {*get_args(ResultFormat), "compare"}
+_FREE_COLUMNS = {layout.RESULTS: ["detail"], layout.METRICS: ["name", "unit"], layout.PRODUCTS: ["name"]}
+_TEXTS_AT_A_TIME = 1000
+
+
+class Contents:
+    def __init__(self, sealed: SealedFiles) -> None:
+        self.sealed = sealed
+        self._rescan = Rescan(sealed)
+        self._free_text: defaultdict[str, list[str]] = defaultdict(list)
+        """By file, for those that were parsed. All others are scanned whole."""
+
+    def deny(self, contradictions: consistency.Contradictions) -> None:
+        for name, message in contradictions:
+            self.sealed.report("contradiction", name, message)
+
+    def table(self, name: str, kind: type[S], *, optional: bool = False) -> list[S] | None:
+        if optional and name not in self.sealed.sealed_names:
+            return []
+        texts = self._free_text[name]
+        with self.sealed.reporting(name):
+            rows = parse_table(kind, self.sealed.read(name), texts.extend)
+            texts += (getattr(row, column) for row in rows for column in _FREE_COLUMNS.get(name, ()))
+            return rows
+        return None
+
+    def config(self) -> tuple[EffectiveConfig, Declarations] | None:
+        texts = self._free_text[layout.EFFECTIVE_CONFIG]
+        with self.sealed.reporting(layout.EFFECTIVE_CONFIG):
+            tree = parse_json(self.sealed.read(layout.EFFECTIVE_CONFIG))
+            require_few_patterns(tree)
+            parsed = parse_stored(EffectiveConfig, tree), parse_stored(Declarations, tree)
+            texts += free_text(tree)
+            return parsed
+        return None
+
+    def check_steps(self, steps: Sequence[StepRow]) -> None:
+        if len({step.step for step in steps}) != len(steps):
+            self.sealed.report("duplicate_key", layout.RESULTS, "a step is listed twice")
+        for step in steps:
+            if step.reader not in _READERS:
+                message = f"step `{step.step}`: this release does not know the reader `{step.reader}`"
+                self.sealed.report("unknown_schema", layout.RESULTS, message)
+
+    def check_logs(self, steps: Sequence[StepRow]) -> None:
+        """One log for each step that ran, and no other: a step taken out of the tables leaves its log."""
+        names = self.sealed.sealed_names
+        spare = {name for name in names if "/" not in name and name.endswith((".log", ".log.zst"))}
+        for step in (step for step in steps if step.ending != "not_run"):
+            if not (own := log_names(step.step, names)):
+                self.sealed.report("missing_file", f"{step.step}.log", "the step ran, and its log is absent")
+            spare.difference_update(own[:1])
+        for name in sorted(spare):
+            self.sealed.report("contradiction", name, "it is not the one log of a step that ran")
+
+    def scan(self, table: Redaction, manifest: Manifest, pairs: Mapping[str, str]) -> None:
+        """Search what has been parsed so far for secrets, and keep the rules for the rest."""
+        self._free_text[layout.MANIFEST] += (pairs[key] for key in pairs if key not in FIXED_FORM_KEYS)
+        with self.sealed.reporting(""):
+            self._rescan.use(table, manifest.redaction_rules)
+        for name, texts in self._free_text.items():
+            self._rescan.values(name, texts)
+
+    def count_tests(self) -> Counter[tuple[str, str]] | None:
+        """The rows of tests.tsv by (step, status). They are scanned on the way, and not kept."""
+        counts: Counter[tuple[str, str]] = Counter()
+        texts, held = self._free_text[layout.TESTS], 0
+        with self.sealed.reporting(layout.TESTS), self.sealed.open(layout.TESTS) as stream:
+            for case in parse_tests(stream, texts.extend):
+                counts[case.step, case.status] += 1
+                texts += (case.name, case.message)
+                held += len(case.name) + len(case.message)
+                if len(texts) >= _TEXTS_AT_A_TIME or held >= CHUNK:
+                    self._rescan.values(layout.TESTS, texts)
+                    del texts[:]
+                    held = 0
+            self._rescan.values(layout.TESTS, texts)
+            return counts
+        return None
+
+    def scan_files(self, steps: Sequence[StepRow], clean: Collection[str] = ()) -> None:
+        self._rescan.files(steps, but={*self._free_text, *clean})
+
+
+def inspect_run(
+    contents: Contents, manifest: RunManifest, pairs: Mapping[str, str], clean: Collection[str]
+) -> Run | None:
+    digests = contents.sealed.digests
+    steps = contents.table(layout.RESULTS, StepRow)
+    metrics = contents.table(layout.METRICS, MetricRow, optional=True)
+    products = contents.table(layout.PRODUCTS, ProductRow, optional=True)
+    config, declared = contents.config() or (None, None)
+    if config:
+        contents.deny(consistency.manifest_against_config(manifest, config, digests[layout.EFFECTIVE_CONFIG]))
+        contents.scan(config.redaction, manifest, pairs)
+    tests = contents.count_tests()
+    contents.scan_files(steps or [], clean)
+    if steps is None:
+        return None
+    contents.check_steps(steps)
+    contents.check_logs(steps)
+    contents.deny(consistency.manifest_against_steps(manifest, steps))
+    contents.deny(consistency.steps_against_themselves(steps))
+    if tests is not None:
+        contents.deny(consistency.steps_against_tests(steps, tests))
+    if config is None or declared is None:
+        return None
+    run = Run(manifest, steps, config, metrics or [], products or [], digests.get(layout.LOCK, ""))
+    contents.deny(consistency.steps_against_config(steps, config))
+    contents.deny(run_against_scenarios(run, declared.scenarios))
+    return run

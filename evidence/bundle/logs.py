@@ -1,0 +1,17 @@
+"""Reading a step's log back, whether or not it is compressed."""
+
+from collections.abc import Container, Iterator
+
+from evidence.bundle.files import BundleFiles
+from evidence.bundle.streams import chunks_of, decompress, prefetched
+from evidence.model.limits import LIMITS
+
+
+def log_names(step: str, present: Container[str]) -> list[str]:
+    return [name for name in (f"{step}.log", f"{step}.log.zst") if name in present]
+
+
+def log_chunks(files: BundleFiles, name: str, limit: int = LIMITS.log_bytes) -> Iterator[bytes]:
+    """Raises `Damaged` or `TooLong` for a compressed log that is not whole, or expands past the limit."""
+    with files.open(name) as stream:
+        yield from prefetched(decompress(stream, limit)) if name.endswith(".zst") else chunks_of(stream)

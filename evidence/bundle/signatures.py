@@ -1,0 +1,162 @@
+"""in-toto statements about a bundle, in DSSE envelopes, one a line in a file beside it."""
+
+import base64
+import io
+import json
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from evidence.bundle.files import BundleFiles, Folder
+from evidence.bundle.parse import parse_json
+from evidence.disk import locked, replace_file
+from evidence.model import layout
+from evidence.model.bundles import Batch, Record
+from evidence.model.errors import Refusal
+from evidence.model.findings import Finding, finding
+from evidence.model.limits import LIMITS
+
+if TYPE_CHECKING:
+    from evidence.bundle.keys import PrivateKey, PublicKey
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "https://in-toto.io/attestation/test-result/v0.1"
+_COMMIT = "commit"
+
+
+def _lock_subject(record: Record) -> dict[str, Any]:
+    return {"name": f"{record.manifest.run_id}/{layout.LOCK}", "digest": {"sha256": record.lock_sha256}}
+
+
+def _product_subjects(record: Record) -> list[dict[str, Any]]:
+    """Names are to be unique, so where a batch's runs built different bytes, each is named with its run."""
+    # A failed run of a batch may have built something else; only a lone run vouches for its failure.
+    runs = [run for run in record.runs if run.manifest.result == "PASS" or run is record]
+    builders = {(row.name, row.sha256): run.manifest.run_id for run in reversed(runs) for row in run.products}
+    uses = Counter([_COMMIT, *(name for name, _ in builders)])
+    return [
+        {"name": name if uses[name] == 1 else f"{run_id}/{name}", "digest": {"sha256": sha256}}
+        for (name, sha256), run_id in sorted(builders.items())
+    ]
+
+
+def _test_result(record: Record) -> str:
+    """Other verifiers see only this word, so PASSED is kept for a whole, VERIFIED pass."""
+    facts = record.manifest
+    if facts.result != "PASS":
+        return "FAILED"
+    is_shard = isinstance(record, Batch) and record.manifest.shard
+    return "PASSED" if facts.verified and not is_shard else "WARNED"
+
+
+def statement(record: Record) -> dict[str, Any]:
+    """The first subject is the seal, which binds the whole bundle and a batch's children."""
+    facts = record.manifest
+    subjects = [_lock_subject(record), *_product_subjects(record)]
+    if facts.commit_sha and facts.source_snapshot == "git_archive":  # A dirty run did not test the commit.
+        subjects.append({"name": _COMMIT, "digest": {"gitCommit": facts.commit_sha}})
+    predicate = {
+        "result": _test_result(record),
+        "configuration": [
+            {"name": f"scenario:{facts.scenario}", "digest": {"sha256": facts.scenario_sha256}}
+        ],
+        **({"url": facts.ci_job_url} if facts.ci_job_url else {}),
+    }
+    return {
+        "_type": STATEMENT_TYPE,
+        "subject": subjects,
+        "predicateType": PREDICATE_TYPE,
+        "predicate": predicate,
+    }
+
+
+def _compact(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def _signed_bytes(payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding."""
+    return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
+
+
+def envelope(record: Record, key: "PrivateKey") -> bytes:
+    payload = _compact(statement(record))
+    signature = {"keyid": key.public.id, "sig": base64.b64encode(key.sign(_signed_bytes(payload))).decode()}
+    encoded = base64.b64encode(payload).decode()
+    return _compact({"payloadType": PAYLOAD_TYPE, "payload": encoded, "signatures": [signature]}) + b"\n"
+
+
+def _lines(data: bytes) -> list[bytes]:
+    lines = (line.removeprefix(BOM_UTF8).strip() for line in io.BytesIO(data))
+    return list(dict.fromkeys(filter(None, lines)))
+
+
+def add_envelopes(bundle: Folder, envelopes: bytes) -> None:
+    """Append those that are not there yet. The bundle itself stays untouched."""
+    if not envelopes:
+        return
+    with locked(bundle.path):
+        before = bundle.signatures()
+        lines = _lines(before + b"\n" + envelopes)
+        after = b"".join(line + b"\n" for line in lines)
+        if len(lines) > LIMITS.signatures or len(after) > LIMITS.document_bytes:
+            raise Refusal.of("limit_exceeded", "it can hold no more signatures", bundle.signature_path)
+        if after != before:
+            replace_file(bundle.signature_path, after)
+
+
+def _decode(text: str) -> bytes:
+    """DSSE allows both base64 alphabets."""
+    return base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4), validate=True)
+
+
+def _check_envelope(line: bytes, record: Record, keys: Sequence["PublicKey"]) -> tuple[str, str] | None:
+    """The code and cause of what is wrong with it, if anything is."""
+    try:
+        parsed = parse_json(line)
+        if parsed["payloadType"] != PAYLOAD_TYPE or not 0 < len(parsed["signatures"]) <= LIMITS.signatures:
+            return "signature_invalid", "it is not a signed in-toto envelope"
+        payload = _decode(parsed["payload"])
+        message = _signed_bytes(payload)
+        signatures = [(entry.get("keyid"), _decode(entry["sig"])) for entry in parsed["signatures"]]
+        # A key id is only a hint: it chooses the message, never the verdict.
+        if not any(key.verifies(signature, message) for key in keys for _, signature in signatures):
+            if any(key.id == key_id for key in keys for key_id, _ in signatures):
+                return "signature_invalid", "its signature does not match its content"
+            return (
+                "signature_untrusted",
+                f"it is signed by {str(signatures[0][0])[:80]}, which is not trusted",
+            )
+        signed = parse_json(payload)
+        if (signed["_type"], signed["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
+            return "signature_invalid", "it is not a statement of a test result"
+        # Only the first subject counts: the others are products, which the tested code chose, and one
+        # of those could be the LOCKED of a forged bundle.
+        if signed["subject"][0]["digest"]["sha256"] != record.lock_sha256:
+            return "signature_invalid", "it was made for another bundle, or this one was sealed again"
+        if signed["predicate"]["result"] != _test_result(record):
+            return "signature_invalid", "it states another result than the bundle has"
+    except (Refusal, LookupError, TypeError, AttributeError, ValueError):
+        return "signature_invalid", "it is not a readable DSSE envelope"
+    return None
+
+
+def check_signatures(files: BundleFiles, record: Record, keys: Sequence["PublicKey"]) -> list[Finding]:
+    """Empty if a trusted key has signed this very bundle."""
+    path = files.label + layout.SIGNATURE_SUFFIX
+    try:
+        lines = _lines(files.signatures())
+    except Refusal as refusal:
+        return refusal.findings
+    if not lines:
+        return [finding("signature_missing", "it is not signed", files.label)]
+    if len(lines) > LIMITS.signatures:
+        return [finding("limit_exceeded", f"it holds more than {LIMITS.signatures} envelopes", path)]
+    found = []
+    for number, line in enumerate(lines, 1):
+        if (fault := _check_envelope(line, record, keys)) is None:
+            return []
+        found.append(finding(fault[0], f"envelope {number}: {fault[1]}", path))
+    return found

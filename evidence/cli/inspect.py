@@ -1,0 +1,120 @@
+"""Commands that look at and look after the store: list, show, log, diff, report and prune."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evidence.cli import options
+from evidence.cli.output import RawOutput, finish, tolerating_closed_pipe
+
+
+def list_command(
+    scenario: options.AnyScenario = None,
+    result: Annotated[str | None, Option("--result", metavar="RESULT", help="PASS, FAIL or ERROR.")] = None,
+    state: Annotated[
+        str | None, Option("--state", metavar="STATE", help="VERIFIED, UNVERIFIED or DAMAGED.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the local runs, batches and pins, oldest first.
+
+    It reads only manifests. `evidence validate` checks a whole bundle.
+
+    \b
+    Example:
+      evidence list --scenario test --result FAIL
+    """
+    from evidence.commands.list import list_bundles
+    from evidence.render.terminal import inspect
+
+    finish(list_bundles(scenario=scenario, result=result, state=state), inspect.listing, as_json=as_json)
+
+
+def show_command(path: options.Bundle, as_json: options.Json = False) -> None:
+    """Show a bundle's facts, steps, failing tests and metrics.
+
+    \b
+    Example:
+      evidence show tests
+    """
+    from evidence.commands.show import show
+    from evidence.render.terminal import inspect
+
+    finish(show(path), inspect.details, as_json=as_json)
+
+
+def log_command(
+    path: options.Bundle,
+    step: Annotated[
+        str | None,
+        Option("--step", metavar="NAME", help="Default: the first that did not pass, or the last."),
+    ] = None,
+) -> None:
+    """Print one step's log, decompressed.
+
+    \b
+    Example:
+      evidence log tests --step run
+    """
+    from evidence.commands.show import log
+
+    with tolerating_closed_pipe():
+        log(path, step, RawOutput(sys.stdout))
+
+
+def diff_command(
+    first: Annotated[str, Argument(metavar="A", help=options.BUNDLE_HELP, autocompletion=options.bundles)],
+    second: Annotated[str, Argument(metavar="B", help="The same.", autocompletion=options.bundles)],
+    as_json: options.Json = False,
+) -> None:
+    """List what differs between two bundles.
+
+    \b
+    Example:
+      evidence diff tests ../tests.tar.zst
+    """
+    from evidence.commands.diff import diff
+    from evidence.render.terminal import inspect
+
+    finish(diff(first, second), inspect.difference, as_json=as_json)
+
+
+def report_command(
+    output: options.Output, trust: options.Trust = None, as_json: options.Json = False
+) -> None:
+    """Write the gate and the bundles as one HTML page.
+
+    \b
+    Example:
+      evidence report --output ../report.html
+    """
+    from evidence.commands.report.gather import gather_report, write_report
+    from evidence.render.html.page import report_page, report_written
+
+    report = gather_report(trust=trust or ())
+    finish(write_report(report, output, report_page(report)), report_written, as_json=as_json)
+
+
+def prune_command(
+    keep: Annotated[
+        int, Option("--keep", metavar="N", help="Newest bundles to keep for each scenario.")
+    ] = 10,
+    older_than: Annotated[
+        float, Option("--older-than", metavar="DAYS", help="Keep all that are younger.")
+    ] = 0,
+    yes: Annotated[bool, Option("--yes", help="Really remove them.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Remove old local runs. Without --yes, only say which.
+
+    It never removes a pin, a kept batch's run or a live run.
+
+    \b
+    Example:
+      evidence prune --keep 3 --yes
+    """
+    from evidence.commands.prune import prune
+    from evidence.render.terminal import inspect
+
+    finish(prune(keep=keep, older_than=older_than, yes=yes), inspect.pruning, as_json=as_json)

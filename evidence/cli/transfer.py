@@ -1,0 +1,85 @@
+"""Commands for handing evidence to others: keygen, sign, pack and unpack."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evidence.cli import options
+from evidence.cli.output import finish
+from evidence.render.terminal.screen import Screen, near
+
+
+def keygen_command(
+    path: Annotated[str, Argument(metavar="PATH", help="The private key; the public one is PATH.pub.")],
+    as_json: options.Json = False,
+) -> None:
+    """Make an Ed25519 key pair for signing.
+
+    \b
+    Example:
+      evidence keygen ../release.key
+    """
+    from evidence.commands.sign import KeygenResult, keygen
+
+    def view(screen: Screen, result: KeygenResult) -> None:
+        screen.line(f"Wrote {result.private_key} and {result.public_key} ({result.key_id}).")
+        screen.next("keep the private key out of git, and list the public one under [trust] keys")
+
+    finish(keygen(path), view, as_json=as_json)
+
+
+def sign_command(
+    path: options.Bundle,
+    key: Annotated[
+        str | None, Option("--key", metavar="KEY", help="A private key file. Default: $EVIDENCE_SIGNING_KEY.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Validate a bundle, and put a signature beside it.
+
+    \b
+    Example:
+      evidence sign tests --key ../release.key
+    """
+    from evidence.commands.sign import SignResult, sign
+    from evidence.render.terminal.record import headline
+
+    def view(screen: Screen, result: SignResult) -> None:
+        headline(screen, result)
+        screen.line(f"Signed by {result.key_id} in {near(result.signature)}")
+
+    finish(sign(path, key), view, as_json=as_json)
+
+
+def pack_command(path: options.Bundle, output: options.Output, as_json: options.Json = False) -> None:
+    """Put a bundle, its runs and its signatures in one .tar.zst.
+
+    \b
+    Example:
+      evidence pack tests --output ../tests.tar.zst
+    """
+    from evidence.commands.pack import FiledResult, pack
+
+    def view(screen: Screen, result: FiledResult) -> None:
+        screen.line(f"Packed {result.kind} {result.run_id} into {near(result.path)}")
+
+    finish(pack(path, output), view, as_json=as_json)
+
+
+def unpack_command(
+    file: Annotated[str, Argument(metavar="FILE", help="A pack.")], as_json: options.Json = False
+) -> None:
+    """Validate a pack, and file its bundles among the local runs.
+
+    \b
+    Example:
+      evidence unpack ../tests.tar.zst
+    """
+    from evidence.commands.pack import FiledResult, unpack
+    from evidence.render.terminal.record import directory_line, headline
+
+    def view(screen: Screen, result: FiledResult) -> None:
+        headline(screen, result)
+        directory_line(screen, result)
+
+    finish(unpack(file), view, as_json=as_json)

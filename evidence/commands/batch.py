@@ -1,0 +1,192 @@
+"""`evidence batch`: record seeds x repeats from one commit, and keep every outcome."""
+
+import re
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from evidence.bundle.check import Inspection
+from evidence.model.config import Capability
+from evidence.model.errors import EvidenceError, ToolError, UsageError
+from evidence.model.findings import Finding, finding
+from evidence.model.layout import utc_now
+from evidence.model.limits import LIMITS
+from evidence.model.outcome import Summary, summarise
+from evidence.project import AnyPath, Project
+from evidence.recorder.batch import BatchResult, batch_result, seal_batch
+from evidence.recorder.interrupts import catching_interrupts
+from evidence.recorder.output.capture import Sink
+from evidence.recorder.plan import RunOptions, make_plan, parse_seed
+from evidence.recorder.recorder import Recorded, Recorder
+from evidence.rules.batches import plan_sha256, planned_slots
+
+Progress = Callable[[int, int, Summary | None], object]
+"""Called with the number of runs done, their total, and the run that has just ended."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchRequest:
+    scenario: str | None = None
+    capability: str | None = None
+    seeds: Sequence[int | str] | None = None
+    runs: int | None = None
+    jobs: int = 1
+    shard: str | None = None
+    allow_unverified: bool = False
+
+
+def _from_registry(request: BatchRequest, capability: Capability) -> BatchRequest:
+    """What the registry fixes in advance cannot be chosen on the command line."""
+    overridden = {
+        "--scenario": request.scenario not in (None, capability.scenario),
+        "--seeds": request.seeds is not None and capability.needs_batch,
+        "--runs": request.runs is not None and capability.needs_batch,
+    }
+    for flag in (flag for flag, given in overridden.items() if given):
+        raise UsageError.of(
+            "bad_usage", f"--capability takes {flag} from evidence.toml", hint=f"Leave out {flag}."
+        )
+    fixed = replace(request, seeds=capability.seeds, runs=capability.runs)
+    return replace(fixed if capability.needs_batch else request, scenario=capability.scenario)
+
+
+def _parse_shard(text: str | None) -> tuple[int, int]:
+    if text is None:
+        return 0, 1
+    parsed = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
+    if not parsed or not 1 <= int(parsed[1]) <= int(parsed[2]):
+        raise UsageError.of(
+            "bad_usage", f"--shard `{text}` is not I/N", hint="I counts from 1 to N, as in 2/4."
+        )
+    return int(parsed[1]), int(parsed[2])
+
+
+def _check_size(seeds: Sequence[str], runs: int, jobs: int, shards: int) -> None:
+    total = len(seeds) * runs
+    if runs < 1 or jobs < 1:
+        raise UsageError.of("bad_usage", "--runs and --jobs must be at least 1")
+    if len(set(seeds)) != len(seeds):
+        raise UsageError.of("bad_usage", "--seeds repeats a seed", hint="Use --runs for repeats.")
+    if total > LIMITS.batch_runs:
+        raise UsageError.of("limit_exceeded", f"a batch has at most {LIMITS.batch_runs} runs, not {total}")
+    if shards > total:
+        raise UsageError.of(
+            "bad_usage", f"{total} runs cannot fill {shards} shards", hint="Use fewer shards."
+        )
+
+
+@dataclass
+class _Slots:
+    """Records a batch's slots, and starts no more after an interrupt or a failure of the tool."""
+
+    recorder: Recorder
+    seeds: dict[int, str]
+    plan_sha256: str
+    output: Sink | None
+    progress: Progress
+    done: list[Recorded] = field(default_factory=list)
+    failures: list[BaseException] = field(default_factory=list)
+    _reporting: threading.Lock = field(default_factory=threading.Lock)
+
+    def record_all(self, jobs: int) -> None:
+        self.progress(0, len(self.seeds), None)
+        with ThreadPoolExecutor(jobs) as pool:
+            for slot in self.seeds:
+                pool.submit(self._attempt, slot)
+
+    def _attempt(self, slot: int) -> None:
+        # The first slot is always recorded, so that even a batch interrupted at once can be sealed.
+        if self.failures or (self.recorder.interrupt.name and slot != next(iter(self.seeds))):
+            return
+        try:
+            self._record(slot)
+        except BaseException as failure:
+            self.failures.append(failure)
+
+    def _record(self, slot: int) -> None:
+        last_byte = b"\n"
+
+        def show(chunk: bytes) -> None:
+            nonlocal last_byte
+            last_byte = chunk[-1:] or last_byte
+            if self.output:
+                self.output(chunk)
+
+        plan = replace(self.recorder.plan, seed=self.seeds[slot])
+        recorded = self.recorder.record(plan, show if self.output else None, slot, self.plan_sha256)
+        # Reported before this thread takes its next slot, so that the line never splits a run's output.
+        with self._reporting:
+            self.done.append(recorded)
+            if last_byte != b"\n":
+                with suppress(OSError):
+                    show(b"\n")
+            summary = summarise(recorded.bundle.sound().manifest, recorded.path)
+            self.progress(len(self.done), len(self.seeds), summary)
+
+    def breakdown(self, sealed: Inspection | None) -> BaseException:
+        """The first failure, with what became of the runs that had finished."""
+        first = self.failures[0]
+        causes: list[Finding]
+        if isinstance(first, EvidenceError):
+            causes = first.findings
+        elif isinstance(first, OSError):
+            causes = [finding("io_failed", first.strerror or type(first).__name__, first.filename or "")]
+        else:
+            return first
+        kept = f"{len(self.done)} of {len(self.seeds)} runs finished and are kept"
+        fate = "the batch is sealed with these alone" if sealed else "the batch could not be sealed"
+        place = sealed.files.label if sealed else self.done[0].path.parent
+        return ToolError([*causes, finding("batch_incomplete", f"{kept}; {fate}", place)])
+
+
+def batch(
+    request: BatchRequest,
+    options: RunOptions,
+    *,
+    project: AnyPath = ".",
+    output: Sink | None = None,
+    progress: Progress = lambda *_: None,
+) -> BatchResult:
+    found = Project.find(project)
+    capability = None if request.capability is None else found.registry.capability(request.capability)
+    request = _from_registry(request, capability) if capability else request
+    if request.scenario is None:
+        hint = "Pass --scenario ID, or --capability ID of a capability that has one."
+        raise UsageError.of("bad_usage", "no scenario was named", hint=hint)
+    given = [parse_seed(seed) for seed in request.seeds or ()]
+    plan = make_plan(found.registry, request.scenario, given[0] if given else None, options)
+    seeds, runs = given or [plan.seed], 1 if request.runs is None else request.runs
+    shard, shards = _parse_shard(request.shard)
+    _check_size(seeds, runs, request.jobs, shards)
+
+    with catching_interrupts() as interrupt:
+        recorder, started_at = Recorder(found, plan, interrupt), utc_now()
+        digest = plan_sha256(recorder.commit or "", plan.scenario_sha256, seeds, runs, shards)
+        slots = _Slots(recorder, planned_slots(seeds, runs, shard, shards), digest, output, progress)
+        # Staged first: while it is there, `prune` knows that a batch still needs its runs.
+        with found.artifacts.new_batch() as folder:
+            slots.record_all(request.jobs)
+            if not slots.done:
+                raise slots.failures[0]
+            try:
+                sealed = seal_batch(
+                    folder,
+                    [run for recorded in slots.done for run in recorded.bundle.sound().runs],
+                    seeds=",".join(seeds),
+                    runs=runs,
+                    shard=shard,
+                    shards=shards,
+                    timestamp_utc=started_at,
+                    finished_at_utc=utc_now(),
+                    interrupted=interrupt.name,
+                )
+            except (EvidenceError, OSError) as failure:
+                slots.failures.append(failure)
+                raise slots.breakdown(None) from None
+    if slots.failures:
+        raise slots.breakdown(sealed)
+    warnings = [warning for recorded in slots.done for warning in recorded.warnings]
+    kept = tuple(str(recorded.workdir) for recorded in slots.done if options.keep_workdir)
+    return replace(batch_result(found, sealed, capability, request.allow_unverified, warnings), workdirs=kept)

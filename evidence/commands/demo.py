@@ -1,0 +1,100 @@
+"""`evidence demo`: the main job for real, in a throwaway repository."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from evidence.commands.pin import pin
+from evidence.commands.run import record
+from evidence.git.command import Git
+from evidence.model.errors import ToolError
+from evidence.model.layout import CONFIG_FILE
+from evidence.model.outcome import Outcome
+from evidence.verify.gate import gate
+from evidence.verify.validate import validate
+
+Narrator = Callable[[str, str, Outcome], object]
+"""Called with what is going on, the command that does it, and that command's result."""
+
+_FILES = {
+    "add.sh": 'add() { echo "$(($1 + $2))"; }\n',
+    "test.sh": """. ./add.sh
+check() { [ "$(add "$1" "$2")" = "$3" ] || printf 'not '; echo "ok - $1 + $2 = $3"; }
+echo 1..3
+check 1 1 2
+check 2 -2 0
+check 40 2 42
+""",
+    CONFIG_FILE: """[scenarios.test]
+command = ["/bin/sh", "test.sh"]
+result = { format = "tap" }
+
+[capabilities.tests]
+scenario = "test"
+min_passed = 3
+""",
+}
+_SETTINGS = (
+    "user.name=evidence demo",
+    "user.email=demo@example.invalid",
+    "commit.gpgsign=false",
+    "core.hooksPath=/dev/null",
+    "core.excludesFile=/dev/null",
+    "core.autocrlf=false",
+    "maintenance.auto=false",
+)
+
+
+def demo(root: Path, narrate: Narrator) -> None:
+    """`root` is an empty folder."""
+    git = Git(root)
+
+    def commit(message: str) -> None:
+        git.output("add", "-A")
+        git.output("commit", "-q", "-m", message)
+
+    def tell(story: str, command: str, outcome: Outcome, refused_with: str = "") -> None:
+        narrate(story, command, outcome)
+        codes = {found.code for found in outcome.findings}
+        if codes != ({refused_with} if refused_with else set()):
+            raise ToolError.of("internal_error", f"`{command}` did not answer as the demo expects")
+
+    git.output("init", "-q", "--template=")
+    for setting in _SETTINGS:
+        git.output("config", *setting.split("="))
+    for name, text in _FILES.items():
+        (root / name).write_text(text)
+    commit("Add numbers")
+
+    run = record("test", project=root)
+    tell("Run three tests from a snapshot of a clean commit.", "run --scenario test", run)
+    checked = validate(run.path, project=root, require_verified=True)
+    tell(
+        "Check the sealed bundle, and tie it to the commit.",
+        f"validate {run.run_id} --require-verified",
+        checked,
+    )
+    pinned = pin("tests", run.path, project=root)
+    tell("Pin it on purpose, and commit the pin.", "pin tests", pinned)
+    commit("Pin the tests")
+    tell("The gate opens.", "gate", gate(project=root))
+
+    log = Path(pinned.path, "run.log")
+    sealed = log.read_bytes()
+    log.chmod(0o644)
+    log.write_bytes(sealed.replace(b"42", b"43"))
+    tell(
+        "Someone tampers with the pinned log. The gate closes.",
+        "gate",
+        gate(project=root),
+        "checksum_mismatch",
+    )
+    log.write_bytes(sealed)
+
+    (root / "add.sh").write_text('add() { echo "$(($1 - $2))"; }\n')
+    commit("Change the code")
+    tell(
+        "The log is restored, but the code changes. The pin is stale.",
+        "gate",
+        gate(project=root),
+        "stale",
+    )

@@ -1,0 +1,126 @@
+"""`evidence diff`: what differs between two bundles."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evidence.bundle.check import Inspection
+from evidence.bundle.open import inspected
+from evidence.model.bundles import Batch, Record
+from evidence.model.errors import EvidenceError
+from evidence.model.manifest import Manifest
+from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.model.statuses import statuses
+from evidence.project import AnyPath, Project, locate
+from evidence.rules.changes import (
+    CaseChanges,
+    Change,
+    MetricMove,
+    case_changes,
+    changes,
+    metric_moves,
+)
+
+# These differ between any two runs, or merely repeat what is shown in full.
+_NOT_COMPARED = {
+    "run_id",
+    "timestamp_utc",
+    "finished_at_utc",
+    "finished_commit_sha",
+    "isolated_workdir",
+    "config_sha256",
+    "reproduced_from",
+    "slot",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffResult(Outcome):
+    before: Summary
+    after: Summary
+    facts: tuple[Change, ...]
+    steps: tuple[Change, ...]
+    configuration: tuple[Change, ...]
+    """Scenario, commands, executables and environment."""
+    source_files: tuple[str, ...] | None
+    """What changed between the two commits; None where this clone lacks one, or a tree was dirty."""
+    files: tuple[Change, ...]
+    """Attachments and products, by digest."""
+    tests: CaseChanges
+    metrics: tuple[MetricMove, ...]
+
+
+def _flatten(value: object, name: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, list) and value:
+        named = {str(item["name"]): item for item in value if isinstance(item, dict) and "name" in item}
+        value = named if len(named) == len(value) else value
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _flatten(item, f"{name}.{key}".lstrip("."))
+    else:
+        yield name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _configuration(record: Record) -> dict[str, str]:
+    """A batch is represented by its first run. Ports differ on purpose, so they are put back as `{port}`."""
+    if not record.runs:
+        return {}
+    config = record.runs[0].config
+    ports = {step.environment.get("EVIDENCE_PORT", "") for step in config.steps}
+    port = re.compile(rf"\b(?:{'|'.join(filter(str.isdecimal, ports)) or '(?!)'})\b")
+    tree = config.model_dump(include={"scenarios", "steps", "redaction"})
+    return {name: port.sub("{port}", text) for name, text in _flatten(tree, "")}
+
+
+def _files(bundle: Inspection) -> dict[str, str]:
+    attached = {name: digest for name, digest in bundle.digests.items() if name.startswith("attachments/")}
+    return attached | {f"products/{p.name}": p.sha256 for run in bundle.sound().runs for p in run.products}
+
+
+def _steps(record: Record) -> dict[str, str]:
+    rows = [] if isinstance(record, Batch) else record.steps
+    return {r.step: f"{r.result} ({r.passed} passed, {r.failed} failed, {r.skipped} skipped)" for r in rows}
+
+
+def _source_files(project: Project | None, manifests: list[Manifest]) -> tuple[str, ...] | None:
+    if any(facts.source_snapshot != "git_archive" for facts in manifests):
+        return None
+    commits = [facts.commit_sha for facts in manifests]
+    try:
+        if project is None or not all(map(project.repository.has_commit, commits)):
+            return None
+    except EvidenceError:
+        return None  # Two bundles can be compared without a repository, or git.
+    own = project.registry.config.paths.own_outputs(project.repository.prefix)
+    old, new = map(project.repository.entries, commits)
+    return tuple(
+        sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path) and path not in own)
+    )
+
+
+def compare(project: Project | None, before: Inspection, after: Inspection) -> DiffResult:
+    old, new = before.sound(), after.sound()
+    with_step = any(sum(step.total > 0 for step in run.steps) > 1 for run in (*old.runs, *new.runs))
+    tests = [
+        statuses((run.tests() for run in bundle.children or [bundle]), with_step=with_step)
+        for bundle in (before, after)
+    ]
+    return DiffResult(
+        ok=True,
+        before=summarise(old.manifest, before.files.label),
+        after=summarise(new.manifest, after.files.label),
+        facts=changes(*(record.manifest.model_dump(exclude=_NOT_COMPARED) for record in (old, new))),
+        steps=changes(_steps(old), _steps(new)),
+        configuration=changes(_configuration(old), _configuration(new)),
+        source_files=_source_files(project, [old.manifest, new.manifest]),
+        files=changes(_files(before), _files(after)),
+        tests=case_changes(*tests),
+        metrics=metric_moves(old, new),
+    )
+
+
+def diff(first: AnyPath, second: AnyPath, *, project: AnyPath = ".") -> DiffResult:
+    found = Project.search(project)
+    with inspected(locate(found, first)) as before, inspected(locate(found, second)) as after:
+        return compare(found, before, after)

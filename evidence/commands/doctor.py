@@ -1,0 +1,136 @@
+"""`evidence doctor`: why would a run not be VERIFIED? It makes the snapshot, and runs nothing in it."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evidence.model.config import DETERMINISTIC
+from evidence.model.errors import UsageError
+from evidence.model.findings import Finding, finding, some
+from evidence.model.outcome import Outcome
+from evidence.model.placeholders import names_in
+from evidence.model.rows import EXIT_CODE
+from evidence.model.scenario import Scenario
+from evidence.model.trees import strings
+from evidence.project import AnyPath, Project
+from evidence.recorder.context import configured_environment, placeholder_values
+from evidence.recorder.interrupts import Interrupt
+from evidence.recorder.isolation.isolation import Isolation
+from evidence.recorder.plan import Plan, RunOptions, make_plan
+from evidence.recorder.process.launch import prepare
+from evidence.recorder.recorder import Recorder
+from evidence.verify.trust import load_policy, read_key_file
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoctorResult(Outcome):
+    scenarios: tuple[str, ...]
+
+
+def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResult:
+    """Raises UsageError for a configuration that could not run at all."""
+    found = Project.find(project)
+    config = found.registry.config
+    if config.trust.keys:
+        load_policy([], config.trust, lambda name: read_key_file(found.root / name))
+    names = [scenario] if scenario else [name for name, part in config.scenarios.items() if part.all_steps()]
+    findings: list[Finding] = []
+    warnings: list[Finding] = []
+    for name in names:
+        recorder = Recorder(found, _trial_plan(found, name), Interrupt())
+        redact = recorder.redactor().text
+        findings += [replace(f, message=redact(f.message)[0]) for f in _tree_reasons(recorder)]
+        for reason, is_certain in _scenario_reasons(found, recorder):
+            (findings if is_certain else warnings).append(
+                replace(reason, message=f"{name}: {reason.message}")
+            )
+        if all(step.reader == EXIT_CODE for _, step in recorder.plan.steps()):
+            warnings.append(finding("tests_not_counted", f"{name}: only an exit status is checked"))
+    if not any(capability.required for capability in config.capabilities.values()):
+        hint = "Add a [capabilities.ID] table with a `scenario`."
+        warnings.append(
+            finding("nothing_to_check", "no capability is required, so the gate cannot open", hint=hint)
+        )
+    try:
+        found.baselines.refuse_adoption(found.root / config.paths.matrix)
+    except UsageError as refusal:
+        warnings += refusal.findings
+    return DoctorResult(
+        ok=not findings,
+        findings=tuple(dict.fromkeys(findings)),
+        warnings=tuple(warnings),
+        scenarios=tuple(names),
+    )
+
+
+def _trial_plan(project: Project, name: str) -> Plan:
+    """Any seed will do, and no mode's secrets are needed to look."""
+    registry = project.registry
+    anywhere = {
+        part: scenario.model_copy(update={"modes": None})
+        for part, scenario in registry.scenarios(name).items()
+    }
+    config = registry.config.model_copy(update={"scenarios": anywhere})
+    return make_plan(replace(registry, config=config), name, 0, RunOptions(mode=DETERMINISTIC))
+
+
+def _tree_reasons(recorder: Recorder) -> Iterator[Finding]:
+    if dirty := recorder.first_state.dirty:
+        yield finding("dirty_at_start", f"uncommitted changes: {some(dirty, 20)}")
+    if recorder.commit is None:
+        yield finding("commit_unavailable", "the repository has no commit")
+    if recorder.source_facts["config_state"] != "committed":
+        yield finding("config_not_committed", "this evidence.toml is not in the commit")
+
+
+def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Finding, bool]]:
+    """Each reason, and whether it is certain."""
+    plan = recorder.plan
+    with recorder.workdir() as workdir:
+        snapshot, isolation = recorder.isolate(recorder.first_state, workdir)
+        yield from ((finding("snapshot_mismatch", problem), True) for problem in snapshot.problems)
+        for name, scenario in plan.parts.items():
+            values = placeholder_values(plan, name, 0, workdir / "out", snapshot.root)
+            for missing in _missing_programs(plan, scenario, values, isolation, snapshot.root):
+                yield missing, True
+            commands = strings(
+                [step.model_dump(include={"command", "console"}) for step in scenario.all_steps()]
+            )
+            for hit in recorder.redactor(workdir).texts(commands)[1]:
+                yield finding("secret_redacted", f"rule `{hit.rule}` finds a secret in a command"), True
+        leaks, foreseen = isolation.leaks(), isolation.foreseen()
+        for leak in leaks:
+            # The working folder, or what a step installs, may come before an installed copy.
+            is_certain = leak not in foreseen
+            message = leak if is_certain else f"unless a step shadows it, {leak}"
+            yield finding("live_worktree_used", message), is_certain
+    capabilities = project.registry.config.capabilities.values()
+    is_seeded = any(c.seeds and c.scenario == plan.reference for c in capabilities) or any(
+        part.seed or "seed" in names_in(*strings(part.model_dump())) for part in plan.parts.values()
+    )
+    if is_seeded and not any(part.seed and part.seed.pattern for part in plan.parts.values()):
+        yield finding("seed_unconfirmed", "it takes a seed, and has no `seed.pattern` to read it back"), True
+
+
+def _missing_programs(
+    plan: Plan, scenario: Scenario, values: dict[str, str], isolation: Isolation, root: Path
+) -> Iterator[Finding]:
+    steps = scenario.all_steps()
+    commands = [
+        ("runtime_unverified", command, step.env, step is steps[0])
+        for step in steps
+        for command in (step.compare.runners.values() if step.compare else [step.command])
+    ]
+    commands += [("runtime_unverified", scenario.runtime, {}, False)]
+    commands += [("metadata_missing", plan.registry.config.project.version, {}, False)]
+    for code, command, step_env, is_first in commands:
+        if command:
+            env = isolation.environment(
+                configured_environment(plan, scenario, step_env, values), scenario.venv
+            )
+            launch = prepare(command, values, env, root)
+            isolation.inspect(launch.command, launch.env)
+            # A program named by a path may be one that an earlier step builds.
+            if launch.executable is None and (is_first or os.sep not in launch.argv[0]):
+                yield finding(code, f"`{launch.argv[0]}` is not on PATH or in the snapshot")

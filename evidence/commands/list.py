@@ -1,0 +1,88 @@
+"""`evidence list`: the local runs, batches and pins. It reads only manifests, and validates nothing."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from evidence.model.errors import Refusal, UsageError
+from evidence.model.findings import nearest, placed
+from evidence.model.layout import LOCK
+from evidence.model.manifest import RunManifest
+from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.project import AnyPath, Project
+from evidence.rules.provenance import run_reasons
+from evidence.store.artifacts import peek_manifest
+
+DAMAGED = "DAMAGED"
+
+
+@dataclass(frozen=True)
+class Listed:
+    run_id: str
+    path: str
+    summary: Summary | None
+    """None for a damaged bundle."""
+    damage: str
+    pinned_as: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListResult(Outcome):
+    bundles: tuple[Listed, ...]
+    """Oldest first."""
+
+
+def _listed(path: Path, pinned_as: list[str]) -> Listed:
+    try:
+        facts = peek_manifest(path)
+        if not os.path.lexists(os.path.join(path, LOCK)):
+            raise Refusal.of("not_sealed", f"it has no {LOCK}")
+        if facts.verified and (facts.reasons or (isinstance(facts, RunManifest) and run_reasons(facts, []))):
+            raise Refusal.of("contradiction", "its own facts do not allow VERIFIED")
+        if facts.result == "PASS" and (facts.failed or not facts.passed):
+            raise Refusal.of("contradiction", "its own counts do not allow PASS")
+    except Refusal as refusal:
+        return Listed(path.name, str(path), None, str(Refusal(refusal.findings[:1])), tuple(pinned_as))
+    return Listed(path.name, str(path), summarise(facts, path), "", tuple(pinned_as))
+
+
+def _choice(flag: str, value: str | None, choices: tuple[str, ...]) -> str | None:
+    if value is not None and value.upper() not in choices:
+        raise UsageError.of("bad_usage", f"{flag} cannot be `{value}`", hint=nearest(value, choices))
+    return value and value.upper()
+
+
+def list_bundles(
+    *,
+    project: AnyPath = ".",
+    scenario: str | None = None,
+    result: str | None = None,
+    state: str | None = None,
+) -> ListResult:
+    found = Project.find(project)
+    result = _choice("--result", result, ("PASS", "FAIL", "ERROR"))
+    state = _choice("--state", state, ("VERIFIED", "UNVERIFIED", DAMAGED))
+    paths = {path.name: path for path in found.artifacts.bundles()}
+    pinned_as, warnings = defaultdict(list), []
+    try:
+        index = found.baselines.index()
+    except Refusal as refusal:
+        warnings = refusal.findings
+    else:
+        warnings = list(index.broken.values())
+        for name, pin in index.pins.items():
+            pinned_as[pin.run_id].append(name)
+            paths.setdefault(pin.run_id, found.baselines.path_of(pin))
+    bundles = [_listed(paths[run_id], pinned_as.get(run_id, [])) for run_id in sorted(paths)]
+    if scenario and not any(item.summary and item.summary.scenario == scenario for item in bundles):
+        found.registry.scenarios(scenario)
+
+    def is_wanted(summary: Summary | None) -> bool:
+        own = (summary.scenario, summary.result, summary.evidence_state) if summary else ("", "", DAMAGED)
+        return all(
+            wanted in (None, value) for wanted, value in zip((scenario, result, state), own, strict=True)
+        )
+
+    wanted = tuple(item for item in bundles if is_wanted(item.summary))
+    return ListResult(ok=True, warnings=tuple(placed(warnings, found.root)), bundles=wanted)

@@ -1,0 +1,84 @@
+"""`evidence matrix`: the capability table. It depends on the registry and the pins, and on nothing else."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from evidence.commands.pack import writable
+from evidence.disk import replace_file
+from evidence.model.config import Capability
+from evidence.model.errors import Refusal
+from evidence.model.findings import Finding, finding
+from evidence.model.limits import LIMITS
+from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.project import AnyPath, Project
+from evidence.rules.capability import objections, shortfalls
+from evidence.store.baselines import Index
+
+
+@dataclass(frozen=True)
+class MatrixRow:
+    capability: str
+    title: str
+    required: bool
+    maturity: str
+    note: str
+    scenario: str
+    state: str
+    """VERIFIED or UNVERIFIED; MISSING with no pin or legacy line; DAMAGED if the pin is invalid."""
+    pin: Summary | None
+    legacy: str
+    problems: tuple[str, ...]
+    """The codes of what `pin` would hold against the pin today."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixResult(Outcome):
+    rows: tuple[MatrixRow, ...]
+
+
+def _row(project: Project, index: Index, name: str, capability: Capability) -> MatrixRow:
+    summary, legacy, found = None, "", []
+    if name in index.lines:
+        try:
+            row = index.row(name)
+            record = project.baselines.inspect(row).sound()
+        except Refusal as refusal:
+            state, found = "DAMAGED", refusal.findings
+        else:
+            state, summary = record.manifest.evidence_state, summarise(record.manifest, row.evidence_path)
+            found = objections(capability, record, project.registry.config.project.default_profile)
+            found += shortfalls(capability, record)
+    elif old := capability.legacy:
+        state, legacy = "UNVERIFIED", ", ".join(filter(None, [old.result, str(old.date), old.source]))
+    else:
+        state = "MISSING"
+    problems = tuple(dict.fromkeys(item.code for item in found))
+    about = (capability.title, capability.required, capability.maturity, capability.note)
+    return MatrixRow(name, *about, capability.scenario or "", state, summary, legacy, problems)
+
+
+def matrix(*, project: AnyPath = ".") -> MatrixResult:
+    found = Project.find(project)
+    index = found.baselines.index()
+    capabilities = found.registry.config.capabilities
+    return MatrixResult(ok=True, rows=tuple(_row(found, index, *item) for item in capabilities.items()))
+
+
+def write_page(output: AnyPath, text: str) -> Path:
+    replace_file(target := writable(output), text.encode(errors="backslashreplace"))
+    return target
+
+
+def outdated(file: AnyPath, text: str) -> tuple[Finding, ...]:
+    """Line ends and a BOM are the checkout's doing, and no difference."""
+    hint = f"Write it again with `evidence matrix --output {shlex.quote(str(file))}`, and commit it."
+    if not os.path.isfile(file):
+        return (finding("matrix_outdated", "it does not exist", file, hint),)
+    with open(file, encoding="utf-8-sig", errors="replace") as page:
+        written = page.read(len(text) + LIMITS.line_bytes)
+        is_same = written.strip() == text.strip() and not page.read(1)
+    if not is_same:
+        return (finding("matrix_outdated", "it differs from the registry and the pins", file, hint),)
+    return ()

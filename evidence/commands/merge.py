@@ -1,0 +1,99 @@
+"""`evidence merge`: join the shards of one batch."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+from evidence.bundle.check import Inspection
+from evidence.bundle.open import inspected
+from evidence.model.bundles import Run
+from evidence.model.errors import Refusal
+from evidence.model.findings import Finding, finding, some
+from evidence.model.manifest import BatchManifest
+from evidence.project import AnyPath, Project, locate
+from evidence.recorder.batch import BatchResult, batch_result, seal_batch
+from evidence.rules.batches import differing_keys, slots_of
+from evidence.store.install import file_bundle, refuse_conflicts
+
+_PLAN_KEYS = ("seeds", "runs", "shards")
+
+
+def _foreignness(facts: BatchManifest, first: BatchManifest) -> str:
+    if not facts.shard <= facts.shards <= len(facts.seed_list) * facts.runs:
+        return "its plan has no such shard"
+    keys = [key for key in _PLAN_KEYS if getattr(facts, key) != getattr(first, key)]
+    differences = [
+        f"{key} (`{str(getattr(facts, key))[:40]}`, not `{str(getattr(first, key))[:40]}`)"
+        for key in keys + differing_keys(first, facts)
+    ]
+    return (
+        f"it differs from shard {first.shard}/{first.shards} in {', '.join(differences)}"
+        if differences
+        else ""
+    )
+
+
+def _unfinished(facts: BatchManifest, runs: Sequence[Run]) -> str:
+    if absent := sorted(slots_of(facts).keys() - {run.manifest.slot for run in runs}):
+        return f"it has no run for slot {some(map(str, absent))}"
+    return "it was interrupted" if facts.interrupted else ""
+
+
+def _misfit_shards(parts: Sequence[Inspection]) -> Iterator[Finding]:
+    """Each part is held against the first shard."""
+    shards: list[BatchManifest] = []
+    for part in parts:
+        facts, where = part.sound().manifest, part.files.label
+        if not isinstance(facts, BatchManifest) or not facts.shard:
+            hint = "Record shards with `evidence batch --shard I/N`."
+            yield finding("shard_foreign", f"it is a whole {facts.kind}, not a shard", where, hint)
+            continue
+        name = f"shard {facts.shard}/{facts.shards}"
+        if cause := _foreignness(facts, shards[0] if shards else facts):
+            yield finding("shard_foreign", f"{name}: {cause}", where)
+            continue
+        shards.append(facts)
+        if cause := _unfinished(facts, part.sound().runs):
+            yield finding("shard_missing", f"{name}: {cause}", where, "Record that shard again, to its end.")
+    counts = Counter(facts.shard for facts in shards)
+    total = shards[0].shards if shards else 0
+    if repeated := [f"{number}/{total}" for number, count in counts.items() if count > 1]:
+        yield finding("shard_repeated", f"shard {some(repeated)} is given more than once")
+    else:
+        ids = Counter(run.manifest.run_id for part in parts for run in part.sound().runs)
+        if shared := [run_id for run_id, count in ids.items() if count > 1]:
+            yield finding("shard_repeated", f"run {some(shared)} stands in more than one part")
+    if missing := [f"{number}/{total}" for number in range(1, total + 1) if number not in counts]:
+        yield finding("shard_missing", f"shard {some(missing)} is missing")
+
+
+def merge(
+    paths: Sequence[AnyPath],
+    *,
+    project: AnyPath = ".",
+    capability: str | None = None,
+    allow_unverified: bool = False,
+) -> BatchResult:
+    found = Project.find(project)
+    wanted = None if capability is None else found.registry.capability(capability)
+    artifacts = found.artifacts
+    with ExitStack() as stack:
+        parts = [stack.enter_context(inspected(locate(found, path))) for path in paths]
+        if refusals := [damage for part in parts for damage in part.findings] or list(_misfit_shards(parts)):
+            raise Refusal(refusals)
+        children = [child for part in parts for child in part.children]
+        refuse_conflicts(children, artifacts.folder_for)
+        folder = stack.enter_context(artifacts.new_batch())
+        for child in children:
+            file_bundle(child, artifacts.folder_for, artifacts.prepared(artifacts.runs))
+        shards = [part.sound().manifest for part in parts]
+        merged = seal_batch(
+            folder,
+            [run for part in parts for run in part.sound().runs],
+            **shards[0].model_dump(include=set(_PLAN_KEYS)),
+            shard=0,
+            timestamp_utc=min(shard.timestamp_utc for shard in shards),
+            finished_at_utc=max(shard.finished_at_utc for shard in shards),
+            interrupted="",
+        )
+    return batch_result(found, merged, wanted, allow_unverified)

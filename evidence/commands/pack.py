@@ -1,0 +1,82 @@
+"""`evidence pack` and `unpack`: move a bundle between machines as one file."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from evidence.bundle.open import inspected
+from evidence.bundle.pack import write_pack
+from evidence.disk import publish, staging
+from evidence.model.errors import UsageError
+from evidence.model.layout import CHECKSUMS, CONFIG_FILE, INDEX, LOCK, RUN_ID, SIGNATURE_SUFFIX
+from evidence.model.outcome import Outcome, Summary, summary_fields
+from evidence.project import AnyPath, Project, locate
+from evidence.store.install import file_bundle, refuse_conflicts
+
+
+@dataclass(frozen=True, kw_only=True)
+class FiledResult(Summary, Outcome):
+    """`path` is what was written: the pack, or the unpacked bundle."""
+
+
+def writable(output: AnyPath) -> Path:
+    """Where a command's `--output` goes, its folder made. It never lands on a bundle or the index."""
+    target = Path(os.path.realpath(output))
+    if target.exists() and not target.is_file():
+        raise UsageError.of("bad_usage", "--output must name a regular file", output)
+    if target.name in (CONFIG_FILE, INDEX) or target.name.endswith(SIGNATURE_SUFFIX):
+        raise UsageError.of(
+            "bad_usage", "--output names one of the tool's own files", output, "Write it elsewhere."
+        )
+    if any((folder / LOCK).exists() and (folder / CHECKSUMS).exists() for folder in target.parents):
+        raise UsageError.of("bad_usage", "--output is inside a sealed bundle", output, "Write it elsewhere.")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise UsageError.of(
+            "bad_usage", "--output's folder is a file", output, "Write it elsewhere."
+        ) from None
+    return target
+
+
+def _is_replaceable(path: Path) -> bool:
+    """An empty file or an earlier pack. Any other .tar.zst may be a product."""
+    import zstandard
+
+    try:
+        with zstandard.open(path) as tar:
+            return not path.stat().st_size or re.match(f"{RUN_ID}/".encode(), tar.read(100)) is not None
+    except zstandard.ZstdError:
+        return False
+
+
+def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResult:
+    with inspected(locate(Project.search(project), path)) as bundle:
+        facts = bundle.sound().manifest
+        target = writable(output)
+        if target.exists() and not _is_replaceable(target):
+            raise UsageError.of("already_exists", "it exists, and is not a pack", target)
+        with staging(target.parent) as folder:
+            with open(folder / "pack", "xb") as file:
+                write_pack(bundle, file)
+                file.flush()
+                os.fsync(file.fileno())
+            publish(folder / "pack", target)
+    return FiledResult(**summary_fields(facts, target), ok=True)
+
+
+def unpack(file: AnyPath, *, project: AnyPath = ".") -> FiledResult:
+    found = Project.find(project)
+    if not os.path.isfile(file):
+        raise UsageError.of(
+            "not_found", "there is no such pack", file, "Name a file made by `evidence pack`."
+        )
+    artifacts = found.artifacts
+    with inspected(Path(file)) as bundle:
+        facts = bundle.sound().manifest
+        refuse_conflicts(bundle.family(), artifacts.folder_for)
+        with artifacts.gathering():
+            stage_in = artifacts.prepared(artifacts.folder_for(facts.kind))
+            target = file_bundle(bundle, artifacts.folder_for, stage_in)
+    return FiledResult(**summary_fields(facts, target), ok=True)

@@ -1,0 +1,109 @@
+"""`evidence reproduce`: record a bundle's commit again, and see whether each test comes out the same."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from evidence.bundle.open import inspected
+from evidence.commands.diff import DiffResult, compare
+from evidence.model.bundles import Batch, Run
+from evidence.model.errors import Refusal, UsageError
+from evidence.model.findings import Finding, finding, some
+from evidence.model.manifest import RunManifest
+from evidence.model.outcome import Outcome, Summary, summary_fields
+from evidence.project import AnyPath, Project, locate
+from evidence.recorder.interrupts import catching_interrupts
+from evidence.recorder.output.capture import Sink
+from evidence.recorder.plan import RunOptions, make_plan
+from evidence.recorder.recorder import Recorder
+from evidence.rules.batches import reasons_of
+from evidence.verify.freshness import commit_is_lost, source_findings
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReproduceResult(Summary, Outcome):
+    """The new run. `ok` means that it came out as the old one did, be that PASS or FAIL."""
+
+    comparison: DiffResult
+    interrupted: str
+
+
+def _obstacles(project: Project, facts: RunManifest) -> list[Finding]:
+    if facts.input_source == "fixture":
+        cause = "it is a sealed fixture log, so nothing ran"
+    elif facts.source_snapshot != "git_archive":
+        cause = (
+            f"it ran on a dirty tree, whose files were never committed ({facts.dirty_files or 'no commit'})"
+        )
+    elif facts.config_state != "committed":
+        cause = "its evidence.toml was not committed, and commands are taken only from the repository"
+    elif commit_is_lost(project, facts):
+        message = f"its commit {facts.commit_sha} is not in this clone"
+        return [
+            finding("not_reproducible", message, hint="Fetch that commit; a shallow clone needs --unshallow.")
+        ]
+    else:
+        return source_findings(project, facts)
+    return [finding("not_reproducible", cause)]
+
+
+def _differences(comparison: DiffResult) -> Iterator[Finding]:
+    for kind in ("broken", "fixed", "added", "removed", "skipped", "unskipped"):
+        if names := getattr(comparison.tests, kind):
+            yield finding("outcome_differs", f"{len(names)} tests {kind}: {some(names)}")
+    for step in comparison.steps:
+        yield finding("outcome_differs", f"step `{step.name}` was {step.before}, and is now {step.after}")
+    before, after = comparison.before, comparison.after
+    if before.result != after.result:
+        yield finding("outcome_differs", f"the result was {before.result}, and is now {after.result}")
+    elif not after.total:
+        yield finding("nothing_to_check", "neither run has a test to compare", hint="Read the new run's log.")
+
+
+def _other_failures(before: Run, after: Run) -> Iterator[Finding]:
+    """`cargo test -q` names only the tests that fail, so they are in a step's detail and not in tests.tsv."""
+    for old, new in zip(before.steps, after.steps, strict=False):
+        if old.reader == "cargo" and old.fault == new.fault == "failure" and old.detail != new.detail:
+            yield finding("outcome_differs", f"in step `{old.step}`, {old.detail}; now {new.detail}")
+
+
+def _spoils(reason: str, original: RunManifest) -> bool:
+    """Agreement proves nothing if other code ran in place of the commit's, or another seed was used."""
+    if reason in ("snapshot_mismatch", "seed_mismatch", "seed_unconfirmed"):
+        return reason not in original.reasons
+    return reason == "live_worktree_used"
+
+
+def reproduce(
+    path: AnyPath, options: RunOptions, *, project: AnyPath = ".", output: Sink | None = None
+) -> ReproduceResult:
+    """The bundle chooses only names and a seed. Every command comes from its commit's evidence.toml."""
+    found = Project.find(project)
+    with inspected(locate(found, path)) as original:
+        record = original.sound()
+        if isinstance(record, Batch):
+            hint = f"Name one of its runs: {some(row.run_id for row in record.slots)}."
+            raise UsageError.of("bad_usage", "a batch is reproduced one run at a time", path, hint)
+        facts = record.manifest
+        if obstacles := _obstacles(found, facts):
+            raise Refusal(obstacles)
+        options = replace(
+            options, profile=facts.profile, mode=facts.mode, operator_capabilities=facts.operator_capabilities
+        )
+        plan = make_plan(
+            found.registry_at(facts.commit_sha), facts.scenario, facts.requested_seed or None, options
+        )
+        with catching_interrupts() as interrupt:
+            recorded = Recorder(found, plan, interrupt, reproduces=facts).record(plan, output)
+        comparison = compare(found, original, recorded.bundle)
+    again = recorded.bundle.sound()
+    findings = list(_differences(comparison)) or list(_other_failures(record, again.runs[0]))
+    reasons = reasons_of(again)
+    findings += [reason for reason in reasons if _spoils(reason.code, facts)]
+    return ReproduceResult(
+        **summary_fields(again.manifest, recorded.path),
+        ok=not findings,
+        findings=tuple(findings),
+        warnings=(*(reason for reason in reasons if reason not in findings), *recorded.warnings),
+        comparison=comparison,
+        interrupted=again.manifest.interrupted,
+    )

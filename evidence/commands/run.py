@@ -1,0 +1,98 @@
+"""`evidence run`: record one run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from evidence.model.errors import explaining_io_errors
+from evidence.model.findings import finding
+from evidence.model.outcome import Outcome, Summary, summary_fields
+from evidence.project import AnyPath, Project
+from evidence.recorder.interrupts import catching_interrupts
+from evidence.recorder.plan import RunOptions, make_plan
+from evidence.recorder.recorder import Recorded, Recorder
+from evidence.recorder.summaries import (
+    FailingTest,
+    StepSummary,
+    failing_tests,
+    step_summaries,
+    why_not_passing,
+)
+from evidence.rules.batches import reasons_of
+from evidence.rules.capability import pinnable
+
+_FAILURES_SHOWN = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult(Summary, Outcome):
+    """A recorded run. `findings` has each cause of a FAIL, an ERROR or UNVERIFIED, even when `ok`."""
+
+    steps: tuple[StepSummary, ...]
+    failing_tests: tuple[FailingTest, ...]
+    """The first few; tests.tsv has them all."""
+    pinnable: tuple[str, ...]
+    """The capabilities whose demands it meets."""
+    products_dir: str
+    workdir: str
+    """Empty unless it was kept."""
+    interrupted: str
+
+
+@explaining_io_errors()
+def record(
+    scenario: str,
+    *,
+    project: AnyPath = ".",
+    seed: int | str | None = None,
+    profile: str | None = None,
+    operator_capabilities: str | None = None,
+    mode: str | None = None,
+    with_secrets: bool = False,
+    timeout: float | None = None,
+    startup_timeout: float | None = None,
+    fixture_log: AnyPath | None = None,
+    require_verified: bool = False,
+    keep_workdir: bool = False,
+    output: Callable[[bytes], object] | None = None,
+) -> RunResult:
+    """Run a scenario from a snapshot and seal what happened, whatever that was.
+
+    `project` is any folder at or below that of evidence.toml. `output` gets the scenario's redacted
+    output as it comes, on another thread. SIGINT and SIGTERM end the run and set `interrupted`.
+    """
+    options = RunOptions(
+        profile=profile,
+        operator_capabilities=operator_capabilities,
+        mode=mode,
+        with_secrets=with_secrets,
+        timeout=timeout,
+        startup_timeout=startup_timeout,
+        fixture_log=Path(fixture_log) if fixture_log else None,
+        keep_workdir=keep_workdir,
+    )
+    found = Project.find(project)
+    plan = make_plan(found.registry, scenario, seed, options)
+    with catching_interrupts() as interrupt:
+        recorded = Recorder(found, plan, interrupt).record(plan, output)
+    return run_result(found, recorded, require_verified=require_verified)
+
+
+def run_result(project: Project, recorded: Recorded, *, require_verified: bool) -> RunResult:
+    [run] = recorded.bundle.sound().runs
+    facts = run.manifest
+    findings = why_not_passing(run) + reasons_of(run)
+    if refused := require_verified and not facts.verified:
+        findings.append(finding("unverified", "the run is UNVERIFIED, and --require-verified was given"))
+    return RunResult(
+        **summary_fields(facts, recorded.path),
+        ok=facts.result == "PASS" and not refused,
+        findings=tuple(findings),
+        warnings=tuple(recorded.warnings),
+        steps=step_summaries(run),
+        failing_tests=failing_tests(recorded.bundle, _FAILURES_SHOWN),
+        pinnable=pinnable(project.registry.config, run),
+        products_dir=str(project.artifacts.products / facts.run_id) if run.products else "",
+        workdir=str(recorded.workdir) if recorded.workdir.exists() else "",
+        interrupted=facts.interrupted,
+    )

@@ -1,0 +1,73 @@
+"""`evidence show` and `log`: look into one bundle. Both validate it first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evidence.bundle.logs import log_chunks, log_names
+from evidence.bundle.open import inspected
+from evidence.model.bundles import Batch, Run
+from evidence.model.errors import UsageError
+from evidence.model.findings import nearest, some
+from evidence.model.outcome import Outcome, Summary, summarise, summary_fields
+from evidence.project import AnyPath, Project, locate
+from evidence.recorder.summaries import (
+    FailingTest,
+    StepSummary,
+    failing_tests,
+    step_summaries,
+    why_not_passing,
+)
+from evidence.rules.batches import reasons_of
+from evidence.rules.changes import MetricMove, metric_moves
+
+_FAILURES_SHOWN = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShowResult(Summary, Outcome):
+    """`warnings` has each cause of a FAIL, an ERROR or UNVERIFIED."""
+
+    manifest: dict[str, str]
+    steps: tuple[StepSummary, ...]
+    runs: tuple[Summary, ...]
+    """A batch's runs."""
+    failing_tests: tuple[FailingTest, ...]
+    metrics: tuple[MetricMove, ...]
+    products: dict[str, str]
+    files: tuple[str, ...]
+
+
+def show(path: AnyPath, *, project: AnyPath = ".") -> ShowResult:
+    with inspected(located := locate(Project.search(project), path)) as bundle:
+        record = bundle.sound()
+        return ShowResult(
+            **summary_fields(record.manifest, located),
+            ok=True,
+            warnings=(*(why_not_passing(record) if isinstance(record, Run) else ()), *reasons_of(record)),
+            manifest={key: str(value) for key, value in record.manifest.fields().items()},
+            steps=step_summaries(record) if isinstance(record, Run) else (),
+            runs=tuple(summarise(child.sound().manifest, child.files.label) for child in bundle.children),
+            failing_tests=failing_tests(bundle, _FAILURES_SHOWN),
+            metrics=metric_moves(None, record),
+            products={product.name: product.sha256 for run in record.runs for product in run.products},
+            files=tuple(bundle.digests),
+        )
+
+
+def log(
+    path: AnyPath, step: str | None, output: Callable[[bytes], object], *, project: AnyPath = "."
+) -> None:
+    """Without `step`: the first that did not pass, or else the last that ran."""
+    with inspected(locate(Project.search(project), path)) as bundle:
+        record = bundle.sound()
+        if isinstance(record, Batch):
+            hint = f"Name one of its runs: {some(row.run_id for row in record.slots)}."
+            raise UsageError.of("bad_usage", "a batch has no log of its own", path, hint)
+        ran = {row.step: row.result for row in record.steps if row.ending != "not_run"}
+        step = step or next(
+            (name for name, result in ran.items() if result != "PASS"), [*ran, ""][len(ran) - 1]
+        )
+        if step not in ran:
+            raise UsageError.of("unknown_name", f"no step `{step}` ran in it", path, nearest(step, ran))
+        for chunk in log_chunks(bundle.files, log_names(step, bundle.digests)[0]):
+            output(chunk)

@@ -1,0 +1,1 @@
+"""Reads a repository: commits, inputs and the state of the checkout."""

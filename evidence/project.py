@@ -1,0 +1,136 @@
+"""The project that a command works on: its configuration, its stores and its repository."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from evidence.model.config_file import parse_config
+from evidence.model.errors import UsageError
+from evidence.model.layout import CONFIG_FILE, is_run_id
+from evidence.model.limits import LIMITS
+from evidence.model.parsed_config import Registry
+from evidence.store.artifacts import Artifacts
+from evidence.store.baselines import Baselines
+
+if TYPE_CHECKING:
+    from evidence.git.inputs import Inputs
+    from evidence.git.repository import Repository
+
+AnyPath = str | os.PathLike[str]
+
+
+class Project:
+    """Git is touched only when asked for, so that checking a bundle needs none."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._parsed: dict[bytes, Registry] = {}
+        self._committed: dict[str, Registry] = {}
+        self._held: dict[str, bool] = {}
+
+    @classmethod
+    def search(cls, folder: AnyPath) -> Self | None:
+        start = Path(folder).resolve()
+        for candidate in (start, *start.parents):
+            if (candidate / CONFIG_FILE).is_file():
+                return cls(candidate)
+            if _starts_another_repository(candidate):
+                break
+        return None
+
+    @classmethod
+    def find(cls, folder: AnyPath) -> Self:
+        if project := cls.search(folder):
+            return project
+        raise UsageError.of(
+            "config_missing", f"there is no {CONFIG_FILE} here or above", Path(folder).resolve()
+        )
+
+    def _parse(self, data: bytes) -> Registry:
+        if data not in self._parsed:
+            self._parsed[data] = parse_config(data)
+        return self._parsed[data]
+
+    @cached_property
+    def registry(self) -> Registry:
+        """evidence.toml as it is on disk."""
+        with open(self.root / CONFIG_FILE, "rb") as file:
+            return self._parse(file.read(LIMITS.document_bytes + 1))
+
+    def registry_at(self, commit: str) -> Registry:
+        if commit not in self._committed:
+            data = self.repository.read_file(commit, self.repository.prefix + CONFIG_FILE)
+            if data is None:
+                message = f"commit {commit[:12]} has no {CONFIG_FILE}"
+                raise UsageError.of("config_missing", message, hint=f"Commit {CONFIG_FILE}.")
+            self._committed[commit] = self._parse(data)
+        return self._committed[commit]
+
+    def holds(self, commit: str) -> bool:
+        """False after a squash, and in a shallow or partial clone without that commit's configuration."""
+        if commit not in self._held:
+            repository = self.repository
+            self._held[commit] = repository.has_commit(commit) and not repository.lacks_blob(
+                commit, repository.prefix + CONFIG_FILE
+            )
+        return self._held[commit]
+
+    def inputs_of(self, registry: Registry, scenario: str, commit: str) -> "Inputs":
+        """The files of `commit` that a scenario's `inputs` select."""
+        from evidence.git.inputs import select_inputs
+
+        groups = [part.inputs for part in registry.scenarios(scenario).values()]
+        own = registry.config.paths.own_outputs(self.repository.prefix)
+        return select_inputs(self.repository, commit, groups, own)
+
+    @cached_property
+    def repository(self) -> "Repository":
+        from evidence.git.repository import Repository
+
+        return Repository.open(self.root)
+
+    @cached_property
+    def head(self) -> str:
+        """HEAD when it was first asked for, so that one command judges one commit."""
+        if (commit := self.repository.head()) is None:
+            raise UsageError.of("config_missing", "there is no commit yet", hint=f"Commit {CONFIG_FILE}.")
+        return commit
+
+    @property
+    def artifacts(self) -> Artifacts:
+        return Artifacts(self.root / self.registry.config.paths.artifacts)
+
+    @property
+    def baselines(self) -> Baselines:
+        return Baselines(self.root, self.registry.config.paths.baselines)
+
+
+def _starts_another_repository(folder: Path) -> bool:
+    """A clone or a linked worktree does. A submodule is part of the project around it."""
+    if (marker := folder / ".git").is_file():
+        git_dir = Path(os.fsdecode(marker.read_bytes()).strip())
+        return "modules" not in git_dir.parts or git_dir.parent.name == "worktrees"
+    return marker.is_dir()
+
+
+def locate(project: Project | None, name: AnyPath) -> Path:
+    """The bundle or pack that a user means by a path, a run id, or a pinned capability's name."""
+    text = os.fspath(name)
+    exists = bool(text) and os.path.exists(text)
+    # A capability named `tests` is meant even where a folder of that name exists.
+    is_bundle = exists and (os.path.isfile(text) or os.path.lexists(os.path.join(text, "manifest.tsv")))
+    if project and not is_bundle:
+        if is_run_id(text) and (found := project.artifacts.find(text) or project.baselines.find(text)):
+            return found
+        if text in project.registry.config.capabilities:
+            return project.baselines.pinned_for(text)
+    if not exists:
+        raise UsageError.of("not_found", "there is no such path, run id or capability", text)
+    return Path(text).resolve()
+
+
+def as_list(paths: AnyPath | Iterable[AnyPath]) -> list[AnyPath]:
+    """One path is not to be taken for a sequence of letters."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)

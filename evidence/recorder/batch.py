@@ -1,0 +1,134 @@
+"""Sealing a batch from its runs, and summing it up. `batch` and `merge` share this."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evidence.bundle.check import Inspection
+from evidence.model import layout
+from evidence.model.bundles import Run
+from evidence.model.config import Capability
+from evidence.model.findings import Finding, finding, some
+from evidence.model.manifest import BatchManifest, Manifest
+from evidence.model.outcome import Outcome, Summary, summarise, summary_fields
+from evidence.model.rows import SlotRow
+from evidence.model.statuses import statuses
+from evidence.model.version import VERSION
+from evidence.project import Project
+from evidence.recorder.recorder import seal_and_publish
+from evidence.rules.batches import batch_verdicts, reasons_of, slots_of, wilson_interval
+from evidence.rules.capability import misfits, pinnable, shortfalls
+from evidence.store.writer import BundleWriter
+
+_AS_STATUS = {"PASS": "passed", "FAIL": "failed"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchResult(Summary, Outcome):
+    """`passed` and `total` count runs. `findings` has each cause of UNVERIFIED, even when `ok`."""
+
+    shard: str
+    """`I/N`, or empty for a whole batch."""
+    pass_rate: float
+    pass_rate_interval: tuple[float, float]
+    """The 95% Wilson interval."""
+    runs: tuple[Summary, ...]
+    flaky_tests: dict[str, tuple[str, ...]]
+    """By seed: the tests that both passed and failed on it."""
+    pinnable: tuple[str, ...]
+    interrupted: str
+    workdirs: tuple[str, ...] = ()
+    """Empty unless they were kept."""
+
+
+def seal_batch(folder: Path, children: Sequence[Run], **own_facts: object) -> Inspection:
+    """`own_facts` are the plan and the times. What the runs have in common is taken from the first."""
+    children = sorted(children, key=lambda child: child.manifest.slot)
+    common = {key: getattr(children[0].manifest, key) for key in Manifest.model_fields}
+    own = {"kind": "batch", "run_id": layout.new_run_id(), "tool_version": VERSION}
+    unshared = dict.fromkeys(["requested_seed", "actual_seed", "config_sha256", "isolated_workdir"], "")
+    runtimes = some(dict.fromkeys(child.manifest.runtime for child in children))
+    facts = BatchManifest.model_validate(common | own | unshared | {"runtime": runtimes} | own_facts)
+    rows = [
+        SlotRow.model_construct(
+            **child.manifest.model_dump(include={"slot", "run_id", "result", "evidence_state"}),
+            seed=child.manifest.requested_seed,
+            lock_sha256=child.lock_sha256,
+        )
+        for child in children
+    ]
+    writer = BundleWriter(folder)
+    writer.write_table(layout.RUNS, SlotRow, rows)
+    return seal_and_publish(writer, facts.model_copy(update=batch_verdicts(facts, children)))
+
+
+def _outcomes(child: Inspection) -> dict[str, str]:
+    """Each test's status. A step that names no tests stands for them."""
+    [run] = child.sound().runs
+    cases = list(child.tests())
+    named = {case.step for case in cases}
+    of_steps = {
+        f"step {step.step}": _AS_STATUS[step.result]
+        for step in run.steps
+        if step.step not in named and step.result in _AS_STATUS
+    }
+    return statuses([cases], with_step=len(run.steps) > 1) | of_steps
+
+
+def flaky_tests(batch: Inspection) -> dict[str, tuple[str, ...]]:
+    by_seed = defaultdict(list)
+    for child in batch.children:
+        by_seed[child.sound().manifest.requested_seed].append(child)
+    flaky = {}
+    for seed, children in by_seed.items():
+        if len(children) < 2 or all(child.sound().manifest.result == "PASS" for child in children):
+            continue
+        seen = defaultdict(set)
+        for child in children:
+            for name, status in _outcomes(child).items():
+                seen[name].add(status)
+        if names := tuple(name for name, each in seen.items() if each >= {"passed", "failed"}):
+            flaky[seed] = names
+    return flaky
+
+
+def batch_result(
+    project: Project,
+    batch: Inspection,
+    capability: Capability | None,
+    allow_unverified: bool,
+    warnings: Sequence[Finding] = (),
+) -> BatchResult:
+    record = batch.sound()
+    facts = record.manifest
+    assert isinstance(facts, BatchManifest)
+    if facts.shard:
+        refusals = []  # The result is for `merge` to judge.
+    elif capability:
+        refusals = misfits(capability, record) + shortfalls(capability, record)
+    else:
+        message = f"{facts.passed} of {len(slots_of(facts))} planned runs passed"
+        refusals = [] if facts.result == "PASS" else [finding("not_passing", message)]
+    if not facts.verified and (facts.interrupted or not allow_unverified):
+        refusals.append(finding("unverified", "the batch is UNVERIFIED"))
+    flaky = flaky_tests(batch)
+    flaky_warnings = [
+        finding(
+            "flaky_test", "both passed and failed" + (f" on seed {seed}" if seed else "") + f": {some(names)}"
+        )
+        for seed, names in flaky.items()
+    ]
+    return BatchResult(
+        **summary_fields(facts, batch.files.label),
+        ok=not refusals,
+        findings=(*reasons_of(record), *refusals),
+        warnings=(*dict.fromkeys(warnings), *flaky_warnings),
+        shard=f"{facts.shard}/{facts.shards}" if facts.shard else "",
+        pass_rate=facts.passed / facts.total,
+        pass_rate_interval=wilson_interval(facts.passed, facts.total),
+        runs=tuple(summarise(child.sound().manifest, child.files.label) for child in batch.children),
+        flaky_tests=flaky,
+        pinnable=pinnable(project.registry.config, record),
+        interrupted=facts.interrupted,
+    )

@@ -1,0 +1,1 @@
+"""Runs a comparison: cases by runners, against an oracle or golden files."""

@@ -1,0 +1,228 @@
+"""One case of a comparison: run every runner on it, and judge each against the reference."""
+
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from evidence.bundle.streams import chunks_of
+from evidence.model.limits import LIMITS
+from evidence.model.placeholders import names_in
+from evidence.model.scenario import Comparison, words
+from evidence.recorder.compare.diff import is_binary, last_lines, short_diff
+from evidence.recorder.compare.files import canonical, first_difference, is_blank, is_readable, version_of
+from evidence.recorder.context import Stage
+from evidence.recorder.process.launch import Launch, prepare
+from evidence.recorder.process.run_to_files import NOTHING, collect
+from evidence.recorder.process.supervisor import Warden
+
+
+class CannotStart(Exception):
+    """A case could not be tried, so the comparison cannot pass."""
+
+
+class CaseFile(NamedTuple):
+    name: str
+    path: Path
+    values: dict[str, str]
+    golden: Path | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What one runner, or the golden file, gives for a case."""
+
+    streams: dict[str, Path]
+    status: int | None
+    mishap: tuple[str, str] | None = None
+    """`crash` or `timeout`, and that in words."""
+    complaints: Path = NOTHING
+    """Its stderr, unless that is compared with an oracle's."""
+
+
+class Judgement(NamedTuple):
+    runner: str
+    seconds: float
+    verdict: str = ""
+    """Empty where the runner agrees with the reference."""
+    message: str = ""
+
+
+class Trial(NamedTuple):
+    judgements: list[Judgement]
+    oracle_mishap: str
+    reference_spoke: bool
+    """On this case or an earlier one, the reference printed something and did not fail."""
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+class Bench:
+    """One thread's warden and scratch folder."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        spec: Comparison,
+        env: dict[str, str],
+        warden: Warden,
+        folder: Path,
+        halted: Callable[[], bool],
+    ) -> None:
+        self._stage, self._spec, self._env = stage, spec, env
+        self._warden, self._folder, self._halted = warden, folder, halted
+        self._placeholders = {name: names_in(*words(command)) for name, command in spec.runners.items()}
+        self._files = {
+            name: [folder / f"{number}.{kind}" for kind in ("stdout", "stderr", "output")]
+            for number, name in enumerate(spec.runners)
+        }
+        self._reference_spoke = False
+
+    def try_case(self, case: CaseFile) -> Trial:
+        spec, answers, seconds = self._spec, {}, {}
+        given = version_of(case.path), case.golden and version_of(case.golden)
+        for name in spec.runners:
+            if version_of(case.path) != given[0]:
+                raise CannotStart(f"{case.name} was changed or removed before runner `{name}` saw it")
+            started = time.monotonic()
+            answers[name] = self._run(name, case)
+            seconds[name] = time.monotonic() - started
+        if case.golden and version_of(case.golden) != given[1]:
+            raise CannotStart(f"a runner changed or removed the golden file of {case.name}")
+        reference = answers[spec.oracle] if spec.oracle else self._golden(case)
+        names = [name for name in spec.runners if name != spec.oracle]
+        if reference.mishap:
+            judgements = [Judgement(name, seconds[name]) for name in names]
+            return Trial(judgements, reference.mishap[1], reference_spoke=False)
+        verdicts = {name: self._verdict(reference, answers[name]) for name in names}
+        odd = self._odd_one_out(answers) if len(answers) > 2 and any(verdicts.values()) else ""
+        judgements = [
+            Judgement(name, seconds[name], verdict, odd + self._explain(name, reference, answers[name]))
+            if verdict
+            else Judgement(name, seconds[name])
+            for name, verdict in verdicts.items()
+        ]
+        self._reference_spoke = self._reference_spoke or self._speaks(reference)
+        return Trial(judgements, "", self._reference_spoke)
+
+    def _speaks(self, reference: Answer) -> bool:
+        if self._spec.oracle and reference.status != 0:
+            return False
+        printed = [path for path in reference.streams.values() if path.stat().st_size]
+        if not self._spec.normalize:
+            return bool(printed)
+        return not all(is_blank(canonical(path, self._folder / "_expected", self._spec)) for path in printed)
+
+    def _golden(self, case: CaseFile) -> Answer:
+        if case.golden and not is_readable(case.golden):
+            raise CannotStart(f"a runner removed the golden file of {case.name}")
+        return Answer({"output": case.golden or NOTHING}, self._spec.expected_exit or 0)
+
+    def _run(self, name: str, case: CaseFile) -> Answer:
+        spec, warden = self._spec, self._warden
+        stdout, stderr, output = self._files[name]
+        if names_output := "output" in self._placeholders[name]:
+            shutil.rmtree(output, ignore_errors=True)
+            output.unlink(missing_ok=True)
+        values = self._stage.values | case.values | {"output": str(output)}
+        launch = prepare(spec.runners[name], values, self._env, self._stage.site.root)
+        # A runner that is not told the case would pass every one without having seen it.
+        stdin = NOTHING if self._placeholders[name] & case.values.keys() else case.path
+        # A golden file is one text, so with `stderr` it holds both streams as they were printed.
+        if spec.stderr and not spec.oracle and not names_output:
+            stderr = stdout
+        if not is_readable(case.path):
+            raise CannotStart(f"{case.name} was removed before runner `{name}` saw it")
+        mishap = self._collect(launch, (stdin, stdout, stderr), output)
+        ending, detail = launch.ending(warden.status, warden.start_error)
+        if ending == "not_started":
+            said = last_lines(self._redacted(stderr, "_safe-actual"))
+            raise CannotStart(f"runner `{name}` on {case.name}: {detail}" + (f": {said}" if said else ""))
+        if names_output:
+            stdout = output if is_readable(output) and not output.is_symlink() else NOTHING
+        mishap = mishap or (("crash", detail) if ending == "crashed" else None)
+        if spec.stderr and spec.oracle:
+            return Answer({"output": stdout, "stderr": stderr}, warden.status, mishap)
+        return Answer({"output": stdout}, warden.status, mishap, stderr)
+
+    def _collect(
+        self, launch: Launch, files: tuple[Path, Path, Path], output: Path
+    ) -> tuple[str, str] | None:
+        deadline, flooded = time.monotonic() + self._spec.case_timeout, False
+
+        def must_end(printed: int) -> bool:
+            nonlocal flooded
+            flooded = printed + _size(output) > LIMITS.attachment_bytes
+            return flooded or time.monotonic() > deadline or self._halted()
+
+        if not collect(self._warden, launch, files, must_end):
+            return None
+        if flooded:
+            return "extra_output", f"printed more than {LIMITS.attachment_bytes} bytes"
+        return "timeout", f"timed out after {self._spec.case_timeout:g} s"
+
+    def _canonical(self, expected: Path, actual: Path) -> tuple[Path, Path]:
+        return (
+            canonical(expected, self._folder / "_expected", self._spec),
+            canonical(actual, self._folder / "_actual", self._spec),
+        )
+
+    def _verdict(self, reference: Answer, answer: Answer) -> str:
+        if answer.mishap:
+            return answer.mishap[0]
+        for stream, expected in reference.streams.items():
+            actual = answer.streams[stream]
+            if first_difference(expected, actual) and (
+                found := first_difference(*self._canonical(expected, actual))
+            ):
+                return found.verdict
+        return "" if answer.status == reference.status else "wrong_exit"
+
+    def _odd_one_out(self, answers: dict[str, Answer]) -> str:
+        for suspect, suspects_answer in answers.items():
+            first, *others = (answer for name, answer in answers.items() if name != suspect)
+            agreed = not first.mishap and not any(self._verdict(first, other) for other in others)
+            if agreed and self._verdict(first, suspects_answer):
+                return f"odd one out: {suspect}\n"
+        return ""
+
+    def _explain(self, name: str, reference: Answer, answer: Answer) -> str:
+        account = answer.mishap[1] if answer.mishap else self._differences(name, reference, answer)
+        if answer.status == reference.status or not _size(answer.complaints):
+            return account
+        return f"{account}\nits stderr ends:\n{last_lines(self._redacted(answer.complaints, '_safe-actual'))}"
+
+    def _differences(self, name: str, reference: Answer, answer: Answer) -> str:
+        label = self._spec.oracle or "expected"
+        parts = [f"exit status {answer.status}, not {reference.status}"] * (answer.status != reference.status)
+        for stream, expected in reference.streams.items():
+            pair = self._canonical(expected, answer.streams[stream])
+            if (difference := first_difference(*pair)) is None:
+                continue
+            if any(is_binary(path, difference.offset) for path in pair):
+                parts.append(f"binary {stream} first differs at offset {difference.offset}")
+                continue
+            # Redacted whole and first: sorting or cutting a secret would hide it from the scanner.
+            safe = (
+                self._redacted(expected, "_safe-expected"),
+                self._redacted(answer.streams[stream], "_safe-actual"),
+            )
+            suffix = "" if stream == "output" else f" {stream}"
+            parts.append(short_diff(*self._canonical(*safe), (label + suffix, name + suffix)))
+        return "\n".join(parts)
+
+    def _redacted(self, source: Path, name: str) -> Path:
+        capture = self._stage.site.capture
+        stream = capture.redactor.stream()
+        with open(source, "rb") as raw, open(self._folder / name, "wb") as safe:
+            safe.writelines(map(stream.feed, chunks_of(raw)))
+            safe.write(stream.finish())
+        capture.note_hits(stream.hits, "a runner's output")
+        return self._folder / name

@@ -1,0 +1,133 @@
+"""Where one scenario's steps run: its folders, placeholder values and environment."""
+
+import glob
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from evidence.model.digests import iso_text
+from evidence.model.patterns import literal
+from evidence.model.placeholders import fill
+from evidence.model.scenario import Scenario
+from evidence.recorder.environment import inherited
+from evidence.recorder.input_watch import InputWatch
+from evidence.recorder.interrupts import Interrupt
+from evidence.recorder.isolation.isolation import Isolation
+from evidence.recorder.output.capture import Capture
+from evidence.recorder.plan import Plan
+from evidence.recorder.process.launch import Launch, prepare
+from evidence.recorder.process.supervisor import Wardens
+
+
+@dataclass(frozen=True)
+class Site:
+    """What all parts of a run share."""
+
+    plan: Plan
+    workdir: Path
+    """The run's temporary folder."""
+    root: Path
+    """The project root in the snapshot."""
+    inputs: InputWatch
+    isolation: Isolation
+    capture: Capture
+    wardens: Wardens
+    interrupt: Interrupt
+
+
+def placeholder_values(plan: Plan, name: str, port: int, out: Path, root: Path) -> dict[str, str]:
+    values = {"port": port, "out": out, "workdir": root, "scenario": name, "profile": plan.profile_name}
+    return {key: str(value) for key, value in values.items()} | ({"seed": plan.seed} if plan.seed else {})
+
+
+def configured_environment(
+    plan: Plan, scenario: Scenario, step_env: Mapping[str, str], values: Mapping[str, str]
+) -> dict[str, str]:
+    """A step's environment, before the recorder's own variables and the isolation."""
+    configured = scenario.env | plan.profile.env | dict(step_env)
+    return (
+        inherited(os.environ, scenario.pass_env, plan.all_secret_names)
+        | {"CI": "true", "NO_COLOR": "1"}
+        | {name: fill(value, values) for name, value in configured.items()}
+        | {name: os.environ[name] for name in plan.secret_names}
+    )
+
+
+def _glob(folder: str, pattern: str) -> Iterator[str]:
+    """As `glob.glob`, but `**` follows no link: links that form loops would keep it busy for ever."""
+    head, *rest = re.split(r"(?<![^/])\*\*(?:/|$)", pattern, maxsplit=1)
+    for name in glob.glob(head or ".", root_dir=folder):
+        path = os.path.normpath(os.path.join(folder, name))
+        if not rest:
+            yield path
+            continue
+        for below, folders, _ in os.walk(path):
+            folders[:] = [child for child in folders if not child.startswith(".")]
+            yield from _glob(below, rest[0] or "*")
+
+
+@dataclass
+class Stage:
+    site: Site
+    name: str
+    scenario: Scenario
+    port: int
+    out: Path = field(init=False)
+    values: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        suffix = f"-{self.name}" if len(self.site.plan.parts) > 1 else ""
+        self.out = self.site.workdir / f"out{suffix}"
+        self.out.mkdir()
+        self._settings = self.site.workdir / f"settings{suffix}.json"
+        self._settings.write_text(json.dumps(self.scenario.settings, default=iso_text))
+        self.values = placeholder_values(self.site.plan, self.name, self.port, self.out, self.site.root)
+
+    def environment(self, step_env: Mapping[str, str]) -> dict[str, str]:
+        plan = self.site.plan
+        own = {
+            "EVIDENCE_SEED": plan.seed,
+            "EVIDENCE_PORT": str(self.port),
+            "EVIDENCE_OUT": str(self.out),
+            "EVIDENCE_SETTINGS": str(self._settings),
+            "EVIDENCE_SCENARIO": self.name,
+            "EVIDENCE_PROFILE": plan.profile_name,
+            "EVIDENCE_MODE": plan.mode_name,
+            "EVIDENCE_OPERATOR_CAPABILITIES": ",".join(plan.operator_capabilities),
+        }
+        configured = configured_environment(plan, self.scenario, step_env, self.values)
+        return self.site.isolation.environment(configured | own, self.scenario.venv)
+
+    def launch(self, command: str | list[str], step_env: Mapping[str, str], **more_values: str) -> Launch:
+        launch = prepare(command, self.values | more_values, self.environment(step_env), self.site.root)
+        self.site.isolation.inspect(launch.command, launch.env)
+        return launch
+
+    def pattern(self, template: str) -> str:
+        return fill(template, self.values, lambda value: f"(?:{literal(value)})")
+
+    def log_pattern(self, template: str) -> str:
+        """For the stored log, in which folders have become their aliases."""
+        shown = self.site.capture.redactor.text
+        return fill(template, self.values, lambda value: f"(?:{literal(shown(value)[0])})")
+
+    def matches(self, patterns: Sequence[str]) -> list[Path]:
+        """What the globs match, folders aside, in a fixed order."""
+        found: dict[tuple[str, str], str] = {}
+        real = cache(os.path.realpath)
+        for pattern in patterns:
+            # No file's name holds a NUL, though a captured value may.
+            if "\0" not in (filled := fill(pattern, self.values, glob.escape)):
+                for path in sorted(_glob(str(self.site.root), filled)):
+                    # Two routes to one file, as through a linked folder, must not count its tests twice.
+                    folder, name = os.path.split(path)
+                    found.setdefault((real(folder), name), path)
+        return [Path(path) for path in found.values() if not os.path.isdir(path)]
+
+    def label(self, path: Path) -> str:
+        """A file's name as the user knows it."""
+        return os.path.relpath(path, self.out if path.is_relative_to(self.out) else self.site.root)

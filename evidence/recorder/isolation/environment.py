@@ -1,0 +1,90 @@
+"""Re-points a step's variables from the checkout to the snapshot."""
+
+import os
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from evidence.recorder.isolation.hook.paths import Places, below
+from evidence.recorder.isolation.links import link_leaks, linked_packages
+from evidence.recorder.isolation.paths import is_built_code, mentions
+
+_SEARCH_PATHS = {
+    *("PYTHONPATH", "MYPYPATH", "NODE_PATH", "CLASSPATH", "PERL5LIB", "PERLLIB", "RUBYLIB", "LUA_PATH"),
+    *("LUA_CPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "PKG_CONFIG_PATH"),
+}
+_NOT_CODE = {"HOME", "TMPDIR", "TMP", "TEMP", "GIT_CEILING_DIRECTORIES"}
+_FOLDER_SUFFIXES = ("DIR", "ROOT", "HOME", "WORKSPACE", "PWD")
+_SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin"}
+
+
+class Variables:
+    def __init__(self, places: Places, report: Callable[[str], None]) -> None:
+        self._places = places
+        self._report = report
+        self._folders: dict[str, list[str]] = {}
+        self.tripwires: dict[str, str] = {}  # each stand-in on PATH, with the leak that it notes
+
+    def repoint(self, name: str, value: str) -> str:
+        if name == "PATH":
+            return os.pathsep.join(new for entry in value.split(os.pathsep) for new in self._for_path(entry))
+        if name in _NOT_CODE or name.startswith("EVIDENCE_") or self._may_be_a_route(name, value):
+            return value
+        pieces, done = [], 0
+        for found, target, twin in mentions(self._places, value):
+            if name in _SEARCH_PATHS or os.path.exists(twin):
+                pieces += [value[done : found.start(1)], twin + "/" * found[1].endswith("/")]
+                done = found.end(1)
+            elif is_built_code(self._places, target):
+                self._report(self._places.checkout_leak(f"the variable {name}", target))
+        repointed = "".join(pieces) + value[done:]
+        for folder in repointed.split(os.pathsep) if name == "NODE_PATH" else ():
+            for leak in link_leaks(self._places, linked_packages(self._places, folder)):
+                self._report(leak)
+        return repointed
+
+    def _may_be_a_route(self, name: str, value: str) -> bool:
+        """Where the checkout is /app, BASE_URL=/app does not mean it."""
+        short = value.rstrip("/") == self._places.checkout and self._places.checkout.count("/") == 1
+        return short and name not in _SEARCH_PATHS and not name.endswith(_FOLDER_SUFFIXES)
+
+    def _for_path(self, entry: str) -> list[str]:
+        if entry not in self._folders:
+            self._folders[entry] = self._replace_folder(entry)
+        return self._folders[entry]
+
+    def _replace_folder(self, entry: str) -> list[str]:
+        if not os.path.isabs(entry) or entry in _SYSTEM_FOLDERS:
+            return [entry]
+        folder = os.path.realpath(entry)
+        if below(folder, self._places.snapshot) is not None:
+            return [entry]
+        twin = self._places.twin(folder)
+        stand_ins = self._trip_programs(folder, links_only=twin is None)
+        if twin is None:
+            return [*stand_ins, entry]
+        shared_with_tools = self._places.twin(folder + "/no such program") is None  # like ~/.local/bin
+        return [twin, *stand_ins, *[entry] * shared_with_tools]
+
+    def _trip_programs(self, folder: str, links_only: bool) -> list[str]:
+        """Stand in for the checkout's programs in `folder`, to learn if a step runs one at any depth."""
+        places = self._places
+        stand_ins = Path(places.scratch, f"path-{len(self._folders)}")
+        try:
+            entries = [entry for entry in os.scandir(folder) if entry.is_symlink() or not links_only]
+        except OSError:
+            return []
+        for entry in entries:
+            if links_only and "/" not in os.readlink(entry.path):
+                continue  # another name for a neighbour
+            target = os.path.realpath(entry.path)
+            if not (places.twin(target) and os.path.isfile(target) and os.access(target, os.X_OK)):
+                continue
+            leak = places.checkout_leak(f"the command {entry.name} on PATH", target)
+            note = f"printf '%s\\n' {shlex.quote(leak)} >>{shlex.quote(places.notes_file)}"
+            stand_ins.mkdir(exist_ok=True)
+            stand_in = stand_ins / entry.name
+            stand_in.write_bytes(os.fsencode(f'#!/bin/sh\n{note}\nexec {shlex.quote(entry.path)} "$@"\n'))
+            stand_in.chmod(0o755)
+            self.tripwires[str(stand_in)] = leak
+        return [str(stand_ins)] if stand_ins.exists() else []

@@ -1,0 +1,1 @@
+"""Redacts what a run produced, and writes it into the bundle."""

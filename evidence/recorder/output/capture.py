@@ -1,0 +1,144 @@
+"""The one way into a bundle for anything that a run produced: redact, hash, compress."""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import BinaryIO
+
+from evidence.bundle.files import Folder
+from evidence.bundle.logs import log_chunks, log_names
+from evidence.bundle.seal import size_limit
+from evidence.bundle.streams import as_stream
+from evidence.model.findings import some
+from evidence.model.limits import LIMITS
+from evidence.redact.redactor import Hit, RedactingStream, Redactor
+from evidence.store.writer import BundleWriter, Write
+
+Sink = Callable[[bytes], object]
+
+_MAX_TEXT = 8000
+_MAX_FILE_NAME = 120
+_FILES_KEPT_FOR_LOGS = 1000
+
+
+class OverLimit(Exception):
+    """The bundle cannot hold this file."""
+
+
+class Log:
+    """A step's output on its way to the bundle and the live view."""
+
+    def __init__(self, stream: RedactingStream, store: Write, sink: Sink | None, limit: int) -> None:
+        self._stream, self._store, self._sink, self.limit = stream, store, sink, limit
+        self.size = 0
+        self.overflowed = False
+
+    def write(self, raw: bytes) -> None:
+        self.pass_on(self._stream.feed(raw))
+
+    def pass_on(self, redacted: bytes) -> None:
+        self.overflowed = self.overflowed or self.size + len(redacted) > self.limit
+        if self.overflowed or not redacted:
+            return
+        self.size += len(redacted)
+        self._store(redacted)
+        try:
+            if self._sink:
+                self._sink(redacted)
+        except OSError:
+            self._sink = None  # Nobody is watching any more; the record goes on.
+
+
+class Capture:
+    def __init__(self, writer: BundleWriter, redactor: Redactor, sink: Sink | None) -> None:
+        self.writer = writer
+        self.redactor = redactor
+        self.files = Folder(writer.folder, publishing=True)
+        self.untouched: set[str] = set()
+        """Logs stored just as the scanner read them, so that scanning them again would find nothing."""
+        self.tests_with_secrets: list[str] = []
+        """The first few, by their redacted names. A report is often one long line, which locates nothing."""
+        self._sink = sink
+        self._guard = threading.Lock()
+        self._hits: Counter[str] = Counter()
+        self._names: Counter[str] = Counter()
+        self._room = LIMITS.bundle_bytes * 9 // 10
+
+    def note_hits(self, hits: Iterable[Hit], where: str, *, with_line: bool = False) -> None:
+        with self._guard:
+            for hit in hits:
+                self._hits[f"{hit.rule} in {where}" + (f":{hit.line}" if with_line else "")] += hit.count
+
+    @property
+    def secret_redactions(self) -> int:
+        return self._hits.total()
+
+    @property
+    def secret_hits(self) -> str:
+        """Which rule hit where, and never the value."""
+        tests = f"; see the tests {', '.join(self.tests_with_secrets)}" if self.tests_with_secrets else ""
+        return self.redactor.text(some(self._hits, 20) + tests)[0] if self._hits else ""
+
+    def texts(self, values: Sequence[str], where: str) -> list[str]:
+        redacted, hits = self.redactor.texts(values)
+        self.note_hits(hits, where)
+        return redacted
+
+    def text(self, value: str, where: str) -> str:
+        """One short fact. It is cut only after redaction, as half a secret would not be found."""
+        redacted = self.texts([value], where)[0] if value else ""
+        return self.texts([redacted[:_MAX_TEXT]], where)[0] if len(redacted) > _MAX_TEXT else redacted
+
+    @contextmanager
+    def log(self, step: str) -> Iterator[Log]:
+        stream = self.redactor.stream()
+        with self.writer.log(step) as store:
+            log = Log(stream, store, self._sink, min(LIMITS.log_bytes, self._room))
+            yield log
+            log.pass_on(stream.finish())
+        self._room -= log.size
+        self.note_hits(stream.hits, f"{step}.log", with_line=True)
+        if not stream.hits and not log.overflowed:
+            self.untouched.add(f"{step}.log.zst")
+
+    def open_log(self, step: str) -> BinaryIO:
+        """A finished step's redacted log."""
+        [name] = log_names(step, self.writer.names)
+        return as_stream(log_chunks(self.files, name))
+
+    def file(self, folder: str, label: str, chunks: Iterable[bytes]) -> str:
+        """Store a report or an attachment, and return its name in the bundle. Raises OverLimit."""
+        name = self._free_name(folder, label)
+        # Replacing a path inside a binary attachment would corrupt it.
+        stream = self.redactor.stream(aliases=folder == "reports", report=folder == "reports")
+        with self.writer.create(name) as store:
+            file = Log(stream, store, None, min(size_limit(name), self._room))
+            for chunk in chunks:
+                file.write(chunk)
+                if file.overflowed:
+                    break
+            file.pass_on(stream.finish())
+        if file.overflowed:
+            self.writer.discard(name)
+            raise OverLimit(f"limit_exceeded: {label} is larger than {file.limit} bytes")
+        self._room -= file.size
+        self.note_hits(stream.hits, name, with_line=True)
+        return name
+
+    def _free_name(self, folder: str, label: str) -> str:
+        """A flat name that every file system and git keep as it is."""
+        if len(self.writer.names) >= LIMITS.files - _FILES_KEPT_FOR_LOGS:
+            raise OverLimit(f"limit_exceeded: no room for {label}; a bundle holds {LIMITS.files} files")
+        flat = self.text(label, f"a name in {folder}/").replace("/", "--")
+        wanted = re.sub(r"^[.-]|\.$|[^\w.+=@-]", "_", flat[-_MAX_FILE_NAME:], flags=re.ASCII)
+        stem, dot, suffix = wanted.partition(".")
+        key = f"{folder}/{wanted}".lower()
+        for number in count(self._names[key] + 1):
+            name = f"{folder}/{wanted if number == 1 else f'{stem}-{number}{dot}{suffix}'}"
+            if not self._names[name.lower()]:
+                break
+        self._names[name.lower()], self._names[key] = 1, number
+        return name

@@ -1,0 +1,82 @@
+"""effective-config.redacted.json: what was configured, what was started, and in what environment."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from evidence.model.digests import iso_text
+from evidence.model.layout import EFFECTIVE_CONFIG
+from evidence.model.limits import LIMITS
+from evidence.model.trees import map_strings
+from evidence.recorder.output.capture import Capture
+from evidence.recorder.output.redaction import sealed_table
+from evidence.recorder.plan import Plan
+from evidence.recorder.scenarios import Execution
+from evidence.recorder.steps.sequence import StepFacts
+from evidence.redact.values.names import mask_config
+
+_IDENTITY_VARIABLES = {"USER", "LOGNAME", "USERNAME", "HOSTNAME", "HOST", "SUDO_USER"}
+
+
+def _masked(table: dict[str, Any]) -> dict[str, Any]:
+    """A scenario or step, with its `env` and `settings` masked."""
+    masked = {
+        key: mask_config(value) if key in ("env", "settings") else value for key, value in table.items()
+    }
+    return masked | ({"steps": [_masked(step) for step in table["steps"]]} if "steps" in table else {})
+
+
+def _outline(table: dict[str, Any]) -> dict[str, Any]:
+    """A scenario or step without its `env` and `settings`."""
+    outline = {key: value for key, value in table.items() if key not in ("env", "settings")}
+    return outline | ({"steps": [_outline(step) for step in table["steps"]]} if "steps" in table else {})
+
+
+def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[str, Any]:
+    env = next((launch.env for launch in facts.launches.values()), {})
+    hidden = _IDENTITY_VARIABLES | plan.all_secret_names
+    environment = mask_config({name: "***" if name in hidden else env[name] for name in sorted(env)})
+    return {
+        "name": facts.name,
+        "role": facts.role,
+        "reader": facts.step.reader,
+        "commands": {name: map_strings(launch.command, redact) for name, launch in facts.launches.items()},
+        "executables": {
+            name: {"path": redact(known.path), "sha256": known.sha256}
+            for name, known in facts.executables.items()
+            if known
+        },
+        "environment": map_strings(environment, redact),
+    }
+
+
+def write_effective_config(capture: Capture, plan: Plan, execution: Execution) -> str:
+    """Returns the file's digest."""
+    redact = cache(lambda text: capture.texts([text], EFFECTIVE_CONFIG)[0])
+    written = plan.registry.written["scenarios"]
+    steps = [_step(plan, facts, redact) for facts in execution.steps]
+    config: dict[str, Any] = {
+        "scenario": plan.reference,
+        "profile": plan.profile_name,
+        "mode": plan.mode_name,
+        "operator_capabilities": plan.operator_capabilities,
+        "seed": plan.seed,
+        "scenarios": {name: map_strings(_masked(written[name]), redact) for name in plan.parts},
+        "steps": steps,
+        "redaction": sealed_table(plan).model_dump(),
+    }
+    if len(data := _encode(config)) > LIMITS.document_bytes:
+        execution.errors.append(
+            f"limit_exceeded: the settings, commands and environment take over {LIMITS.document_bytes} bytes"
+        )
+        config["scenarios"] = {
+            name: map_strings(_outline(written[name]), lambda text: capture.text(text, EFFECTIVE_CONFIG))
+            for name in plan.parts
+        }
+        data = _encode(config | {"steps": [step | {"commands": {}, "environment": {}} for step in steps]})
+    return capture.writer.write(EFFECTIVE_CONFIG, [data])
+
+
+def _encode(config: dict[str, Any]) -> bytes:
+    return (json.dumps(config, indent=2, default=iso_text) + "\n").encode()

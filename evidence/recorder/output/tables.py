@@ -1,0 +1,95 @@
+"""Writes a finished run's tables, redacting all their free text."""
+
+from collections.abc import Iterator, Sequence
+
+from evidence.model import layout
+from evidence.model.limits import LIMITS
+from evidence.model.manifest import Stored
+from evidence.model.rows import CaseRow, MetricRow, StepRow
+from evidence.model.tsv import encode_row
+from evidence.recorder.output.capture import Capture
+from evidence.recorder.scenarios import Execution
+from evidence.recorder.steps.sequence import StepFacts
+from evidence.redact.patterns.builtin import MARKER
+from evidence.rules.results import step_counts, tests_counted
+
+_BATCH = 1000
+_TESTS_NAMED = 3
+_MARK = MARKER.decode()
+
+
+def write_tables(capture: Capture, execution: Execution) -> list[StepRow]:
+    writer = capture.writer
+    _fit_limits(execution)
+    writer.write(layout.TESTS, _test_lines(capture, execution.steps))
+    rows = [facts.row() for facts in execution.steps]
+    counted = tests_counted(rows)
+    rows = [
+        row.model_copy(
+            update=step_counts(row, counted)._asdict() | {"detail": capture.text(row.detail, layout.RESULTS)}
+        )
+        for row in rows
+    ]
+    writer.write_table(layout.RESULTS, StepRow, rows)
+    metrics = [
+        MetricRow.model_construct(
+            name=capture.text(metric.name, layout.METRICS),
+            value=metric.value,
+            unit=capture.text(metric.unit, layout.METRICS),
+            step=facts.name,
+        )
+        for facts in execution.steps
+        for metric in facts.metrics
+    ]
+    _write_if_it_fits(capture, execution, layout.METRICS, metrics)
+    _write_if_it_fits(capture, execution, layout.PRODUCTS, execution.products)
+    return rows
+
+
+def _write_if_it_fits(capture: Capture, execution: Execution, name: str, rows: Sequence[Stored]) -> None:
+    if not rows:
+        return
+    capture.writer.write_table(name, type(rows[0]), rows)
+    if (capture.writer.folder / name).stat().st_size > LIMITS.document_bytes:
+        capture.writer.discard(name)
+        execution.errors.append(f"limit_exceeded: {name} is larger than {LIMITS.document_bytes} bytes")
+
+
+def _fit_limits(execution: Execution) -> None:
+    """Drop what the validator would refuse, and make the run an ERROR for it."""
+    tests, metrics = LIMITS.tests, LIMITS.files
+    for facts in execution.steps:
+        tally = facts.tally
+        if len(tally.cases) > tests:
+            tally.failure = tally.failure or (f"{tally.failed} tests failed" if tally.failed else "")
+            tally.cases, tally.passed, tally.failed, tally.skipped = [], 0, 0, 0
+            tally.problem = f"limit_exceeded: the run has more than {LIMITS.tests} tests"
+        if len(facts.metrics) > metrics:
+            facts.metrics, tally.problem = [], f"limit_exceeded: the run has more than {LIMITS.files} metrics"
+        tests, metrics = tests - len(tally.cases), metrics - len(facts.metrics)
+    if len(execution.products) > LIMITS.files:
+        execution.products = []
+        execution.errors.append(f"limit_exceeded: the run has more than {LIMITS.files} products")
+
+
+def _test_lines(capture: Capture, steps: Sequence[StepFacts]) -> Iterator[bytes]:
+    yield encode_row(CaseRow._fields)
+    # Messages and then long names give way, so that every test keeps its row within the limit.
+    written = 0
+    for facts in steps:
+        for start in range(0, len(facts.tally.cases), _BATCH):
+            cases = facts.tally.cases[start : start + _BATCH]
+            has_room = written < LIMITS.tests_bytes // 4
+            names = [case.name if written < LIMITS.tests_bytes // 2 else case.name[-20:] for case in cases]
+            messages = [case.message if has_room else "" for case in cases]
+            texts = capture.texts(names + messages, layout.TESTS)
+            if capture.secret_redactions and len(capture.tests_with_secrets) < _TESTS_NAMED:
+                pairs = zip(texts, texts[len(cases) :], strict=False)
+                capture.tests_with_secrets += [name[:300] for name, text in pairs if _MARK in name + text]
+                del capture.tests_with_secrets[_TESTS_NAMED:]
+            lines = b"".join(
+                encode_row((facts.name, name, case.status, case.seconds, case.verdict, message))
+                for case, name, message in zip(cases, texts, texts[len(cases) :], strict=False)
+            )
+            written += len(lines)
+            yield lines

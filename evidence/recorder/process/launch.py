@@ -1,0 +1,112 @@
+"""From a configured command to what is started, and what its exit status means."""
+
+import hashlib
+import os
+import re
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from evidence.model.bundles import Executable
+from evidence.model.placeholders import fill
+from evidence.model.rows import Ending
+from evidence.recorder.process.shell_quoting import fill_shell
+
+SHELL = ["bash", "-eo", "pipefail", "-c"]
+
+# Left to die of SIGTERM, the shell may take its server's status with it. 141 is a pipe that closed first.
+_REPORT_ON_SIGTERM = (
+    """trap 'for s in "${PIPESTATUS[@]}"; do case $s in 0|141|143) ;; *) exit $s;; esac; done; """
+    "exit 143' TERM; "
+)
+_COMPOUND = re.compile(r"[;&|(<>\n]")  # bash replaces itself with any simpler command
+_WRAPPERS = {"sh", "bash", "dash", "zsh", "env", "npm", "npx", "pnpm", "yarn", "uv", "poetry", "cargo", "go"}
+_SHELL_SCRIPT = re.compile(rb"#!.*\b(?:ba|da|z)?sh\b")
+_FIRST_WORD = re.compile(r"\s*(?:\w+=[\w./-]*\s+)*(?:exec\s+)?([\w./+-]+)(?:\s|$)")
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: str | list[str]
+    """With its placeholders filled."""
+    env: dict[str, str]
+    cwd: Path
+    executable: str | None
+    awaits_sigterm: bool = False
+    """It is a server with no `stop` line."""
+
+    @property
+    def argv(self) -> list[str]:
+        if isinstance(self.command, str):
+            stays = self.awaits_sigterm and _COMPOUND.search(self.command.strip())
+            return [*SHELL, _REPORT_ON_SIGTERM + self.command if stays else self.command]
+        return self.command
+
+    @property
+    def wraps_its_server(self) -> bool:
+        """Then the processes below it are the server. Below any other program, they are only helpers."""
+        if not self.awaits_sigterm or not self.executable:
+            return False
+        if os.path.basename(self.executable) in _WRAPPERS:
+            return True
+        with suppress(OSError), open(self.executable, "rb") as file:
+            return bool(_SHELL_SCRIPT.match(file.read(100)))
+        return False
+
+    @property
+    def program(self) -> str | None:
+        """The executable; for a shell string, the one that it starts with, where that is plain to see."""
+        first = _FIRST_WORD.match(self.command) if isinstance(self.command, str) else None
+        return (first and _resolve(first[1], self.env.get("PATH", os.defpath), self.cwd)) or self.executable
+
+    def ending(self, status: int | None, start_error: str) -> tuple[Ending, str]:
+        """How a command that ended by itself ended, and that in words."""
+        in_shell = isinstance(self.command, str)
+        if status is None:
+            return "not_started", f"could not start `{self.argv[0]}`: {start_error}"
+        if in_shell and status in (126, 127):
+            return "not_started", f"the shell could not start a command (status {status})"
+        if status < 0 or (in_shell and 129 <= status <= 159):
+            number = -status if status < 0 else status - 128
+            name = next((known.name for known in signal.Signals if known == number), f"signal {number}")
+            return "crashed", f"died of {name}"
+        return "exited", f"exit status {status}" if status else ""
+
+
+def _resolve(program: str, path: str, cwd: Path) -> str | None:
+    for folder in [""] if "/" in program else path.split(os.pathsep):
+        candidate = os.path.join(cwd, folder, program)
+        if os.path.isfile(candidate) and ("/" in program or os.access(candidate, os.X_OK)):
+            return candidate
+    return None
+
+
+def prepare(command: str | list[str], values: Mapping[str, str], env: dict[str, str], cwd: Path) -> Launch:
+    path = env.get("PATH", os.defpath)
+    if isinstance(command, str):
+        script, variables = fill_shell(command, values)
+        return Launch(script, env | variables, cwd, _resolve(SHELL[0], f"{path}:{os.defpath}", cwd))
+    argv = [fill(word, values) for word in command]
+    return Launch(argv, env, cwd, _resolve(argv[0], path, cwd))
+
+
+@lru_cache(maxsize=64)
+def _digest(path: str, version: tuple[int, ...]) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def identify(executable: str | None) -> Executable | None:
+    """The file behind any links, and its digest."""
+    if executable is None:
+        return None
+    path = os.path.realpath(executable)
+    try:
+        status = os.stat(path)
+        digest = _digest(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+    except OSError:
+        return None
+    return Executable.model_construct(path=path, sha256=digest)

@@ -1,0 +1,56 @@
+"""Runs a short command, a runner or a probe, with its output going to files."""
+
+import os
+import select
+import signal
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from evidence.model.limits import CHUNK
+from evidence.recorder.process.launch import Launch
+from evidence.recorder.process.running import LEFT_IN_A_PIPE, TICK
+from evidence.recorder.process.supervisor import Warden
+
+NOTHING = Path(os.devnull)
+
+
+def collect(
+    warden: Warden, launch: Launch, files: tuple[Path, Path, Path], must_end: Callable[[int], bool]
+) -> bool:
+    """`files` are its stdin, stdout and stderr. True if it was killed because `must_end(bytes printed)`.
+
+    The output goes through pipes. Given the file itself, `echo x > /dev/stdout` would erase all before it.
+    """
+    stdin, stdout, stderr = files
+    poller, targets, theirs = select.poll(), {}, {}
+    with ExitStack() as stack:
+        with ExitStack() as handed_over:
+            for path in {stdout, stderr}:
+                ours, theirs[path] = os.pipe()
+                stack.callback(os.close, ours)
+                handed_over.callback(os.close, theirs[path])
+                targets[ours] = stack.enter_context(open(path, "wb"))
+                poller.register(ours, select.POLLIN)
+            given = handed_over.enter_context(open(stdin, "rb", 0))
+            warden.start(launch, given.fileno(), theirs[stdout], theirs[stderr])
+        poller.register(warden, select.POLLIN)
+
+        def copy(seconds: float) -> int:
+            copied = 0
+            for descriptor in targets.keys() & dict(poller.poll(seconds * 1000)):
+                if chunk := os.read(descriptor, CHUNK // 16):
+                    copied += targets[descriptor].write(chunk)
+                else:
+                    poller.unregister(descriptor)
+            return copied
+
+        printed, killed = 0, False
+        while not warden.wait(0):
+            if not killed and warden.status is None and (killed := must_end(printed)):
+                warden.signal(signal.SIGKILL)
+            printed += copy(TICK)
+        left = LEFT_IN_A_PIPE
+        while left > 0 and (copied := copy(0)):
+            left -= copied
+    return killed

@@ -1,0 +1,136 @@
+"""One step's running command: its pipes, its output, and ending it."""
+
+import fcntl
+import os
+import select
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from evidence.model.limits import CHUNK
+from evidence.recorder.output.capture import Log
+from evidence.recorder.process.launch import Launch
+from evidence.recorder.process.supervisor import Warden
+from evidence.recorder.steps.console_buffer import Transcript
+
+TICK = 0.05
+_GRACE = 3.0
+LINGER = 3.0
+"""How long a command's leftovers, such as a filter on its output, may go on writing."""
+LEFT_IN_A_PIPE = 2 * CHUNK
+"""What is still read after a command's end. A process that may not be signalled could write for ever."""
+
+
+class Process:
+    """Use it as a context manager: on leaving, nothing of it is running and its log is complete."""
+
+    def __init__(self, warden: Warden, launch: Launch, log: Log, transcript: Transcript | None) -> None:
+        self.warden, self.launch, self.log, self.transcript = warden, launch, log, transcript
+        self.was_cut_off = False
+        """What it left behind was ended while it was still writing."""
+        self._has_news = False
+        self._linger_until = 0.0
+        self._error: Exception | None = None
+        self._output, their_output = os.pipe()
+        if sys.platform == "linux":
+            with suppress(OSError):  # A large pipe means few, large reads; the system may refuse it.
+                fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, CHUNK)
+        if transcript:
+            their_input, self._input = os.pipe()
+            os.set_blocking(self._input, False)
+        else:
+            their_input, self._input = os.open(os.devnull, os.O_RDONLY), -1
+        warden.start(launch, their_input, their_output, their_output)
+        os.close(their_input)
+        os.close(their_output)
+        self._pump = threading.Thread(target=self._read_output, daemon=True)
+        self._pump.start()
+
+    def _read_output(self) -> None:
+        poller = select.poll()
+        poller.register(self._output, select.POLLIN)
+        left_to_drain = LEFT_IN_A_PIPE
+        while left_to_drain > 0:
+            ended = self.warden.ended
+            if not poller.poll(0 if ended else TICK * 1000):
+                if ended:
+                    return
+                continue
+            if not (chunk := os.read(self._output, CHUNK)):
+                return
+            self._has_news = True
+            left_to_drain -= len(chunk) if ended else 0
+            try:
+                if not self._error:
+                    self.log.write(chunk)
+            except Exception as error:
+                self._error = error
+            if transcript := self.transcript:
+                transcript.hear(chunk)
+
+    def tick(self) -> bool:
+        """Let a moment pass. True once the command has ended and all its output has been heard."""
+        if self._error:
+            raise self._error
+        self._spare_writers()
+        if self.transcript is None:
+            return self.warden.wait(TICK)
+        ended = self.warden.wait(0)
+        silent = not self._pump.is_alive()
+        return not self.transcript.take_in(0.001 if silent else TICK / 5) and ended and silent
+
+    def _spare_writers(self) -> None:
+        if self.warden.status is None or self.warden.ended or not self._has_news:
+            return
+        self._has_news = False
+        self._linger_until = self._linger_until or time.monotonic() + LINGER
+        if time.monotonic() < self._linger_until:
+            self.warden.linger()
+        else:
+            self.was_cut_off = True
+
+    def stop_listening(self) -> None:
+        if self.transcript:
+            self.transcript.close()
+            self.transcript = None
+
+    def is_running(self) -> bool:
+        """False as soon as the command itself has ended, whatever it left behind."""
+        return not self.warden.wait(0) and self.warden.status is None
+
+    def wait(self, seconds: float) -> bool:
+        """True if the command ends in that time."""
+        deadline = time.monotonic() + seconds
+        while self.is_running() and time.monotonic() < deadline:
+            self.tick()
+        return not self.is_running()
+
+    def write(self, data: bytes) -> bytes:
+        """Write to its stdin, without waiting. Returns what is left to write. Raises BrokenPipeError."""
+        try:
+            return data[os.write(self._input, data) :]
+        except BlockingIOError:
+            return data
+
+    def terminate(self, patience: float = _GRACE) -> None:
+        """SIGTERM, then SIGKILL."""
+        self.stop_listening()
+        for number, seconds in ((signal.SIGTERM, min(patience, _GRACE)), (signal.SIGKILL, 30)):
+            deadline = time.monotonic() + seconds
+            if not self.warden.ended:
+                self.warden.signal(number)
+            while not self.warden.wait(TICK) and time.monotonic() < deadline:
+                pass
+
+    def __enter__(self) -> "Process":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.terminate()
+        self._pump.join(None if self.warden.ended else TICK)
+        for descriptor in {self._output, self._input} - {-1}:
+            os.close(descriptor)
+        if self._error and exception[0] is None:
+            raise self._error

@@ -1,0 +1,226 @@
+"""Records one run: snapshot, steps, facts, seal, validate, publish. `run`, `batch` and `reproduce` use it."""
+
+import os
+import platform
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evidence.bundle.check import Inspection, inspect_bundle
+from evidence.bundle.files import Folder
+from evidence.disk import KEEP_MARKER, publish, removing_meanwhile, scratch_folder, staging
+from evidence.git.status import WorkingState, working_state
+from evidence.model import layout
+from evidence.model.errors import ToolError, UsageError
+from evidence.model.findings import Finding, finding, some
+from evidence.model.manifest import NO_CAPABILITIES, Manifest, RunManifest
+from evidence.model.version import VERSION
+from evidence.project import Project
+from evidence.recorder.context import Site
+from evidence.recorder.environment import ci_job_url
+from evidence.recorder.input_watch import InputWatch
+from evidence.recorder.interrupts import Interrupt
+from evidence.recorder.isolation.isolation import Isolation
+from evidence.recorder.output.capture import Capture, Sink
+from evidence.recorder.output.effective_config import write_effective_config
+from evidence.recorder.output.redaction import redactor_for
+from evidence.recorder.output.tables import write_tables
+from evidence.recorder.plan import Plan
+from evidence.recorder.process.supervisor import Wardens
+from evidence.recorder.scenarios import Execution, execute
+from evidence.redact.patterns.builtin import RULES_VERSION
+from evidence.redact.redactor import Redactor
+from evidence.redact.values.names import mask_config
+from evidence.rules.provenance import run_verdicts
+from evidence.snapshot.build import Snapshot, snapshot_commit, snapshot_worktree
+from evidence.snapshot.copies import copy_dependencies, resolve_copies
+from evidence.store.writer import BundleWriter
+
+WORK_PREFIX = "evidence-work"
+
+
+class Recorded(NamedTuple):
+    path: Path
+    bundle: Inspection
+    warnings: list[Finding]
+    workdir: Path
+
+
+def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterable[str] = ()) -> Inspection:
+    """Nothing is published that the validator would refuse."""
+    writer.seal(manifest)
+    bundle = inspect_bundle(Folder(writer.folder, publishing=True), clean=set(untouched))
+    if bundle.findings:
+        refused = finding("internal_error", "the new bundle did not validate, so it was not published")
+        raise ToolError([*bundle.findings, refused])
+    publish(writer.folder, target := writer.folder.with_name(manifest.run_id))
+    bundle.files = Folder(target)
+    return bundle
+
+
+def _isolation_facts(site: Site, snapshot: Snapshot) -> dict[str, str]:
+    """The last look at the snapshot."""
+    altered = site.inputs.changed()
+    problems = snapshot.problems + ([f"a step changed {some(altered)}"] if altered else [])
+    return {"snapshot_problems": some(problems), "worktree_leaks": "; ".join(site.isolation.leaks())}
+
+
+@dataclass
+class Recorder:
+    """Made once for a run or batch. Making it raises UsageError for all that would stop a run."""
+
+    project: Project
+    plan: Plan
+    interrupt: Interrupt
+    reproduces: Manifest | None = None
+    """Take this bundle's commit as the source. The checkout then plays no part."""
+
+    def __post_init__(self) -> None:
+        self.repository = self.project.repository
+        self._own = self.plan.registry.config.paths.own_outputs(self.repository.prefix)
+        self.first_state = self._state()
+        commit = self.commit = self.first_state.commit
+        self.inputs = (
+            self.project.inputs_of(self.plan.registry, self.plan.reference, commit) if commit else None
+        )
+        patterns = [pattern for part in self.plan.parts.values() for pattern in part.copied]
+        self._copies = resolve_copies(self.repository, patterns)
+        self.source_facts = {
+            "commit_sha": commit or "",
+            "tree_sha": self.repository.tree_sha(commit) if commit else "",
+            "project_dir": self.repository.prefix,
+            "inputs_sha256": self.inputs.sha256 if self.inputs else "",
+            "scenario_sha256": self.plan.scenario_sha256,
+            "config_state": "committed" if self._config_is_committed() else "uncommitted",
+        }
+
+    def _state(self) -> WorkingState:
+        if self.reproduces:
+            return WorkingState(self.reproduces.commit_sha, (), ())
+        return working_state(self.repository, self._own)
+
+    def _config_is_committed(self) -> bool:
+        try:
+            return bool(
+                self.commit and self.project.registry_at(self.commit).written == self.plan.registry.written
+            )
+        except UsageError:
+            return False
+
+    def redactor(self, workdir: Path | None = None) -> Redactor:
+        return redactor_for(self.plan, self.repository.top, workdir)
+
+    @contextmanager
+    def workdir(self) -> Iterator[Path]:
+        """Outside the repository, so that nothing finds the checkout by walking up."""
+        places = [Path(place).resolve() for place in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
+        parent = next((place for place in places if not place.is_relative_to(self.repository.top)), None)
+        if parent is None:
+            raise UsageError.of(
+                "bad_usage", "the temporary folder is inside the repository", hint="Set TMPDIR."
+            )
+        with scratch_folder(parent, WORK_PREFIX, 0o700) as folder:
+            if self.plan.options.keep_workdir:
+                (folder / KEEP_MARKER).touch()
+            yield folder
+
+    def isolate(self, state: WorkingState, workdir: Path) -> tuple[Snapshot, Isolation]:
+        repository, destination = self.repository, workdir / "snapshot"
+        if self.commit and not state.dirty:
+            snapshot = snapshot_commit(repository, self.commit, destination)
+        else:
+            snapshot = snapshot_worktree(repository, destination, self._own)
+        copy_dependencies(repository, snapshot, self._copies)
+        (scratch := workdir / "isolation").mkdir()
+        tracked = repository.entries(self.commit) if self.commit else {}
+        return snapshot, Isolation(
+            repository.top, snapshot.top, repository.prefix, scratch, tracked, self._copies
+        )
+
+    def record(self, plan: Plan, sink: Sink | None, slot: int = 0, plan_sha256: str = "") -> Recorded:
+        """`plan` is this recorder's own, or for a batch's slot that plan with another seed."""
+        artifacts = self.project.artifacts
+        run_id, started_at = layout.new_run_id(), layout.utc_now()
+        start = self._state() if slot else self.first_state
+        with ExitStack() as stack:
+            workdir = stack.enter_context(self.workdir())
+            redactor = self.redactor(workdir)
+            writer = BundleWriter(stack.enter_context(staging(artifacts.prepared(artifacts.runs))))
+            shelf = None
+            if any(part.products for part in plan.parts.values()):
+                shelf = BundleWriter(stack.enter_context(staging(artifacts.prepared(artifacts.products))))
+            capture = Capture(writer, redactor, sink)
+            with closing(Wardens(self.interrupt)) as wardens:
+                snapshot, isolation = self.isolate(start, workdir)
+                inputs = InputWatch(snapshot, self.inputs)
+                site = Site(plan, workdir, snapshot.root, inputs, isolation, capture, wardens, self.interrupt)
+                execution = execute(site, shelf)
+            isolation_facts = _isolation_facts(site, snapshot)
+            if not plan.options.keep_workdir:
+                stack.enter_context(removing_meanwhile(snapshot.top))
+            steps = write_tables(capture, execution)
+            facts = RunManifest.model_construct(
+                run_id=run_id,
+                timestamp_utc=started_at,
+                slot=slot,
+                plan_sha256=plan_sha256,
+                config_sha256=write_effective_config(capture, plan, execution),
+                **self._observations(site, start, isolation_facts, execution),
+            )
+            if shelf and shelf.names:
+                shelf.sync()
+                publish(shelf.folder, artifacts.products / run_id)
+            bundle = seal_and_publish(
+                writer, facts.model_copy(update=run_verdicts(facts, steps)), capture.untouched
+            )
+        warnings = [finding(w.code, redactor.text(w.message)[0], hint=w.hint) for w in execution.warnings]
+        return Recorded(artifacts.runs / run_id, bundle, warnings, workdir)
+
+    def _observations(
+        self, site: Site, start: WorkingState, isolation_facts: dict[str, str], execution: Execution
+    ) -> dict[str, Any]:
+        plan, capture, end = site.plan, site.capture, self._state()
+        runtime_problem = some(probed.problem for probed in execution.runtimes if probed.problem)
+        runtimes = dict.fromkeys(probed.value for probed in execution.runtimes if probed.value)
+        described = self.repository.describe(self.commit) if self.commit and not execution.version else ""
+        free_text = {
+            "actual_seed": execution.actual_seed,
+            "build_version": execution.version.value if execution.version else described,
+            "version_problem": execution.version.problem if execution.version else "",
+            "runtime": "" if runtime_problem else "; ".join(runtimes),
+            "runtime_problem": runtime_problem,
+            "dirty_files": some(start.dirty, 20),
+            "dirty_files_end": some(end.dirty, 20),
+            **isolation_facts,
+            "run_error": "; ".join(execution.errors),
+            "copied": some(self._copies, 50),
+            "ci_job_url": mask_config(ci_job_url(os.environ)),
+        }
+        return {
+            **{key: capture.text(text, layout.MANIFEST) for key, text in free_text.items()},
+            **self.source_facts,
+            "tool_version": VERSION,
+            "scenario": plan.reference,
+            "profile": plan.profile_name,
+            "mode": plan.mode_name,
+            "operator_capabilities": ",".join(plan.operator_capabilities) or NO_CAPABILITIES,
+            "requested_seed": plan.seed,
+            "finished_commit_sha": end.commit or "",
+            "working_tree_state": "dirty" if start.dirty else "clean",
+            "working_tree_state_end": "dirty" if end.dirty else "clean",
+            "source_snapshot": "git_archive" if self.commit and not start.dirty else "worktree",
+            "input_source": "fixture" if plan.options.fixture_log else "live",
+            "reproduced_from": self.reproduces.run_id if self.reproduces else "",
+            "isolated_workdir": site.workdir.name,
+            "os": platform.system().lower(),
+            "arch": platform.machine(),
+            "finished_at_utc": layout.utc_now(),
+            "interrupted": self.interrupt.name,
+            "redaction_rules": RULES_VERSION,
+            # Last, as redacting the facts above may add to them.
+            "secret_redactions": capture.secret_redactions,
+            "secret_hits": capture.secret_hits,
+        }

@@ -1,0 +1,50 @@
+"""Runs every part of a plan in one snapshot, and gathers the facts."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from evidence.model.findings import Finding
+from evidence.model.rows import ProductRow
+from evidence.recorder.context import Site, Stage
+from evidence.recorder.output.attachments import attach, keep_products
+from evidence.recorder.probes import Probed, actual_seed, probe, runtime_of, seeds_shown
+from evidence.recorder.steps.ports import reserved_port
+from evidence.recorder.steps.sequence import StepFacts, run_steps
+from evidence.store.writer import BundleWriter
+
+
+@dataclass
+class Execution:
+    steps: list[StepFacts] = field(default_factory=list)
+    products: list[ProductRow] = field(default_factory=list)
+    runtimes: list[Probed] = field(default_factory=list)
+    version: Probed | None = None
+    """None where no probe was run."""
+    actual_seed: str = ""
+    errors: list[str] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+
+def execute(site: Site, shelf: BundleWriter | None) -> Execution:
+    """`shelf` takes the products, for a plan that has any."""
+    plan, execution, seeds = site.plan, Execution(), []
+    with ExitStack() as ports:
+        for name, scenario in plan.parts.items():
+            stage = Stage(site, name, scenario, ports.enter_context(reserved_port()))
+            steps = run_steps(stage)
+            execution.steps += steps
+            execution.warnings += [warning for facts in steps for warning in facts.warnings]
+            seeds.append(seeds_shown(stage, steps))
+            if plan.options.fixture_log:
+                continue
+            execution.warnings += attach(stage)
+            if shelf:
+                products, problems = keep_products(stage, shelf)
+                execution.products += products
+                execution.errors += problems
+            execution.runtimes.append(runtime_of(stage, steps))
+        command = plan.registry.config.project.version
+        if command and not plan.options.fixture_log and not site.interrupt.name:
+            execution.version = probe(stage, "version", command, with_stderr=False)
+    execution.actual_seed = actual_seed(plan.seed, seeds)
+    return execution

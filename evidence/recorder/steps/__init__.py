@@ -1,0 +1,1 @@
+"""Runs steps in order, from their start to their verdict."""

@@ -1,0 +1,63 @@
+"""Decides when a step must end: an interrupt, a timeout, or the loss of a background step."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from evidence.model.scenario import Step
+from evidence.recorder.context import Stage
+from evidence.recorder.steps.outcome import Cutoff, Patience
+
+
+class Timekeeper:
+    """One for each scenario. A flag outranks a step's own value, and that the scenario's."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._interrupt, self._scenario = stage.site.interrupt, stage.scenario
+        self._options = stage.site.plan.options
+        self._budget = self._options.timeout or self._scenario.timeout
+        self._deadline = time.monotonic() + self._budget
+        self._guard = threading.Lock()
+        self._servers: dict[str, Callable[[], bool]] = {}
+        self._loss: tuple[str, float] | None = None
+
+    def watch(self, name: str, is_up: Callable[[], bool]) -> None:
+        self._servers[name] = is_up
+
+    def may_go_on(self) -> bool:
+        return not self._interrupt.name and not self._lost_server()
+
+    def _lost_server(self) -> tuple[str, float] | None:
+        """The first background step that was found down, and when."""
+        with self._guard:
+            down = ((name, time.monotonic()) for name, is_up in self._servers.items() if not is_up())
+            self._loss = self._loss or next(down, None)
+            return self._loss
+
+    def _limit(self, step: Step) -> tuple[float, float]:
+        """The step's deadline, and the timeout that sets it."""
+        if self._options.timeout or not step.timeout:
+            return self._deadline, self._budget
+        own = time.monotonic() + step.timeout, step.timeout
+        if "timeout" in self._scenario.model_fields_set:
+            return min(own, (self._deadline, self._budget))
+        # Nobody chose the default, so it gives way to a timeout that somebody did choose.
+        self._deadline += step.timeout
+        return own
+
+    def patience(self, step: Step) -> Patience:
+        deadline, timeout = self._limit(step)
+        stop = step.stop_timeout or self._scenario.stop_timeout
+
+        def cutoff() -> Cutoff | None:
+            if self._interrupt.name:
+                return "interrupted", f"interrupted by {self._interrupt.name}"
+            if time.monotonic() > deadline:
+                return "timeout", f"timed out after {timeout:g} s"
+            # The step gets time to report what it found, but may not wait for a dead server for ever.
+            if (loss := self._lost_server()) and time.monotonic() > loss[1] + stop:
+                return "killed", f"still running {stop:g} s after background step `{loss[0]}` ended"
+            return None
+
+        startup = self._options.startup_timeout or step.startup_timeout or self._scenario.startup_timeout
+        return Patience(cutoff, startup, stop)

@@ -1,0 +1,113 @@
+"""A step's reports and metrics: only what that step wrote is stored and read."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from evidence.bundle.files import open_regular
+from evidence.bundle.streams import chunks_of
+from evidence.model.findings import some
+from evidence.model.limits import CHUNK, LIMITS
+from evidence.model.scenario import MetricsSpec, ResultSpec
+from evidence.model.tally import Metric, Tally
+from evidence.recorder.compare.files import version_of
+from evidence.recorder.context import Stage
+from evidence.recorder.output.capture import OverLimit
+
+
+def _start_of(path: Path, size: int) -> tuple[int, bytes] | None:
+    """The length and digest of a file's first bytes."""
+    digest, length = hashlib.sha256(), 0
+    try:
+        with open_regular(path) as file:
+            while chunk := file.read(min(CHUNK, size - length)):
+                digest.update(chunk)
+                length += len(chunk)
+    except OSError:
+        return None
+    return length, digest.digest()
+
+
+class _OldFile(NamedTuple):
+    version: tuple[int, ...]
+    start: tuple[int, bytes] | None
+
+
+class StepFiles:
+    """Made before the step starts, to know what was there already."""
+
+    def __init__(self, stage: Stage, step: str, patterns: Sequence[str]) -> None:
+        self._stage, self._step, self._patterns = stage, step, patterns
+        self._before = {
+            os.path.realpath(path): _OldFile(version_of(path), _start_of(path, LIMITS.report_bytes))
+            for path in stage.matches(patterns)
+        }
+        self.problems: list[str] = []
+
+    def _is_new(self, path: Path) -> bool:
+        """Touching a file, or adding to it, does not make it this step's."""
+        if (old := self._before.get(os.path.realpath(path))) is None:
+            return True
+        untouched = old.version == version_of(path)
+        if old.start is None or not old.start[0]:
+            return not untouched
+        if _start_of(path, old.start[0]) != old.start:
+            return True
+        if not untouched:
+            # It may hold this step's failures, so the step cannot pass on its other reports.
+            label = self._stage.label(path)
+            self.problems.append(f"{label} was there before the step and keeps that text, so is not read")
+        return False
+
+    def sources(self) -> Iterator[tuple[str, BinaryIO]]:
+        """Each new file as it was stored, so redacted; or else the step's log."""
+        capture = self._stage.site.capture
+        if not self._patterns:
+            with capture.open_log(self._step) as log:
+                yield "the log", log
+        for label, name in self._store():
+            with capture.files.open(name) as stream:
+                yield label, stream
+
+    def _store(self) -> list[tuple[str, str]]:
+        stage, stored = self._stage, []
+        new = dict.fromkeys(filter(self._is_new, stage.matches(self._patterns)))
+        for pattern in self._patterns:
+            matched = stage.matches([pattern])
+            if not matched:
+                self.problems.append(f"no report matches {pattern}")
+            elif not self.problems and not any(map(self._is_new, matched)):
+                names = some(map(stage.label, matched))
+                self.problems.append(f"{names} was there before the step, so is not read")
+        for path in new:
+            label = stage.label(path)
+            try:
+                file = open_regular(path)
+            except OSError as error:
+                self.problems.append(f"{label}: {error.strerror}")
+                continue
+            try:
+                with file:
+                    stored.append((label, stage.site.capture.file("reports", label, chunks_of(file))))
+            except OverLimit as error:
+                self.problems.append(str(error))
+        return stored
+
+
+def count_tests(stage: Stage, spec: ResultSpec, files: StepFiles) -> Tally:
+    from evidence.readers.results import read_results
+
+    if spec.pattern:
+        spec = spec.model_copy(update={"pattern": stage.log_pattern(spec.pattern)})
+    tally = read_results(spec, files.sources())
+    tally.problem = some(files.problems) or tally.problem
+    return tally
+
+
+def measure(spec: MetricsSpec, files: StepFiles) -> tuple[list[Metric], str]:
+    from evidence.readers.metrics import read_metrics
+
+    metrics, problem = read_metrics(spec.format, files.sources())
+    return metrics, some(files.problems) or problem

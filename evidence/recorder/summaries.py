@@ -1,0 +1,79 @@
+"""The parts of a sound bundle that results show: its steps, and its failing tests."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+from evidence.bundle.check import Inspection
+from evidence.model.bundles import Run
+from evidence.model.findings import Finding, finding
+
+
+@dataclass(frozen=True)
+class StepSummary:
+    name: str
+    result: str
+    ending: str
+    passed: int
+    failed: int
+    skipped: int
+    seconds: float | None
+    detail: str
+
+
+@dataclass(frozen=True)
+class FailingTest:
+    step: str
+    name: str
+    verdict: str
+    message: str
+
+
+def step_summaries(run: Run) -> tuple[StepSummary, ...]:
+    return tuple(
+        StepSummary(
+            row.step,
+            row.result,
+            row.ending,
+            row.passed,
+            row.failed,
+            row.skipped,
+            float(row.seconds) if row.seconds else None,
+            row.detail,
+        )
+        for row in run.steps
+    )
+
+
+def failing_tests(bundle: Inspection, most: int) -> tuple[FailingTest, ...]:
+    if not bundle.sound().manifest.failed:
+        return ()
+    failed = (case for case in bundle.tests() if case.status == "failed")
+    return tuple(
+        FailingTest(case.step, case.name, case.verdict, case.message) for case in islice(failed, most)
+    )
+
+
+def why_not_passing(run: Run) -> list[Finding]:
+    """One finding for each cause of a FAIL or an ERROR."""
+    facts, found = run.manifest, []
+    for row in run.steps:
+        if row.result in ("FAIL", "ERROR"):
+            cause = (
+                f"{row.failed} of {row.total} tests failed"
+                if row.failed and row.reader != "exit-code"
+                else row.detail
+            )
+            hint = f"Read its log: `evidence log {facts.run_id} --step {row.step}`."
+            found.append(finding("not_passing", f"step `{row.step}` is {row.result}: {cause}", hint=hint))
+    if facts.run_error:
+        found.append(
+            finding("not_passing", facts.run_error, hint="Check `products`, and what the steps build.")
+        )
+    if facts.result != "PASS" and not found:
+        cause = (
+            "the run was interrupted"
+            if facts.interrupted
+            else "no step counts as a test, so nothing was checked"
+        )
+        found.append(finding("not_passing", cause, hint="Run a scenario that has a test step, to its end."))
+    return found

@@ -1,0 +1,1 @@
+"""Finds secrets whose values are known."""

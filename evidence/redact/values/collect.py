@@ -1,0 +1,72 @@
+"""The secrets whose values the recorder knows."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from evidence.redact.patterns.builtin import STAND_IN_LOGIN
+from evidence.redact.values.names import holds_secret, secret_fields, url_credentials
+
+SHORTEST_AMBIENT = 12
+"""Shorter values, such as `POSTGRES_PASSWORD=postgres`, would mask ordinary text."""
+
+# Base64 can start with a slash too, but hardly with a word between two.
+_PATH = re.compile(
+    r"(?:~/|\.\.?/|[A-Z]:\\|/\.?[A-Z]?[a-z_-]+/).*|/[a-z_.-]+|[\w./-]+\.(?:json|pem|key|txt)"
+    r"|[a-z_.-]+(?:/[a-z_.-]+[0-9]*)+|[\w.-]+(?:/[\w.-]+)+\.[a-z]{2,4}"
+)
+_REFERENCE = re.compile(r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<[\w -]+>|[*X-]+|(?:op|vault|file)://.*|arn:aws:.*")
+_FOR_TESTS = re.compile(r"(?i)(?:test|dummy|fake|example)[-_]")
+_PROSE = re.compile(r"CI_(?:COMMIT|MERGE_REQUEST)_.*|.*_(?:MESSAGE|TITLE|BODY|DESCRIPTION)")
+_ENDPOINT = re.compile(r"[a-z][a-z0-9+.-]*://[^/]*(?:/[a-z._-]*[0-9]{0,2})*")
+
+
+@dataclass(frozen=True)
+class KnownSecret:
+    name: str
+    value: str = field(repr=False)
+    of_mode: bool = False
+    """A mode's secret is masked however short it is, and whatever `allow` says."""
+
+
+def known_secrets(
+    environ: Mapping[str, str], mode_secrets: Collection[str], committed: Collection[str]
+) -> list[KnownSecret]:
+    """The mode's secrets, and those that lie about in the recorder's environment, passed on or not."""
+    secrets = [KnownSecret(name, environ[name], True) for name in sorted(mode_secrets) if environ.get(name)]
+    seen = {secret.value for secret in secrets} | set(committed)
+    for name, value in sorted(environ.items()):
+        if value not in seen:
+            for secret in _ambient(name, value):
+                if len(secret.strip()) >= SHORTEST_AMBIENT and secret not in seen:
+                    seen.add(secret)
+                    secrets.append(KnownSecret(name, secret))
+    return secrets
+
+
+def _ambient(name: str, value: str) -> list[str]:
+    if holds_secret(name, value) and not _ENDPOINT.fullmatch(value):
+        return [] if _points_elsewhere(value) or (_FOR_TESTS.match(value) and is_stand_in(value)) else [value]
+    if _PROSE.fullmatch(name):  # It may quote any URL or option.
+        return []
+    found = [value[start:end] for start, end in url_credentials(value) if not _is_user(value, start, end)]
+    found += secret_fields(value)
+    return [
+        text
+        for text in found
+        if not (is_stand_in(text) or _points_elsewhere(text) or _ENDPOINT.fullmatch(text))
+    ]
+
+
+def _points_elsewhere(value: str) -> bool:
+    return bool(_REFERENCE.fullmatch(value) or _PATH.fullmatch(value))
+
+
+def is_stand_in(password: str) -> bool:
+    """`test_password`, `${DB_PASSWORD}` and the like."""
+    return len(password) < 128 and bool(re.match(STAND_IN_LOGIN, f":{password}@"))
+
+
+def _is_user(url: str, start: int, end: int) -> bool:
+    """`ssh://deploy-account@host` names a user, where `https://3f9a...@host` holds a token."""
+    return url.endswith("://", 0, start) and sum(map(str.isdigit, url[start:end])) < 2

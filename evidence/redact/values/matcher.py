@@ -1,0 +1,193 @@
+"""Finding known secrets. Whether a byte is masked depends only on what is near it, up to its line's end."""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+
+from evidence.redact.escapes import CONTEXT, ELLIPSIS, REACH, Span, View, widen
+from evidence.redact.mask_spans import between_quotes, inside_quotes
+from evidence.redact.patterns.matcher import Found
+from evidence.redact.re2_patterns import compile_bytes, exactly
+from evidence.redact.values.collect import KnownSecret
+from evidence.redact.values.encodings import Needle, needles_of
+
+_KEY = 4
+_LIST_ANCHOR = 14
+_WORDS = re.compile(rb"[A-Z]?[a-z_ ./-]+|[A-Z_]+")
+_ELLIPSIS = re.compile(rb"(?=\.\.\.)")
+_LINE = re.compile(rb"[^\r\n]+")
+
+# The sieve only has to match wherever a needle might, so these are loose.
+_ESCAPE = r"[\x1b\\%&][\\\[#0-9a-z;{}]*"
+_BETWEEN = rf"(?:[\x00\r]|\n[ \t]*|{_ESCAPE})*"
+_ALSO_SPELLED = {ord(" "): "+", ord("."): r"\xe2\["}  # `.` may begin any kind of ellipsis
+_ALNUM_CODE = "(?:3[0-9]|[46][1-9a-f]|[57][0-9a])"
+_ESCAPED_ALNUM = (
+    rf"(?:%(?:25)*|\\x|\\u\{{?0*|#x0*){_ALNUM_CODE}|\\(?:0[67]|1[0-7])[0-7]"
+    r"|#0*(?:4[89]|5[0-7]|6[5-9]|[78][0-9]|9[0789]|1[01][0-9]|12[012]);"
+)
+
+
+class Finder:
+    def __init__(self, secrets: Sequence[KnownSecret]) -> None:
+        self._needles: dict[bytes, list[Needle]] = {}
+        # A stray `%` or backslash before a short secret would pass for an escape, so whole values are
+        # also looked for as they are.
+        self._literals = [
+            Needle(text, secret, quoted=text.startswith(b'{"'))
+            for secret in secrets
+            if len(text := os.fsencode(secret.value)) < 24 and _LINE.fullmatch(text)
+        ]
+        for secret in sorted(secrets, key=lambda secret: not secret.of_mode):
+            for needle in needles_of(secret):
+                same = self._needles.setdefault(needle.text.lower(), [])
+                if not same or (len(needle.text) < 8 and needle not in same):
+                    same.append(needle)
+        self._sizes: dict[bytes, set[int]] = {}
+        for text in self._needles:
+            self._sizes.setdefault(text[:_KEY], set()).add(len(text))
+        self._key_sizes = {len(key) for key in self._sizes}
+        self._longest = max(map(len, self._needles), default=0)
+
+    @cached_property
+    def _sorted(self) -> list[bytes]:
+        return sorted(text for text, same in self._needles.items() if not same[0].before)
+
+    def _begins(self, text: bytes) -> bool:
+        """Whether a longer needle starts with this."""
+        after = bisect_right(self._sorted, text)
+        return after < len(self._sorted) and self._sorted[after].startswith(text)
+
+    @cached_property
+    def _endings(self) -> set[bytes]:
+        return {text[: len(text) - same[0].after][-_KEY:] for text, same in self._needles.items()}
+
+    @cached_property
+    def sieve(self) -> str:
+        """A pattern that matches in or beside every needle's spelling, and seldom elsewhere."""
+        anchors, lists = set(), set()
+        anchor = None
+        for text, same in self._needles.items():
+            if after := min(needle.after for needle in same):
+                # Without the start of its ellipsis, a short prefix would match many an id.
+                text = text[:-after] + b"." * (len(text) - after < 8)
+            if not same[0].before and (anchor is None or anchor not in text):
+                if same[0].is_list:  # Allowing for escapes in these too would swamp the automaton.
+                    lists.add(anchor := text[-_LIST_ANCHOR:])
+                    continue
+                size = max(6, min(len(text) - 4, 8), len(text) - 6)
+                # Words are common in logs, so only all of them will do.
+                anchor = (text if _WORDS.fullmatch(same[0].text[: len(text)][-size:]) else text[-size:])[-40:]
+                anchors.add(anchor)
+        literals = [exactly(text) for text in (*(needle.text for needle in self._literals), *sorted(lists))]
+        return f"(?i:{'|'.join([_ESCAPED_ALNUM, *literals, *_branches(sorted(anchors))])})"
+
+    @cached_property
+    def _sieve(self) -> re.Pattern[bytes]:
+        return compile_bytes(self.sieve)
+
+    def regions(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        """The parts of this range that the sieve cannot rule out."""
+        while start < end and (match := self._sieve.search(data, max(0, start - CONTEXT))):
+            left, right = max(start, match.start() - REACH), min(end, match.start() + CONTEXT + 2 * REACH)
+            if left < right:
+                yield left, right
+            start = right
+
+    def find(self, data: bytes, start: int, end: int) -> list[Found]:
+        """Each secret whose last line starts in this range. Earlier lines are already out."""
+        view = View(data, max(0, start - CONTEXT), min(len(data), end + REACH + 64))
+        spans = [
+            (needle, _on_last_line(data, left, right), right)
+            for needle, left, right in self._occurrences(view)
+        ]
+        for needle in self._literals:
+            place = start - 1
+            while (place := data.find(needle.text, place + 1, end + REACH)) >= 0:
+                spans.append((needle, place, place + len(needle.text)))
+        found: list[Found] = []
+        for needle, left, right in spans:
+            left, right = widen(data, left, right)
+            if not start <= left < end:
+                continue
+            masks = between_quotes(data, left, right) if needle.quoted else [inside_quotes(data, left, right)]
+            rule = f"variable {needle.secret.name}"
+            # One secret is many overlapping needles; one match for them all is far cheaper.
+            if found and masks == [(left, right)] and _runs_into(found[-1], rule, left):
+                earlier = found.pop()
+                left, right = earlier.start, max(right, earlier.end)
+                masks = [(left, right)]
+            found.append(Found(left, right, "known" if needle.secret.of_mode else "shape", rule, masks))
+        return found
+
+    def _occurrences(self, view: View) -> Iterator[tuple[Needle, int, int]]:
+        text, sizes = view.text.lower(), self._sizes
+        places = [
+            (place, size)
+            for key in self._key_sizes
+            for place in range(len(text) - key + 1)
+            if text[place : place + key] in sizes
+            for size in sizes[text[place : place + key]]
+        ]
+        ends = set()
+        for place, size in sorted(places):
+            piece = view.text[place : place + size]
+            for needle in self._needles.get(piece.lower(), ()) if len(piece) == size else ():
+                if needle.accepts(piece) and (not needle.before or place in ends):
+                    last = place + size - needle.after
+                    if view.source(place + size - 1)[1] - view.source(place)[0] <= REACH:
+                        ends.add(last)
+                        yield needle, view.source(place + needle.before)[0], view.source(last - 1)[1]
+                        break
+
+    def undecided_from(self, data: bytes, end: int) -> int:
+        """Where the tail of the last line begins that more data could turn into a secret."""
+        line = data.rfind(b"\n", 0, end) + 1
+        if line == end:
+            return end
+        view = View(data, max(0, end - self._longest - 128), end)
+        if len(view.text) < self._longest + 64 or ELLIPSIS in view.text[-35:]:
+            view = View(data, max(0, end - CONTEXT), end)
+        text = view.text.lower()
+        starts = [end]
+        for place in range(max(0, len(text) - self._longest), len(text)):
+            if (place > len(text) - _KEY or text[place : place + _KEY] in self._sizes) and self._begins(
+                text[place:]
+            ):
+                starts.append(view.source(place)[0])
+                break
+        ellipses = (found.start() for found in _ELLIPSIS.finditer(text, max(0, len(text) - 35)))
+        if any(
+            text[max(0, place - size) : place] in self._endings
+            for place in ellipses
+            for size in self._key_sizes
+        ):
+            starts += [left for _, left, right in self._occurrences(view) if right > end - REACH // 2]
+        for literal in (needle.text for needle in self._literals):
+            starts += [end - size for size in range(len(literal)) if data.endswith(literal[:size], 0, end)]
+        return max(min(starts), line, end - REACH)
+
+
+def _runs_into(found: Found, rule: str, position: int) -> bool:
+    return found.rule == rule and found.start <= position < found.end and found.masks == [found[:2]]
+
+
+def _on_last_line(data: bytes, start: int, end: int) -> int:
+    line = data.rfind(b"\n", start, end) + 1
+    return end - len(data[line:end].lstrip(b" \t")) if line else start
+
+
+def _branches(anchors: list[bytes]) -> Iterator[str]:
+    """Sorted anchors as a tree, which keeps the automaton's states small."""
+    for byte, group in groupby(anchors, key=lambda anchor: anchor[0]):
+        rests = [anchor[1:] for anchor in group]
+        if bytes([byte]).isalnum():
+            head = chr(byte)
+        elif 0x80 <= byte < 0xC0:
+            head = rf"\x{byte:02x}?"  # one escape can stand for a whole character
+        else:
+            head = rf"(?:[\x{byte:02x}{_ALSO_SPELLED.get(byte, '')}]|{_ESCAPE})"
+        yield f"{head}{_BETWEEN}(?:{'|'.join(_branches(rests))})" if rests[0] else head

@@ -1,0 +1,152 @@
+"""Terminal views of the store: lists, details, differences and upkeep."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from evidence.render.terminal.record import (
+    SEED_HEADER,
+    directory_line,
+    failures,
+    headline,
+    remarks,
+    seed_rows,
+    step_table,
+)
+from evidence.render.terminal.screen import Screen, bold, dim, near, verdict
+from evidence.render.text import counted, movement, short
+
+if TYPE_CHECKING:
+    from evidence.commands.diff import DiffResult
+    from evidence.commands.doctor import DoctorResult
+    from evidence.commands.init import InitResult
+    from evidence.commands.list import Listed, ListResult
+    from evidence.commands.prune import PruneResult
+    from evidence.commands.reproduce import ReproduceResult
+    from evidence.commands.show import ShowResult
+    from evidence.rules.changes import Change
+
+_FACTS_SHOWN = ("timestamp_utc", "commit_sha", "build_version", "profile", "mode", "os", "arch", "runtime")
+_OPTIONAL_FACTS = ("copied", "reproduced_from", "ci_job_url")
+_CHANGES_SHOWN = 30
+
+
+def _list_row(item: "Listed") -> tuple[str, ...]:
+    pins = f"pinned: {', '.join(item.pinned_as)}" if item.pinned_as else ""
+    if (own := item.summary) is None:
+        return item.run_id, "", "", "", verdict("DAMAGED"), "", "", f"{item.damage} {pins}"
+    verdicts = (verdict(own.result), verdict(own.evidence_state))
+    notes = " ".join(filter(None, [f"seed {own.seed}" if own.seed else "", pins]))
+    return (
+        item.run_id,
+        own.kind,
+        own.scenario,
+        *verdicts,
+        f"{own.passed}/{own.total}",
+        own.commit_sha[:7],
+        notes,
+    )
+
+
+def listing(screen: Screen, result: "ListResult") -> None:
+    header = ("id", "kind", "scenario", "result", "state", "passed", "commit", "")
+    screen.table([_list_row(item) for item in result.bundles], header)
+    if not result.bundles:
+        screen.line("No bundle is listed.")
+        screen.next("evidence run --scenario ID")
+    remarks(screen, result)
+
+
+def details(screen: Screen, result: "ShowResult") -> None:
+    headline(screen, result)
+    facts = [(key, result.manifest.get(key, "")) for key in (*_FACTS_SHOWN, *_OPTIONAL_FACTS)]
+    screen.table(
+        [(dim(key), value) for key, value in [("path", near(result.path)), *facts] if value], indent="  "
+    )
+    if result.steps:
+        screen.line(bold("Steps"))
+        step_table(screen, result.steps)
+    screen.table(seed_rows(result.runs), SEED_HEADER)
+    for test in result.failing_tests[:5]:
+        screen.line(verdict("FAIL"), " ", test.name, dim(f"  {test.verdict}"))
+        for line in test.message.expandtabs().splitlines()[:30]:
+            screen.line("    ", line)
+    failures(screen, result.failing_tests[5:], result.failed - 5)
+    screen.names("Metrics", [f"{move.name}  {movement(move)}" for move in result.metrics], 100)
+    screen.names("Products", [f"{digest}  {name}" for name, digest in result.products.items()])
+    screen.names("Attachments", [name for name in result.files if name.startswith("attachments/")])
+    remarks(screen, result)
+
+
+def _changes(screen: Screen, title: str, changes: Sequence["Change"]) -> None:
+    def brief(value: str | None) -> str:
+        return "(absent)" if value is None else value[:200] or "(empty)"
+
+    lines = [f"{change.name}: {brief(change.before)} -> {brief(change.after)}" for change in changes]
+    screen.names(title, lines, _CHANGES_SHOWN)
+
+
+def _environment_and_tests(screen: Screen, result: "DiffResult") -> None:
+    _changes(screen, "Facts", result.facts)
+    _changes(screen, "Configuration and environment", result.configuration)
+    _changes(screen, "Steps", result.steps)
+    _changes(screen, "Attachments and products", result.files)
+    for kind in ("broken", "fixed", "added", "removed", "skipped", "unskipped"):
+        screen.names(f"Tests {kind}", getattr(result.tests, kind))
+    screen.names("Metrics", [f"{move.name}  {movement(move)}" for move in result.metrics], 100)
+    if result.tests.same:
+        screen.line(f"{counted(result.tests.same, 'test')} came out the same.")
+
+
+def difference(screen: Screen, result: "DiffResult") -> None:
+    headline(screen, result.before, [dim("A  ")])
+    headline(screen, result.after, [dim("B  ")])
+    if result.source_files is None:
+        screen.line(dim("Source files are not compared: a tree was dirty, or a commit is not here."))
+    screen.names("Source files", result.source_files or ())
+    _environment_and_tests(screen, result)
+    if not (result.facts or result.configuration or result.steps or result.files):
+        screen.line("No fact, setting or file differs.")
+
+
+def reproduction(screen: Screen, result: "ReproduceResult") -> None:
+    comparison = result.comparison
+    headline(screen, comparison.before, [dim("Then  ")])
+    headline(screen, comparison.after, [dim("Now   ")])
+    _environment_and_tests(screen, comparison)
+    if not comparison.configuration and not comparison.facts:
+        screen.line("Nothing that was recorded of the environment differs.")
+    remarks(screen, result)
+    what = "came out as before" if result.ok else "did not come out as before"
+    screen.line(verdict("SAME" if result.ok else "DIFFERS"), f" {short(result.commit_sha)} {what}.")
+    directory_line(screen, result)
+
+
+def new_configuration(screen: Screen, result: "InitResult") -> None:
+    screen.line(f"Wrote {near(result.path)} ({result.kind} project).")
+    for note in result.notes:
+        screen.line("  ", note)
+    screen.next("commit evidence.toml, then run evidence run --scenario test")
+
+
+def diagnosis(screen: Screen, result: "DoctorResult") -> None:
+    names = ", ".join(result.scenarios)
+    if result.ok:
+        screen.line(verdict("OK"), f" Nothing that can be seen without running keeps {names} from VERIFIED.")
+    else:
+        screen.line(verdict("UNVERIFIED"), " A run would not be VERIFIED:")
+    remarks(screen, result)
+    if result.ok:
+        screen.next(f"evidence run --scenario {result.scenarios[0]}")
+
+
+def pruning(screen: Screen, result: "PruneResult") -> None:
+    for path in result.removed:
+        screen.line("  ", near(path))
+    amount = f"{counted(len(result.removed), 'bundle')} ({result.bytes / 2**20:.1f} MiB)"
+    screen.line(
+        f"Would remove {amount} and keep {result.kept}."
+        if result.dry_run
+        else f"Removed {amount}; kept {result.kept}."
+    )
+    if result.dry_run and result.removed:
+        screen.next("add --yes to remove them")

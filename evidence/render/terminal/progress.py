@@ -1,0 +1,47 @@
+"""A batch's progress: a bar on a terminal, plain lines elsewhere."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+from evidence.model.outcome import Summary
+from evidence.render.terminal.record import headline
+from evidence.render.terminal.screen import Screen, wants_colour
+
+Report = Callable[[int, int, Summary | None], None]
+
+
+@contextmanager
+def batch_progress(stream: TextIO) -> Iterator[Report]:
+    if stream.isatty() and os.environ.get("TERM") != "dumb":
+        with _bar(stream) as report:
+            yield report
+        return
+
+    def line(done: int, total: int, run: Summary | None) -> None:
+        if run:
+            with suppress(OSError):  # Nobody is watching any more; the batch goes on.
+                headline(Screen(stream), run, [f"[{done}/{total}] "])
+
+    yield line
+
+
+@contextmanager
+def _bar(stream: TextIO) -> Iterator[Report]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(file=stream, color_system="auto" if wants_colour(stream) else None)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task, not_passing = bar.add_task("", total=None), 0
+
+        def advance(done: int, total: int, run: Summary | None) -> None:
+            nonlocal not_passing
+            not_passing += bool(run and run.result != "PASS")
+            bar.update(
+                task, completed=done, total=total, description=f"{not_passing} not passing", refresh=True
+            )
+
+        yield advance

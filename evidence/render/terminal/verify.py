@@ -1,0 +1,86 @@
+"""Terminal views of validation, pins and the gate."""
+
+from typing import TYPE_CHECKING
+
+from evidence.model.findings import Finding
+from evidence.render.terminal.record import headline, remarks
+from evidence.render.terminal.screen import Screen, dim, near, verdict
+from evidence.render.text import counted, counts, movement, short
+
+if TYPE_CHECKING:
+    from evidence.commands.pin import PinResult
+    from evidence.verify.gate import CapabilityStatus, GateResult
+    from evidence.verify.validate import ValidationResult
+
+
+def validation(screen: Screen, result: "ValidationResult") -> None:
+    for bundle in result.bundles:
+        word = "VALID" if bundle.ok else "REFUSED" if bundle.summary else "INVALID"
+        pinned = dim(f"  (pin of {bundle.capability})") if bundle.capability else ""
+        screen.line(verdict(word), " ", near(bundle.path), pinned)
+        if bundle.summary:
+            headline(screen, bundle.summary, ["  "])
+        remarks(screen, bundle, bundle.path)
+    if not result.bundles:
+        remarks(screen, result)
+    elif len(result.bundles) > 1:
+        screen.line(
+            f"{sum(b.ok for b in result.bundles)} of {counted(len(result.bundles), 'bundle')} accepted"
+        )
+
+
+def pin(screen: Screen, result: "PinResult") -> None:
+    headline(screen, result, [verdict("PINNED"), f" {result.capability}: "])
+    screen.table([(move.name, movement(move)) for move in result.metrics[:50]], indent="  ")
+    remarks(screen, result)
+    screen.next("commit the pin, then run evidence gate")
+    screen.line(result.git_add)
+    screen.variable("PINNED_BASELINE", result.path)
+
+
+def standing(row: "CapabilityStatus") -> str:
+    """One word for a capability's row."""
+    if not row.ok:
+        return "BLOCKED" if row.gated else "optional"
+    return "STALE" if any(found.code == "stale" for found in row.warnings) else "OK"
+
+
+def pin_in_brief(row: "CapabilityStatus") -> str:
+    if (pinned := row.pin) is None:
+        return "no pin" if any(found.code == "not_pinned" for found in row.findings) else "damaged pin"
+    return f"{pinned.result} {pinned.evidence_state} at {short(pinned.commit_sha)}: {counts(pinned)}"
+
+
+def decision(result: "GateResult") -> str:
+    """What follows OPEN or CLOSED."""
+    gated = [row for row in result.capabilities if row.gated]
+    proven = sum(standing(row) == "OK" for row in gated)
+    caution = "" if result.release_decision else " This is not a release decision (--allow-stale)."
+    return f"for {short(result.commit_sha)}: {proven} of {len(gated)} gated capabilities proven.{caution}"
+
+
+def general(result: "GateResult") -> tuple[list[Finding], list[Finding]]:
+    """The findings and warnings that belong to no row. They come first in each list."""
+    gated = [row for row in result.capabilities if row.gated]
+    findings = result.findings[: len(result.findings) - sum(len(row.findings) for row in gated)]
+    warnings = result.warnings[: len(result.warnings) - sum(len(row.warnings) for row in gated)]
+    return list(findings), [found for found in warnings if found.code != "not_a_release_decision"]
+
+
+def gate(screen: Screen, result: "GateResult") -> None:
+    width = max((len(row.capability) for row in result.capabilities), default=0)
+    for row in result.capabilities:
+        word, known = standing(row), row.pin.path if row.pin else ""
+        screen.line(
+            verdict(word), " " * (9 - len(word)), row.capability.ljust(width), "  ", pin_in_brief(row)
+        )
+        if row.gated:
+            remarks(screen, row, known)
+        elif row.pin and row.findings:
+            screen.line(dim("  " + ", ".join(dict.fromkeys(found.code for found in row.findings))))
+        if row.cure and row.gated:
+            screen.line(dim("  Cure: "), row.cure)
+    findings, warnings = general(result)
+    screen.findings(findings, indent="")
+    screen.findings(warnings, warn=True, indent="")
+    screen.line("Gate ", verdict("OPEN" if result.ok else "CLOSED"), " ", decision(result))

@@ -1,0 +1,1 @@
+"""Writes a commit, or the working tree, to a folder."""

@@ -1,1 +1,0 @@
-"""Git facts, digests and snapshots. The only importer of GitPython."""

@@ -1,0 +1,1 @@
+"""Gathers the facts for `validate` and `gate`. It imports nothing that records or writes."""

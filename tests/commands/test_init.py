@@ -1,0 +1,193 @@
+import json
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from evidence.commands.init import init
+from evidence.model.config_file import parse_config
+from evidence.model.errors import UsageError
+
+
+def package(test, **keys):
+    return json.dumps({"scripts": {"test": test}} | keys)
+
+
+def initialise(repo, files, folder="."):
+    """The result, and the scenario from a file that the configuration's parser accepts."""
+    repo.write(files)
+    result = init(repo.path / folder)
+    data = Path(result.path).read_bytes()
+    parse_config(data)
+    config = tomllib.loads(data.decode())
+    assert config["capabilities"]["tests"]["scenario"] == "test"
+    return result, config["scenarios"]["test"]
+
+
+def command(scenario):
+    return " ".join(scenario.get("steps", [scenario])[-1]["command"])
+
+
+UV = {"uv.lock": "", "pyproject.toml": "[dependency-groups]\ndev = ['pytest>=8']"}
+GRADLE = "--no-daemon --no-build-cache --console=plain test"
+
+
+@pytest.mark.parametrize(
+    ("files", "kind", "words"),
+    [
+        ({"pyproject.toml": "not toml ["}, "pytest", "-m pytest --junitxml={out}/junit.xml"),
+        ({"tests/test_a.py": ""}, "pytest", "-m pytest"),
+        ({"setup.py": "", "shop/tests.py": ""}, "pytest", "-o python_files=test*.py"),
+        (UV, "uv", "uv run --locked python -m pytest"),
+        (
+            UV | {".venv/pyvenv.cfg": "", ".venv/lib/python3/site-packages/pytest/a": ""},
+            "pytest",
+            "-m pytest",
+        ),
+        (UV | {".gitignore": "uv.lock"}, "uv", "uv run python"),
+        (UV | {"pyproject.toml": "project.optional-dependencies.t = ['pytest']"}, "uv", "--extra t python"),
+        (UV | {"pyproject.toml": "dependency-groups.test = ['pytest']"}, "uv", "--group test python"),
+        (UV | {"pyproject.toml": "project = 3"}, "uv", "--with pytest python"),
+        (
+            {"package.json": package("eslint . && jest")},
+            "jest",
+            "npm test -- --ci --json --outputFile={out}/",
+        ),
+        ({"package.json": package("jest && eslint .")}, "jest", "npm exec --no -- jest --ci"),
+        ({"package.json": package("", devDependencies={"jest": "*"})}, "jest", "npm exec --no -- jest"),
+        ({"package.json": package("jest"), "yarn.lock": ""}, "jest", "yarn test --ci"),
+        ({"package.json": package("vitest"), "pnpm-lock.yaml": ""}, "vitest", "pnpm test --run --reporter"),
+        ({"package.json": package("vitest --run")}, "vitest", "npm test -- --reporter=default"),
+        ({"package.json": package("node --test test/")}, "node", "npm test"),
+        ({"Cargo.toml": "[workspace]", "Cargo.lock": ""}, "cargo", "--no-fail-fast --workspace --locked"),
+        ({"go.mod": ""}, "go", "go test -count=1 -json ./..."),
+        ({"go.work": "use (\n\t./a // one\n\t.\n)\nuse ./b/c\n"}, "go", "-json ./a/... ./... ./b/c/..."),
+        ({"pom.xml": ""}, "maven", "mvn -B test"),
+        ({"pom.xml": "", "mvnw": "not executable"}, "maven", "sh mvnw -B test"),
+        ({"build.gradle.kts": "", "gradlew": "#!/bin/sh"}, "gradle", f"./gradlew {GRADLE}"),
+        ({"settings.gradle": ""}, "gradle", f"gradle {GRADLE}"),
+    ],
+)
+def test_writes_the_command_for_each_kind_of_project(repo, files, kind, words):
+    result, scenario = initialise(repo, files)
+    assert result.kind == kind
+    assert words in command(scenario)
+    assert scenario["runtime"]
+
+
+@pytest.mark.parametrize("manifest", [package("./run-tests"), "[", "[]", '{"scripts": 3, "workspaces": 4}'])
+def test_an_unknown_project_gets_a_command_that_cannot_pass(repo, manifest):
+    result, scenario = initialise(repo, {"package.json": manifest})
+    assert result.kind == "unknown"
+    assert scenario["command"].endswith("exit 127")
+
+
+def test_the_language_with_most_files_wins_and_the_other_is_mentioned(repo):
+    result, _ = initialise(repo, {"go.mod": "", "tool.go": "", "tox.ini": "", "a.py": "", "b.py": ""})
+    assert result.kind == "pytest"
+    assert any("go tests" in note for note in result.notes)
+
+
+def test_copies_generated_modules_and_no_other_ignored_file(repo):
+    files = {".gitignore": "_version.py\n*.so\nvenv/\nbuild/\nscratch.py", "setup.py": "", "scratch.py": ""}
+    files |= dict.fromkeys(["venv/pyvenv.cfg", "build/a.so", "src/é [1]/__init__.py"], "")
+    files |= dict.fromkeys(["src/é [1]/_version.py", "src/é [1]/_c.cpython-311-darwin.so"], "")
+    result, scenario = initialise(repo, files)
+    assert (scenario["venv"], scenario["copy"]) == (
+        "venv",
+        ["src/é [[]1]/_c.*.so", "src/é [[]1]/_version.py"],
+    )
+    assert any("Install pytest" in note for note in result.notes)
+
+
+def test_uses_python3_where_there_is_no_python(repo, tmp_path, monkeypatch):
+    (tmp_path / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    _, scenario = initialise(repo, {"setup.py": ""})
+    assert (scenario["command"][0], scenario["venv"]) == ("python3", ".venv")
+
+
+def test_says_that_node_modules_is_missing_and_not_ignored(repo):
+    result, scenario = initialise(repo, {"package.json": package("jest", devDependencies={"jest": "*"})})
+    assert scenario["copy"] == ["node_modules"]
+    assert scenario["steps"][0] == {"name": "dependencies", "command": ["npm", "ls"], "setup": True}
+    assert any("npm install" in note for note in result.notes)
+    assert any("node_modules/ to .gitignore" in note for note in result.notes)
+
+
+def test_an_ignored_folder_needs_no_note_before_it_exists(repo):
+    result, _ = initialise(repo, {"Cargo.toml": "", ".gitignore": "/target/"})
+    assert not any(".gitignore" in note for note in result.notes)
+
+
+WORKSPACE = {
+    "package.json": package("npm test --workspaces", workspaces=["packages/*", "!packages/old"]),
+    "package-lock.json": "",
+    "packages/a/package.json": package("jest"),
+    "packages/a/fixture/package.json": package("jest"),
+    "packages/b/package.json": package("node --test"),
+    "packages/old/package.json": package("jest"),
+}
+
+
+def test_each_member_of_a_workspace_gets_a_step(repo):
+    _, scenario = initialise(repo, WORKSPACE)
+    assert [step["name"] for step in scenario["steps"]] == [
+        "dependencies",
+        "test-packages-a",
+        "test-packages-b",
+    ]
+
+
+def test_a_member_copies_the_workspaces_dependencies(repo):
+    _, scenario = initialise(repo, WORKSPACE, "packages/a")
+    assert scenario["copy"] == ["../../node_modules"]
+
+
+@pytest.mark.parametrize(
+    ("start", "root"), [("app/src", "app"), ("docs", "."), ("app/node_modules/dependency", "app")]
+)
+def test_writes_in_the_nearest_project_or_else_at_the_top(repo, start, root):
+    files = dict.fromkeys(
+        ["app/go.mod", "app/src/a.go", "docs/a", "app/node_modules/dependency/setup.py"], ""
+    )
+    result, _ = initialise(repo, files | {".gitignore": "node_modules"}, start)
+    assert Path(result.path) == repo.path.resolve() / root / "evidence.toml"
+
+
+def test_a_project_of_its_own_may_sit_below_another(repo):
+    result, _ = initialise(repo, {"evidence.toml": "", "tool/go.mod": ""}, "tool")
+    assert result.kind == "go"
+
+
+@pytest.mark.parametrize("start", [".", "docs"])
+def test_never_overwrites(repo, start):
+    repo.write({"evidence.toml": "mine", "docs/a": ""})
+    with pytest.raises(UsageError, match="already_exists"):
+        init(repo.path / start)
+    assert [path.read_text() for path in repo.path.rglob("evidence.toml")] == ["mine"]
+
+
+def test_needs_a_repository(tmp_path):
+    with pytest.raises(UsageError, match="not_a_repository"):
+        init(tmp_path)
+
+
+def test_a_project_that_is_installed_with_compiled_code_is_built_first(repo):
+    site = ".venv/lib/python3/site-packages"
+    files = {"setup.py": "", ".gitignore": ".venv", ".venv/pyvenv.cfg": "", f"{site}/pip/a": ""}
+    files[f"{site}/demo-1.dist-info/direct_url.json"] = json.dumps({"url": repo.path.as_uri()})
+    files[f"{site}/demo-1.dist-info/RECORD"] = "demo/fast.cpython-311.so,sha256=x,1\n"
+    build, test = initialise(repo, files)[1]["steps"]
+    assert build["setup"] and test["env"]["PYTHONPATH"] in build["command"]
+
+
+def test_a_projects_own_baselines_folder_is_left_to_it(repo):
+    result, _ = initialise(repo, {"setup.py": "", "baselines/model.py": ""})
+    assert tomllib.loads(Path(result.path).read_text())["paths"] == {"baselines": "evidence-baselines"}
+
+
+def test_ignored_data_in_a_package_is_named(repo):
+    result, _ = initialise(repo, {"setup.py": "", ".gitignore": "*.mo", "a/__init__.py": "", "a/de/a.mo": ""})
+    assert any(note.endswith(": a/de") for note in result.notes)

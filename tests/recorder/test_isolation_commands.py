@@ -1,0 +1,206 @@
+"""How Python is started: by a script, a shell, make or another Python, with the hook or without."""
+
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.recorder.isolation_support import SHOW, Environment, Run, project
+from tests.support import Repo
+
+MAKEFILE = """
+PYTHON ?= python
+all: test
+test:
+\t@$(PYTHON) show.py
+docs:
+\tPYTHONPATH=. $(PYTHON) show.py
+deep: docs
+kept:
+\t@PYTHONPATH=lib:$$PYTHONPATH $(PYTHON) show.py
+"""
+ABOUT = "import abc, sys; print(__name__, sys.argv, sys.path[0], sys.flags.isolated); sys.exit(3)"
+FILES = {
+    "about.py": ABOUT,
+    "show.py": SHOW,
+    "Makefile": MAKEFILE.encode(),
+    "sub/Makefile": b"export PYTHONPATH := lib\ntest:\n\tpython ../show.py\n",
+    "good.sh": '#!/bin/sh\n# PYTHONPATH=src python\nexport PYTHONPATH="a${PYTHONPATH:+:$PYTHONPATH}"\nshow\n',
+    "bad.sh": "#!/usr/bin/env bash\nexport PYTHONPATH=$(pwd)/lib\nif true; then show; fi\n",
+    "package.json": '{"scripts": {"test": "python -E show.py"}}',
+    "custom/sitecustomize.py": "",
+}
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    repo = project(Repo(tmp_path_factory.mktemp("commands") / "repo"), FILES)
+    Environment(repo.path / ".venv").path_style(repo.path).script("show", SHOW)
+    return repo
+
+
+def skip_without_program(command):
+    if command.startswith(("make", "npm")) and not shutil.which(command.split()[0]):
+        pytest.skip("the program is absent")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "show",
+        "{repo}/.venv/bin/show",
+        "{repo}/.venv/bin/python show.py",
+        "PATH=/bin; . {repo}/.venv/bin/activate; python show.py",
+        "PYTHONPATH=lib:$PYTHONPATH show",
+        "PYTHONPATH=lib python -c pass; PYTHONPATH=lib mkdir x; show",
+        "python -I -c 'import sys'; python -IS -c pass; python -E -V >/dev/null; show -I",
+        "./good.sh",
+        "make",
+        "make kept",
+    ],
+)
+def test_commands_that_load_the_snapshot(repo, command):
+    skip_without_program(command)
+    run = Run(repo)
+    run.assert_isolated(run.step(command.format(repo=repo.path)))
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("python -I show.py", "python -I"),
+        ("python -X dev -uEm show", "python -E"),
+        ("timeout 60 python -I -c 'import demo; print(demo.WHERE)'", "python -I"),
+        ('echo "$(python -I show.py)"', "python -I"),
+        ("sh -ec 'python -I show.py'", "python -I"),
+        ("PYTHONPATH=lib show", "PYTHONPATH"),
+        ("PYTHONPATH=custom:$PYTHONPATH show", "PYTHONPATH"),
+        ("unset PYTHONPATH\nshow", "PYTHONPATH"),
+        ("env -u PYTHONPATH show", "PYTHONPATH"),
+        ("env -i {repo}/.venv/bin/show", "PYTHONPATH"),
+        ("./bad.sh", "PYTHONPATH"),
+        ("bash -eo pipefail bad.sh", "PYTHONPATH"),
+        ("make -s deep", "PYTHONPATH"),
+        ("make -s -C sub test", "PYTHONPATH"),
+        ("make PYTHON='python -I'", "python -I"),
+    ],
+)
+def test_commands_that_skip_the_hook(repo, command, cause):
+    skip_without_program(command)
+    run = Run(repo)
+    assert run.step(command.format(repo=repo.path)) == "original"
+    run.assert_leak(cause, "demo in .venv/")
+
+
+def test_npm_scripts_are_read(repo):
+    run = Run(repo)
+    run.isolation.inspect(["npm", "test"], run.env)
+    run.assert_leak("python -E")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "subprocess.run(argv)",
+        "subprocess.run(argv, env={})",
+        "subprocess.run(argv, env={}, close_fds=False)",
+        "subprocess.run(argv, env={**os.environ, 'PYTHONPATH': 'custom'})",
+        "subprocess.run('show', shell=True, env={'PATH': os.environ['PATH']})",
+        "os.environ['PYTHONPATH'] = 'lib'; subprocess.run(['show'])",
+        "os.execve(argv[0], argv, {})",
+        "subprocess.run([argv[0], '-I', 'show.py'])",
+        "subprocess.run([argv[0], '-W', 'ignore', '-Em', 'show'])",
+        "subprocess.run([argv[0], '-Ic', open('show.py').read()], close_fds=False)",
+    ],
+)
+def test_children_load_the_snapshot(repo, start):
+    run = Run(repo)
+    run.assert_isolated(
+        run.python(f"import os, subprocess, sys; argv = [sys.executable, 'show.py']; {start}")
+    )
+
+
+@pytest.mark.parametrize("option", ["-I", "-E"])
+@pytest.mark.parametrize("what", [["about.py"], ["-c", ABOUT], ["-m", "about"]], ids=["file", "c", "m"])
+def test_an_isolated_child_sees_what_it_would_have_seen(repo, option, what):
+    run = Run(repo)
+    argv = ["python", option, *what, "a", "-b"]
+    through_the_hook = run.python(f"import subprocess; exit(subprocess.call({argv}))"), run.status
+    assert run.leaks == []
+    assert through_the_hook == (run.step(argv), run.status)
+
+
+def test_an_isolated_child_that_reads_its_code_from_stdin_is_a_leak(repo):
+    run = Run(repo)
+    run.python("import subprocess, sys; subprocess.run([sys.executable, '-I'], input=b'import demo')")
+    run.assert_leak("python -I, started by a step")
+
+
+def test_unrelated_children_keep_their_environment(repo, tmp_path):
+    argv = [str(Environment(tmp_path / "other").python), "-c", "import os; print('PYTHONPATH' in os.environ)"]
+    run = Run(repo)
+    output = run.python(
+        f"import subprocess; subprocess.run({argv}, env={{}}); subprocess.run('true', env={{}})"
+    )
+    run.assert_isolated(output, "False")
+
+
+def test_a_reused_tox_environment(tmp_path):
+    repo = project(Repo(tmp_path / "repo"))
+    Environment(repo.path / ".venv")
+    reused = Environment(repo.path / ".tox/py").install({"demo/__init__.py": "WHERE = 'installed'"})
+    run = Run(repo)
+    run.assert_isolated(
+        run.python(f"import subprocess; subprocess.run({[str(reused.python), '-c', SHOW]}, env={{}})")
+    )
+
+
+def test_an_installed_script_is_a_leak_once_it_differs(tmp_path):
+    repo = project(
+        Repo(tmp_path / "repo"), {"bin/old": "#!/bin/sh\necho 2\n", "bin/same": "#!/bin/sh\necho 1\n"}
+    )
+    scripts = {f"../../../bin/{name}": "#!/bin/sh\necho 1\n" for name in ("old", "same", "entry")}
+    Environment(repo.path / ".venv").install(scripts, entry_points="[console_scripts]\nentry = demo:main\n")
+    run = Run(repo)
+    run.assert_isolated(run.step("same; entry"), "1\n1")
+    run.step("old")
+    run.assert_leak("command old", "installed copy of demo")
+
+
+PIECES = [
+    *"'\"\\$(){}=;&|#\n -/~\0",
+    "env",
+    "make",
+    "-C",
+    "-u",
+    "sh -c",
+    "cd",
+    "PYTHONPATH",
+    "python",
+    "-I",
+    "npm",
+]
+
+
+def test_any_text_can_be_inspected(repo):
+    run = Run(repo)
+
+    @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=14))
+    @settings(max_examples=300)
+    def check(pieces):
+        for command in ("".join(pieces), " ".join(pieces), pieces):
+            run.isolation.inspect(command, run.env)
+        assert all("\n" not in leak for leak in run.leaks)
+
+    check()
+
+
+def test_scripts_that_call_themselves(tmp_path):
+    files = {
+        "loop.sh": "#!/bin/sh\n./loop.sh; ./loop.sh; make\n",
+        "Makefile": b"include Makefile\nA=$(A)$(A)\na: a\n\tmake $(A)",
+    }
+    run = Run(project(Repo(tmp_path / "repo"), files))
+    run.isolation.inspect("./loop.sh", run.env)
+    assert run.leaks == []

@@ -1,0 +1,183 @@
+"""Ways back into the checkout that any language has: variables, PATH, arguments and links."""
+
+import os
+
+import pytest
+
+from evidence.recorder.isolation.commands import path_leaks
+from evidence.recorder.isolation.environment import Variables
+from evidence.recorder.isolation.hook.paths import Places
+from evidence.recorder.isolation.isolation import Isolation
+from evidence.recorder.isolation.shell import Reader
+from tests.recorder.isolation_support import IGNORED, Run
+
+TOOL = "#!/bin/sh\necho original\n"
+
+
+@pytest.fixture
+def repo(repo):
+    repo.commit({".gitignore": IGNORED + "data/\n.tools/\n", "bin/tool": TOOL, "lib/code.js": "original"})
+    return repo
+
+
+def on_path(*folders):
+    return os.pathsep.join([*map(str, folders), os.defpath])
+
+
+def test_a_project_without_python_gets_only_a_ceiling(repo):
+    run = Run(repo)
+    assert set(run.env) == {"PATH", "HOME", "EVIDENCE_OUT", "GIT_CEILING_DIRECTORIES"}
+    assert run.env["GIT_CEILING_DIRECTORIES"] == str(run.snapshot.parent)
+    assert run.env["PATH"] == os.defpath
+
+
+def test_no_commit(repo, tmp_path):
+    for name in ("snapshot", "scratch"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "snapshot/new.py").touch()
+    isolation = Isolation(repo.path, tmp_path / "snapshot", "", tmp_path / "scratch", (), ())
+    assert "PYTHONPATH" in isolation.environment({}, None)
+
+
+def test_variables_are_repointed(repo, tmp_path):
+    (tmp_path / "alias").symlink_to(repo.path)
+    repo.write({"data/big": ""})
+    run = Run(
+        repo,
+        PATH=on_path(repo.path / "bin"),
+        NODE_PATH=f"/elsewhere:{tmp_path}/alias/lib",
+        CFLAGS=f"-O2 -I{repo.path}/lib/ -I{repo.path}-other/lib",
+        DATA=f"{repo.path}/data",
+    )
+    run.assert_isolated(run.step("tool"))
+    assert run.env["NODE_PATH"] == f"/elsewhere:{run.snapshot}/lib"
+    assert run.env["CFLAGS"] == f"-O2 -I{run.snapshot}/lib/ -I{repo.path}-other/lib"
+    assert run.env["DATA"] == f"{repo.path}/data"
+
+
+def test_a_variable_that_names_build_output_is_a_leak(repo):
+    repo.write({"build/server": TOOL})
+    Run(repo, SERVER=f"{repo.path}/build/server").assert_leak("variable SERVER", "build/server")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["{}/bin/tool", "cd {} && true", "node --require={}/lib/code.js", "X=a:{}/lib true", "{}/build/server"],
+)
+def test_an_absolute_path_in_a_command_is_a_leak(repo, command):
+    repo.write({"build/server": TOOL})
+    run = Run(repo)
+    run.isolation.inspect(command.format(repo.path), run.env)
+    run.assert_leak("in the checkout")
+
+
+def test_paths_that_are_not_code(repo):
+    repo.write({"data/big": "", ".tools/lint": TOOL})
+    run = Run(repo)
+    command = "cat {0}/data/big >{0}/data/new; {0}/.tools/lint; echo {0} http://host{0} >/dev/null"
+    run.assert_isolated(run.step(command.format(repo.path)), "original")
+
+
+@pytest.mark.parametrize("command", ["tool", "echo tool | xargs -I% env %"])
+def test_a_link_on_path_is_a_leak_only_when_it_runs(repo, tmp_path, command):
+    (tmp_path / "local").mkdir()
+    (tmp_path / "local/tool").symlink_to(repo.path / "bin/tool")
+    run = Run(repo, PATH=on_path(tmp_path / "local"))
+    run.assert_isolated(run.step("bin/tool"))
+    assert run.step(command) == "original"
+    run.assert_leak("command tool on PATH", "bin/tool")
+
+
+def test_build_output_on_path_is_a_leak_unless_a_step_builds_it(repo):
+    repo.write({"build/server": TOOL})
+    run = Run(repo, PATH=on_path(repo.path / "build"))
+    run.step("server")
+    run.assert_leak("command server", "build it in a step")
+    run = Run(repo, PATH=on_path(repo.path / "build"))
+    run.assert_isolated(run.step("mkdir build; cp bin/tool build/server; server"))
+
+
+def test_the_repository_is_the_home_folder(repo, monkeypatch):
+    monkeypatch.setenv("HOME", str(repo.path))
+    repo.commit({".local/bin/mine": TOOL})
+    repo.write(dict.fromkeys((".local/bin/a", ".cargo/bin/b", "go/bin/c"), TOOL))
+    run = Run(repo, PATH=on_path(*(repo.path / name / "bin" for name in (".local", ".cargo", "go"))))
+    run.assert_isolated(run.step("mine; a; b; c").split(), ["snapshot", *["original"] * 3])
+    assert run.env["HOME"] == str(repo.path)
+
+
+def test_the_repository_is_slash_app(tmp_path):
+    places = Places("/app", str(tmp_path), "", str(tmp_path / "scratch"), "/root", {})
+
+    def leaks(command):
+        calls = Reader(places.snapshot).text(command, {"PWD": places.snapshot})
+        return [leak for call in calls for leak in path_leaks(places, call)]
+
+    assert not leaks("curl localhost:80/app /app/login ./app /apple; docker run -v $PWD:/app -w /app x")
+    assert leaks("cd /app")
+    variables = Variables(places, pytest.fail)
+    assert variables.repoint("BASE_URL", "/app") == "/app"
+    assert variables.repoint("PYTHONPATH", "/app") == places.snapshot
+
+
+def test_a_committed_link_into_the_checkout_is_a_leak(repo):
+    (repo.path / "relative").symlink_to("lib")
+    (repo.path / "system").symlink_to("/bin/sh")
+    (repo.path / "loop").symlink_to("loop")
+    repo.commit()
+    assert Run(repo).leaks == []
+    (repo.path / "lib/absolute").symlink_to(repo.path / "lib/code.js")
+    repo.commit()
+    Run(repo).assert_leak("link lib/absolute", "lib/code.js")
+
+
+@pytest.fixture
+def workspaces(repo):
+    repo.commit({"package.json": '{"name": "top"}', "packages/a/package.json": '{"name": "@x/a"}'})
+    repo.commit({"packages/a/index.js": "original"})
+    (repo.path / "node_modules/@x").mkdir(parents=True)
+    return repo
+
+
+def test_workspace_links(workspaces):
+    link = workspaces.path / "node_modules/@x/a"
+    link.symlink_to("../../packages/a")
+    assert Run(workspaces, copy=["node_modules"]).leaks == []
+    link.unlink()
+    link.symlink_to(workspaces.path / "packages/a")
+    Run(workspaces, copy=["node_modules"]).assert_leak("link node_modules/@x/a")
+
+
+def test_a_linked_node_modules_is_a_leak(workspaces):
+    (workspaces.path / "lib/node_modules").symlink_to(workspaces.path / "node_modules")
+    Run(workspaces, copy=["lib/node_modules"]).assert_leak("link lib/node_modules")
+
+
+def test_npm_link_in_a_step_is_a_leak(workspaces, tmp_path):
+    (tmp_path / "global").symlink_to(workspaces.path / "packages/a")
+    run = Run(workspaces)
+    (run.root / "node_modules").mkdir()
+    (run.root / "node_modules/a").symlink_to(tmp_path / "global")
+    run.assert_leak("link node_modules/a")
+
+
+def test_a_copy_of_a_workspace_is_a_leak_once_it_differs(workspaces):
+    workspaces.write({"node_modules/@x/a/index.js": "snapshot"})
+    assert Run(workspaces, copy=["node_modules"]).leaks == []
+    workspaces.write({"node_modules/@x/a/index.js": "old"})
+    Run(workspaces, copy=["node_modules"]).assert_leak("node_modules/@x/a is an installed copy")
+
+
+def test_a_published_release_of_the_project_is_a_leak_only_if_the_project_imports_it(workspaces):
+    workspaces.write({"node_modules/top/index.js": "old"})
+    assert Run(workspaces, copy=["node_modules"]).leaks == []
+    workspaces.commit({"test.js": "const top = require('top')"})
+    Run(workspaces, copy=["node_modules"]).assert_leak("node_modules/top")
+
+
+def test_node_path_to_the_checkouts_workspace_links_is_a_leak(workspaces):
+    node_path = str(workspaces.path / "node_modules")
+    assert Run(workspaces, NODE_PATH=node_path).leaks == []
+    (workspaces.path / "node_modules/@x/a").symlink_to("../../packages/a")
+    Run(workspaces, NODE_PATH=node_path).assert_leak("node_modules/@x/a", "packages/a")
+    assert Run(workspaces, copy=["node_modules"], NODE_PATH=node_path).leaks == []

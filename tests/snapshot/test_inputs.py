@@ -1,0 +1,101 @@
+import hashlib
+import os
+
+import pytest
+
+from evidence.git.inputs import changed_inputs, select_inputs
+from evidence.git.repository import Repository
+from evidence.model.errors import UsageError
+from evidence.model.layout import OwnOutputs, new_run_id
+
+FILES = ["app/a.py", "app/docs/b.md", "app/src/c.py", "app/src-x/[d].txt", "lib/e.py"]
+
+
+@pytest.fixture
+def select(repo):
+    repo.commit(dict.fromkeys([*FILES, "app/evidence.toml", "app/baselines/index.tsv"], ""))
+    repository = Repository.open(repo.path / "app")
+    own = OwnOutputs("app/artifacts", "app/baselines", "app/MATRIX.md")
+    return lambda *groups: select_inputs(repository, repository.head(), groups, own)
+
+
+@pytest.mark.parametrize(
+    ("group", "numbers"),
+    [
+        ([":/"], [0, 1, 2, 3, 4]),
+        (["."], [0, 1, 2, 3]),
+        (["src"], [2]),
+        (["src/", "./a.py"], [0, 2]),
+        (["*.py"], [0, 2]),
+        ([":(glob)*.py"], [0]),
+        ([":/*.py"], [0, 2, 4]),
+        (["../lib", ":/app/docs"], [1, 4]),
+        ([":(icase)SRC"], [2]),
+        ([":(literal)src-x/[d].txt"], [3]),
+        ([":/", ":!docs", ":^*.txt"], [0, 2, 4]),
+        ([":!docs"], [0, 2, 3, 4]),
+        ([":!/lib", ":(exclude,glob)**/*.py", ":!absent"], [1, 3]),
+    ],
+)
+def test_pathspecs_start_at_the_project_root(select, group, numbers, monkeypatch):
+    monkeypatch.setenv("GIT_LITERAL_PATHSPECS", "1")
+    assert set(select(group).entries) == {FILES[number] for number in numbers}
+
+
+def test_one_parts_exclusion_does_not_narrow_another(select):
+    assert select([":!docs"], ["docs"]) == select([":/"])
+
+
+@pytest.mark.parametrize(
+    "group",
+    [
+        [".", "scr"],
+        ["a.py/"],
+        ["sr"],
+        ["*.rs"],
+        [":(nonsense)src"],
+        [":(glob"],
+        [":!../../outside"],
+        ["../../outside"],
+        [":(attr:text)src"],
+        ["src", ":!*.py"],
+        ["evidence.toml"],
+        [""],
+    ],
+    ids=str,
+)
+def test_a_pathspec_that_selects_nothing_is_named(select, group):
+    with pytest.raises(UsageError, match="bad_config") as caught:
+        select(group)
+    assert f"`{group[-1]}`" in str(caught.value)
+
+
+def test_the_default_may_be_empty(repo, own):
+    commit = repo.commit({"evidence.toml": ""})
+    inputs = select_inputs(Repository.open(repo.path), commit, [[":/"]], own)
+    assert (inputs.entries, inputs.sha256) == ({}, hashlib.sha256().hexdigest())
+
+
+def test_the_digest_is_of_records_in_byte_order_with_gitlinks(repo, own):
+    repo.commit({"a": ""})
+    blob, names = repo.git("rev-parse", "HEAD:a"), [b"a", b"b-c", b"b/c", b"\xf0\x9f\x98\x80", b"\xff"]
+    for name in names:
+        repo.git("update-index", "--add", "--cacheinfo", f"100644,{blob},{os.fsdecode(name)}")
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},A")
+    repo.git("commit", "-qm", "odd names")
+    repo.git("config", "diff.ignoreSubmodules", "all")
+    records = [b"160000 " + b"1" * 40 + b"\tA\0"] + [b"100644 %s\t%s\0" % (blob.encode(), n) for n in names]
+    repository = Repository.open(repo.path)
+    for group in ([":/"], ["*"], ["."]):
+        inputs = select_inputs(repository, repository.head(), [group], own)
+        assert inputs.sha256 == hashlib.sha256(b"".join(records)).hexdigest()
+
+
+def test_a_pin_changes_no_input_but_code_does(repo, select):
+    before = select([":/"])
+    repo.commit({f"app/baselines/tests/{new_run_id()}/LOCKED": "", "app/evidence.toml": "# edited"})
+    assert select([":/"]).sha256 == before.sha256
+    (repo.path / "lib/e.py").unlink()
+    (repo.path / "app/a.py").chmod(0o755)
+    repo.commit({"app/src/c.py": "edited", "evidence.toml": ""})
+    assert changed_inputs(before, select([":/"])) == ["app/a.py", "app/src/c.py", "evidence.toml", "lib/e.py"]
