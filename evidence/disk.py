@@ -47,7 +47,7 @@ def locked(folder: Path, *, wait: bool = True, shared: bool = False) -> Iterator
 
 
 @contextmanager
-def claimed(folder: Path, mode: int = 0o777) -> Iterator[None]:
+def create_and_lock(folder: Path, mode: int = 0o777) -> Iterator[None]:
     """Make the folder if need be, and hold its lock. Another process may remove it between the two."""
     with ExitStack() as stack:
         while True:
@@ -118,7 +118,7 @@ def sweep(parent: Path, prefix: str = STAGING_PREFIX) -> None:
 def scratch_folder(parent: Path, prefix: str, mode: int = 0o777) -> Iterator[Path]:
     """A new folder, locked while in use, and removed afterwards unless it was renamed or marked."""
     sweep(parent, prefix)
-    with claimed(folder := _scratch_path(parent, prefix), mode):
+    with create_and_lock(folder := _scratch_path(parent, prefix), mode):
         try:
             yield folder
         finally:

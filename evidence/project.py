@@ -10,7 +10,7 @@ from evidence.model.config_file import parse_config
 from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE, is_run_id
 from evidence.model.limits import LIMITS
-from evidence.model.parsed_config import Registry
+from evidence.model.parsed_config import ParsedConfig
 from evidence.store.artifacts import Artifacts
 from evidence.store.baselines import Baselines
 
@@ -26,8 +26,8 @@ class Project:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._parsed: dict[bytes, Registry] = {}
-        self._committed: dict[str, Registry] = {}
+        self._by_content: dict[bytes, ParsedConfig] = {}
+        self._committed: dict[str, ParsedConfig] = {}
         self._held: dict[str, bool] = {}
 
     @classmethod
@@ -48,18 +48,18 @@ class Project:
             "config_missing", f"there is no {CONFIG_FILE} here or above", Path(folder).resolve()
         )
 
-    def _parse(self, data: bytes) -> Registry:
-        if data not in self._parsed:
-            self._parsed[data] = parse_config(data)
-        return self._parsed[data]
+    def _parse(self, data: bytes) -> ParsedConfig:
+        if data not in self._by_content:
+            self._by_content[data] = parse_config(data)
+        return self._by_content[data]
 
     @cached_property
-    def registry(self) -> Registry:
+    def parsed(self) -> ParsedConfig:
         """evidence.toml as it is on disk."""
         with open(self.root / CONFIG_FILE, "rb") as file:
             return self._parse(file.read(LIMITS.document_bytes + 1))
 
-    def registry_at(self, commit: str) -> Registry:
+    def config_at(self, commit: str) -> ParsedConfig:
         if commit not in self._committed:
             data = self.repository.read_file(commit, self.repository.prefix + CONFIG_FILE)
             if data is None:
@@ -77,12 +77,12 @@ class Project:
             )
         return self._held[commit]
 
-    def inputs_of(self, registry: Registry, scenario: str, commit: str) -> "Inputs":
+    def inputs_of(self, parsed: ParsedConfig, scenario: str, commit: str) -> "Inputs":
         """The files of `commit` that a scenario's `inputs` select."""
         from evidence.git.inputs import select_inputs
 
-        groups = [part.inputs for part in registry.scenarios(scenario).values()]
-        own = registry.config.paths.own_outputs(self.repository.prefix)
+        groups = [part.inputs for part in parsed.scenarios(scenario).values()]
+        own = parsed.config.paths.own_outputs(self.repository.prefix)
         return select_inputs(self.repository, commit, groups, own)
 
     @cached_property
@@ -100,11 +100,11 @@ class Project:
 
     @property
     def artifacts(self) -> Artifacts:
-        return Artifacts(self.root / self.registry.config.paths.artifacts)
+        return Artifacts(self.root / self.parsed.config.paths.artifacts)
 
     @property
     def baselines(self) -> Baselines:
-        return Baselines(self.root, self.registry.config.paths.baselines)
+        return Baselines(self.root, self.parsed.config.paths.baselines)
 
 
 def _starts_another_repository(folder: Path) -> bool:
@@ -124,7 +124,7 @@ def locate(project: Project | None, name: AnyPath) -> Path:
     if project and not is_bundle:
         if is_run_id(text) and (found := project.artifacts.find(text) or project.baselines.find(text)):
             return found
-        if text in project.registry.config.capabilities:
+        if text in project.parsed.config.capabilities:
             return project.baselines.pinned_for(text)
     if not exists:
         raise UsageError.of("not_found", "there is no such path, run id or capability", text)

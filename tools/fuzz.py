@@ -23,7 +23,7 @@ import zstandard
 
 with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["evidence", "tomllib"]):
     from evidence.bundle.check import inspect_bundle
-    from evidence.bundle.files import Entry, Folder
+    from evidence.bundle.files import FileEntry, Folder
     from evidence.bundle.keys import load_public_keys
     from evidence.bundle.open import inspected
     from evidence.bundle.signatures import check_signatures
@@ -33,7 +33,7 @@ with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["eviden
     from evidence.model.scenario import ResultSpec
     from evidence.readers import tap  # noqa: F401 - loaded lazily otherwise, and so not instrumented
     from evidence.readers.results import read_results
-    from evidence.rules.capability import caveats, objections, shortfalls
+    from evidence.rules.capability import hard_failures, pin_warnings, waivable_failures
     from evidence.store import pack  # noqa: F401
     from evidence.store.baselines import parse_index
 
@@ -136,7 +136,7 @@ class Resealed:
         files[layout.LOCK] = files[layout.LOCK].replace(old, new)
 
     def entries(self):
-        return {name: Entry("file", len(data)) for name, data in self._files.items()}
+        return {name: FileEntry("file", len(data)) for name, data in self._files.items()}
 
     def open(self, name):
         return io.BytesIO(self._files[name])
@@ -173,7 +173,11 @@ class Targets:
             assert inspection.findings or check(contents[name], data)
             # The gate judges a record even where there are findings.
             for capability in self._capabilities if (record := inspection.record) else ():
-                objections(capability, record, "strict"), shortfalls(capability, record), caveats(record)
+                (
+                    hard_failures(capability, record, "strict"),
+                    waivable_failures(capability, record),
+                    pin_warnings(record),
+                )
 
         return [contents[name]], attempt
 
@@ -215,7 +219,9 @@ class Targets:
     def _try_pack(self, data):
         (path := self._folder / "attempt").write_bytes(data)
         with inspected(path) as bundle:
-            assert bundle.findings or bundle.digests in [member.digests for member in self._batch.family()]
+            assert bundle.findings or bundle.digests in [
+                member.digests for member in self._batch.with_children()
+            ]
 
     def pack_zstd(self):
         seed = (self._folder / "pack").read_bytes()

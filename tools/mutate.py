@@ -38,10 +38,9 @@ VALIDATOR = [
 # Functions and statements that refuse something, but that no vector can single out.
 NO_VECTOR = {
     "write_pack": "writes",
-    "add_envelopes": "writes",
     "Worker.put": "writes",
     "Worker.finish": "writes",
-    "Inspection.sound": "passes findings on to other commands",
+    "BundleCheck.require_valid": "passes findings on to other commands",
     "open_regular": "guards against a file that is swapped while it is checked",
     "io_failed": "needs a failing disk",
     "bad_usage": "is about the call, not the bundle",

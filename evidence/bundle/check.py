@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from evidence.bundle.check_run import Contents, inspect_run
+from evidence.bundle.check_run import RunChecker, inspect_run
 from evidence.bundle.files import BundleFiles
 from evidence.bundle.parse import parse_manifest, parse_pairs, parse_tests
 from evidence.bundle.seal import SealedFiles
@@ -19,37 +19,37 @@ from evidence.rules.consistency import batch_against_runs, plan_against_slots, s
 
 
 @dataclass
-class Inspection:
+class BundleCheck:
     """What was found. The record may be trusted only if there are no findings."""
 
     files: BundleFiles
     findings: list[Finding]
     manifest: RunManifest | BatchManifest | None = None
     record: Record | None = None
-    children: list["Inspection"] = field(default_factory=list)
+    children: list["BundleCheck"] = field(default_factory=list)
     digests: dict[str, str] = field(default_factory=dict)
 
-    def sound(self) -> Record:
+    def require_valid(self) -> Record:
         """The record of an undamaged bundle. Raises a Refusal for any other."""
         if self.findings or self.record is None:
             raise Refusal(self.findings)
         return self.record
 
-    def family(self) -> list["Inspection"]:
+    def with_children(self) -> list["BundleCheck"]:
         """A batch's children, then the bundle itself."""
         return [*self.children, self]
 
     def tests(self) -> Iterator[CaseRow]:
         """The tests of a sound run, or of each run of a sound batch."""
-        for run in self.children if isinstance(self.sound(), Batch) else [self]:
+        for run in self.children if isinstance(self.require_valid(), Batch) else [self]:
             with run.files.open(layout.TESTS) as stream:
                 yield from parse_tests(stream)
 
 
-def inspect_bundle(files: BundleFiles, *, clean: Collection[str] = (), as_child: bool = False) -> Inspection:
+def inspect_bundle(files: BundleFiles, *, clean: Collection[str] = (), as_child: bool = False) -> BundleCheck:
     """`clean` names files that their own recorder has just scanned without a match."""
     sealed = SealedFiles(files)
-    inspection = Inspection(files, sealed.findings, digests=sealed.digests)
+    inspection = BundleCheck(files, sealed.findings, digests=sealed.digests)
     with sealed.reporting(""):
         sealed.verify()
         # The manifest says which format the other files have, so without it they are not read.
@@ -59,17 +59,17 @@ def inspect_bundle(files: BundleFiles, *, clean: Collection[str] = (), as_child:
             if sealed.lock and sealed.lock.sealed_at_utc != manifest.finished_at_utc:
                 sealed.report("lock_mismatch", layout.LOCK, "its time is not the manifest's finished_at_utc")
             if isinstance(manifest, RunManifest):
-                inspection.record = inspect_run(Contents(sealed), manifest, pairs, clean)
+                inspection.record = inspect_run(RunChecker(sealed), manifest, pairs, clean)
             elif as_child:
                 raise Refusal.of("contradiction", "a batch names it as one of its runs, but it is a batch")
             else:
-                inspection.record = _inspect_batch(Contents(sealed), manifest, pairs, inspection.children)
+                inspection.record = _inspect_batch(RunChecker(sealed), manifest, pairs, inspection.children)
     assert inspection.record or inspection.findings, "a bundle that could not be parsed must have a finding"
     return inspection
 
 
 def _inspect_child(
-    contents: Contents, manifest: BatchManifest, row: SlotRow, children: list[Inspection]
+    contents: RunChecker, manifest: BatchManifest, row: SlotRow, children: list[BundleCheck]
 ) -> Run | None:
     sealed = contents.sealed
     if (files := sealed.files.child(row.run_id)) is None:
@@ -87,7 +87,7 @@ def _inspect_child(
 
 
 def _inspect_batch(
-    contents: Contents, manifest: BatchManifest, pairs: Mapping[str, str], children: list[Inspection]
+    contents: RunChecker, manifest: BatchManifest, pairs: Mapping[str, str], children: list[BundleCheck]
 ) -> Batch | None:
     sealed = contents.sealed
     slots = contents.table(layout.RUNS, SlotRow)

@@ -23,7 +23,7 @@ _FREE_COLUMNS = {layout.RESULTS: ["detail"], layout.METRICS: ["name", "unit"], l
 _TEXTS_AT_A_TIME = 1000
 
 
-class Contents:
+class RunChecker:
     def __init__(self, sealed: SealedFiles) -> None:
         self.sealed = sealed
         self._rescan = Rescan(sealed)
@@ -103,7 +103,7 @@ class Contents:
 
 
 def inspect_run(
-    contents: Contents, manifest: RunManifest, pairs: Mapping[str, str], clean: Collection[str]
+    contents: RunChecker, manifest: RunManifest, pairs: Mapping[str, str], clean: Collection[str]
 ) -> Run | None:
     digests = contents.sealed.digests
     steps = contents.table(layout.RESULTS, StepRow)

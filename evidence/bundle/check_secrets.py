@@ -6,7 +6,7 @@ from typing import Any
 
 from evidence.bundle.logs import log_chunks, log_names
 from evidence.bundle.seal import SealedFiles
-from evidence.bundle.streams import Damaged, TooLong, chunks_of
+from evidence.bundle.streams import CorruptStreamError, TooLong, chunks_of
 from evidence.model import layout
 from evidence.model.bundles import EffectiveConfig, EffectiveStep
 from evidence.model.config import Redaction
@@ -99,6 +99,6 @@ class Rescan:
                 hits = self._scanner.scan(log_chunks(self._sealed.files, name, log_limit))
         except TooLong as error:
             raise Refusal.of("limit_exceeded", str(error)) from None
-        except Damaged as error:
+        except CorruptStreamError as error:
             raise Refusal.of("malformed", str(error)) from None
         self._report(name, hits, with_line=True)

@@ -12,7 +12,7 @@ from evidence.model.limits import LIMITS
 _CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     kind: Literal["file", "symlink", "special"]
     size: int
 
@@ -27,7 +27,7 @@ class BundleFiles(Protocol):
     @property
     def is_staged(self) -> bool: ...
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, FileEntry]:
         """All but folders, by their names below the bundle."""
 
     def open(self, name: str) -> BinaryIO: ...
@@ -76,10 +76,10 @@ class Folder:
         )
         self._publishing = publishing
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, FileEntry]:
         if self.path.is_symlink():
             raise Refusal.of("symlink", "the bundle's folder is a link", self.path)
-        found: dict[str, Entry] = {}
+        found: dict[str, FileEntry] = {}
         folders, seen = [""], 0
         while folders:
             below = folders.pop()
@@ -95,9 +95,9 @@ class Folder:
                     if stat.S_ISDIR(status.st_mode):
                         folders.append(f"{below}{item.name}/")
                     elif stat.S_ISREG(status.st_mode):
-                        found[below + item.name] = Entry("file", status.st_size)
+                        found[below + item.name] = FileEntry("file", status.st_size)
                     else:
-                        found[below + item.name] = Entry("symlink" if item.is_symlink() else "special", 0)
+                        found[below + item.name] = FileEntry("symlink" if item.is_symlink() else "special", 0)
         return dict(sorted(found.items()))
 
     def open(self, name: str) -> BinaryIO:

@@ -12,6 +12,6 @@ def log_names(step: str, present: Container[str]) -> list[str]:
 
 
 def log_chunks(files: BundleFiles, name: str, limit: int = LIMITS.log_bytes) -> Iterator[bytes]:
-    """Raises `Damaged` or `TooLong` for a compressed log that is not whole, or expands past the limit."""
+    """Yield a log, decompressed. Raises `CorruptStreamError` if it is cut off, `TooLong` past the limit."""
     with files.open(name) as stream:
         yield from prefetched(decompress(stream, limit)) if name.endswith(".zst") else chunks_of(stream)

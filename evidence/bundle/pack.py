@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO, NamedTuple
 
-from evidence.bundle.check import Inspection
-from evidence.bundle.files import Entry, is_safe_name
+from evidence.bundle.check import BundleCheck
+from evidence.bundle.files import FileEntry, is_safe_name
 from evidence.bundle.seal import size_limit
-from evidence.bundle.streams import Damaged, TooLong, as_stream, chunks_of, decompress
+from evidence.bundle.streams import CorruptStreamError, TooLong, as_stream, chunks_of, decompress
 from evidence.model import layout
 from evidence.model.errors import Refusal
 from evidence.model.limits import CHUNK, LIMITS
@@ -36,9 +36,9 @@ def _header(name: str, size: int) -> bytes:
     return info.tobuf(tarfile.GNU_FORMAT, "utf-8")
 
 
-def _tar_of(bundle: Inspection) -> Iterator[bytes]:
-    for member in reversed(bundle.family()):
-        run_id = member.sound().manifest.run_id
+def _tar_of(bundle: BundleCheck) -> Iterator[bytes]:
+    for member in reversed(bundle.with_children()):
+        run_id = member.require_valid().manifest.run_id
         for name, entry in member.files.entries().items():
             yield _header(f"{run_id}/{name}", entry.size)
             with member.files.open(name) as stream:
@@ -50,7 +50,7 @@ def _tar_of(bundle: Inspection) -> Iterator[bytes]:
     yield bytes(2 * _BLOCK)
 
 
-def write_pack(bundle: Inspection, output: BinaryIO) -> None:
+def write_pack(bundle: BundleCheck, output: BinaryIO) -> None:
     import zstandard
 
     encoder = zstandard.ZstdCompressor(level=3, write_checksum=True).compressobj()
@@ -59,7 +59,7 @@ def write_pack(bundle: Inspection, output: BinaryIO) -> None:
         expanded += len(chunk)
         output.write(encoder.compress(chunk))
     output.write(encoder.flush())
-    names = [name for member in bundle.family() for name in ("", *member.digests)]
+    names = [name for member in bundle.with_children() for name in ("", *member.digests)]
     if (
         expanded > expansion_limit(output.tell())
         or len(names) > LIMITS.pack_members
@@ -76,14 +76,14 @@ class _Span(NamedTuple):
 
 def _exactly(tar: BinaryIO, size: int) -> bytes:
     if len(data := tar.read(size)) != size:
-        raise Damaged("it is cut off")
+        raise CorruptStreamError("it is cut off")
     return data
 
 
 def _header_of(block: bytes) -> tarfile.TarInfo:
     info = tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape")
     if info.size < 0:
-        raise Damaged("a member has a negative size")
+        raise CorruptStreamError("a member has a negative size")
     return info
 
 
@@ -110,7 +110,7 @@ def _headers(tar: BinaryIO) -> Iterator[tarfile.TarInfo]:
             info.name = name or info.name
         yield info
     if any(padding := tar.read(_MAX_PADDING + 1)):
-        raise Damaged("data follows the end of its archive")
+        raise CorruptStreamError("data follows the end of its archive")
     if len(padding) > _MAX_PADDING:
         raise TooLong(f"more than {_MAX_PADDING} bytes of padding follow its archive")
 
@@ -180,9 +180,9 @@ class PackedBundle:
         """The other bundles in the pack."""
         return self._bundles.keys() - {self.run_id}
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, FileEntry]:
         return {
-            name: Entry("file", span.size)
+            name: FileEntry("file", span.size)
             for name, span in sorted(self._bundles[self.run_id].items())
             if name
         }
@@ -216,7 +216,7 @@ def open_pack(path: Path) -> Iterator[PackedBundle]:
             raise Refusal.of(refusal.findings[0].code, refusal.findings[0].message, path) from None
         except TooLong as error:
             raise Refusal.of("limit_exceeded", str(error), path) from None
-        except (Damaged, tarfile.HeaderError) as error:
+        except (CorruptStreamError, tarfile.HeaderError) as error:
             raise Refusal.of(
                 "malformed", f"not a whole pack: {error}", path, "Fetch or pack it again."
             ) from None

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, TypeVar
 from pydantic import ValidationError
 
 from evidence.model.errors import Refusal
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest, Stored
 from evidence.model.rows import CaseRow
@@ -38,7 +38,7 @@ def _rows(stream: BinaryIO) -> Iterator[list[str]]:
 def _require_unique(keys: Collection[str]) -> None:
     if len(set(keys)) != len(keys):
         repeated = (f"`{key}`" for key, count in Counter(keys).items() if count > 1)
-        raise Refusal.of("duplicate_key", f"{some(repeated)} stands more than once")
+        raise Refusal.of("duplicate_key", f"{join_truncated(repeated)} stands more than once")
 
 
 def parse_pairs(data: bytes) -> dict[str, str]:
@@ -83,7 +83,7 @@ def _table(stream: BinaryIO, columns: Collection[str], most: int, unknown: Unkno
     header = next(rows, [])
     _require_unique(header)
     if absent := [column for column in columns if column not in header]:
-        raise Refusal.of("malformed", f"its header lacks {some(absent)}")
+        raise Refusal.of("malformed", f"its header lacks {join_truncated(absent)}")
     places = [header.index(column) for column in columns]
     others = [place for place in range(len(header)) if place not in places]
     for number, row in enumerate(rows, 1):

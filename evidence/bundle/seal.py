@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import BinaryIO
 
-from evidence.bundle.files import BundleFiles, Entry, is_safe_name
+from evidence.bundle.files import BundleFiles, FileEntry, is_safe_name
 from evidence.bundle.parse import parse_pairs, parse_stored, require_known_schema
 from evidence.bundle.streams import chunks_of
 from evidence.model import layout
@@ -101,7 +101,7 @@ class SealedFiles:
         for name in sorted(usable - self.sealed_names):
             self.report("unexpected_file", name, "it is an extra file, which was not sealed")
 
-    def _is_usable(self, name: str, entry: Entry) -> bool:
+    def _is_usable(self, name: str, entry: FileEntry) -> bool:
         if entry.kind == "symlink":
             self.report("symlink", name, "it is a link")
         elif entry.kind == "special":

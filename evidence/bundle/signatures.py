@@ -8,9 +8,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from evidence.bundle.files import BundleFiles, Folder
+from evidence.bundle.files import BundleFiles
 from evidence.bundle.parse import parse_json
-from evidence.disk import locked, replace_file
 from evidence.model import layout
 from evidence.model.bundles import Batch, Record
 from evidence.model.errors import Refusal
@@ -88,23 +87,9 @@ def envelope(record: Record, key: "PrivateKey") -> bytes:
     return _compact({"payloadType": PAYLOAD_TYPE, "payload": encoded, "signatures": [signature]}) + b"\n"
 
 
-def _lines(data: bytes) -> list[bytes]:
+def envelope_lines(data: bytes) -> list[bytes]:
     lines = (line.removeprefix(BOM_UTF8).strip() for line in io.BytesIO(data))
     return list(dict.fromkeys(filter(None, lines)))
-
-
-def add_envelopes(bundle: Folder, envelopes: bytes) -> None:
-    """Append those that are not there yet. The bundle itself stays untouched."""
-    if not envelopes:
-        return
-    with locked(bundle.path):
-        before = bundle.signatures()
-        lines = _lines(before + b"\n" + envelopes)
-        after = b"".join(line + b"\n" for line in lines)
-        if len(lines) > LIMITS.signatures or len(after) > LIMITS.document_bytes:
-            raise Refusal.of("limit_exceeded", "it can hold no more signatures", bundle.signature_path)
-        if after != before:
-            replace_file(bundle.signature_path, after)
 
 
 def _decode(text: str) -> bytes:
@@ -147,7 +132,7 @@ def check_signatures(files: BundleFiles, record: Record, keys: Sequence["PublicK
     """Empty if a trusted key has signed this very bundle."""
     path = files.label + layout.SIGNATURE_SUFFIX
     try:
-        lines = _lines(files.signatures())
+        lines = envelope_lines(files.signatures())
     except Refusal as refusal:
         return refusal.findings
     if not lines:

@@ -17,7 +17,7 @@ _MAX_WINDOW = 32 * MIB
 _MAX_EMPTY_BLOCKS = 1000
 
 
-class Damaged(ValueError):
+class CorruptStreamError(ValueError):
     """The bytes are not one whole zstd frame."""
 
 
@@ -35,7 +35,7 @@ def _frame_pieces(stream: BinaryIO) -> Iterator[bytes]:
 
     start = stream.read(5)
     if start[:4] != zstandard.FRAME_HEADER:
-        raise Damaged("it is not zstd data")
+        raise CorruptStreamError("it is not zstd data")
     yield start + stream.read(zstandard.frame_header_size(start) - 5)
     last, empty = False, 0
     while not last and len(header := stream.read(3)) == 3:
@@ -61,7 +61,7 @@ def decompress(stream: BinaryIO, limit: int) -> Iterator[bytes]:
     try:
         for piece in _frame_pieces(stream):
             if decoder.eof:
-                raise Damaged("data follows its end")
+                raise CorruptStreamError("data follows its end")
             parts.append(decoder.decompress(piece))
             total += len(parts[-1])
             held += len(parts[-1])
@@ -71,10 +71,10 @@ def decompress(stream: BinaryIO, limit: int) -> Iterator[bytes]:
                 yield b"".join(parts)
                 parts, held = [], 0
     except zstandard.ZstdError as error:
-        raise Damaged(f"its compressed data is damaged ({error})") from None
+        raise CorruptStreamError(f"its compressed data is damaged ({error})") from None
     yield b"".join(parts)
     if not decoder.eof or decoder.unused_data:
-        raise Damaged("data follows its end" if decoder.eof else "it is cut off")
+        raise CorruptStreamError("data follows its end" if decoder.eof else "it is cut off")
 
 
 def prefetched(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -27,11 +27,11 @@ def _bundle_names(project: "Project") -> list[str]:
     return [*(path.name for path in reversed(project.artifacts.bundles())), *project.baselines.index().pins]
 
 
-scenarios = _completing(lambda project: project.registry.config.scenarios)
-capabilities = _completing(lambda project: project.registry.config.capabilities)
+scenarios = _completing(lambda project: project.parsed.config.scenarios)
+capabilities = _completing(lambda project: project.parsed.config.capabilities)
 bundles = _completing(_bundle_names)
-_profiles = _completing(lambda project: ["strict", *project.registry.config.profiles])
-_modes = _completing(lambda project: ["deterministic", *project.registry.config.modes])
+_profiles = _completing(lambda project: ["strict", *project.parsed.config.profiles])
+_modes = _completing(lambda project: ["deterministic", *project.parsed.config.modes])
 
 BUNDLE_HELP = "A bundle's folder or pack, a run id, or a pinned capability."
 

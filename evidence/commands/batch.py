@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from evidence.bundle.check import Inspection
+from evidence.bundle.check import BundleCheck
 from evidence.model.config import Capability
 from evidence.model.errors import EvidenceError, ToolError, UsageError
 from evidence.model.findings import Finding, finding
@@ -122,10 +122,10 @@ class _Slots:
             if last_byte != b"\n":
                 with suppress(OSError):
                     show(b"\n")
-            summary = summarise(recorded.bundle.sound().manifest, recorded.path)
+            summary = summarise(recorded.bundle.require_valid().manifest, recorded.path)
             self.progress(len(self.done), len(self.seeds), summary)
 
-    def breakdown(self, sealed: Inspection | None) -> BaseException:
+    def breakdown(self, sealed: BundleCheck | None) -> BaseException:
         """The first failure, with what became of the runs that had finished."""
         first = self.failures[0]
         causes: list[Finding]
@@ -150,13 +150,13 @@ def batch(
     progress: Progress = lambda *_: None,
 ) -> BatchResult:
     found = Project.find(project)
-    capability = None if request.capability is None else found.registry.capability(request.capability)
+    capability = None if request.capability is None else found.parsed.capability(request.capability)
     request = _from_registry(request, capability) if capability else request
     if request.scenario is None:
         hint = "Pass --scenario ID, or --capability ID of a capability that has one."
         raise UsageError.of("bad_usage", "no scenario was named", hint=hint)
     given = [parse_seed(seed) for seed in request.seeds or ()]
-    plan = make_plan(found.registry, request.scenario, given[0] if given else None, options)
+    plan = make_plan(found.parsed, request.scenario, given[0] if given else None, options)
     seeds, runs = given or [plan.seed], 1 if request.runs is None else request.runs
     shard, shards = _parse_shard(request.shard)
     _check_size(seeds, runs, request.jobs, shards)
@@ -173,7 +173,7 @@ def batch(
             try:
                 sealed = seal_batch(
                     folder,
-                    [run for recorded in slots.done for run in recorded.bundle.sound().runs],
+                    [run for recorded in slots.done for run in recorded.bundle.require_valid().runs],
                     seeds=",".join(seeds),
                     runs=runs,
                     shard=shard,

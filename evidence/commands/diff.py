@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evidence.bundle.check import Inspection
+from evidence.bundle.check import BundleCheck
 from evidence.bundle.open import inspected
 from evidence.model.bundles import Batch, Record
 from evidence.model.errors import EvidenceError
@@ -73,9 +73,11 @@ def _configuration(record: Record) -> dict[str, str]:
     return {name: port.sub("{port}", text) for name, text in _flatten(tree, "")}
 
 
-def _files(bundle: Inspection) -> dict[str, str]:
+def _files(bundle: BundleCheck) -> dict[str, str]:
     attached = {name: digest for name, digest in bundle.digests.items() if name.startswith("attachments/")}
-    return attached | {f"products/{p.name}": p.sha256 for run in bundle.sound().runs for p in run.products}
+    return attached | {
+        f"products/{p.name}": p.sha256 for run in bundle.require_valid().runs for p in run.products
+    }
 
 
 def _steps(record: Record) -> dict[str, str]:
@@ -92,15 +94,15 @@ def _source_files(project: Project | None, manifests: list[Manifest]) -> tuple[s
             return None
     except EvidenceError:
         return None  # Two bundles can be compared without a repository, or git.
-    own = project.registry.config.paths.own_outputs(project.repository.prefix)
+    own = project.parsed.config.paths.own_outputs(project.repository.prefix)
     old, new = map(project.repository.entries, commits)
     return tuple(
         sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path) and path not in own)
     )
 
 
-def compare(project: Project | None, before: Inspection, after: Inspection) -> DiffResult:
-    old, new = before.sound(), after.sound()
+def compare(project: Project | None, before: BundleCheck, after: BundleCheck) -> DiffResult:
+    old, new = before.require_valid(), after.require_valid()
     with_step = any(sum(step.total > 0 for step in run.steps) > 1 for run in (*old.runs, *new.runs))
     tests = [
         statuses((run.tests() for run in bundle.children or [bundle]), with_step=with_step)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evidence.model.config import DETERMINISTIC
 from evidence.model.errors import UsageError
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.outcome import Outcome
 from evidence.model.placeholders import names_in
 from evidence.model.rows import EXIT_CODE
@@ -31,7 +31,7 @@ class DoctorResult(Outcome):
 def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResult:
     """Raises UsageError for a configuration that could not run at all."""
     found = Project.find(project)
-    config = found.registry.config
+    config = found.parsed.config
     if config.trust.keys:
         load_policy([], config.trust, lambda name: read_key_file(found.root / name))
     names = [scenario] if scenario else [name for name, part in config.scenarios.items() if part.all_steps()]
@@ -66,18 +66,17 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
 
 def _trial_plan(project: Project, name: str) -> Plan:
     """Any seed will do, and no mode's secrets are needed to look."""
-    registry = project.registry
+    parsed = project.parsed
     anywhere = {
-        part: scenario.model_copy(update={"modes": None})
-        for part, scenario in registry.scenarios(name).items()
+        part: scenario.model_copy(update={"modes": None}) for part, scenario in parsed.scenarios(name).items()
     }
-    config = registry.config.model_copy(update={"scenarios": anywhere})
-    return make_plan(replace(registry, config=config), name, 0, RunOptions(mode=DETERMINISTIC))
+    config = parsed.config.model_copy(update={"scenarios": anywhere})
+    return make_plan(replace(parsed, config=config), name, 0, RunOptions(mode=DETERMINISTIC))
 
 
 def _tree_reasons(recorder: Recorder) -> Iterator[Finding]:
     if dirty := recorder.first_state.dirty:
-        yield finding("dirty_at_start", f"uncommitted changes: {some(dirty, 20)}")
+        yield finding("dirty_at_start", f"uncommitted changes: {join_truncated(dirty, 20)}")
     if recorder.commit is None:
         yield finding("commit_unavailable", "the repository has no commit")
     if recorder.source_facts["config_state"] != "committed":
@@ -105,7 +104,7 @@ def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Fi
             is_certain = leak not in foreseen
             message = leak if is_certain else f"unless a step shadows it, {leak}"
             yield finding("live_worktree_used", message), is_certain
-    capabilities = project.registry.config.capabilities.values()
+    capabilities = project.parsed.config.capabilities.values()
     is_seeded = any(c.seeds and c.scenario == plan.reference for c in capabilities) or any(
         part.seed or "seed" in names_in(*strings(part.model_dump())) for part in plan.parts.values()
     )
@@ -123,7 +122,7 @@ def _missing_programs(
         for command in (step.compare.runners.values() if step.compare else [step.command])
     ]
     commands += [("runtime_unverified", scenario.runtime, {}, False)]
-    commands += [("metadata_missing", plan.registry.config.project.version, {}, False)]
+    commands += [("metadata_missing", plan.parsed.config.project.version, {}, False)]
     for code, command, step_env, is_first in commands:
         if command:
             env = isolation.environment(

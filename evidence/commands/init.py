@@ -12,7 +12,7 @@ from evidence.model.errors import Refusal, ToolError, UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.outcome import Outcome
 from evidence.scaffold import compiled, node, python
-from evidence.scaffold.detection import Project, Proposal
+from evidence.scaffold.detection import ProjectFiles, Proposal
 from evidence.scaffold.template import UNKNOWN, render
 from evidence.store.baselines import Baselines
 
@@ -28,7 +28,7 @@ class InitResult(Outcome):
 class _Ecosystem(NamedTuple):
     markers: tuple[str, ...]
     sources: tuple[str, ...]
-    propose: Callable[[Project], Proposal | None]
+    propose: Callable[[ProjectFiles], Proposal | None]
 
     def is_in(self, folder: Path) -> bool:
         return any(os.path.isfile(folder / marker) for marker in self.markers)
@@ -54,7 +54,7 @@ _ECOSYSTEMS = (
 
 def init(folder: Path) -> InitResult:
     """Write evidence.toml in the nearest project at or above `folder`, or else at the repository's top."""
-    project = Project(Repository.open(_find_root(Repository.open(folder))))
+    project = ProjectFiles(Repository.open(_find_root(Repository.open(folder))))
     path = project.root / CONFIG_FILE
     try:
         proposal, *others = _proposals(project) or [UNKNOWN]
@@ -84,7 +84,7 @@ def _find_root(repository: Repository) -> Path:
     raise _exists(folder / CONFIG_FILE)
 
 
-def _proposals(project: Project) -> list[Proposal]:
+def _proposals(project: ProjectFiles) -> list[Proposal]:
     """The language with the most files comes first: the others' markers often serve only tooling."""
     present = [ecosystem for ecosystem in _ECOSYSTEMS if ecosystem.is_in(project.root)]
     if not present and python.has_tests(project):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.model.errors import Refusal, UsageError
-from evidence.model.findings import nearest, placed
+from evidence.model.findings import did_you_mean, with_path
 from evidence.model.layout import LOCK
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Outcome, Summary, summarise
@@ -49,7 +49,7 @@ def _listed(path: Path, pinned_as: list[str]) -> Listed:
 
 def _choice(flag: str, value: str | None, choices: tuple[str, ...]) -> str | None:
     if value is not None and value.upper() not in choices:
-        raise UsageError.of("bad_usage", f"{flag} cannot be `{value}`", hint=nearest(value, choices))
+        raise UsageError.of("bad_usage", f"{flag} cannot be `{value}`", hint=did_you_mean(value, choices))
     return value and value.upper()
 
 
@@ -76,7 +76,7 @@ def list_bundles(
             paths.setdefault(pin.run_id, found.baselines.path_of(pin))
     bundles = [_listed(paths[run_id], pinned_as.get(run_id, [])) for run_id in sorted(paths)]
     if scenario and not any(item.summary and item.summary.scenario == scenario for item in bundles):
-        found.registry.scenarios(scenario)
+        found.parsed.scenarios(scenario)
 
     def is_wanted(summary: Summary | None) -> bool:
         own = (summary.scenario, summary.result, summary.evidence_state) if summary else ("", "", DAMAGED)
@@ -85,4 +85,4 @@ def list_bundles(
         )
 
     wanted = tuple(item for item in bundles if is_wanted(item.summary))
-    return ListResult(ok=True, warnings=tuple(placed(warnings, found.root)), bundles=wanted)
+    return ListResult(ok=True, warnings=tuple(with_path(warnings, found.root)), bundles=wanted)

@@ -13,7 +13,7 @@ from evidence.model.findings import Finding, finding
 from evidence.model.limits import LIMITS
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.project import AnyPath, Project
-from evidence.rules.capability import objections, shortfalls
+from evidence.rules.capability import hard_failures, waivable_failures
 from evidence.store.baselines import Index
 
 
@@ -43,13 +43,13 @@ def _row(project: Project, index: Index, name: str, capability: Capability) -> M
     if name in index.lines:
         try:
             row = index.row(name)
-            record = project.baselines.inspect(row).sound()
+            record = project.baselines.inspect(row).require_valid()
         except Refusal as refusal:
             state, found = "DAMAGED", refusal.findings
         else:
             state, summary = record.manifest.evidence_state, summarise(record.manifest, row.evidence_path)
-            found = objections(capability, record, project.registry.config.project.default_profile)
-            found += shortfalls(capability, record)
+            found = hard_failures(capability, record, project.parsed.config.project.default_profile)
+            found += waivable_failures(capability, record)
     elif old := capability.legacy:
         state, legacy = "UNVERIFIED", ", ".join(filter(None, [old.result, str(old.date), old.source]))
     else:
@@ -62,7 +62,7 @@ def _row(project: Project, index: Index, name: str, capability: Capability) -> M
 def matrix(*, project: AnyPath = ".") -> MatrixResult:
     found = Project.find(project)
     index = found.baselines.index()
-    capabilities = found.registry.config.capabilities
+    capabilities = found.parsed.config.capabilities
     return MatrixResult(ok=True, rows=tuple(_row(found, index, *item) for item in capabilities.items()))
 
 

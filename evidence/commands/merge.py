@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
-from evidence.bundle.check import Inspection
+from evidence.bundle.check import BundleCheck
 from evidence.bundle.open import inspected
 from evidence.model.bundles import Run
 from evidence.model.errors import Refusal
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import BatchManifest
 from evidence.project import AnyPath, Project, locate
 from evidence.recorder.batch import BatchResult, batch_result, seal_batch
 from evidence.rules.batches import differing_keys, slots_of
-from evidence.store.install import file_bundle, refuse_conflicts
+from evidence.store.install import install_bundle, refuse_conflicts
 
 _PLAN_KEYS = ("seeds", "runs", "shards")
 
@@ -35,15 +35,15 @@ def _foreignness(facts: BatchManifest, first: BatchManifest) -> str:
 
 def _unfinished(facts: BatchManifest, runs: Sequence[Run]) -> str:
     if absent := sorted(slots_of(facts).keys() - {run.manifest.slot for run in runs}):
-        return f"it has no run for slot {some(map(str, absent))}"
+        return f"it has no run for slot {join_truncated(map(str, absent))}"
     return "it was interrupted" if facts.interrupted else ""
 
 
-def _misfit_shards(parts: Sequence[Inspection]) -> Iterator[Finding]:
+def _misfit_shards(parts: Sequence[BundleCheck]) -> Iterator[Finding]:
     """Each part is held against the first shard."""
     shards: list[BatchManifest] = []
     for part in parts:
-        facts, where = part.sound().manifest, part.files.label
+        facts, where = part.require_valid().manifest, part.files.label
         if not isinstance(facts, BatchManifest) or not facts.shard:
             hint = "Record shards with `evidence batch --shard I/N`."
             yield finding("shard_foreign", f"it is a whole {facts.kind}, not a shard", where, hint)
@@ -53,18 +53,18 @@ def _misfit_shards(parts: Sequence[Inspection]) -> Iterator[Finding]:
             yield finding("shard_foreign", f"{name}: {cause}", where)
             continue
         shards.append(facts)
-        if cause := _unfinished(facts, part.sound().runs):
+        if cause := _unfinished(facts, part.require_valid().runs):
             yield finding("shard_missing", f"{name}: {cause}", where, "Record that shard again, to its end.")
     counts = Counter(facts.shard for facts in shards)
     total = shards[0].shards if shards else 0
     if repeated := [f"{number}/{total}" for number, count in counts.items() if count > 1]:
-        yield finding("shard_repeated", f"shard {some(repeated)} is given more than once")
+        yield finding("shard_repeated", f"shard {join_truncated(repeated)} is given more than once")
     else:
-        ids = Counter(run.manifest.run_id for part in parts for run in part.sound().runs)
+        ids = Counter(run.manifest.run_id for part in parts for run in part.require_valid().runs)
         if shared := [run_id for run_id, count in ids.items() if count > 1]:
-            yield finding("shard_repeated", f"run {some(shared)} stands in more than one part")
+            yield finding("shard_repeated", f"run {join_truncated(shared)} stands in more than one part")
     if missing := [f"{number}/{total}" for number in range(1, total + 1) if number not in counts]:
-        yield finding("shard_missing", f"shard {some(missing)} is missing")
+        yield finding("shard_missing", f"shard {join_truncated(missing)} is missing")
 
 
 def merge(
@@ -75,7 +75,7 @@ def merge(
     allow_unverified: bool = False,
 ) -> BatchResult:
     found = Project.find(project)
-    wanted = None if capability is None else found.registry.capability(capability)
+    wanted = None if capability is None else found.parsed.capability(capability)
     artifacts = found.artifacts
     with ExitStack() as stack:
         parts = [stack.enter_context(inspected(locate(found, path))) for path in paths]
@@ -85,11 +85,11 @@ def merge(
         refuse_conflicts(children, artifacts.folder_for)
         folder = stack.enter_context(artifacts.new_batch())
         for child in children:
-            file_bundle(child, artifacts.folder_for, artifacts.prepared(artifacts.runs))
-        shards = [part.sound().manifest for part in parts]
+            install_bundle(child, artifacts.folder_for, artifacts.ensure_folder(artifacts.runs))
+        shards = [part.require_valid().manifest for part in parts]
         merged = seal_batch(
             folder,
-            [run for part in parts for run in part.sound().runs],
+            [run for part in parts for run in part.require_valid().runs],
             **shards[0].model_dump(include=set(_PLAN_KEYS)),
             shard=0,
             timestamp_utc=min(shard.timestamp_utc for shard in shards),

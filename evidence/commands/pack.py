@@ -12,7 +12,7 @@ from evidence.model.errors import UsageError
 from evidence.model.layout import CHECKSUMS, CONFIG_FILE, INDEX, LOCK, RUN_ID, SIGNATURE_SUFFIX
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.project import AnyPath, Project, locate
-from evidence.store.install import file_bundle, refuse_conflicts
+from evidence.store.install import install_bundle, refuse_conflicts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +53,7 @@ def _is_replaceable(path: Path) -> bool:
 
 def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResult:
     with inspected(locate(Project.search(project), path)) as bundle:
-        facts = bundle.sound().manifest
+        facts = bundle.require_valid().manifest
         target = writable(output)
         if target.exists() and not _is_replaceable(target):
             raise UsageError.of("already_exists", "it exists, and is not a pack", target)
@@ -74,9 +74,9 @@ def unpack(file: AnyPath, *, project: AnyPath = ".") -> FiledResult:
         )
     artifacts = found.artifacts
     with inspected(Path(file)) as bundle:
-        facts = bundle.sound().manifest
-        refuse_conflicts(bundle.family(), artifacts.folder_for)
-        with artifacts.gathering():
-            stage_in = artifacts.prepared(artifacts.folder_for(facts.kind))
-            target = file_bundle(bundle, artifacts.folder_for, stage_in)
+        facts = bundle.require_valid().manifest
+        refuse_conflicts(bundle.with_children(), artifacts.folder_for)
+        with artifacts.block_prune():
+            stage_in = artifacts.ensure_folder(artifacts.folder_for(facts.kind))
+            target = install_bundle(bundle, artifacts.folder_for, stage_in)
     return FiledResult(**summary_fields(facts, target), ok=True)

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from evidence.bundle.check import Inspection
+from evidence.bundle.check import BundleCheck
 from evidence.bundle.open import inspected
 from evidence.model.bundles import Record
 from evidence.model.config import DETERMINISTIC, Capability
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
-from evidence.model.findings import Finding, finding, placed, some
+from evidence.model.findings import Finding, finding, join_truncated, with_path
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, RunManifest
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.project import AnyPath, Project, locate
-from evidence.rules.capability import caveats, objections, recording_command, shortfalls
+from evidence.rules.capability import hard_failures, pin_warnings, recording_command, waivable_failures
 from evidence.rules.changes import MetricMove, metric_moves
 from evidence.verify.freshness import source_findings, staleness
 
@@ -40,8 +40,8 @@ def pin(
     Without `path` there must be exactly one fresh VERIFIED candidate.
     """
     found = Project.find(project)
-    config = found.registry.config
-    wanted = found.registry.capability(capability)
+    config = found.parsed.config
+    wanted = found.parsed.capability(capability)
     if wanted.scenario is None:
         hint = f"Give [capabilities.{capability}] a `scenario`."
         raise UsageError.of("bad_config", f"capability `{capability}` has no scenario", hint=hint)
@@ -49,14 +49,14 @@ def pin(
     source = _only_candidate(found, capability, wanted) if path is None else locate(found, path)
     baselines = found.baselines
     with inspected(source) as bundle:
-        record = bundle.sound()
-        refusals = objections(wanted, record, config.project.default_profile)
+        record = bundle.require_valid()
+        refusals = hard_failures(wanted, record, config.project.default_profile)
         refusals += source_findings(found, record.manifest)
-        missed = shortfalls(wanted, record)
+        missed = waivable_failures(wanted, record)
         if refusals or (missed and not allow_failure):
-            raise Refusal(placed(refusals + ([] if allow_failure else missed), source))
+            raise Refusal(with_path(refusals + ([] if allow_failure else missed), source))
         previous = _previous_pin(found, capability)
-        warnings = [*missed, *staleness(found, record.manifest), *caveats(record)]
+        warnings = [*missed, *staleness(found, record.manifest), *pin_warnings(record)]
         warnings += [*_other_failures(found, record), *_lost_tests(previous, bundle)]
         target = baselines.pin(capability, bundle, found.root / config.paths.matrix)
     return PinResult(
@@ -71,12 +71,12 @@ def pin(
 
 def _only_candidate(project: Project, name: str, capability: Capability) -> Path:
     assert capability.scenario
-    registry = project.registry_at(project.head)
-    profile = registry.config.project.default_profile
+    parsed = project.config_at(project.head)
+    profile = parsed.config.project.default_profile
     fresh = (
         capability.scenario,
-        project.inputs_of(registry, capability.scenario, project.head).sha256,
-        registry.scenario_sha256(capability.scenario, profile, DETERMINISTIC),
+        project.inputs_of(parsed, capability.scenario, project.head).sha256,
+        parsed.scenario_sha256(capability.scenario, profile, DETERMINISTIC),
         (profile, DETERMINISTIC, NO_CAPABILITIES),
     )
     candidates = {
@@ -119,8 +119,8 @@ def _stands_alone(facts: RunManifest | BatchManifest, capability: Capability) ->
     return not facts.slot and not capability.needs_batch
 
 
-def _previous_pin(project: Project, capability: str) -> Inspection | None:
-    row = project.baselines.index(settling=True).pins.get(capability)
+def _previous_pin(project: Project, capability: str) -> BundleCheck | None:
+    row = project.baselines.index(allow_conflict=True).pins.get(capability)
     previous = project.baselines.inspect(row) if row else None
     return previous if previous and not previous.findings else None
 
@@ -140,16 +140,19 @@ def _other_failures(project: Project, record: Record) -> Iterator[Finding]:
         and facts.run_id not in own_ids
     ]
     if others:
-        yield finding("other_run_failed", f"the same inputs and seed did not pass in {some(others)}")
+        yield finding(
+            "other_run_failed", f"the same inputs and seed did not pass in {join_truncated(others)}"
+        )
 
 
-def _lost_tests(previous: Inspection | None, bundle: Inspection) -> Iterator[Finding]:
+def _lost_tests(previous: BundleCheck | None, bundle: BundleCheck) -> Iterator[Finding]:
     if previous is None:
         return
     kept = {case.name for case in bundle.tests()}
     if lost := dict.fromkeys(case.name for case in previous.tests() if case.name not in kept):
         yield finding(
-            "tests_removed", f"the previous pin had {len(lost)} tests that this one lacks: {some(lost)}"
+            "tests_removed",
+            f"the previous pin had {len(lost)} tests that this one lacks: {join_truncated(lost)}",
         )
 
 
@@ -157,6 +160,6 @@ def unpin(capability: str, *, project: AnyPath = ".") -> Outcome:
     """Drop the index row. The pinned bundle stays."""
     found = Project.find(project)
     if not found.baselines.unpin(capability):
-        found.registry.capability(capability)
+        found.parsed.capability(capability)
         raise Refusal.of("not_pinned", f"`{capability}` has no pin", hint="There is nothing to undo.")
     return Outcome(ok=True)

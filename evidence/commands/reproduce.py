@@ -7,7 +7,7 @@ from evidence.bundle.open import inspected
 from evidence.commands.diff import DiffResult, compare
 from evidence.model.bundles import Batch, Run
 from evidence.model.errors import Refusal, UsageError
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.project import AnyPath, Project, locate
@@ -49,7 +49,7 @@ def _obstacles(project: Project, facts: RunManifest) -> list[Finding]:
 def _differences(comparison: DiffResult) -> Iterator[Finding]:
     for kind in ("broken", "fixed", "added", "removed", "skipped", "unskipped"):
         if names := getattr(comparison.tests, kind):
-            yield finding("outcome_differs", f"{len(names)} tests {kind}: {some(names)}")
+            yield finding("outcome_differs", f"{len(names)} tests {kind}: {join_truncated(names)}")
     for step in comparison.steps:
         yield finding("outcome_differs", f"step `{step.name}` was {step.before}, and is now {step.after}")
     before, after = comparison.before, comparison.after
@@ -79,9 +79,9 @@ def reproduce(
     """The bundle chooses only names and a seed. Every command comes from its commit's evidence.toml."""
     found = Project.find(project)
     with inspected(locate(found, path)) as original:
-        record = original.sound()
+        record = original.require_valid()
         if isinstance(record, Batch):
-            hint = f"Name one of its runs: {some(row.run_id for row in record.slots)}."
+            hint = f"Name one of its runs: {join_truncated(row.run_id for row in record.slots)}."
             raise UsageError.of("bad_usage", "a batch is reproduced one run at a time", path, hint)
         facts = record.manifest
         if obstacles := _obstacles(found, facts):
@@ -90,12 +90,12 @@ def reproduce(
             options, profile=facts.profile, mode=facts.mode, operator_capabilities=facts.operator_capabilities
         )
         plan = make_plan(
-            found.registry_at(facts.commit_sha), facts.scenario, facts.requested_seed or None, options
+            found.config_at(facts.commit_sha), facts.scenario, facts.requested_seed or None, options
         )
         with catching_interrupts() as interrupt:
             recorded = Recorder(found, plan, interrupt, reproduces=facts).record(plan, output)
         comparison = compare(found, original, recorded.bundle)
-    again = recorded.bundle.sound()
+    again = recorded.bundle.require_valid()
     findings = list(_differences(comparison)) or list(_other_failures(record, again.runs[0]))
     reasons = reasons_of(again)
     findings += [reason for reason in reasons if _spoils(reason.code, facts)]

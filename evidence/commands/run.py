@@ -72,14 +72,14 @@ def record(
         keep_workdir=keep_workdir,
     )
     found = Project.find(project)
-    plan = make_plan(found.registry, scenario, seed, options)
+    plan = make_plan(found.parsed, scenario, seed, options)
     with catching_interrupts() as interrupt:
         recorded = Recorder(found, plan, interrupt).record(plan, output)
     return run_result(found, recorded, require_verified=require_verified)
 
 
 def run_result(project: Project, recorded: Recorded, *, require_verified: bool) -> RunResult:
-    [run] = recorded.bundle.sound().runs
+    [run] = recorded.bundle.require_valid().runs
     facts = run.manifest
     findings = why_not_passing(run) + reasons_of(run)
     if refused := require_verified and not facts.verified:
@@ -91,7 +91,7 @@ def run_result(project: Project, recorded: Recorded, *, require_verified: bool) 
         warnings=tuple(recorded.warnings),
         steps=step_summaries(run),
         failing_tests=failing_tests(recorded.bundle, _FAILURES_SHOWN),
-        pinnable=pinnable(project.registry.config, run),
+        pinnable=pinnable(project.parsed.config, run),
         products_dir=str(project.artifacts.products / facts.run_id) if run.products else "",
         workdir=str(recorded.workdir) if recorded.workdir.exists() else "",
         interrupted=facts.interrupted,

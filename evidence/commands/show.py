@@ -7,7 +7,7 @@ from evidence.bundle.logs import log_chunks, log_names
 from evidence.bundle.open import inspected
 from evidence.model.bundles import Batch, Run
 from evidence.model.errors import UsageError
-from evidence.model.findings import nearest, some
+from evidence.model.findings import did_you_mean, join_truncated
 from evidence.model.outcome import Outcome, Summary, summarise, summary_fields
 from evidence.project import AnyPath, Project, locate
 from evidence.recorder.summaries import (
@@ -39,14 +39,16 @@ class ShowResult(Summary, Outcome):
 
 def show(path: AnyPath, *, project: AnyPath = ".") -> ShowResult:
     with inspected(located := locate(Project.search(project), path)) as bundle:
-        record = bundle.sound()
+        record = bundle.require_valid()
         return ShowResult(
             **summary_fields(record.manifest, located),
             ok=True,
             warnings=(*(why_not_passing(record) if isinstance(record, Run) else ()), *reasons_of(record)),
             manifest={key: str(value) for key, value in record.manifest.fields().items()},
             steps=step_summaries(record) if isinstance(record, Run) else (),
-            runs=tuple(summarise(child.sound().manifest, child.files.label) for child in bundle.children),
+            runs=tuple(
+                summarise(child.require_valid().manifest, child.files.label) for child in bundle.children
+            ),
             failing_tests=failing_tests(bundle, _FAILURES_SHOWN),
             metrics=metric_moves(None, record),
             products={product.name: product.sha256 for run in record.runs for product in run.products},
@@ -59,15 +61,15 @@ def log(
 ) -> None:
     """Without `step`: the first that did not pass, or else the last that ran."""
     with inspected(locate(Project.search(project), path)) as bundle:
-        record = bundle.sound()
+        record = bundle.require_valid()
         if isinstance(record, Batch):
-            hint = f"Name one of its runs: {some(row.run_id for row in record.slots)}."
+            hint = f"Name one of its runs: {join_truncated(row.run_id for row in record.slots)}."
             raise UsageError.of("bad_usage", "a batch has no log of its own", path, hint)
         ran = {row.step: row.result for row in record.steps if row.ending != "not_run"}
         step = step or next(
             (name for name, result in ran.items() if result != "PASS"), [*ran, ""][len(ran) - 1]
         )
         if step not in ran:
-            raise UsageError.of("unknown_name", f"no step `{step}` ran in it", path, nearest(step, ran))
+            raise UsageError.of("unknown_name", f"no step `{step}` ran in it", path, did_you_mean(step, ran))
         for chunk in log_chunks(bundle.files, log_names(step, bundle.digests)[0]):
             output(chunk)

@@ -7,12 +7,13 @@ from pathlib import Path
 from evidence.bundle.check import inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.keys import PASSPHRASE_VARIABLE, PrivateKey, generate_pair, load_private_key
-from evidence.bundle.signatures import add_envelopes, envelope
+from evidence.bundle.signatures import envelope
 from evidence.disk import write_new
 from evidence.model.errors import UsageError
 from evidence.model.fields import SIGNING_KEY_VARIABLE
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.project import AnyPath, Project, locate
+from evidence.store.signatures import add_envelopes
 from evidence.verify.trust import read_key_file
 
 
@@ -61,7 +62,7 @@ def sign(path: AnyPath, key: AnyPath | None, *, project: AnyPath = ".") -> SignR
     if not files.path.is_dir():
         hint = "Unpack it, sign the bundle, and pack it again."
         raise UsageError.of("bad_usage", "a signature goes beside a bundle's folder, not a file", path, hint)
-    record = inspect_bundle(files).sound()
+    record = inspect_bundle(files).require_valid()
     add_envelopes(files, envelope(record, signer))
     return SignResult(
         **summary_fields(record.manifest, files.path),

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from evidence.git.command import Git, split_records
-from evidence.git.repository import Entry, Repository
+from evidence.git.repository import Repository, TreeEntry
 from evidence.model.digests import input_records
 from evidence.model.errors import UsageError
-from evidence.model.findings import some
+from evidence.model.findings import join_truncated
 from evidence.model.layout import CONFIG_FILE, OwnOutputs
 
 _EVERYTHING = ":/"
@@ -27,7 +27,7 @@ _HINT = (
 class Inputs:
     """Entries by path from the repository's top."""
 
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, TreeEntry]
     sha256: str
 
 
@@ -52,7 +52,9 @@ def _select(
     for group in groups:
         selected = _select_group(repository, commit, group)
         if records.keys().isdisjoint(selected) and set(group) - {_EVERYTHING}:
-            raise _refusal(f"inputs {some(f'`{pathspec}`' for pathspec in group)} leave no file to track")
+            raise _refusal(
+                f"inputs {join_truncated(f'`{pathspec}`' for pathspec in group)} leave no file to track"
+            )
         chosen = chosen | selected if chosen else selected
     paths = list(filter(chosen.__contains__, records))
     digest = hashlib.sha256(b"".join(map(records.__getitem__, paths)))

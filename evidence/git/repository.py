@@ -22,7 +22,7 @@ _LOCATION = (
 )
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """A file, a symlink or a submodule's commit in a tree."""
 
     mode: str
@@ -39,7 +39,7 @@ class Repository:
     git_dir: Path
     common_dir: Path
     hash_name: str
-    _trees: dict[str, Mapping[str, Entry]] = field(default_factory=dict, repr=False)
+    _trees: dict[str, Mapping[str, TreeEntry]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def open(cls, root: Path) -> Self:
@@ -116,14 +116,14 @@ class Repository:
     def describe(self, commit: str) -> str:
         return self.git.output("describe", "--tags", "--always", commit).decode(errors="replace").strip()
 
-    def entries(self, commit: str) -> Mapping[str, Entry]:
+    def entries(self, commit: str) -> Mapping[str, TreeEntry]:
         """The whole tree of a commit, given by its id, in the order of the paths' bytes."""
         if commit not in self._trees:
             tree = {}
             for record in split_records(self.git.output("ls-tree", "-rz", "--full-tree", commit)):
                 facts, _, path = record.partition("\t")
                 mode, _, oid = facts.split(" ")
-                tree[path] = Entry(mode, oid)
+                tree[path] = TreeEntry(mode, oid)
             self._trees[commit] = tree
         return self._trees[commit]
 

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ValidationError
 
 from evidence.model.config import DETERMINISTIC, STRICT, Config
 from evidence.model.errors import UsageError
-from evidence.model.findings import Finding, finding, nearest
+from evidence.model.findings import Finding, did_you_mean, finding
 from evidence.model.layout import CONFIG_FILE, INDEX
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import RunManifest
-from evidence.model.parsed_config import Registry
+from evidence.model.parsed_config import ParsedConfig
 from evidence.model.trees import depth_of, leaves
 
 _PLAINER = {
@@ -28,7 +28,7 @@ _PLAINER = {
 }
 
 
-def parse_config(data: bytes) -> Registry:
+def parse_config(data: bytes) -> ParsedConfig:
     """Raises UsageError with one finding for each mistake."""
     written = _parse_toml(data)
     _apply_extends(written.get("scenarios"))
@@ -39,7 +39,7 @@ def parse_config(data: bytes) -> Registry:
         raise UsageError([_explain(item["loc"], item["type"], item["msg"]) for item in mistakes]) from None
     if findings := [*_wrong_definitions(config), *_wrong_capabilities(config)]:
         raise UsageError(findings)
-    return Registry(config, written)
+    return ParsedConfig(config, written)
 
 
 def _mistake(message: str, hint: str = "") -> Finding:
@@ -81,7 +81,7 @@ def _apply_extends(scenarios: Any) -> None:
         while isinstance(scenarios[name], dict) and isinstance(base := scenarios[name].get("extends"), str):
             if base not in scenarios:
                 message = f"scenarios.{name}.extends: there is no scenario `{base}`"
-                raise UsageError([_mistake(message, nearest(base, scenarios))])
+                raise UsageError([_mistake(message, did_you_mean(base, scenarios))])
             if base in chain:
                 cycle = " -> ".join([*chain, base])
                 raise UsageError([_mistake(f"`extends` forms a cycle: {cycle}", "Remove one `extends`.")])
@@ -95,7 +95,7 @@ def _explain(location: Sequence[int | str], kind: str, message: str) -> Finding:
     parts = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]"]
     where = "".join(parts).lstrip(".")
     if kind == "extra_forbidden":
-        return _mistake(f"{where}: unknown key", nearest(str(location[-1]), _keys_at(location[:-1])))
+        return _mistake(f"{where}: unknown key", did_you_mean(str(location[-1]), _keys_at(location[:-1])))
     if where == "schema_version":
         return _mistake("schema_version: this release reads only 1", "Set it to 1, or upgrade evidence.")
     plain = message.removeprefix("Value error, ").removeprefix("Input ")
@@ -123,7 +123,7 @@ def _wrong_definitions(config: Config) -> Iterator[Finding]:
     profiles, modes = [STRICT, *config.profiles], [DETERMINISTIC, *config.modes]
     if (default := config.project.default_profile) not in profiles:
         yield _mistake(
-            f"project.default_profile: there is no profile `{default}`", nearest(default, profiles)
+            f"project.default_profile: there is no profile `{default}`", did_you_mean(default, profiles)
         )
     for name, profile in config.profiles.items():
         if name == STRICT and profile.operator_capabilities:
@@ -135,7 +135,9 @@ def _wrong_definitions(config: Config) -> Iterator[Finding]:
     for name, scenario in config.scenarios.items():
         for mode in scenario.modes or ():
             if mode not in modes:
-                yield _mistake(f"scenarios.{name}.modes: there is no mode `{mode}`", nearest(mode, modes))
+                yield _mistake(
+                    f"scenarios.{name}.modes: there is no mode `{mode}`", did_you_mean(mode, modes)
+                )
 
 
 def _wrong_capabilities(config: Config) -> Iterator[Finding]:
@@ -148,7 +150,7 @@ def _wrong_capabilities(config: Config) -> Iterator[Finding]:
         for part in capability.scenario.split("+") if capability.scenario else ():
             if part not in config.scenarios:
                 message = f"capabilities.{name}.scenario: there is no scenario `{part}`"
-                yield _mistake(message, nearest(part, config.scenarios))
+                yield _mistake(message, did_you_mean(part, config.scenarios))
         for key in sorted(capability.requires.keys() - RunManifest.model_fields.keys()):
             message = f"capabilities.{name}.requires.{key}: not a manifest key"
-            yield _mistake(message, nearest(key, RunManifest.model_fields))
+            yield _mistake(message, did_you_mean(key, RunManifest.model_fields))

@@ -22,19 +22,19 @@ def finding(code: str, message: str, path: object = "", hint: str = "") -> Findi
     return Finding(code, message, str(path), hint or usual_hint)
 
 
-def placed(findings: Iterable[Finding], path: object) -> list[Finding]:
+def with_path(findings: Iterable[Finding], path: object) -> list[Finding]:
     """Give a path to the findings that have none."""
     return [found if found.path else replace(found, path=str(path)) for found in findings]
 
 
-def some(names: Iterable[str], most: int = 8) -> str:
+def join_truncated(names: Iterable[str], most: int = 8) -> str:
     """Name the first few of a possibly huge list."""
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
 
 
-def nearest(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A next step for a name that is not among the known ones."""
     import difflib
 
@@ -42,5 +42,5 @@ def nearest(name: str, known: Iterable[str]) -> str:
     if not by_folded:
         return "None is defined."
     close = difflib.get_close_matches(name.lower(), by_folded, n=1, cutoff=0.5)
-    choices = f"Known: {some(by_folded.values(), 30)}."
+    choices = f"Known: {join_truncated(by_folded.values(), 30)}."
     return f"Did you mean `{by_folded[close[0]]}`? {choices}" if close else choices

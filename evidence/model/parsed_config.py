@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from evidence.model.config import DETERMINISTIC, STRICT, Capability, Config, Mode, Profile
 from evidence.model.digests import json_sha256
 from evidence.model.errors import UsageError
-from evidence.model.findings import nearest
+from evidence.model.findings import did_you_mean
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.scenario import Scenario
 
@@ -16,14 +16,16 @@ T = TypeVar("T")
 
 def _look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
     if name not in known:
-        raise UsageError.of("unknown_name", f"there is no {kind} `{name}`", CONFIG_FILE, nearest(name, known))
+        raise UsageError.of(
+            "unknown_name", f"there is no {kind} `{name}`", CONFIG_FILE, did_you_mean(name, known)
+        )
     return known[name]
 
 
 @dataclass(frozen=True)
-class Registry:
+class ParsedConfig:
     config: Config
-    written: dict[str, Any]
+    raw: dict[str, Any]
     """As the user wrote it: parsed, `extends` applied, no defaults filled in."""
 
     def scenarios(self, reference: str) -> dict[str, Scenario]:
@@ -48,8 +50,8 @@ class Registry:
         self.mode(mode)
         return json_sha256(
             {
-                "scenarios": [self.written["scenarios"][name] for name in self.scenarios(reference)],
-                "profile": self.written.get("profiles", {}).get(profile, {}),
-                "mode": self.written.get("modes", {}).get(mode, {}),
+                "scenarios": [self.raw["scenarios"][name] for name in self.scenarios(reference)],
+                "profile": self.raw.get("profiles", {}).get(profile, {}),
+                "mode": self.raw.get("modes", {}).get(mode, {}),
             }
         )

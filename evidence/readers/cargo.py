@@ -11,7 +11,7 @@ from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import MAX_NAME, Status, Tally
 from evidence.readers.cases import Excerpt, count, kept_message, note_failure, note_problem, qualified
-from evidence.readers.streams import Damaged, lines
+from evidence.readers.streams import BadReportError, lines
 
 _ANY_CARGO = r"^(?:running |test |error|---- |failures:|successes:| +Running | +Doc-tests )| --- FAILED$"
 _LINE = re.compile(
@@ -52,7 +52,7 @@ def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
     finally:
         log.end()
     if not log.has_targets:
-        raise Damaged("holds no output of `cargo test`: there is no `running N tests`")
+        raise BadReportError("holds no output of `cargo test`: there is no `running N tests`")
 
 
 class _Log:
@@ -94,7 +94,7 @@ class _Log:
 
     def _start_target(self, announced: int) -> None:
         if len(self._open) >= LIMITS.nesting:
-            raise Damaged(f"limit_exceeded: more than {LIMITS.nesting} targets have no summary")
+            raise BadReportError(f"limit_exceeded: more than {LIMITS.nesting} targets have no summary")
         self.has_targets = True
         self._open.append(_Target(self._label, announced))
 

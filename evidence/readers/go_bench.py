@@ -10,7 +10,7 @@ from typing import BinaryIO
 from evidence.model.patterns import compile_pattern
 from evidence.model.tally import Metric
 from evidence.readers.cases import qualified
-from evidence.readers.streams import Damaged, lines
+from evidence.readers.streams import BadReportError, lines
 
 _ANY_BENCHMARK = r"^(?:Benchmark|pkg: |FAIL| *--- FAIL)|\t +\S+ \S+/"
 _NAME = re.compile(r"Benchmark(?![a-z])\S*")
@@ -42,7 +42,7 @@ def _measurements(stream: BinaryIO) -> Iterator[tuple[str, str, str, float]]:
     for line in lines(stream, compile_pattern(_ANY_BENCHMARK).search):
         words = line.split()
         if _FAILURE.match(line):
-            raise Damaged(f"a benchmark or test failed: {' '.join(words)[:200]}")
+            raise BadReportError(f"a benchmark or test failed: {' '.join(words)[:200]}")
         if line.startswith("pkg: "):
             package = words[-1]
         elif _NAME.match(line):

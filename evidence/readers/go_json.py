@@ -20,7 +20,7 @@ from evidence.readers.cases import (
     seconds,
 )
 from evidence.readers.json_stream import decode
-from evidence.readers.streams import Damaged, lines
+from evidence.readers.streams import BadReportError, lines
 
 _EVENT = r'\{ ?"(?:Time|Action|ImportPath|Package|Test)" ?:'
 # Before 1.24, Go printed this line as plain text among the events.
@@ -60,15 +60,15 @@ def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
                 run.handle(decode(line, found.start())[0])
             except JSONDecodeError:
                 note_problem(tally, "an event is cut off or garbled", line)
-            except Damaged as damage:
+            except BadReportError as damage:
                 note_problem(tally, str(damage))
         elif not_built.match(line):
             note_problem(tally, "a package could not be built", line)
     if not run.has_events:
-        raise Damaged("holds no events of `go test -json`")
+        raise BadReportError("holds no events of `go test -json`")
     if run.packages:
         name, package = next(iter(run.packages.items()))
-        raise Damaged(f"is cut off: {qualified(name, next(iter(package.running), ''))} never ended")
+        raise BadReportError(f"is cut off: {qualified(name, next(iter(package.running), ''))} never ended")
 
 
 class _Run:
@@ -105,7 +105,7 @@ class _Run:
         if name in package.running:
             note_problem(self._tally, f"{name} started again before it ended")
         if len(package.running) >= LIMITS.tests:
-            raise Damaged(f"limit_exceeded: more than {LIMITS.tests} tests")
+            raise BadReportError(f"limit_exceeded: more than {LIMITS.tests} tests")
         if parent := package.parent_of(name[:MAX_NAME]):
             parent.is_parent = True
         package.running[name] = _Test()

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from evidence.model.tally import Metric
 from evidence.readers.json_stream import Shape, number, records
-from evidence.readers.streams import Damaged
+from evidence.readers.streams import BadReportError
 
 _SHAPE: Shape = {"command": None, "median": None, "exit_codes": None}
 
@@ -16,5 +16,5 @@ def read(stream: BinaryIO) -> Iterator[Metric]:
         # With --ignore-failure, a command that breaks at once would look fast.
         codes = result.get("exit_codes", [])
         if not isinstance(codes, list) or any(code != 0 for code in codes):
-            raise Damaged(f"the command {name[:200]!r} failed while it was being timed")
+            raise BadReportError(f"the command {name[:200]!r} failed while it was being timed")
         yield Metric(name, number(result.get("median", ""), f"the median of {name}"), "s")

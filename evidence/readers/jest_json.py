@@ -7,7 +7,7 @@ from evidence.model.scenario import ResultSpec
 from evidence.model.tally import Status, Tally
 from evidence.readers.cases import count, note_failure, note_problem, qualified, seconds
 from evidence.readers.json_stream import JsonStream
-from evidence.readers.streams import Damaged
+from evidence.readers.streams import BadReportError
 
 _START = r'\{\s*(?:"success"\s*:\s*\w+\s*,\s*)?"(?:num[A-Z][a-zA-Z]{1,20}Test(?:Suite)?s|testResults)"\s*:'
 _STATUSES: dict[str, Status] = {
@@ -23,7 +23,7 @@ _STATUSES: dict[str, Status] = {
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
     json = JsonStream(stream)
     if not json.find(_START):
-        raise Damaged("holds no Jest JSON report")
+        raise BadReportError("holds no Jest JSON report")
     _read_report(json, tally)
     while json.find(_START):
         _read_report(json, tally)

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 from evidence.model.limits import LIMITS
 from evidence.model.tally import Metric
 from evidence.readers.json_stream import JsonStream, number
-from evidence.readers.streams import Damaged
+from evidence.readers.streams import BadReportError
 
 
 def read(stream: BinaryIO) -> Iterator[Metric]:
@@ -19,7 +19,7 @@ def read(stream: BinaryIO) -> Iterator[Metric]:
 def _flatten(name: str, value: Any, depth: int) -> Iterator[Metric]:
     """Text, booleans and arrays describe the run and are no metrics."""
     if depth > LIMITS.nesting:
-        raise Damaged("limit_exceeded: the JSON is nested too deeply")
+        raise BadReportError("limit_exceeded: the JSON is nested too deeply")
     if isinstance(value, dict) and "value" in value:
         yield Metric(name, number(value["value"], name), str(value.get("unit") or ""))
     elif isinstance(value, dict):

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from evidence.model.limits import KIB, LIMITS, MIB
 from evidence.model.patterns import plain
-from evidence.readers.streams import Damaged, chunks
+from evidence.readers.streams import BadReportError, chunks
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _LONGEST_START = KIB
@@ -29,13 +29,13 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _add_key(seen: set[str], key: str) -> None:
     if key in seen:
-        raise Damaged(f"repeats the JSON key {key[:100]!r}")
+        raise BadReportError(f"repeats the JSON key {key[:100]!r}")
     seen.add(key)
 
 
 def _integer(digits: str) -> int:
     if len(digits) > _LONGEST_NUMBER:
-        raise Damaged(f"limit_exceeded: a JSON integer has more than {_LONGEST_NUMBER} digits")
+        raise BadReportError(f"limit_exceeded: a JSON integer has more than {_LONGEST_NUMBER} digits")
     return int(digits)
 
 
@@ -43,11 +43,11 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer)
 
 
 def decode(text: str, start: int = 0) -> tuple[Any, int]:
-    """One value and its end. Raises JSONDecodeError, or Damaged where more text would not help."""
+    """One value and its end. Raises JSONDecodeError, or BadReportError where more text would not help."""
     try:
         return _DECODER.raw_decode(text, start)
     except RecursionError:
-        raise Damaged("limit_exceeded: the JSON is nested too deeply") from None
+        raise BadReportError("limit_exceeded: the JSON is nested too deeply") from None
 
 
 class JsonStream:
@@ -76,7 +76,7 @@ class JsonStream:
             if self._position < len(self._text):
                 return self._text[self._position]
             if not self._refill():
-                raise Damaged(_CUT_OFF)
+                raise BadReportError(_CUT_OFF)
 
     def value(self) -> Any:
         """The next value, whole."""
@@ -90,7 +90,7 @@ class JsonStream:
                     raise self._invalid(error.pos) from None
                 if not self._refill():
                     cut_off = "}" not in self._text[error.pos :] or not near_end
-                    raise (Damaged(_CUT_OFF) if cut_off else self._invalid(error.pos)) from None
+                    raise (BadReportError(_CUT_OFF) if cut_off else self._invalid(error.pos)) from None
                 continue
             # A number near the end may go on in the next chunk.
             if len(self._text) - end >= _LONGEST_NUMBER or not self._refill():
@@ -132,7 +132,7 @@ class JsonStream:
         self._take(opening)
         self._depth += 1
         if self._depth > LIMITS.nesting:
-            raise Damaged("limit_exceeded: the JSON is nested too deeply")
+            raise BadReportError("limit_exceeded: the JSON is nested too deeply")
         if self.peek() != closing:
             yield
             while self.peek() != closing:
@@ -146,12 +146,12 @@ class JsonStream:
             raise self._invalid(self._position)
         self._position += 1
 
-    def _invalid(self, position: int) -> Damaged:
-        return Damaged(f"is not the expected JSON at {self._text[position : position + 40]!r}")
+    def _invalid(self, position: int) -> BadReportError:
+        return BadReportError(f"is not the expected JSON at {self._text[position : position + 40]!r}")
 
     def _refill(self) -> bool:
         if len(self._text) - self._position > LIMITS.document_bytes:
-            raise Damaged(f"limit_exceeded: a JSON value is over {LIMITS.document_bytes // MIB} MiB")
+            raise BadReportError(f"limit_exceeded: a JSON value is over {LIMITS.document_bytes // MIB} MiB")
         chunk = next(self._chunks, None)
         if chunk is not None:
             self._text, self._position = self._text[self._position :] + chunk, 0
@@ -175,5 +175,5 @@ def number(value: object, what: str) -> float:
     if value is None:
         return float("nan")
     if isinstance(value, bool) or not isinstance(value, int | float):
-        raise Damaged(f"{what[:200]!r} is not a number")
+        raise BadReportError(f"{what[:200]!r} is not a number")
     return float(value)

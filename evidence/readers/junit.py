@@ -6,7 +6,7 @@ from typing import BinaryIO
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import MAX_NAME, Status, Tally
 from evidence.readers.cases import Excerpt, count, note_failure, note_problem, qualified, seconds
-from evidence.readers.streams import Damaged
+from evidence.readers.streams import BadReportError
 from evidence.readers.xml_stream import XmlStream
 
 _START = r"<\?xml\s|<!DOCTYPE\s+testsuite|<(?:testsuites?|testrun)[\s/>]"
@@ -44,12 +44,12 @@ def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
         report = _Report(tally)
         try:
             xml.parse(report)
-        except Damaged:
+        except BadReportError:
             report.keep_only_failures()
             raise
         found |= report.recognised
     if not found:
-        raise Damaged("holds no JUnit XML: there is no <testsuite>")
+        raise BadReportError("holds no JUnit XML: there is no <testsuite>")
 
 
 class _Report:

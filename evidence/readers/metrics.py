@@ -8,9 +8,9 @@ from evidence.model.limits import LIMITS
 from evidence.model.scenario import MetricsFormat
 from evidence.model.tally import MAX_NAME, Metric
 from evidence.readers.cases import printable
-from evidence.readers.streams import Damaged
+from evidence.readers.streams import BadReportError
 
-# Each module has `read(stream)`, which yields metrics and may raise Damaged.
+# Each module has `read(stream)`, which yields metrics and may raise BadReportError.
 _MODULES = {
     "json": "json_metrics",
     "hyperfine": "hyperfine",
@@ -28,7 +28,7 @@ def read_metrics(format: MetricsFormat, sources: Iterable[tuple[str, BinaryIO]])
         try:
             for metric in read(stream):
                 _add(metrics, metric)
-        except Damaged as damage:
+        except BadReportError as damage:
             return [], f"{source}: {damage}"
         if len(metrics) == before:
             return [], f"{source}: holds no metric in the `{format}` format"
@@ -40,9 +40,9 @@ def read_metrics(format: MetricsFormat, sources: Iterable[tuple[str, BinaryIO]])
 def _add(metrics: dict[str, Metric], metric: Metric) -> None:
     name = printable(metric.name)[:MAX_NAME]
     if not name:
-        raise Damaged("a metric has no name")
+        raise BadReportError("a metric has no name")
     if name in metrics:
-        raise Damaged(f"two metrics are named `{name}`")
+        raise BadReportError(f"two metrics are named `{name}`")
     if len(metrics) >= LIMITS.tests:
-        raise Damaged(f"limit_exceeded: more than {LIMITS.tests} metrics")
+        raise BadReportError(f"limit_exceeded: more than {LIMITS.tests} metrics")
     metrics[name] = Metric(name, metric.value, printable(metric.unit)[:MAX_NAME])

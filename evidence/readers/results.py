@@ -6,9 +6,9 @@ from typing import BinaryIO
 
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import Tally
-from evidence.readers.streams import Damaged
+from evidence.readers.streams import BadReportError
 
-# Each module has `read(stream, tally, spec)`, which adds what it finds and may raise Damaged.
+# Each module has `read(stream, tally, spec)`, which adds what it finds and may raise BadReportError.
 _MODULES = {
     "junit": "junit",
     "tap": "tap",
@@ -28,7 +28,7 @@ def read_results(spec: ResultSpec, sources: Iterable[tuple[str, BinaryIO]]) -> T
     for name, stream in sources:
         try:
             read(stream, tally, spec)
-        except Damaged as damage:
+        except BadReportError as damage:
             tally.problem = tally.problem or str(damage)
         if tally.problem:
             problems.append(f"{name}: {tally.problem}")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from evidence.model.patterns import compile_pattern, group_numbers
-from evidence.readers.streams import Damaged, matches
+from evidence.readers.streams import BadReportError, matches
 
 _MOST_SEEDS = 10
 _LONGEST_SEED = 100
@@ -16,7 +16,7 @@ def read_seeds(pattern: str, stream: BinaryIO) -> list[str]:
     compiled = compile_pattern(pattern)
     group = group_numbers(compiled).get("seed", 1)
     seeds: list[str] = []
-    with suppress(Damaged):  # A log that cannot be read confirms no seed.
+    with suppress(BadReportError):  # A log that cannot be read confirms no seed.
         for found in matches(compiled, stream):
             seed = _normal((found.group(group) or b"").decode(errors="replace").strip())
             if seed and seed not in seeds:

@@ -14,16 +14,16 @@ LONGEST_MATCH = 64 * KIB
 _DIGITS = b"0123456789"
 
 
-class Damaged(Exception):
+class BadReportError(Exception):
     """The source is no usable answer. The text follows its name, as in "junit.xml: is empty"."""
 
 
 def chunks(stream: BinaryIO) -> Iterator[bytes]:
     chunk = stream.read(CHUNK)
     if not chunk:
-        raise Damaged("is empty")
+        raise BadReportError("is empty")
     if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise Damaged("is UTF-16; write it as UTF-8")
+        raise BadReportError("is UTF-16; write it as UTF-8")
     yield chunk.removeprefix(codecs.BOM_UTF8)
     while chunk := stream.read(CHUNK):
         yield chunk

@@ -9,7 +9,7 @@ from evidence.model.patterns import compile_pattern, group_numbers
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import Tally
 from evidence.readers.cases import note_problem
-from evidence.readers.streams import Damaged, matches
+from evidence.readers.streams import BadReportError, matches
 
 _GROUPS = ("passed", "failed", "skipped", "total")
 _COUNT = re.compile(rb"[0-9]{0,15}|[0-9]{1,3}(?:,[0-9]{3}){1,4}")
@@ -28,7 +28,7 @@ def read(stream: BinaryIO, tally: Tally, spec: ResultSpec) -> None:
         else:
             _add(tally, {name: int(text.replace(b",", b"") or 0) for name, text in texts.items()})
     if found is None:
-        raise Damaged(f"nothing matches the summary pattern `{spec.pattern}`")
+        raise BadReportError(f"nothing matches the summary pattern `{spec.pattern}`")
 
 
 def _add(tally: Tally, counts: dict[str, int]) -> None:

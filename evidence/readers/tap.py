@@ -9,7 +9,7 @@ from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import Status, Tally
 from evidence.readers.cases import Excerpt, count, note_failure, note_problem, qualified, seconds
-from evidence.readers.streams import Damaged, lines
+from evidence.readers.streams import BadReportError, lines
 
 _INDENT = 4
 _ANY_TAP = r"^[ \t]*(?:ok|not ok|1\.\.|(?i:bail out!)|TAP version|[#{}]|---)"
@@ -58,7 +58,7 @@ def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
     finally:
         parser.end_document()
     if not parser.has_tap:
-        raise Damaged("holds no TAP: there is no plan and no test point")
+        raise BadReportError("holds no TAP: there is no plan and no test point")
 
 
 class _Parser:
@@ -170,7 +170,7 @@ class _Parser:
     def _level(self, depth: int) -> _Level:
         """The level of a line at this depth. The point before it is now counted, or else opens it."""
         if depth > LIMITS.nesting:
-            raise Damaged(f"limit_exceeded: subtests are nested more than {LIMITS.nesting} deep")
+            raise BadReportError(f"limit_exceeded: subtests are nested more than {LIMITS.nesting} deep")
         self.has_tap = True
         opener = None
         if self._point and self._point.braced and self._point.depth < depth:

@@ -5,7 +5,7 @@ from xml.parsers import expat
 
 from evidence.model.limits import KIB, LIMITS, MIB
 from evidence.model.patterns import compile_pattern, plain
-from evidence.readers.streams import Damaged, chunks
+from evidence.readers.streams import BadReportError, chunks
 
 # XML forbids these, yet some runners copy them from a test's output. NUL stays an error: it marks lost data.
 _CONTROLS = bytes(set(range(1, 32)) - set(b"\t\n\r"))
@@ -50,10 +50,12 @@ class XmlStream:
             self._position += closed.args[0]
         except expat.ExpatError as error:
             if handler.recognised:
-                raise Damaged(f"is not well-formed XML: {error}") from None
+                raise BadReportError(f"is not well-formed XML: {error}") from None
             self._position += max(parser.ErrorByteIndex, 1)
         except (LookupError, ValueError) as error:
-            raise Damaged(f"declares an encoding that cannot be read ({error}); write it as UTF-8") from None
+            raise BadReportError(
+                f"declares an encoding that cannot be read ({error}); write it as UTF-8"
+            ) from None
         self._position = max(self._position, 0)
 
     def _feed(self, parser: expat.XMLParserType) -> None:
@@ -67,13 +69,15 @@ class XmlStream:
                 fed += len(piece)
                 parsed = max(parsed, parser.CurrentByteIndex)
                 if fed - parsed > LIMITS.document_bytes:
-                    raise Damaged(f"limit_exceeded: an XML tag is over {LIMITS.document_bytes // MIB} MiB")
+                    raise BadReportError(
+                        f"limit_exceeded: an XML tag is over {LIMITS.document_bytes // MIB} MiB"
+                    )
             elif not self._refill(self._position + parsed):
                 break
         try:
             parser.Parse(b"", True)
         except expat.ExpatError:
-            raise Damaged("is cut off: the XML does not end") from None
+            raise BadReportError("is cut off: the XML does not end") from None
 
     def _refill(self, keep_from: int) -> bool:
         chunk = next(self._chunks, None)
@@ -91,7 +95,7 @@ def _parser(handler: Handler) -> expat.XMLParserType:
         nonlocal depth
         depth += 1
         if depth > LIMITS.nesting:
-            raise Damaged(f"limit_exceeded: the XML is nested more than {LIMITS.nesting} deep")
+            raise BadReportError(f"limit_exceeded: the XML is nested more than {LIMITS.nesting} deep")
         handler.start(tag.rpartition(":")[2], attributes)
 
     def end(tag: str) -> None:
@@ -103,10 +107,10 @@ def _parser(handler: Handler) -> expat.XMLParserType:
 
     def doctype(_name: str, _system: str | None, _public: str | None, has_definitions: bool) -> None:
         if has_definitions:
-            raise Damaged("has a DOCTYPE with its own definitions; entities are never expanded")
+            raise BadReportError("has a DOCTYPE with its own definitions; entities are never expanded")
 
     def skipped_entity(name: str, _is_parameter: bool) -> None:
-        raise Damaged(f"uses the entity &{name[:100]};, and entities are never expanded")
+        raise BadReportError(f"uses the entity &{name[:100]};, and entities are never expanded")
 
     parser.buffer_text = True
     parser.StartElementHandler = start

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evidence.bundle.check import Inspection
+from evidence.bundle.check import BundleCheck
 from evidence.model import layout
 from evidence.model.bundles import Run
 from evidence.model.config import Capability
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import BatchManifest, Manifest
 from evidence.model.outcome import Outcome, Summary, summarise, summary_fields
 from evidence.model.rows import SlotRow
@@ -18,7 +18,7 @@ from evidence.model.version import VERSION
 from evidence.project import Project
 from evidence.recorder.recorder import seal_and_publish
 from evidence.rules.batches import batch_verdicts, reasons_of, slots_of, wilson_interval
-from evidence.rules.capability import misfits, pinnable, shortfalls
+from evidence.rules.capability import pinnable, plan_mismatches, waivable_failures
 from evidence.store.writer import BundleWriter
 
 _AS_STATUS = {"PASS": "passed", "FAIL": "failed"}
@@ -42,13 +42,13 @@ class BatchResult(Summary, Outcome):
     """Empty unless they were kept."""
 
 
-def seal_batch(folder: Path, children: Sequence[Run], **own_facts: object) -> Inspection:
+def seal_batch(folder: Path, children: Sequence[Run], **own_facts: object) -> BundleCheck:
     """`own_facts` are the plan and the times. What the runs have in common is taken from the first."""
     children = sorted(children, key=lambda child: child.manifest.slot)
     common = {key: getattr(children[0].manifest, key) for key in Manifest.model_fields}
     own = {"kind": "batch", "run_id": layout.new_run_id(), "tool_version": VERSION}
     unshared = dict.fromkeys(["requested_seed", "actual_seed", "config_sha256", "isolated_workdir"], "")
-    runtimes = some(dict.fromkeys(child.manifest.runtime for child in children))
+    runtimes = join_truncated(dict.fromkeys(child.manifest.runtime for child in children))
     facts = BatchManifest.model_validate(common | own | unshared | {"runtime": runtimes} | own_facts)
     rows = [
         SlotRow.model_construct(
@@ -63,9 +63,9 @@ def seal_batch(folder: Path, children: Sequence[Run], **own_facts: object) -> In
     return seal_and_publish(writer, facts.model_copy(update=batch_verdicts(facts, children)))
 
 
-def _outcomes(child: Inspection) -> dict[str, str]:
+def _outcomes(child: BundleCheck) -> dict[str, str]:
     """Each test's status. A step that names no tests stands for them."""
-    [run] = child.sound().runs
+    [run] = child.require_valid().runs
     cases = list(child.tests())
     named = {case.step for case in cases}
     of_steps = {
@@ -76,13 +76,13 @@ def _outcomes(child: Inspection) -> dict[str, str]:
     return statuses([cases], with_step=len(run.steps) > 1) | of_steps
 
 
-def flaky_tests(batch: Inspection) -> dict[str, tuple[str, ...]]:
+def flaky_tests(batch: BundleCheck) -> dict[str, tuple[str, ...]]:
     by_seed = defaultdict(list)
     for child in batch.children:
-        by_seed[child.sound().manifest.requested_seed].append(child)
+        by_seed[child.require_valid().manifest.requested_seed].append(child)
     flaky = {}
     for seed, children in by_seed.items():
-        if len(children) < 2 or all(child.sound().manifest.result == "PASS" for child in children):
+        if len(children) < 2 or all(child.require_valid().manifest.result == "PASS" for child in children):
             continue
         seen = defaultdict(set)
         for child in children:
@@ -95,18 +95,18 @@ def flaky_tests(batch: Inspection) -> dict[str, tuple[str, ...]]:
 
 def batch_result(
     project: Project,
-    batch: Inspection,
+    batch: BundleCheck,
     capability: Capability | None,
     allow_unverified: bool,
     warnings: Sequence[Finding] = (),
 ) -> BatchResult:
-    record = batch.sound()
+    record = batch.require_valid()
     facts = record.manifest
     assert isinstance(facts, BatchManifest)
     if facts.shard:
         refusals = []  # The result is for `merge` to judge.
     elif capability:
-        refusals = misfits(capability, record) + shortfalls(capability, record)
+        refusals = plan_mismatches(capability, record) + waivable_failures(capability, record)
     else:
         message = f"{facts.passed} of {len(slots_of(facts))} planned runs passed"
         refusals = [] if facts.result == "PASS" else [finding("not_passing", message)]
@@ -115,7 +115,8 @@ def batch_result(
     flaky = flaky_tests(batch)
     flaky_warnings = [
         finding(
-            "flaky_test", "both passed and failed" + (f" on seed {seed}" if seed else "") + f": {some(names)}"
+            "flaky_test",
+            "both passed and failed" + (f" on seed {seed}" if seed else "") + f": {join_truncated(names)}",
         )
         for seed, names in flaky.items()
     ]
@@ -127,8 +128,8 @@ def batch_result(
         shard=f"{facts.shard}/{facts.shards}" if facts.shard else "",
         pass_rate=facts.passed / facts.total,
         pass_rate_interval=wilson_interval(facts.passed, facts.total),
-        runs=tuple(summarise(child.sound().manifest, child.files.label) for child in batch.children),
+        runs=tuple(summarise(child.require_valid().manifest, child.files.label) for child in batch.children),
         flaky_tests=flaky,
-        pinnable=pinnable(project.registry.config, record),
+        pinnable=pinnable(project.parsed.config, record),
         interrupted=facts.interrupted,
     )

@@ -20,11 +20,11 @@ from evidence.recorder.isolation.isolation import Isolation
 from evidence.recorder.output.capture import Capture
 from evidence.recorder.plan import Plan
 from evidence.recorder.process.launch import Launch, prepare
-from evidence.recorder.process.supervisor import Wardens
+from evidence.recorder.process.supervisor import SupervisorPool
 
 
 @dataclass(frozen=True)
-class Site:
+class RunContext:
     """What all parts of a run share."""
 
     plan: Plan
@@ -35,7 +35,7 @@ class Site:
     inputs: InputWatch
     isolation: Isolation
     capture: Capture
-    wardens: Wardens
+    supervisors: SupervisorPool
     interrupt: Interrupt
 
 
@@ -71,8 +71,8 @@ def _glob(folder: str, pattern: str) -> Iterator[str]:
 
 
 @dataclass
-class Stage:
-    site: Site
+class ScenarioContext:
+    run_context: RunContext
     name: str
     scenario: Scenario
     port: int
@@ -80,15 +80,17 @@ class Stage:
     values: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
-        suffix = f"-{self.name}" if len(self.site.plan.parts) > 1 else ""
-        self.out = self.site.workdir / f"out{suffix}"
+        suffix = f"-{self.name}" if len(self.run_context.plan.parts) > 1 else ""
+        self.out = self.run_context.workdir / f"out{suffix}"
         self.out.mkdir()
-        self._settings = self.site.workdir / f"settings{suffix}.json"
+        self._settings = self.run_context.workdir / f"settings{suffix}.json"
         self._settings.write_text(json.dumps(self.scenario.settings, default=iso_text))
-        self.values = placeholder_values(self.site.plan, self.name, self.port, self.out, self.site.root)
+        self.values = placeholder_values(
+            self.run_context.plan, self.name, self.port, self.out, self.run_context.root
+        )
 
     def environment(self, step_env: Mapping[str, str]) -> dict[str, str]:
-        plan = self.site.plan
+        plan = self.run_context.plan
         own = {
             "EVIDENCE_SEED": plan.seed,
             "EVIDENCE_PORT": str(self.port),
@@ -100,11 +102,13 @@ class Stage:
             "EVIDENCE_OPERATOR_CAPABILITIES": ",".join(plan.operator_capabilities),
         }
         configured = configured_environment(plan, self.scenario, step_env, self.values)
-        return self.site.isolation.environment(configured | own, self.scenario.venv)
+        return self.run_context.isolation.environment(configured | own, self.scenario.venv)
 
     def launch(self, command: str | list[str], step_env: Mapping[str, str], **more_values: str) -> Launch:
-        launch = prepare(command, self.values | more_values, self.environment(step_env), self.site.root)
-        self.site.isolation.inspect(launch.command, launch.env)
+        launch = prepare(
+            command, self.values | more_values, self.environment(step_env), self.run_context.root
+        )
+        self.run_context.isolation.inspect(launch.command, launch.env)
         return launch
 
     def pattern(self, template: str) -> str:
@@ -112,7 +116,7 @@ class Stage:
 
     def log_pattern(self, template: str) -> str:
         """For the stored log, in which folders have become their aliases."""
-        shown = self.site.capture.redactor.text
+        shown = self.run_context.capture.redactor.text
         return fill(template, self.values, lambda value: f"(?:{literal(shown(value)[0])})")
 
     def matches(self, patterns: Sequence[str]) -> list[Path]:
@@ -122,7 +126,7 @@ class Stage:
         for pattern in patterns:
             # No file's name holds a NUL, though a captured value may.
             if "\0" not in (filled := fill(pattern, self.values, glob.escape)):
-                for path in sorted(_glob(str(self.site.root), filled)):
+                for path in sorted(_glob(str(self.run_context.root), filled)):
                     # Two routes to one file, as through a linked folder, must not count its tests twice.
                     folder, name = os.path.split(path)
                     found.setdefault((real(folder), name), path)
@@ -130,4 +134,4 @@ class Stage:
 
     def label(self, path: Path) -> str:
         """A file's name as the user knows it."""
-        return os.path.relpath(path, self.out if path.is_relative_to(self.out) else self.site.root)
+        return os.path.relpath(path, self.out if path.is_relative_to(self.out) else self.run_context.root)

@@ -10,9 +10,9 @@ from pathlib import Path
 from evidence.model.config import DETERMINISTIC, Profile
 from evidence.model.errors import UsageError
 from evidence.model.fields import MAX_SEED, MIN_SEED
-from evidence.model.findings import nearest, some
+from evidence.model.findings import did_you_mean, join_truncated
 from evidence.model.layout import CONFIG_FILE
-from evidence.model.parsed_config import Registry
+from evidence.model.parsed_config import ParsedConfig
 from evidence.model.placeholders import names_in
 from evidence.model.scenario import Scenario, Step, named_groups
 from evidence.model.trees import strings
@@ -33,7 +33,7 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class Plan:
-    registry: Registry
+    parsed: ParsedConfig
     options: RunOptions
     reference: str
     parts: dict[str, Scenario]
@@ -45,19 +45,19 @@ class Plan:
 
     @property
     def profile(self) -> Profile:
-        return self.registry.profile(self.profile_name)
+        return self.parsed.profile(self.profile_name)
 
     @property
     def secret_names(self) -> list[str]:
-        return self.registry.mode(self.mode_name).secrets
+        return self.parsed.mode(self.mode_name).secrets
 
     @property
     def all_secret_names(self) -> set[str]:
-        return {name for mode in self.registry.config.modes.values() for name in mode.secrets}
+        return {name for mode in self.parsed.config.modes.values() for name in mode.secrets}
 
     @property
     def scenario_sha256(self) -> str:
-        return self.registry.scenario_sha256(self.reference, self.profile_name, self.mode_name)
+        return self.parsed.scenario_sha256(self.reference, self.profile_name, self.mode_name)
 
     def step_name(self, part: str, step: Step) -> str:
         return f"{part}.{step.name}" if len(self.parts) > 1 else step.name
@@ -76,17 +76,17 @@ def parse_seed(seed: int | str) -> str:
     return str(int(text))
 
 
-def make_plan(registry: Registry, reference: str, seed: int | str | None, options: RunOptions) -> Plan:
+def make_plan(parsed: ParsedConfig, reference: str, seed: int | str | None, options: RunOptions) -> Plan:
     """Raises UsageError for anything that would stop the run."""
-    parts = registry.scenarios(reference)
-    profile_name = options.profile or registry.config.project.default_profile
+    parts = parsed.scenarios(reference)
+    profile_name = options.profile or parsed.config.project.default_profile
     plan = Plan(
-        registry,
+        parsed,
         options,
         reference,
         parts,
         profile_name,
-        _granted(profile_name, registry.profile(profile_name), options.operator_capabilities),
+        _granted(profile_name, parsed.profile(profile_name), options.operator_capabilities),
         options.mode or DETERMINISTIC,
         _default_seed(parts) if seed is None else parse_seed(seed),
     )
@@ -107,7 +107,7 @@ def _granted(name: str, profile: Profile, request: str | None) -> list[str]:
     wanted = set() if request.lower() == "none" else {word.strip() for word in request.split(",")}
     for lacking in sorted(wanted - set(offered)):
         message = f"profile `{name}` has no operator capability `{lacking}`"
-        raise UsageError.of("unknown_name", message, CONFIG_FILE, nearest(lacking, offered))
+        raise UsageError.of("unknown_name", message, CONFIG_FILE, did_you_mean(lacking, offered))
     return sorted(wanted)
 
 
@@ -116,7 +116,7 @@ def _default_seed(parts: dict[str, Scenario]) -> str:
         str(part.seed.default) for part in parts.values() if part.seed and part.seed.default is not None
     }
     if len(defaults) > 1:
-        message = f"the scenarios have differing default seeds: {some(sorted(defaults))}"
+        message = f"the scenarios have differing default seeds: {join_truncated(sorted(defaults))}"
         raise UsageError.of("bad_usage", message, hint="Choose one with --seed.")
     return next(iter(defaults), "")
 
@@ -134,17 +134,19 @@ def _check_mode(plan: Plan) -> None:
     mode, secrets = plan.mode_name, plan.secret_names
     for name, scenario in plan.parts.items():
         if scenario.modes and mode not in scenario.modes:
-            hint = f"Pass --mode with one of: {some(scenario.modes)}."
+            hint = f"Pass --mode with one of: {join_truncated(scenario.modes)}."
             raise UsageError.of("bad_usage", f"scenario `{name}` may not run in mode `{mode}`", hint=hint)
     if secrets and not plan.options.with_secrets:
         hint = "Add --with-llm to pass them to the scenario. That may cost money."
-        raise UsageError.of("bad_usage", f"mode `{mode}` needs the secrets {some(secrets)}", hint=hint)
+        raise UsageError.of(
+            "bad_usage", f"mode `{mode}` needs the secrets {join_truncated(secrets)}", hint=hint
+        )
     if plan.options.with_secrets and not secrets:
         hint = "Name a mode that has `secrets` with --mode, or leave out --with-llm."
         raise UsageError.of("bad_usage", f"--with-llm was given, and mode `{mode}` has no secrets", hint=hint)
     if unset := [name for name in secrets if not os.environ.get(name, "").strip()]:
         raise UsageError.of(
-            "bad_usage", f"mode `{mode}` needs {some(unset)}, which is not set", hint="Set it."
+            "bad_usage", f"mode `{mode}` needs {join_truncated(unset)}, which is not set", hint="Set it."
         )
 
 
@@ -172,4 +174,4 @@ def _check_placeholders(plan: Plan, name: str, scenario: Scenario) -> None:
             require([exchange.send, exchange.expect, exchange.fail])
             capture(exchange.expect)
         require([step.stop])
-    require([scenario.attachments, scenario.products, scenario.runtime, plan.registry.config.project.version])
+    require([scenario.attachments, scenario.products, scenario.runtime, plan.parsed.config.project.version])

@@ -5,12 +5,12 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evidence.model.findings import some
+from evidence.model.findings import join_truncated
 from evidence.model.limits import LIMITS
 from evidence.model.patterns import plain
 from evidence.model.placeholders import names_in
 from evidence.model.trees import strings
-from evidence.recorder.context import Stage
+from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.run_to_files import NOTHING, collect
 from evidence.recorder.steps.sequence import StepFacts
 
@@ -23,19 +23,21 @@ class Probed(NamedTuple):
     problem: str = ""
 
 
-def probe(stage: Stage, key: str, command: str | list[str], *, with_stderr: bool) -> Probed:
-    site = stage.site
-    launch = stage.launch(command, {})
-    output, deadline = site.workdir / "probe.txt", time.monotonic() + _PROBE_SECONDS
+def probe(context: ScenarioContext, key: str, command: str | list[str], *, with_stderr: bool) -> Probed:
+    run_context = context.run_context
+    launch = context.launch(command, {})
+    output, deadline = run_context.workdir / "probe.txt", time.monotonic() + _PROBE_SECONDS
 
     def must_end(printed: int) -> bool:
-        return printed > LIMITS.document_bytes or bool(site.interrupt.name) or time.monotonic() > deadline
+        return (
+            printed > LIMITS.document_bytes or bool(run_context.interrupt.name) or time.monotonic() > deadline
+        )
 
-    with site.wardens.borrowed() as warden:
-        killed = collect(warden, launch, (NOTHING, output, output if with_stderr else NOTHING), must_end)
-        failure = "it did not end" if killed else launch.ending(warden.status, warden.start_error)[1]
+    with run_context.supervisors.borrowed() as supervisor:
+        killed = collect(supervisor, launch, (NOTHING, output, output if with_stderr else NOTHING), must_end)
+        failure = "it did not end" if killed else launch.ending(supervisor.status, supervisor.start_error)[1]
     with open(output, "rb") as file:
-        printed = site.capture.text(
+        printed = run_context.capture.text(
             plain(file.read(_PROBE_BYTES)).decode(errors="replace"), f"the {key} probe"
         )
     if failure or not printed.strip():
@@ -43,28 +45,28 @@ def probe(stage: Stage, key: str, command: str | list[str], *, with_stderr: bool
     return Probed(" ".join(printed.split()))
 
 
-def runtime_of(stage: Stage, steps: Sequence[StepFacts]) -> Probed:
+def runtime_of(context: ScenarioContext, steps: Sequence[StepFacts]) -> Probed:
     """The probe's output; without a probe, the names of the executables that ran."""
     started = [(facts, name, known) for facts in steps for name, known in facts.executables.items()]
     if unknown := [facts.launches[name].argv[0] for facts, name, known in started if known is None]:
-        return Probed(problem=f"could not identify the executable `{some(unknown)}`")
-    if stage.scenario.runtime and started and not stage.site.interrupt.name:
-        return probe(stage, "runtime", stage.scenario.runtime, with_stderr=True)
+        return Probed(problem=f"could not identify the executable `{join_truncated(unknown)}`")
+    if context.scenario.runtime and started and not context.run_context.interrupt.name:
+        return probe(context, "runtime", context.scenario.runtime, with_stderr=True)
     return Probed(", ".join(dict.fromkeys(os.path.basename(known.path) for _, _, known in started if known)))
 
 
-def seeds_shown(stage: Stage, steps: Sequence[StepFacts]) -> list[str] | None:
+def seeds_shown(context: ScenarioContext, steps: Sequence[StepFacts]) -> list[str] | None:
     """Every seed in the scenario's logs; None if it has nothing to do with seeds."""
-    scenario = stage.scenario
+    scenario = context.scenario
     if not scenario.seed or not scenario.seed.pattern:
-        written = stage.site.plan.registry.written["scenarios"][stage.name]
+        written = context.run_context.plan.parsed.raw["scenarios"][context.name]
         return [] if scenario.seed or "seed" in names_in(*strings(written)) else None
     from evidence.readers.seeds import read_seeds
 
-    pattern, shown = stage.log_pattern(scenario.seed.pattern), []
+    pattern, shown = context.log_pattern(scenario.seed.pattern), []
     for facts in steps:
-        if facts.course.ending != "not_run":
-            with stage.site.capture.open_log(facts.name) as log:
+        if facts.outcome.ending != "not_run":
+            with context.run_context.capture.open_log(facts.name) as log:
                 shown += read_seeds(pattern, log)
     return shown
 

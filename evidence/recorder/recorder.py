@@ -9,17 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evidence.bundle.check import Inspection, inspect_bundle
+from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.disk import KEEP_MARKER, publish, removing_meanwhile, scratch_folder, staging
 from evidence.git.status import WorkingState, working_state
 from evidence.model import layout
 from evidence.model.errors import ToolError, UsageError
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import NO_CAPABILITIES, Manifest, RunManifest
 from evidence.model.version import VERSION
 from evidence.project import Project
-from evidence.recorder.context import Site
+from evidence.recorder.context import RunContext
 from evidence.recorder.environment import ci_job_url
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
@@ -29,7 +29,7 @@ from evidence.recorder.output.effective_config import write_effective_config
 from evidence.recorder.output.redaction import redactor_for
 from evidence.recorder.output.tables import write_tables
 from evidence.recorder.plan import Plan
-from evidence.recorder.process.supervisor import Wardens
+from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.scenarios import Execution, execute
 from evidence.redact.patterns.builtin import RULES_VERSION
 from evidence.redact.redactor import Redactor
@@ -44,12 +44,12 @@ WORK_PREFIX = "evidence-work"
 
 class Recorded(NamedTuple):
     path: Path
-    bundle: Inspection
+    bundle: BundleCheck
     warnings: list[Finding]
     workdir: Path
 
 
-def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterable[str] = ()) -> Inspection:
+def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterable[str] = ()) -> BundleCheck:
     """Nothing is published that the validator would refuse."""
     writer.seal(manifest)
     bundle = inspect_bundle(Folder(writer.folder, publishing=True), clean=set(untouched))
@@ -61,11 +61,14 @@ def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterab
     return bundle
 
 
-def _isolation_facts(site: Site, snapshot: Snapshot) -> dict[str, str]:
+def _isolation_facts(run_context: RunContext, snapshot: Snapshot) -> dict[str, str]:
     """The last look at the snapshot."""
-    altered = site.inputs.changed()
-    problems = snapshot.problems + ([f"a step changed {some(altered)}"] if altered else [])
-    return {"snapshot_problems": some(problems), "worktree_leaks": "; ".join(site.isolation.leaks())}
+    altered = run_context.inputs.changed()
+    problems = snapshot.problems + ([f"a step changed {join_truncated(altered)}"] if altered else [])
+    return {
+        "snapshot_problems": join_truncated(problems),
+        "worktree_leaks": "; ".join(run_context.isolation.leaks()),
+    }
 
 
 @dataclass
@@ -80,11 +83,11 @@ class Recorder:
 
     def __post_init__(self) -> None:
         self.repository = self.project.repository
-        self._own = self.plan.registry.config.paths.own_outputs(self.repository.prefix)
+        self._own = self.plan.parsed.config.paths.own_outputs(self.repository.prefix)
         self.first_state = self._state()
         commit = self.commit = self.first_state.commit
         self.inputs = (
-            self.project.inputs_of(self.plan.registry, self.plan.reference, commit) if commit else None
+            self.project.inputs_of(self.plan.parsed, self.plan.reference, commit) if commit else None
         )
         patterns = [pattern for part in self.plan.parts.values() for pattern in part.copied]
         self._copies = resolve_copies(self.repository, patterns)
@@ -104,9 +107,7 @@ class Recorder:
 
     def _config_is_committed(self) -> bool:
         try:
-            return bool(
-                self.commit and self.project.registry_at(self.commit).written == self.plan.registry.written
-            )
+            return bool(self.commit and self.project.config_at(self.commit).raw == self.plan.parsed.raw)
         except UsageError:
             return False
 
@@ -148,17 +149,21 @@ class Recorder:
         with ExitStack() as stack:
             workdir = stack.enter_context(self.workdir())
             redactor = self.redactor(workdir)
-            writer = BundleWriter(stack.enter_context(staging(artifacts.prepared(artifacts.runs))))
-            shelf = None
+            writer = BundleWriter(stack.enter_context(staging(artifacts.ensure_folder(artifacts.runs))))
+            product_writer = None
             if any(part.products for part in plan.parts.values()):
-                shelf = BundleWriter(stack.enter_context(staging(artifacts.prepared(artifacts.products))))
+                product_writer = BundleWriter(
+                    stack.enter_context(staging(artifacts.ensure_folder(artifacts.products)))
+                )
             capture = Capture(writer, redactor, sink)
-            with closing(Wardens(self.interrupt)) as wardens:
+            with closing(SupervisorPool(self.interrupt)) as supervisors:
                 snapshot, isolation = self.isolate(start, workdir)
                 inputs = InputWatch(snapshot, self.inputs)
-                site = Site(plan, workdir, snapshot.root, inputs, isolation, capture, wardens, self.interrupt)
-                execution = execute(site, shelf)
-            isolation_facts = _isolation_facts(site, snapshot)
+                run_context = RunContext(
+                    plan, workdir, snapshot.root, inputs, isolation, capture, supervisors, self.interrupt
+                )
+                execution = execute(run_context, product_writer)
+            isolation_facts = _isolation_facts(run_context, snapshot)
             if not plan.options.keep_workdir:
                 stack.enter_context(removing_meanwhile(snapshot.top))
             steps = write_tables(capture, execution)
@@ -168,11 +173,11 @@ class Recorder:
                 slot=slot,
                 plan_sha256=plan_sha256,
                 config_sha256=write_effective_config(capture, plan, execution),
-                **self._observations(site, start, isolation_facts, execution),
+                **self._observations(run_context, start, isolation_facts, execution),
             )
-            if shelf and shelf.names:
-                shelf.sync()
-                publish(shelf.folder, artifacts.products / run_id)
+            if product_writer and product_writer.names:
+                product_writer.sync()
+                publish(product_writer.folder, artifacts.products / run_id)
             bundle = seal_and_publish(
                 writer, facts.model_copy(update=run_verdicts(facts, steps)), capture.untouched
             )
@@ -180,10 +185,14 @@ class Recorder:
         return Recorded(artifacts.runs / run_id, bundle, warnings, workdir)
 
     def _observations(
-        self, site: Site, start: WorkingState, isolation_facts: dict[str, str], execution: Execution
+        self,
+        run_context: RunContext,
+        start: WorkingState,
+        isolation_facts: dict[str, str],
+        execution: Execution,
     ) -> dict[str, Any]:
-        plan, capture, end = site.plan, site.capture, self._state()
-        runtime_problem = some(probed.problem for probed in execution.runtimes if probed.problem)
+        plan, capture, end = run_context.plan, run_context.capture, self._state()
+        runtime_problem = join_truncated(probed.problem for probed in execution.runtimes if probed.problem)
         runtimes = dict.fromkeys(probed.value for probed in execution.runtimes if probed.value)
         described = self.repository.describe(self.commit) if self.commit and not execution.version else ""
         free_text = {
@@ -192,11 +201,11 @@ class Recorder:
             "version_problem": execution.version.problem if execution.version else "",
             "runtime": "" if runtime_problem else "; ".join(runtimes),
             "runtime_problem": runtime_problem,
-            "dirty_files": some(start.dirty, 20),
-            "dirty_files_end": some(end.dirty, 20),
+            "dirty_files": join_truncated(start.dirty, 20),
+            "dirty_files_end": join_truncated(end.dirty, 20),
             **isolation_facts,
             "run_error": "; ".join(execution.errors),
-            "copied": some(self._copies, 50),
+            "copied": join_truncated(self._copies, 50),
             "ci_job_url": mask_config(ci_job_url(os.environ)),
         }
         return {
@@ -214,7 +223,7 @@ class Recorder:
             "source_snapshot": "git_archive" if self.commit and not start.dirty else "worktree",
             "input_source": "fixture" if plan.options.fixture_log else "live",
             "reproduced_from": self.reproduces.run_id if self.reproduces else "",
-            "isolated_workdir": site.workdir.name,
+            "isolated_workdir": run_context.workdir.name,
             "os": platform.system().lower(),
             "arch": platform.machine(),
             "finished_at_utc": layout.utc_now(),

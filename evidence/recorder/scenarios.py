@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from evidence.model.findings import Finding
 from evidence.model.rows import ProductRow
-from evidence.recorder.context import Site, Stage
+from evidence.recorder.context import RunContext, ScenarioContext
 from evidence.recorder.output.attachments import attach, keep_products
 from evidence.recorder.probes import Probed, actual_seed, probe, runtime_of, seeds_shown
 from evidence.recorder.steps.ports import reserved_port
@@ -25,26 +25,26 @@ class Execution:
     warnings: list[Finding] = field(default_factory=list)
 
 
-def execute(site: Site, shelf: BundleWriter | None) -> Execution:
-    """`shelf` takes the products, for a plan that has any."""
-    plan, execution, seeds = site.plan, Execution(), []
+def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Execution:
+    """`product_writer` takes the products, for a plan that has any."""
+    plan, execution, seeds = run_context.plan, Execution(), []
     with ExitStack() as ports:
         for name, scenario in plan.parts.items():
-            stage = Stage(site, name, scenario, ports.enter_context(reserved_port()))
-            steps = run_steps(stage)
+            context = ScenarioContext(run_context, name, scenario, ports.enter_context(reserved_port()))
+            steps = run_steps(context)
             execution.steps += steps
             execution.warnings += [warning for facts in steps for warning in facts.warnings]
-            seeds.append(seeds_shown(stage, steps))
+            seeds.append(seeds_shown(context, steps))
             if plan.options.fixture_log:
                 continue
-            execution.warnings += attach(stage)
-            if shelf:
-                products, problems = keep_products(stage, shelf)
+            execution.warnings += attach(context)
+            if product_writer:
+                products, problems = keep_products(context, product_writer)
                 execution.products += products
                 execution.errors += problems
-            execution.runtimes.append(runtime_of(stage, steps))
-        command = plan.registry.config.project.version
-        if command and not plan.options.fixture_log and not site.interrupt.name:
-            execution.version = probe(stage, "version", command, with_stderr=False)
+            execution.runtimes.append(runtime_of(context, steps))
+        command = plan.parsed.config.project.version
+        if command and not plan.options.fixture_log and not run_context.interrupt.name:
+            execution.version = probe(context, "version", command, with_stderr=False)
     execution.actual_seed = actual_seed(plan.seed, seeds)
     return execution

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import islice
 
-from evidence.bundle.check import Inspection
+from evidence.bundle.check import BundleCheck
 from evidence.model.bundles import Run
 from evidence.model.findings import Finding, finding
 
@@ -44,8 +44,8 @@ def step_summaries(run: Run) -> tuple[StepSummary, ...]:
     )
 
 
-def failing_tests(bundle: Inspection, most: int) -> tuple[FailingTest, ...]:
-    if not bundle.sound().manifest.failed:
+def failing_tests(bundle: BundleCheck, most: int) -> tuple[FailingTest, ...]:
+    if not bundle.require_valid().manifest.failed:
         return ()
     failed = (case for case in bundle.tests() if case.status == "failed")
     return tuple(

@@ -43,7 +43,7 @@ _DROPPED = b"\\\x00\r\n"
 
 
 def fold(text: bytes) -> bytes:
-    """Literal text as a `View` shows it."""
+    """Literal text as an `UnescapedText` shows it."""
     return text.translate(_FOLD, _DROPPED)
 
 
@@ -63,7 +63,7 @@ def _meaning(escape: bytes) -> bytes:
     return fold(chr(min(number, 0x10FFFF)).encode(errors="surrogatepass"))
 
 
-class View:
+class UnescapedText:
     """Text with its escapes undone at any depth, and without colours, NULs, backslashes and line breaks."""
 
     def __init__(self, data: bytes, start: int, end: int) -> None:
@@ -91,7 +91,7 @@ class View:
 
 
 def undone(text: bytes) -> bytes:
-    return View(text, 0, len(text)).text
+    return UnescapedText(text, 0, len(text)).text
 
 
 def unit_around(data: bytes, position: int) -> Span:

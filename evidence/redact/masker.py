@@ -14,8 +14,8 @@ from evidence.model.limits import KIB
 from evidence.redact.escapes import CONTEXT, Span
 from evidence.redact.patterns.builtin import MARKER
 from evidence.redact.patterns.fast_path import only_harmless
-from evidence.redact.patterns.matcher import Cursor, Found, Rule
-from evidence.redact.ruleset import SMALL, Scanner
+from evidence.redact.patterns.matcher import Cursor, Match, Rule
+from evidence.redact.ruleset import SMALL, RuleSet
 
 _WIDEST_CLUSTER = 4 * KIB
 _STEP = 16 * KIB
@@ -29,12 +29,12 @@ class Hit(NamedTuple):
     count: int  # type: ignore[assignment]
 
 
-def _order(found: Found) -> tuple[int, int, str]:
+def _order(found: Match) -> tuple[int, int, str]:
     return found.start, found.end, found.rule
 
 
 class Masker:
-    def __init__(self, scanner: Scanner) -> None:
+    def __init__(self, scanner: RuleSet) -> None:
         self._scanner = scanner
         self._data = b""  # some context, then what is not written yet; the places below are in it
         self._written = 0
@@ -42,7 +42,7 @@ class Masker:
         self._masked = -1  # where the last mask ended
         self._counted: dict[str, int] = {}  # where each rule's last hit ended
         self._cursors: dict[Rule, Cursor] = {}
-        self._cluster: list[Found] = []
+        self._cluster: list[Match] = []
         self._cluster_end = 0
         self._output: list[bytes] = []
         self._line = 1
@@ -65,11 +65,11 @@ class Masker:
         output, self._output = self._output, []
         return b"".join(output)
 
-    def _matches(self, cut: int) -> Iterator[Found]:
+    def _matches(self, cut: int) -> Iterator[Match]:
         data, start = self._data, self._decided
         self._searched += len(data)
         small = self._searched <= SMALL
-        rules, suspected = self._scanner.suspects(data, small=small)
+        rules, suspected = self._scanner.candidate_rules(data, small=small)
         known = self._known(start, cut, small=small) if suspected else iter(())
         first_known = list(islice(known, 1))
         overruns = [rule for rule, cursor in self._cursors.items() if cursor.overrun]
@@ -82,17 +82,17 @@ class Masker:
                 start = last_line if self._cluster_end <= second_line else second_line
         yield from merge(*self._advance(rules, start, cut), chain(first_known, known), key=_order)
 
-    def _known(self, start: int, end: int, *, small: bool) -> Iterator[Found]:
+    def _known(self, start: int, end: int, *, small: bool) -> Iterator[Match]:
         if finder := self._scanner.finder:
             for left, right in [(start, end)] if small else finder.regions(self._data, start, end):
                 for place in range(left, right, _STEP):
                     yield from sorted(finder.find(self._data, place, min(place + _STEP, right)), key=_order)
 
-    def _advance(self, rules: list[Rule], start: int, end: int) -> list[Iterator[Found]]:
+    def _advance(self, rules: list[Rule], start: int, end: int) -> list[Iterator[Match]]:
         cursors = [self._cursors.setdefault(rule, Cursor(rule)) for rule in rules]
         return [cursor.advance(self._data, start, end) for cursor in cursors]
 
-    def _add(self, found: Found) -> None:
+    def _add(self, found: Match) -> None:
         cluster = self._cluster
         if cluster and (found.start >= self._cluster_end or found.start > cluster[0].start + _WIDEST_CLUSTER):
             self._close_cluster()
@@ -110,7 +110,7 @@ class Masker:
             for span in found.masks:
                 heappush(self._masks, span)
 
-    def _count(self, found: Found) -> None:
+    def _count(self, found: Match) -> None:
         counted = self._counted.get(found.rule, 0)
         self._counted[found.rule] = max(counted, found.masks[-1][1])
         if found.rule not in self.hits:

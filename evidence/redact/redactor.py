@@ -9,7 +9,7 @@ from evidence.model.limits import CHUNK
 from evidence.redact.aliases import Aliases, AliasStage, ReportStage
 from evidence.redact.masker import Hit, Masker
 from evidence.redact.patterns.builtin import RULES_VERSION
-from evidence.redact.ruleset import SMALL, Scanner
+from evidence.redact.ruleset import SMALL, RuleSet
 from evidence.redact.values.collect import KnownSecret
 
 __all__ = ["Hit", "RedactingStream", "Redactor"]
@@ -20,7 +20,7 @@ _BATCH = 2048
 class RedactingStream:
     """One stream's state. Its output and hits do not depend on how the input is split."""
 
-    def __init__(self, scanner: Scanner, stages: Sequence[AliasStage | ReportStage]) -> None:
+    def __init__(self, scanner: RuleSet, stages: Sequence[AliasStage | ReportStage]) -> None:
         # Masking comes last, so that it reads the very text that the validator will.
         self._stages = stages
         self._masker = Masker(scanner)
@@ -58,7 +58,7 @@ class Redactor:
             replace(secret, value=os.fsdecode(self._aliases.replace(os.fsencode(secret.value))))
             for secret in known
         ]
-        self._scanner = Scanner(table, list(dict.fromkeys([*known, *aliased])), version)
+        self._scanner = RuleSet(table, list(dict.fromkeys([*known, *aliased])), version)
 
     def stream(self, *, aliases: bool = True, report: bool = False) -> RedactingStream:
         """`report` also blanks the host and user names in JUnit XML."""
@@ -82,7 +82,7 @@ class Redactor:
             start, end = pending.pop()
             joined = _encode("\n".join(texts[start:end]))
             aliased = self._aliases.replace(joined)
-            rules, known = self._scanner.suspects(aliased, small=small)
+            rules, known = self._scanner.candidate_rules(aliased, small=small)
             if not known and all(rule.kind == "allowance" for rule in rules):
                 if aliased != joined:
                     outputs[start:end] = self._aliased(texts[start:end], aliased)

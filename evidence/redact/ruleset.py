@@ -17,10 +17,10 @@ from evidence.redact.re2_patterns import can_be_empty, compile_bytes, compile_se
 from evidence.redact.values.collect import KnownSecret
 
 if TYPE_CHECKING:
-    from evidence.redact.values.matcher import Finder
+    from evidence.redact.values.matcher import ValueMatcher
 
 SMALL = 128 * KIB
-"""Up to this much text, looking for known secrets directly costs less than compiling a sieve."""
+"""Up to this much text, looking for known secrets directly costs less than compiling a prefilter."""
 
 
 @lru_cache(maxsize=8)
@@ -58,7 +58,7 @@ def _users_rules(table: Redaction) -> list[Rule]:
     return [*rules, Rule("alias", ALIAS_NAMES, "", "allowance")] if table.patterns else rules
 
 
-class Scanner:
+class RuleSet:
     def __init__(self, table: Redaction, known: Sequence[KnownSecret], version: str) -> None:
         self._users_rules = _users_rules(table)
         self.rules = _shapes(version) + self._users_rules
@@ -68,16 +68,16 @@ class Scanner:
         self._known = known
 
     @cached_property
-    def finder(self) -> "Finder | None":
+    def finder(self) -> "ValueMatcher | None":
         if not self._known:
             return None
-        from evidence.redact.values.matcher import Finder
+        from evidence.redact.values.matcher import ValueMatcher
 
-        return Finder(self._known)
+        return ValueMatcher(self._known)
 
-    def suspects(self, data: bytes, *, small: bool) -> tuple[list[Rule], bool]:
+    def candidate_rules(self, data: bytes, *, small: bool) -> tuple[list[Rule], bool]:
         """In one pass: the rules that match somewhere, and whether a known secret may be there."""
-        patterns = self._patterns if small or not self.finder else (*self._patterns, self.finder.sieve)
+        patterns = self._patterns if small or not self.finder else (*self._patterns, self.finder.prefilter)
         numbers = _sieve(patterns)(data) or []
         rules = [self._sieved[number] for number in sorted(numbers) if number < len(self._sieved)]
         rules += [rule for rule in self._unsieved if rule.regex.search(data)]

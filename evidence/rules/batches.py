@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from evidence.model.bundles import Batch, Record, Run
 from evidence.model.digests import json_sha256
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import BatchManifest, Manifest
 from evidence.rules.provenance import run_reasons, state_fields
 from evidence.rules.results import worst
@@ -56,7 +56,7 @@ def differing_keys(one: Manifest, other: Manifest) -> list[str]:
 def _incompleteness(facts: BatchManifest, children: Sequence[Run]) -> list[Finding]:
     absent = sorted(slots_of(facts).keys() - {child.manifest.slot for child in children})
     if absent:
-        return [finding("batch_incomplete", f"no run for slot {some(map(str, absent))}")]
+        return [finding("batch_incomplete", f"no run for slot {join_truncated(map(str, absent))}")]
     if facts.interrupted or not children:
         return [finding("batch_incomplete", "the batch did not finish")]
     return []

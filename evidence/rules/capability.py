@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from evidence.model.bundles import Batch, Record, Run
 from evidence.model.config import DETERMINISTIC, Capability, Config, MetricCheck
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import NO_CAPABILITIES, Manifest
 from evidence.model.patterns import compile_pattern
 from evidence.model.rows import MetricRow
@@ -22,13 +22,13 @@ def unverified(record: Record) -> list[Finding]:
     ]
 
 
-def objections(capability: Capability, record: Record, default_profile: str) -> list[Finding]:
+def hard_failures(capability: Capability, record: Record, default_profile: str) -> list[Finding]:
     """What nothing waives: the bundle is not the experiment that the registry asks for."""
     special = _special_conditions(record.manifest, default_profile)
-    return [*unverified(record), *special, *misfits(capability, record)]
+    return [*unverified(record), *special, *plan_mismatches(capability, record)]
 
 
-def misfits(capability: Capability, record: Record) -> list[Finding]:
+def plan_mismatches(capability: Capability, record: Record) -> list[Finding]:
     """Another scenario, plan or platform than the capability's."""
     found = []
     if record.manifest.scenario != capability.scenario:
@@ -55,7 +55,7 @@ def _special_conditions(facts: Manifest, default_profile: str) -> Iterator[Findi
 def _another_plan(capability: Capability, record: Record) -> Iterator[Finding]:
     runs = capability.runs or 1
     seeds = sorted(map(str, capability.seeds or ()))
-    wanted = f"seeds {some(seeds)} x {runs} runs" if seeds else f"{runs} runs"
+    wanted = f"seeds {join_truncated(seeds)} x {runs} runs" if seeds else f"{runs} runs"
     if not isinstance(record, Batch):
         if capability.needs_batch:
             yield finding("seeds_mismatch", f"it is one run, and the capability needs a batch of {wanted}")
@@ -65,7 +65,7 @@ def _another_plan(capability: Capability, record: Record) -> Iterator[Finding]:
         message = f"it is only shard {facts.shard}/{facts.shards} of a batch"
         yield finding("seeds_mismatch", message, hint="Join the shards with `evidence merge`, and pin that.")
     elif capability.needs_batch and (facts.runs != runs or not _has_seeds(facts.seed_list, seeds)):
-        actual = f"seeds {some(facts.seed_list) or 'none'} x {facts.runs} runs"
+        actual = f"seeds {join_truncated(facts.seed_list) or 'none'} x {facts.runs} runs"
         yield finding("seeds_mismatch", f"it has {actual}, and the capability needs {wanted}")
 
 
@@ -81,7 +81,7 @@ def _unmet_requirements(capability: Capability, facts: Manifest) -> Iterator[str
             yield f"{key} is `{value}`, which does not contain `{pattern}`"
 
 
-def shortfalls(capability: Capability, record: Record) -> list[Finding]:
+def waivable_failures(capability: Capability, record: Record) -> list[Finding]:
     """PASS and the thresholds: what `pin --allow-failure` waives and `gate` does not."""
     facts = record.manifest
     if isinstance(record, Run):
@@ -119,7 +119,9 @@ def _missed_thresholds(capability: Capability, run: Run) -> Iterator[Finding]:
 def _metric(name: str, metrics: Sequence[MetricRow]) -> MetricRow:
     named = [metric for metric in metrics if name in (metric.name, f"{metric.step}:{metric.name}")]
     if not named:
-        raise ValueError(f"metric `{name}` is missing (recorded: {some(m.name for m in metrics) or 'none'})")
+        raise ValueError(
+            f"metric `{name}` is missing (recorded: {join_truncated(m.name for m in metrics) or 'none'})"
+        )
     if len(named) > 1:
         raise ValueError(f"several steps record metric `{name}`; write it as `{named[0].step}:{name}`")
     if not math.isfinite(named[0].value):
@@ -141,13 +143,15 @@ def _check_metric(check: MetricCheck, metrics: Sequence[MetricRow]) -> None:
         raise ValueError(f"{label} is {value:.6g}, below the minimum {check.min:g}")
 
 
-def caveats(record: Record) -> list[Finding]:
+def pin_warnings(record: Record) -> list[Finding]:
     """What a pin does not prove, though it is allowed."""
     found = []
     if not all(tests_counted(run.steps) for run in record.runs):
         found.append(finding("tests_not_counted", "only an exit status was checked; no tests were counted"))
     if copied := dict.fromkeys(run.manifest.copied for run in record.runs if run.manifest.copied):
-        found.append(finding("unchecked_copy", f"copied from the checkout, and unchecked: {some(copied)}"))
+        found.append(
+            finding("unchecked_copy", f"copied from the checkout, and unchecked: {join_truncated(copied)}")
+        )
     return found
 
 
@@ -165,8 +169,8 @@ def pinnable(config: Config, record: Record) -> tuple[str, ...]:
         name
         for name, capability in config.capabilities.items()
         if capability.scenario == record.manifest.scenario
-        and not objections(capability, record, config.project.default_profile)
-        and not shortfalls(capability, record)
+        and not hard_failures(capability, record, config.project.default_profile)
+        and not waivable_failures(capability, record)
     )
 
 

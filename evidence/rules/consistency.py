@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from evidence.model.bundles import EffectiveConfig, Run
-from evidence.model.findings import some
+from evidence.model.findings import join_truncated
 from evidence.model.layout import EFFECTIVE_CONFIG, MANIFEST, RESULTS, RUNS, TESTS
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, RunManifest, Stored
 from evidence.model.rows import SlotRow, StepRow
@@ -61,7 +61,7 @@ def steps_against_themselves(steps: Sequence[StepRow]) -> Contradictions:
 def steps_against_tests(steps: Sequence[StepRow], tests: Counter[tuple[str, str]]) -> Contradictions:
     """`tests` counts the rows of tests.tsv by (step, status)."""
     if strangers := sorted({step for step, _ in tests} - {step.step for step in steps}):
-        yield TESTS, f"it lists tests of what is no step: {some(strangers)}"
+        yield TESTS, f"it lists tests of what is no step: {join_truncated(strangers)}"
     for step in steps:
         listed = {status: tests[step.step, status] for status in ("passed", "failed", "skipped")}
         if any(listed.values()) or step.reader in _READERS_THAT_NAME_TESTS:

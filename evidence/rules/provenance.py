@@ -6,7 +6,7 @@ The rules are frozen for schema version 1.
 
 from collections.abc import Callable, Iterable, Sequence
 
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import COMPLETE, RunManifest
 from evidence.model.rows import StepRow
 from evidence.rules.results import run_counts, run_result
@@ -66,12 +66,12 @@ def live_worktree_used(facts: RunManifest, steps: Steps) -> str:
 
 def not_ready(facts: RunManifest, steps: Steps) -> str:
     waited = (step for step in steps if step.ready == "no" or step.ending == "not_ready")
-    return some(f"step `{step.step}` never became ready" for step in waited)
+    return join_truncated(f"step `{step.step}` never became ready" for step in waited)
 
 
 def abnormal_exit(facts: RunManifest, steps: Steps) -> str:
     abnormal = (step for step in steps if step.ending in _ABNORMAL_ENDINGS)
-    return some(f"step `{step.step}`: {step.detail or step.ending}" for step in abnormal)
+    return join_truncated(f"step `{step.step}`: {step.detail or step.ending}" for step in abnormal)
 
 
 def interrupted(facts: RunManifest, steps: Steps) -> str:
@@ -101,7 +101,7 @@ def runtime_unverified(facts: RunManifest, steps: Steps) -> str:
 def metadata_missing(facts: RunManifest, steps: Steps) -> str:
     required = _ALWAYS_REQUIRED + (_REQUIRED_OF_A_COMMIT if facts.commit_sha else ())
     absent = [key for key in required if not getattr(facts, key)]
-    return facts.version_problem or (f"no value for {some(absent)}" if absent else "")
+    return facts.version_problem or (f"no value for {join_truncated(absent)}" if absent else "")
 
 
 def fixture_input(facts: RunManifest, steps: Steps) -> str:

@@ -4,13 +4,13 @@ import os
 import posixpath
 import re
 
-from evidence.scaffold.detection import Project, Proposal, missing
+from evidence.scaffold.detection import ProjectFiles, Proposal, missing
 
 # Maven and Gradle both prefer JAVA_HOME to PATH.
 _JAVA_VERSION = '"${JAVA_HOME:+$JAVA_HOME/bin/}java" -version'
 
 
-def cargo(project: Project) -> Proposal:
+def cargo(project: ProjectFiles) -> Proposal:
     command = ["cargo", "test", "--no-fail-fast"]
     if "workspace" in project.document("Cargo.toml"):
         command.append("--workspace")
@@ -21,7 +21,7 @@ def cargo(project: Project) -> Proposal:
     return Proposal("cargo", scenario, missing("cargo") + project.unignored(workspace + "target"))
 
 
-def go(project: Project) -> Proposal:
+def go(project: ProjectFiles) -> Proposal:
     # `./...` stops at a module's border, so each module of a workspace is named.
     used = re.findall(r'^[ \t]*(?:use[ \t]+)?"?(\.[^\s"]*)"?[ \t]*(?://.*)?$', project.text("go.work"), re.M)
     modules = [posixpath.normpath(module) for module in used] or ["."]
@@ -38,7 +38,7 @@ def go(project: Project) -> Proposal:
     return Proposal("go", scenario, notes)
 
 
-def maven(project: Project) -> Proposal:
+def maven(project: ProjectFiles) -> Proposal:
     program, notes = _wrapper(project, "mvnw", "mvn")
     scenario = {
         "command": [*program, "-B", "test"],
@@ -48,7 +48,7 @@ def maven(project: Project) -> Proposal:
     return Proposal("maven", scenario, notes + project.unignored("target"))
 
 
-def gradle(project: Project) -> Proposal:
+def gradle(project: ProjectFiles) -> Proposal:
     program, notes = _wrapper(project, "gradlew", "gradle")
     scenario = {
         # The daemon would outlive the run, and the build cache would replay old reports.
@@ -59,7 +59,7 @@ def gradle(project: Project) -> Proposal:
     return Proposal("gradle", scenario, notes + project.unignored("build", ".gradle"))
 
 
-def _wrapper(project: Project, script: str, program: str) -> tuple[list[str], list[str]]:
+def _wrapper(project: ProjectFiles, script: str, program: str) -> tuple[list[str], list[str]]:
     """The project's own launcher, or else the installed program; and notes."""
     path = project.nearest(script)
     if path is None:

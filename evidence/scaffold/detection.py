@@ -27,7 +27,7 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectFiles:
     """Paths are relative to the project root."""
 
     repository: Repository

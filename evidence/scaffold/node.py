@@ -5,7 +5,7 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any
 
-from evidence.scaffold.detection import Project, Proposal, missing, table
+from evidence.scaffold.detection import ProjectFiles, Proposal, missing, table
 
 _RUNNERS = {
     "vitest": r"\bvitest(?:\.mjs)?(?:\s|$)",
@@ -16,7 +16,7 @@ _LOCK_FILES = {"package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "yarn.lock"
 _DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
 
 
-def propose(project: Project) -> Proposal | None:
+def propose(project: ProjectFiles) -> Proposal | None:
     """None if no package has a test runner that is known here."""
     manager, workspace = _package_manager(project)
     members = _members(project)
@@ -46,7 +46,7 @@ def propose(project: Project) -> Proposal | None:
     return Proposal(next(iter(tested.values())), scenario, notes)
 
 
-def _package_manager(project: Project) -> tuple[str, str]:
+def _package_manager(project: ProjectFiles) -> tuple[str, str]:
     """Its name, and the way up to the workspace that this package is a member of: "" or "../../"."""
     for manifest in project.upwards("package.json"):
         folder = manifest.removesuffix("package.json")
@@ -59,7 +59,7 @@ def _package_manager(project: Project) -> tuple[str, str]:
     return "npm", ""
 
 
-def _member_patterns(project: Project, folder: str) -> list[str]:
+def _member_patterns(project: ProjectFiles, folder: str) -> list[str]:
     listed = project.document(folder + "package.json").get("workspaces")
     listed = table(listed).get("packages", listed)
     block = re.search(
@@ -79,13 +79,13 @@ def _is_member(folder: str, patterns: list[str]) -> bool:
     return member
 
 
-def _members(project: Project) -> list[str]:
+def _members(project: ProjectFiles) -> list[str]:
     patterns = _member_patterns(project, "")
     packages = (posixpath.dirname(path) for path in project.files if path.endswith("/package.json"))
     return sorted(each for each in packages if "node_modules/" not in each and _is_member(each, patterns))
 
 
-def _setup(project: Project, manager: str) -> list[str]:
+def _setup(project: ProjectFiles, manager: str) -> list[str]:
     """npm can check a copied node_modules. The others install afresh, mostly from their caches."""
     if manager == "npm":
         return ["npm", "ls"]
@@ -97,11 +97,11 @@ def _setup(project: Project, manager: str) -> list[str]:
     ]
 
 
-def _script(project: Project, folder: str, name: str) -> str:
+def _script(project: ProjectFiles, folder: str, name: str) -> str:
     return str(table(project.document(f"{folder}/package.json"), "scripts").get(name, ""))
 
 
-def _runner(project: Project, folder: str) -> str | None:
+def _runner(project: ProjectFiles, folder: str) -> str | None:
     """The runner that the test script names, or else one that its other scripts or dependencies do."""
     package = project.document(f"{folder}/package.json")
     test = _script(project, folder, "test")
@@ -111,7 +111,9 @@ def _runner(project: Project, folder: str) -> str | None:
     return next((name for clue in clues for name in _RUNNERS if re.search(_RUNNERS[name], clue)), None)
 
 
-def _test_step(project: Project, manager: str, folder: str, runner: str, notes: list[str]) -> dict[str, Any]:
+def _test_step(
+    project: ProjectFiles, manager: str, folder: str, runner: str, notes: list[str]
+) -> dict[str, Any]:
     name = "test" if folder == "." else "test-" + re.sub(r"[^A-Za-z0-9_.-]", "-", folder)[-90:]
     stem = "{out}/" + ("" if folder == "." else f"{name}-")
     option = {"npm": "--prefix", "pnpm": "--dir", "yarn": "--cwd"}[manager]

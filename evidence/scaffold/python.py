@@ -6,8 +6,8 @@ import shutil
 from pathlib import PurePosixPath
 from typing import Any
 
-from evidence.model.findings import some
-from evidence.scaffold.detection import JUNIT, Project, Proposal, missing, table
+from evidence.model.findings import join_truncated
+from evidence.scaffold.detection import JUNIT, ProjectFiles, Proposal, missing, table
 
 _RESULT = {"format": "junit", "path": JUNIT}
 _SITE = "{out}/site"
@@ -19,11 +19,11 @@ _PYTEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$")
 _UNITTEST_FILE = re.compile(r"(?:^|/)test(?:s|[A-Z0-9][^/]*)?\.py$")
 
 
-def has_tests(project: Project) -> bool:
+def has_tests(project: ProjectFiles) -> bool:
     return any(_PYTEST_FILE.search(path) or _UNITTEST_FILE.search(path) for path in project.files)
 
 
-def propose(project: Project) -> Proposal:
+def propose(project: ProjectFiles) -> Proposal:
     arguments = ["-m", "pytest", f"--junitxml={JUNIT}"]
     has_settings = project.has("pytest.ini") or any(
         re.search(r"^\[(?:tool[.:])?pytest", project.text(name), re.M) for name in _PYTEST_SETTINGS
@@ -38,17 +38,17 @@ def propose(project: Project) -> Proposal:
     return _pytest(project, arguments, existing)
 
 
-def _has_pytest(project: Project, venv: str) -> bool:
+def _has_pytest(project: ProjectFiles, venv: str) -> bool:
     return any((project.root / venv).glob("lib/*/site-packages/pytest"))
 
 
-def _is_ready_without_uv(project: Project, venv: str) -> bool:
+def _is_ready_without_uv(project: ProjectFiles, venv: str) -> bool:
     """A project may ship uv.lock to someone who works with pip."""
     made_by_uv = re.search(r"^uv *=", project.text(f"{venv}/pyvenv.cfg"), re.M)
     return bool(venv) and _has_pytest(project, venv) and not (made_by_uv and shutil.which("uv"))
 
 
-def _pytest(project: Project, arguments: list[str], existing: str) -> Proposal:
+def _pytest(project: ProjectFiles, arguments: list[str], existing: str) -> Proposal:
     venv = existing or ".venv"
     python = "python" if existing or shutil.which("python") else "python3"
     scenario: dict[str, Any] = {
@@ -75,14 +75,15 @@ def _pytest(project: Project, arguments: list[str], existing: str) -> Proposal:
         notes.append("Ignored modules are listed under `copy`. Build them again when their sources change.")
     if data := _ignored_data(ignored, packages):
         notes.append(
-            f"The snapshot lacks ignored files. If tests need these, list them under `copy`: {some(data)}"
+            "The snapshot lacks ignored files. If tests need these, list them under `copy`: "
+            + join_truncated(data)
         )
     if any("__pycache__/" in path for path in project.files):
         notes += project.unignored("__pycache__")
     return Proposal("pytest", scenario, notes)
 
 
-def _is_installed_with_extensions(project: Project, venv: str) -> bool:
+def _is_installed_with_extensions(project: ProjectFiles, venv: str) -> bool:
     """No snapshot can stand in for such a copy, nor for one whose import hook builds the checkout."""
     if not any((project.root / venv).glob("lib/*/site-packages/pip")):
         return False
@@ -123,7 +124,7 @@ def _ignored_data(ignored: list[PurePosixPath], packages: set[PurePosixPath]) ->
     ]
 
 
-def _uv(project: Project, arguments: list[str]) -> Proposal:
+def _uv(project: ProjectFiles, arguments: list[str]) -> Proposal:
     pyproject = project.document("pyproject.toml")
     options = ["--locked"] if project.nearest("uv.lock") else []
     if table(pyproject, "tool", "uv", "workspace"):

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
-from evidence.git.repository import GITLINK, Entry, Repository
+from evidence.git.repository import GITLINK, Repository, TreeEntry
 from evidence.model.errors import ToolError
-from evidence.snapshot.files import Seen, look, real_folders
+from evidence.snapshot.files import HashedFile, hash_file, real_folders
 from evidence.snapshot.git_dir import PrivateGit
 
 # -m stamps the current time: with the commit's, a build tool would take old outputs for fresh.
@@ -20,7 +20,7 @@ _UNSAFE_NAME = re.compile(r"/(?:\.|\.\.|\.git)/", re.IGNORECASE)
 
 def extract(
     repository: Repository, commit: str, private: PrivateGit
-) -> tuple[dict[str, Seen], dict[str, str]]:
+) -> tuple[dict[str, HashedFile], dict[str, str]]:
     """Returns the files that are exactly as committed, and for each other one, why not."""
     entries = repository.entries(commit)
     if _UNSAFE_NAME.search(f"/{'/'.join(entries)}/"):
@@ -70,13 +70,13 @@ def _unpacking(private: PrivateGit, commit: str) -> Iterator[None]:
             raise
 
 
-def _verify(private: PrivateGit, blobs: Mapping[str, Entry], hash_name: str) -> dict[str, Seen]:
+def _verify(private: PrivateGit, blobs: Mapping[str, TreeEntry], hash_name: str) -> dict[str, HashedFile]:
     top = f"{private.top}/"
     folders = real_folders(private.top, blobs)
     return {
         path: seen
         for path, entry in blobs.items()
         if path.rpartition("/")[0] in folders
-        and (seen := look(top + path, hash_name))
+        and (seen := hash_file(top + path, hash_name))
         and seen.entry == entry
     }

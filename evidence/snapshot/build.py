@@ -7,12 +7,12 @@ from pathlib import Path
 
 from evidence.git.command import split_records
 from evidence.git.inputs import Inputs
-from evidence.git.repository import GITLINK, Entry, Repository
+from evidence.git.repository import GITLINK, Repository, TreeEntry
 from evidence.git.status import is_sparse
 from evidence.model.layout import OwnOutputs
 from evidence.snapshot.archive import extract
 from evidence.snapshot.conversions import fill_from_lfs, find_conversions
-from evidence.snapshot.files import Seen, copy_file, look, parent_of, real_folders, settled_before
+from evidence.snapshot.files import HashedFile, copy_file, hash_file, parent_of, real_folders, settled_before
 from evidence.snapshot.git_dir import PrivateGit
 from evidence.snapshot.submodules import find_submodule
 
@@ -24,7 +24,7 @@ class Snapshot:
     top: Path
     root: Path
     problems: list[str] = field(default_factory=list)
-    _files: dict[str, Seen] = field(default_factory=dict, repr=False)
+    _files: dict[str, HashedFile] = field(default_factory=dict, repr=False)
     _settled_before: int = 0
 
     def changed(self, inputs: Inputs) -> list[str]:
@@ -39,14 +39,14 @@ class Snapshot:
             if parent_of(path) not in folders or not self._is_intact(top + path, self._files[path])
         )
 
-    def _is_intact(self, path: str, before: Seen) -> bool:
+    def _is_intact(self, path: str, before: HashedFile) -> bool:
         then = before.status
         try:
             now = os.lstat(path)
             # A step can put mtime back, but not ctime.
             if now.st_ctime_ns == then.st_ctime_ns < self._settled_before and now[:7] == then[:7]:
                 return True
-            after = look(path, "sha1" if len(before.entry.oid) == 40 else "sha256")
+            after = hash_file(path, "sha1" if len(before.entry.oid) == 40 else "sha256")
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return False
         return after is not None and after.entry == before.entry
@@ -87,7 +87,7 @@ def _add_commit(snapshot: Snapshot, repository: Repository, commit: str, prefix:
     if in_lfs:
         causes |= fill_from_lfs(repository, private.top, in_lfs)
     for path in converted + in_lfs:
-        seen[path] = look(f"{private.top}/{path}", repository.hash_name) or seen[path]
+        seen[path] = hash_file(f"{private.top}/{path}", repository.hash_name) or seen[path]
     # Without the LFS filter, git would call every filled file modified.
     private.write_index(entries, seen, assumed=set(in_lfs))
     snapshot._files.update({prefix + path: file for path, file in seen.items()} if prefix else seen)
@@ -99,7 +99,7 @@ def _add_commit(snapshot: Snapshot, repository: Repository, commit: str, prefix:
             )
 
 
-def _add_submodule(snapshot: Snapshot, submodule: Repository | None, entry: Entry, path: str) -> None:
+def _add_submodule(snapshot: Snapshot, submodule: Repository | None, entry: TreeEntry, path: str) -> None:
     (snapshot.top / path).mkdir(parents=True, exist_ok=True)
     if submodule:
         _add_commit(snapshot, submodule, entry.oid, f"{path}/")
@@ -131,13 +131,13 @@ def _add_worktree(snapshot: Snapshot, repository: Repository, prefix: str, own: 
             )
 
 
-def _read_index(repository: Repository) -> tuple[dict[str, Entry], list[str]]:
+def _read_index(repository: Repository) -> tuple[dict[str, TreeEntry], list[str]]:
     """The staged entries, and those of them that a sparse checkout leaves out."""
     tracked, skipped = {}, []
     for record in split_records(repository.git.output("ls-files", "-z", "-t", "--stage")):
         facts, _, path = record.partition("\t")
         tag, mode, oid, _ = facts.split(" ")
-        tracked[path] = Entry(mode, oid)
+        tracked[path] = TreeEntry(mode, oid)
         if tag == "S" and not os.path.lexists(repository.top / path):
             skipped.append(path)
     return tracked, skipped if skipped and is_sparse(repository) else []

@@ -9,7 +9,7 @@ from pathlib import Path
 from evidence.git.command import join_records, split_records
 from evidence.git.repository import SYMLINK, Repository
 from evidence.model.limits import CHUNK
-from evidence.snapshot.files import Seen
+from evidence.snapshot.files import HashedFile
 from evidence.snapshot.git_dir import PrivateGit
 
 _MAY_CONVERT = re.compile(rb"eol=crlf|ident|working-tree-encoding|filter=lfs")
@@ -19,7 +19,7 @@ _POINTER = re.compile(
 )
 
 
-def find_conversions(private: PrivateGit, seen: Mapping[str, Seen]) -> tuple[list[str], list[str]]:
+def find_conversions(private: PrivateGit, seen: Mapping[str, HashedFile]) -> tuple[list[str], list[str]]:
     """By the committed attributes alone: the files that git converts, and those that LFS holds."""
     rules = [path for path in seen if path.endswith(".gitattributes") and seen[path].entry.mode != SYMLINK]
     if not any(_MAY_CONVERT.search((private.top / path).read_bytes()) for path in rules):

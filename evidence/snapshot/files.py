@@ -9,21 +9,21 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from evidence.git.repository import EXECUTABLE, SYMLINK, Entry
+from evidence.git.repository import EXECUTABLE, SYMLINK, TreeEntry
 from evidence.model.limits import CHUNK
 
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 
-class Seen(NamedTuple):
+class HashedFile(NamedTuple):
     """A file as git would record it unfiltered, and its status at that moment."""
 
-    entry: Entry
+    entry: TreeEntry
     status: os.stat_result
 
 
-def look(path: str, hash_name: str) -> Seen | None:
+def hash_file(path: str, hash_name: str) -> HashedFile | None:
     """Hash a regular file or a symlink. None for anything else, or nothing."""
     try:
         status = os.lstat(path)
@@ -32,7 +32,7 @@ def look(path: str, hash_name: str) -> Seen | None:
     digest = hashlib.new(hash_name, b"blob %d\0" % status.st_size)
     if stat.S_ISLNK(status.st_mode):
         digest.update(os.fsencode(os.readlink(path)))
-        return Seen(Entry(SYMLINK, digest.hexdigest()), status)
+        return HashedFile(TreeEntry(SYMLINK, digest.hexdigest()), status)
     if not stat.S_ISREG(status.st_mode):
         return None
     descriptor = os.open(path, _READ)
@@ -43,7 +43,9 @@ def look(path: str, hash_name: str) -> Seen | None:
             left -= len(chunk)
     finally:
         os.close(descriptor)
-    return Seen(Entry(EXECUTABLE if status.st_mode & 0o100 else "100644", digest.hexdigest()), status)
+    return HashedFile(
+        TreeEntry(EXECUTABLE if status.st_mode & 0o100 else "100644", digest.hexdigest()), status
+    )
 
 
 def copy_file(source: str, target: str, *, keep_times: bool) -> None:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from evidence.git.command import Git, join_records
-from evidence.git.repository import Entry, Repository
-from evidence.snapshot.files import Seen
+from evidence.git.repository import Repository, TreeEntry
+from evidence.snapshot.files import HashedFile
 
 _CONFIG = """\
 [core]
@@ -71,7 +71,7 @@ class PrivateGit:
         yield
         attributes.unlink()
 
-    def absent_objects(self, entries: Mapping[str, Entry], paths: list[str]) -> list[str]:
+    def absent_objects(self, entries: Mapping[str, TreeEntry], paths: list[str]) -> list[str]:
         """Those of `paths` whose blobs a partial clone never fetched."""
         question = "".join(f"{entries[path].oid}\n" for path in paths).encode()
         answers = self.git.output("cat-file", "--batch-check", feed=question).splitlines()
@@ -82,7 +82,7 @@ class PrivateGit:
         self.git.output("checkout-index", "--force", "-z", "--stdin", feed=join_records(paths))
 
     def write_index(
-        self, entries: Mapping[str, Entry], seen: Mapping[str, Seen], assumed: Collection[str] = ()
+        self, entries: Mapping[str, TreeEntry], seen: Mapping[str, HashedFile], assumed: Collection[str] = ()
     ) -> None:
         """Write index format 2 from entries in path order.
 
@@ -99,7 +99,7 @@ class PrivateGit:
         (self._folder / "index").write_bytes(index + hashlib.new(self._source.hash_name, index).digest())
 
 
-def _index_facts(mode: int, seen: Seen | None) -> bytes:
+def _index_facts(mode: int, seen: HashedFile | None) -> bytes:
     if seen is None:
         return _INDEX_ENTRY.pack(0, 0, 0, 0, 0, 0, mode, 0, 0, 0)
     status = seen.status

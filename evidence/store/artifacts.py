@@ -10,7 +10,7 @@ from evidence.bundle.parse import parse_manifest, parse_pairs
 from evidence.disk import locked, replace_file, staging, sweep
 from evidence.model import layout
 from evidence.model.errors import Refusal, UsageError
-from evidence.model.findings import some
+from evidence.model.findings import join_truncated
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest
 
@@ -23,7 +23,7 @@ def refuse_foreign(folder: Path, is_own: Callable[[str], bool]) -> None:
     names = [name for name in names if not name.startswith(layout.STAGING_PREFIX) and name not in _HARMLESS]
     if foreign := sorted(name for name in names if not is_own(name)):
         raise UsageError.of(
-            "foreign_folder", f"it holds files that are not evidence: {some(foreign)}", folder
+            "foreign_folder", f"it holds files that are not evidence: {join_truncated(foreign)}", folder
         )
 
 
@@ -57,7 +57,7 @@ class Artifacts:
     def folder_for(self, kind: str) -> Path:
         return self.batches if kind == "batch" else self.runs
 
-    def prepared(self, folder: Path) -> Path:
+    def ensure_folder(self, folder: Path) -> Path:
         """One of the three folders, made so that it ignores itself in git."""
         if not (folder / ".gitignore").exists():
             refuse_foreign(folder, lambda name: is_bundle_name(name) or name == ".gitignore")
@@ -66,16 +66,16 @@ class Artifacts:
         return folder
 
     @contextmanager
-    def gathering(self) -> Iterator[None]:
+    def block_prune(self) -> Iterator[None]:
         """While this is held, `prune` leaves batches and their runs alone. It waits for a running `prune`."""
-        with locked(self.prepared(self.runs), shared=True):
+        with locked(self.ensure_folder(self.runs), shared=True):
             sweep(self.runs)
             yield
 
     @contextmanager
     def new_batch(self) -> Iterator[Path]:
         """The staging folder of a batch whose runs are yet to be recorded or filed."""
-        with self.gathering(), staging(self.prepared(self.batches)) as folder:
+        with self.block_prune(), staging(self.ensure_folder(self.batches)) as folder:
             yield folder
 
     def find(self, run_id: str) -> Path | None:

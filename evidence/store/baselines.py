@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from evidence.bundle.check import Inspection, inspect_bundle
+from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder, read_document
 from evidence.bundle.parse import parse_stored
-from evidence.disk import claimed, discard, remove_tree, replace_file, sweep
+from evidence.disk import create_and_lock, discard, remove_tree, replace_file, sweep
 from evidence.model import layout
 from evidence.model.bundles import Record
 from evidence.model.errors import Refusal
@@ -20,7 +20,7 @@ from evidence.model.limits import LIMITS
 from evidence.model.rows import PinRow
 from evidence.model.tsv import decode_row, encode_row
 from evidence.store.artifacts import bundles_in, is_bundle_name, refuse_foreign
-from evidence.store.install import file_bundle
+from evidence.store.install import install_bundle
 
 _HEADER = encode_row(PinRow.model_fields)
 # A project's `*.log` rule must not drop a log, nor its line-end rules change one.
@@ -64,10 +64,10 @@ def _both_sides(rows: list[bytes]) -> list[bytes]:
     return [row for row, seen in sides.items() for _ in range(1 if seen in agreed or row == _HEADER else 2)]
 
 
-def parse_index(data: bytes, path: object = layout.INDEX, *, settling: bool = False) -> Index:
+def parse_index(data: bytes, path: object = layout.INDEX, *, allow_conflict: bool = False) -> Index:
     """The index is not sealed, so it may come back from an editor with a BOM, CRLF or blank rows.
 
-    `settling` reads through a merge conflict, for a command that is about to write the index again.
+    `allow_conflict` reads through a merge conflict, for a command that is about to write the index again.
     """
     if max(data.count(b"\n"), data.count(b"\r")) > LIMITS.files:
         raise Refusal.of("limit_exceeded", f"it has more than {LIMITS.files} lines", path, _REPAIR)
@@ -75,7 +75,7 @@ def parse_index(data: bytes, path: object = layout.INDEX, *, settling: bool = Fa
     if any(len(row) > LIMITS.line_bytes for row in rows):
         raise Refusal.of("limit_exceeded", f"a line is longer than {LIMITS.line_bytes} bytes", path, _REPAIR)
     if any(row.startswith(_CONFLICT_MARKERS) for row in rows):
-        if not settling:
+        if not allow_conflict:
             hint = "Record and pin again, or correct the file by hand."
             raise Refusal.of("malformed", "it holds an unresolved merge conflict", path, hint)
         rows = _both_sides(rows)
@@ -106,8 +106,8 @@ class Baselines:
         self.root = project_root / relative
         self.index_path = self.root / layout.INDEX
 
-    def index(self, *, settling: bool = False) -> Index:
-        return parse_index(read_document(self.index_path), self.index_path, settling=settling)
+    def index(self, *, allow_conflict: bool = False) -> Index:
+        return parse_index(read_document(self.index_path), self.index_path, allow_conflict=allow_conflict)
 
     def path_of(self, pin: PinRow) -> Path:
         return self.root / pin.capability_id / pin.run_id
@@ -128,18 +128,18 @@ class Baselines:
     def find(self, run_id: str) -> Path | None:
         return next(iter(sorted(self.root.glob(f"*/{run_id}"))), None)
 
-    def inspect(self, pin: PinRow) -> Inspection:
+    def inspect(self, pin: PinRow) -> BundleCheck:
         """Check the pinned bundle, and that it is the one that the index names."""
         path = self.path_of(pin)
         files = Folder(path)
         if pin.evidence_path != (expected := f"{self.relative}/{pin.capability_id}/{pin.run_id}"):
             leaves = pin.evidence_path.startswith("/") or ".." in pin.evidence_path.split("/")
             message = f"the index gives the path `{pin.evidence_path}`, not `{expected}`"
-            return Inspection(files, [finding("unsafe_path" if leaves else "pin_mismatch", message, path)])
+            return BundleCheck(files, [finding("unsafe_path" if leaves else "pin_mismatch", message, path)])
         if path.parent.is_symlink():
-            return Inspection(files, [finding("symlink", "it is a link", path.parent)])
+            return BundleCheck(files, [finding("symlink", "it is a link", path.parent)])
         if not path.is_dir():
-            return Inspection(files, [finding("missing_file", "the pinned bundle is absent", path)])
+            return BundleCheck(files, [finding("missing_file", "the pinned bundle is absent", path)])
         inspection = inspect_bundle(files)
         if record := inspection.record:
             actual = _row_for(record, pin.capability_id, pin.evidence_path, pin.pinned_at_utc)
@@ -157,7 +157,7 @@ class Baselines:
         self.refuse_adoption(matrix)
         if (self.root / capability).is_symlink():
             raise Refusal.of("symlink", "it is a link", self.root / capability)
-        if capability not in self.index(settling=True).lines:
+        if capability not in self.index(allow_conflict=True).lines:
             refuse_foreign(self.root / capability, is_bundle_name)
 
     def _is_own(self, name: str) -> bool:
@@ -168,22 +168,27 @@ class Baselines:
         inside = os.listdir(path) if path.is_dir() else [name]
         return all(is_bundle_name(inner) or inner.startswith(layout.STAGING_PREFIX) for inner in inside)
 
-    def pin(self, capability: str, source: Inspection, matrix: Path) -> Path:
+    def pin(self, capability: str, source: BundleCheck, matrix: Path) -> Path:
         """The copy is published first. Only the index's replacement makes it count."""
         folder = self.root / capability
-        copies = [Folder(folder / member.sound().manifest.run_id) for member in source.family()]
+        copies = [
+            Folder(folder / member.require_valid().manifest.run_id) for member in source.with_children()
+        ]
         written = [*(self.root / name for name in _DOTFILES), folder]
         written += [path for copy in copies for path in (copy.path, copy.signature_path)]
         with self._changing(written):
             # Under the lock: what another pin is taking back would look like someone else's files.
             self._refuse_foreign(capability, matrix)
-            index = self.index(settling=True)
+            index = self.index(allow_conflict=True)
             for name, content in _DOTFILES.items():
                 if not os.path.lexists(self.root / name):
                     replace_file(self.root / name, content)
-            path = file_bundle(source, lambda kind: folder, self.root)
+            path = install_bundle(source, lambda kind: folder, self.root)
             row = _row_for(
-                source.sound(), capability, f"{self.relative}/{capability}/{path.name}", layout.utc_now()
+                source.require_valid(),
+                capability,
+                f"{self.relative}/{capability}/{path.name}",
+                layout.utc_now(),
             )
             earlier = index.pins.get(capability)
             if earlier and earlier.model_copy(update={"pinned_at_utc": row.pinned_at_utc}) == row:
@@ -196,7 +201,7 @@ class Baselines:
     def _changing(self, written: Iterable[Path]) -> Iterator[None]:
         """Hold the lock. A failure before the index changes takes back those of `written` that are new."""
         new_folders = [folder for folder in (self.root, *self.root.parents) if not folder.exists()]
-        with claimed(self.root):
+        with create_and_lock(self.root):
             # `git add -f` would commit what a killed `sign` left beside any pin.
             for folder in [self.root, *self.root.iterdir()]:
                 with suppress(OSError):

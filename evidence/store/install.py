@@ -4,15 +4,15 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from evidence.bundle.check import Inspection, inspect_bundle
+from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.seal import SealedFiles
-from evidence.bundle.signatures import add_envelopes
 from evidence.disk import publish, staging, sync_folder
 from evidence.model.bundles import Record
 from evidence.model.errors import Refusal
 from evidence.model.findings import finding
 from evidence.model.layout import LOCK
+from evidence.store.signatures import add_envelopes
 from evidence.store.writer import copy_bundle
 
 FolderFor = Callable[[str], Path]
@@ -33,27 +33,27 @@ def _holds(target: Path, record: Record) -> bool:
     return not there.findings and there.digests[LOCK] == record.lock_sha256
 
 
-def refuse_conflicts(members: Iterable[Inspection], folder_for: FolderFor) -> None:
+def refuse_conflicts(members: Iterable[BundleCheck], folder_for: FolderFor) -> None:
     """Refuse before anything is written, if filing these would overwrite something else."""
-    targets = [(_target(member.sound(), folder_for), member.sound()) for member in members]
+    targets = [(_target(member.require_valid(), folder_for), member.require_valid()) for member in members]
     taken = [target for target, record in targets if os.path.lexists(target) and not _holds(target, record)]
     if taken:
         message = "a damaged or different bundle with this id is in the store"
         raise Refusal([finding("already_exists", message, target) for target in taken])
 
 
-def file_bundle(source: Inspection, folder_for: FolderFor, stage_in: Path) -> Path:
+def install_bundle(source: BundleCheck, folder_for: FolderFor, stage_in: Path) -> Path:
     """Copy, validate the copy, then publish the children before the batch that needs them.
 
     What is there already and sound stays. What is there and damaged is replaced.
     """
-    record = source.sound()
-    members = [(member.files, member.sound()) for member in source.family()]
+    record = source.require_valid()
+    members = [(member.files, member.require_valid()) for member in source.with_children()]
     signatures = [files.signatures() for files, _ in members]
     with staging(stage_in) as stage:
         for files, member in members:
             copy_bundle(files, stage / member.manifest.run_id)
-        copy = inspect_bundle(Folder(stage / record.manifest.run_id, publishing=True)).sound()
+        copy = inspect_bundle(Folder(stage / record.manifest.run_id, publishing=True)).require_valid()
         if copy.lock_sha256 != record.lock_sha256:
             raise Refusal.of("lock_mismatch", "it changed while it was being copied", source.files.label)
         for (_, member), envelopes in zip(members, signatures, strict=True):

@@ -2,17 +2,17 @@
 
 from evidence.git.inputs import Inputs, changed_inputs
 from evidence.model.errors import UsageError
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import Manifest
 from evidence.project import Project
 
 
 def _inputs_at(project: Project, commit: str, facts: Manifest) -> Inputs:
-    return project.inputs_of(project.registry_at(commit), facts.scenario, commit)
+    return project.inputs_of(project.config_at(commit), facts.scenario, commit)
 
 
 def _same_scenario(project: Project, commit: str, facts: Manifest) -> bool:
-    digest = project.registry_at(commit).scenario_sha256(facts.scenario, facts.profile, facts.mode)
+    digest = project.config_at(commit).scenario_sha256(facts.scenario, facts.profile, facts.mode)
     return digest == facts.scenario_sha256
 
 
@@ -20,7 +20,7 @@ def commit_is_lost(project: Project, facts: Manifest) -> bool:
     return not project.holds(facts.commit_sha)
 
 
-def _untied(project: Project, facts: Manifest) -> str:
+def _source_mismatch(project: Project, facts: Manifest) -> str:
     commit, repository = facts.commit_sha, project.repository
     if facts.project_dir != repository.prefix:
         return f"it was recorded for the project in `{facts.project_dir or './'}`, not for this one"
@@ -44,7 +44,7 @@ def _untied(project: Project, facts: Manifest) -> str:
 def source_findings(project: Project, facts: Manifest) -> list[Finding]:
     """Empty if this repository holds what the bundle says that it ran."""
     try:
-        cause = _untied(project, facts)
+        cause = _source_mismatch(project, facts)
     except UsageError as error:
         cause = f"it cannot be tied to a repository: {error.findings[0].message}"
     return [finding("source_unknown", cause)] if cause else []
@@ -62,7 +62,7 @@ def _changes_since(project: Project, facts: Manifest) -> list[str]:
             causes.append(f"its inputs changed {since}, which is not in this clone")
         else:
             files = changed_inputs(_inputs_at(project, facts.commit_sha, facts), now)
-            causes.append(f"changed {since}: {some(files, 20) or 'its inputs'}")
+            causes.append(f"changed {since}: {join_truncated(files, 20) or 'its inputs'}")
     if not _same_scenario(project, project.head, facts):
         causes.append(f"scenario `{facts.scenario}`, its profile or its mode changed in evidence.toml")
     return causes

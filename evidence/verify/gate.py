@@ -7,17 +7,23 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from evidence.bundle.check import Inspection
+from evidence.bundle.check import BundleCheck
 from evidence.git.status import working_state
 from evidence.model.bundles import Record
 from evidence.model.config import Capability
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
-from evidence.model.findings import Finding, finding, placed, some
+from evidence.model.findings import Finding, finding, join_truncated, with_path
 from evidence.model.layout import INDEX, SIGNATURE_SUFFIX
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.model.rows import PinRow
 from evidence.project import AnyPath, Project, as_list
-from evidence.rules.capability import caveats, objections, recording_command, shortfalls, unrecorded_product
+from evidence.rules.capability import (
+    hard_failures,
+    pin_warnings,
+    recording_command,
+    unrecorded_product,
+    waivable_failures,
+)
 from evidence.store.baselines import Baselines, Index, parse_index
 from evidence.verify.freshness import commit_is_lost, source_findings, staleness
 from evidence.verify.trust import load_policy
@@ -57,8 +63,8 @@ def gate(
     """Decide whether HEAD may be released: for these capabilities, or else for all required ones."""
     keeper = _Gatekeeper(Project.find(project), allow_stale, as_list(trust))
     digests = {str(path): _product_digest(path) for path in as_list(products)}
-    registry = keeper.registry
-    shown = {name: registry.capability(name) for name in capabilities} or registry.config.capabilities
+    parsed = keeper.parsed
+    shown = {name: parsed.capability(name) for name in capabilities} or parsed.config.capabilities
     rows = [
         keeper.assess(name, wanted, gated=bool(capabilities) or wanted.required)
         for name, wanted in shown.items()
@@ -102,8 +108,8 @@ class _Gatekeeper:
 
     def __init__(self, project: Project, allow_stale: bool, key_files: Sequence[AnyPath]) -> None:
         self.project, self._allow_stale = project, allow_stale
-        self.registry = project.registry_at(project.head)
-        config, repository = self.registry.config, project.repository
+        self.parsed = project.config_at(project.head)
+        config, repository = self.parsed.config, project.repository
         self._baselines = Baselines(project.root, config.paths.baselines)
         self._policy = load_policy(key_files, config.trust, self._committed_key)
         self._state = working_state(repository, config.paths.own_outputs(repository.prefix))
@@ -122,11 +128,13 @@ class _Gatekeeper:
 
     def tracked_changes(self) -> Iterator[Finding]:
         if self._state.changed:
-            yield finding("worktree_dirty", f"tracked files differ from HEAD: {some(self._state.changed)}")
+            yield finding(
+                "worktree_dirty", f"tracked files differ from HEAD: {join_truncated(self._state.changed)}"
+            )
 
     def untracked_files(self) -> Iterator[Finding]:
         if self._state.untracked:
-            yield finding("untracked_files", f"untracked files: {some(self._state.untracked)}")
+            yield finding("untracked_files", f"untracked files: {join_truncated(self._state.untracked)}")
 
     def waive(self, found: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
         waived = _WAIVED_FOR_PULL_REQUESTS if self._allow_stale else set()
@@ -134,17 +142,17 @@ class _Gatekeeper:
 
     def assess(self, name: str, capability: Capability, *, gated: bool) -> CapabilityStatus:
         if capability.scenario and gated:
-            self.project.inputs_of(self.registry, capability.scenario, self.project.head)  # a typo is exit 2
+            self.project.inputs_of(self.parsed, capability.scenario, self.project.head)  # a typo is exit 2
         summary = None
         notes: list[Finding] = []
         try:
             row = self._index.row(name)
             bundle, path = self._baselines.inspect(row), self._baselines.path_of(row)
             found, notes = self._judge(capability, row, bundle)
-            found, notes = placed(found, path), placed(notes, path)
+            found, notes = with_path(found, path), with_path(notes, path)
             if not bundle.findings:
-                self.records[name] = bundle.sound()
-                summary = summarise(bundle.sound().manifest, path)
+                self.records[name] = bundle.require_valid()
+                summary = summarise(bundle.require_valid().manifest, path)
         except Refusal as refusal:
             found = refusal.findings
         findings, waived = self.waive(found)
@@ -164,7 +172,7 @@ class _Gatekeeper:
         return self._baselines.index()
 
     def _judge(
-        self, capability: Capability, row: PinRow, bundle: Inspection
+        self, capability: Capability, row: PinRow, bundle: BundleCheck
     ) -> tuple[list[Finding], list[Finding]]:
         if (record := bundle.record) is None:
             return bundle.findings, []
@@ -179,13 +187,13 @@ class _Gatekeeper:
         )
         found = [
             *bundle.findings,
-            *objections(capability, record, self.registry.config.project.default_profile),
-            *shortfalls(capability, record),
+            *hard_failures(capability, record, self.parsed.config.project.default_profile),
+            *waivable_failures(capability, record),
             *([] if is_just_old else source_findings(self.project, facts)),
             *stale,
             *unsigned,
         ]
-        return found, [*notes, *caveats(record), *self._uncommitted(row, bundle)]
+        return found, [*notes, *pin_warnings(record), *self._uncommitted(row, bundle)]
 
     @cached_property
     def _committed_pins(self) -> dict[str, PinRow]:
@@ -194,13 +202,13 @@ class _Gatekeeper:
         except Refusal:
             return {}
 
-    def _uncommitted(self, row: PinRow, bundle: Inspection) -> Iterator[Finding]:
+    def _uncommitted(self, row: PinRow, bundle: BundleCheck) -> Iterator[Finding]:
         repository = self.project.repository
         tree = repository.entries(self.project.head)
         folder = f"{repository.prefix}{self._baselines.relative}/{row.capability_id}"
         files = (
             f"{folder}/{os.path.basename(member.files.label)}/{name}"
-            for member in bundle.family()
+            for member in bundle.with_children()
             for name in member.digests
         )
         if self._committed_pins.get(row.capability_id) != row or not all(file in tree for file in files):

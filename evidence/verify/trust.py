@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evidence.bundle.check import Inspection, inspect_bundle
+from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.signatures import check_signatures
 from evidence.model.bundles import Batch, Record
@@ -48,7 +48,7 @@ class Policy:
     _covered: dict[Path, set[str]] = field(default_factory=dict)
     """By folder, so that checking all the runs of a batch reads that batch once."""
 
-    def judge(self, bundle: Inspection, record: Record) -> tuple[list[Finding], list[Finding]]:
+    def judge(self, bundle: BundleCheck, record: Record) -> tuple[list[Finding], list[Finding]]:
         """Findings and warnings. Where no signature is demanded, only a false one is a finding."""
         if not self.keys:
             return [], []
@@ -62,7 +62,7 @@ class Policy:
             fault for fault in found if fault.code not in ("signature_invalid", "signature_missing")
         ]
 
-    def _signed_through_batch(self, bundle: Inspection, record: Record) -> bool:
+    def _signed_through_batch(self, bundle: BundleCheck, record: Record) -> bool:
         if isinstance(record, Batch) or not record.manifest.slot or not isinstance(bundle.files, Folder):
             return False
         beside = bundle.files.path.parent
@@ -76,8 +76,8 @@ class Policy:
             for files in map(Folder, bundles_in(folder)):
                 if (files.path / RUNS).exists() and files.signature_path.exists():
                     batch = inspect_bundle(files)
-                    if not batch.findings and not check_signatures(files, batch.sound(), self.keys):
-                        covered.update(run.lock_sha256 for run in batch.sound().runs)
+                    if not batch.findings and not check_signatures(files, batch.require_valid(), self.keys):
+                        covered.update(run.lock_sha256 for run in batch.require_valid().runs)
         return self._covered[folder]
 
 

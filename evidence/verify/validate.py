@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from evidence.bundle.check import Inspection, inspect_bundle
+from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.open import inspected
 from evidence.model.bundles import Record
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
-from evidence.model.findings import Finding, finding, placed
+from evidence.model.findings import Finding, finding, with_path
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.project import AnyPath, Project, as_list, locate
 from evidence.rules.capability import unverified
@@ -43,7 +43,7 @@ class _Demands:
     fresh: bool
     no_repo: bool
 
-    def check(self, bundle: Inspection, path: object, capability: str = "") -> CheckedBundle:
+    def check(self, bundle: BundleCheck, path: object, capability: str = "") -> CheckedBundle:
         findings = list(bundle.findings)
         warnings: list[Finding] = []
         if record := bundle.record:
@@ -53,11 +53,11 @@ class _Demands:
                 (findings if is_demanded else warnings).extend(found)
         return CheckedBundle(
             ok=not findings,
-            findings=tuple(placed(findings, path)),
-            warnings=tuple(placed(warnings, path)),
+            findings=tuple(with_path(findings, path)),
+            warnings=tuple(with_path(warnings, path)),
             path=str(path),
             capability=capability,
-            summary=None if bundle.findings else summarise(bundle.sound().manifest, path),
+            summary=None if bundle.findings else summarise(bundle.require_valid().manifest, path),
         )
 
     def _judge(self, record: Record) -> Iterator[tuple[bool, list[Finding]]]:
@@ -99,7 +99,7 @@ def validate(
     found = Project.search(project) if paths else Project.find(project)
     policy = load_policy(
         as_list(trust),
-        found.registry.config.trust if found else None,
+        found.parsed.config.trust if found else None,
         lambda name: read_key_file(found.root / name if found else name),
     )
     demands = _Demands(found, policy, require_verified, require_pass, require_fresh, no_repo)
@@ -119,14 +119,14 @@ def validate(
     return ValidationResult(ok=not findings, findings=findings, warnings=warnings, bundles=tuple(checked))
 
 
-def _pins(project: Project) -> Iterator[tuple[Inspection, object, str]]:
+def _pins(project: Project) -> Iterator[tuple[BundleCheck, object, str]]:
     baselines = project.baselines
     try:
         index = baselines.index()
     except Refusal as refusal:
-        yield Inspection(Folder(baselines.root), refusal.findings), baselines.index_path, ""
+        yield BundleCheck(Folder(baselines.root), refusal.findings), baselines.index_path, ""
     else:
         for name, pin in index.pins.items():
             yield baselines.inspect(pin), baselines.path_of(pin), name
         for name, fault in index.broken.items():
-            yield Inspection(Folder(baselines.root), [fault]), baselines.index_path, name
+            yield BundleCheck(Folder(baselines.root), [fault]), baselines.index_path, name

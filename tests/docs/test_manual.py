@@ -128,9 +128,7 @@ def test_the_api_example_runs(project):
 
 def test_the_configuration_example_is_valid_for_the_tool_and_the_schema():
     [example] = blocks(page("docs/configuration.md"), "toml")
-    jsonschema.validate(
-        parse_config(example.encode()).written, json.loads(page("schemas/config.schema.json"))
-    )
+    jsonschema.validate(parse_config(example.encode()).raw, json.loads(page("schemas/config.schema.json")))
 
 
 def test_real_output_fits_the_schemas(project, tmp_path):

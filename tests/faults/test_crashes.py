@@ -165,13 +165,13 @@ class Trial:
         for pattern in ("artifacts/evidence*/*", "baselines/*/*"):
             for path in self.repo.path.glob(pattern):
                 if is_run_id(path.name) and broken != path.parent and path.parent.name[0] != ".":
-                    record = inspect_bundle(files := Folder(path)).sound()
+                    record = inspect_bundle(files := Folder(path)).require_valid()
                     assert not files.signature_path.exists() or not check_signatures(files, record, self.keys)
         assert self.pins() in (self.pins_before, self.pins_after)
         for pin in self.project.baselines.index().pins.values():
             if self.project.baselines.path_of(pin).parent != broken:
-                self.project.baselines.inspect(pin).sound()
-        own = self.project.registry.config.paths.own_outputs("")
+                self.project.baselines.inspect(pin).require_valid()
+        own = self.project.parsed.config.paths.own_outputs("")
         assert working_state(self.project.repository, own).dirty == ()
 
     def check_recovery(self):

@@ -127,7 +127,7 @@ def test_a_formats_letter_case_does_not_matter():
 
 def test_extends_replaces_each_key_whole_through_a_chain():
     text = '[scenarios.c]\nextends = "b"\nenv = { C = "3" }\n[scenarios.b]\nextends = "a"\ntimeout = 5\n'
-    written = parse_config((text + BASE + 'env = { A = "1" }').encode()).written["scenarios"]
+    written = parse_config((text + BASE + 'env = { A = "1" }').encode()).raw["scenarios"]
     assert written["c"] == {"command": "true", "timeout": 5, "env": {"C": "3"}}
 
 

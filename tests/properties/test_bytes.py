@@ -77,7 +77,7 @@ def content_of(path):
     with inspected(path) as bundle:
         if bundle.findings:
             return None
-        return [(member.digests, member.files.signatures()) for member in bundle.family()]
+        return [(member.digests, member.files.signatures()) for member in bundle.with_children()]
 
 
 def files_in(*folders):

@@ -6,7 +6,7 @@ import pytest
 
 from evidence.recorder.isolation.commands import path_leaks
 from evidence.recorder.isolation.environment import Variables
-from evidence.recorder.isolation.hook.paths import Places
+from evidence.recorder.isolation.hook.paths import RunPaths
 from evidence.recorder.isolation.isolation import Isolation
 from evidence.recorder.isolation.shell import Reader
 from tests.recorder.isolation_support import IGNORED, Run
@@ -107,7 +107,7 @@ def test_the_repository_is_the_home_folder(repo, monkeypatch):
 
 
 def test_the_repository_is_slash_app(tmp_path):
-    places = Places("/app", str(tmp_path), "", str(tmp_path / "scratch"), "/root", {})
+    places = RunPaths("/app", str(tmp_path), "", str(tmp_path / "scratch"), "/root", {})
 
     def leaks(command):
         calls = Reader(places.snapshot).text(command, {"PWD": places.snapshot})

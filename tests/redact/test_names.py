@@ -32,7 +32,7 @@ def test_under_an_unclear_name_the_value_decides(name):
 
 FIELDS = [
     "Server=db;User Id=sa;Password=@;Encrypt=true",
-    "Driver={x};UID=sa;PWD={@}",
+    "StepLifecycle={x};UID=sa;PWD={@}",
     "host=db password='@' port=5432",
     "-Xmx1g -Dhttps.proxyPassword=@",
     "--verbose --api-key=@",

@@ -44,11 +44,11 @@ def capability(**keys):
     ],
 )
 def test_what_nothing_waives(keys, record, expected):
-    assert codes(rules.objections(capability(**keys), record, "strict")) == expected
+    assert codes(rules.hard_failures(capability(**keys), record, "strict")) == expected
 
 
 def test_the_default_profile_is_the_projects():
-    assert codes(rules.objections(capability(), run(), "hardened")) == ["requirement_unmet"]
+    assert codes(rules.hard_failures(capability(), run(), "hardened")) == ["requirement_unmet"]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_the_default_profile_is_the_projects():
     ],
 )
 def test_pass_and_the_thresholds(keys, record, expected):
-    assert codes(rules.shortfalls(capability(**keys), record)) == expected
+    assert codes(rules.waivable_failures(capability(**keys), record)) == expected
 
 
 METRICS = [("a", "ours", 1.0), ("a", "peer", 4.0), ("a", "zero", 0.0), ("a", "nan", float("nan"))]
@@ -97,15 +97,15 @@ METRICS += [("a", "none", -1.0), ("a", "both", 1.0), ("b", "both", 2.0)]
     ids=str,
 )
 def test_metric_checks(check, says):
-    found = rules.shortfalls(capability(checks=[check]), run(metrics=METRICS))
+    found = rules.waivable_failures(capability(checks=[check]), run(metrics=METRICS))
     assert codes(found) == ["metric_out_of_bounds"] * bool(says)
     assert all(says in each.message for each in found)
 
 
 def test_caveats_name_what_a_pin_does_not_prove():
     counted = run([step(reader="tap")])
-    assert codes(rules.caveats(counted)) == []
-    assert codes(rules.caveats(batch([counted, run(copied="lib")]))) == [
+    assert codes(rules.pin_warnings(counted)) == []
+    assert codes(rules.pin_warnings(batch([counted, run(copied="lib")]))) == [
         "tests_not_counted",
         "unchecked_copy",
     ]
@@ -131,5 +131,5 @@ def test_only_a_passing_run_vouches_for_a_product():
     ],
 )
 def test_a_misfit_says_what_the_capability_wants(keys, says):
-    [found] = rules.misfits(capability(**keys), run())
+    [found] = rules.plan_mismatches(capability(**keys), run())
     assert says in found.message + "."

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from evidence.git.command import Git
-from evidence.git.repository import Entry, Repository
+from evidence.git.repository import Repository, TreeEntry
 from evidence.model.errors import ToolError, UsageError
 from tests.support import Repo
 
@@ -24,7 +24,7 @@ def test_a_project_in_a_subfolder_reached_through_a_link(repo, tmp_path):
     assert repository.head() == commit
     assert repository.tree_sha(commit) == repo.git("rev-parse", "HEAD^{tree}")
     assert list(repository.entries(commit)) == ["b.txt", "sub/a.txt"]
-    assert repository.entries(commit)["b.txt"] == Entry("100644", repo.git("rev-parse", "HEAD:b.txt"))
+    assert repository.entries(commit)["b.txt"] == TreeEntry("100644", repo.git("rev-parse", "HEAD:b.txt"))
 
 
 @pytest.mark.parametrize("folder", ["plain", "absent", "repo/.git", "bare"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
-from evidence.bundle.check import Inspection
+from evidence.bundle.check import BundleCheck
 from evidence.bundle.logs import log_chunks, log_names
 from evidence.model.bundles import Batch, Record
 from evidence.model.codes import REASONS
@@ -48,7 +48,7 @@ class RunDetails:
 
 
 @dataclass(frozen=True)
-class Contents:
+class BundleView:
     summary: Summary
     facts: Manifest
     checklist: dict[str, Finding | None]
@@ -62,13 +62,13 @@ class Contents:
     products: tuple[ProductRow, ...]
 
 
-def contents_of(bundle: Inspection, path: str, most_tests: int) -> Contents:
-    record = bundle.sound()
+def contents_of(bundle: BundleCheck, path: str, most_tests: int) -> BundleView:
+    record = bundle.require_valid()
     is_batch = isinstance(record, Batch)
     telling = _telling(bundle.children) if is_batch else [bundle]
     reasons = {reason.code: reason for reason in reasons_of(record)}
     codes = list(REASONS) if is_batch else [rule.__name__ for rule in RULES]
-    return Contents(
+    return BundleView(
         summary=summarise(record.manifest, path),
         facts=record.manifest,
         checklist={code: reasons.get(code) for code in codes},
@@ -80,11 +80,11 @@ def contents_of(bundle: Inspection, path: str, most_tests: int) -> Contents:
     )
 
 
-def _telling(runs: list[Inspection]) -> list[Inspection]:
+def _telling(runs: list[BundleCheck]) -> list[BundleCheck]:
     """The first run to go wrong in each way on each seed. FAIL and ERROR take turns."""
-    firsts: dict[str, dict[str, Inspection]] = {"FAIL": {}, "ERROR": {}}
+    firsts: dict[str, dict[str, BundleCheck]] = {"FAIL": {}, "ERROR": {}}
     for run in runs:
-        if (facts := run.sound().manifest).result != "PASS":
+        if (facts := run.require_valid().manifest).result != "PASS":
             firsts[facts.result].setdefault(facts.requested_seed, run)
     turns = zip_longest(firsts["FAIL"].values(), firsts["ERROR"].values())
     return [run for turn in turns for run in turn if run][:_RUNS_OF_A_BATCH] or runs[:1]
@@ -99,8 +99,8 @@ def _grid(record: Record) -> dict[str, list[SlotRow | None]]:
     return dict(by_seed)
 
 
-def _run_details(bundle: Inspection, most_tests: int) -> RunDetails:
-    [run] = bundle.sound().runs
+def _run_details(bundle: BundleCheck, most_tests: int) -> RunDetails:
+    [run] = bundle.require_valid().runs
     tests = failing_tests(bundle, most_tests)
     explained = {test.step for test in tests if test.message}
 
@@ -118,7 +118,7 @@ def _run_details(bundle: Inspection, most_tests: int) -> RunDetails:
     )
 
 
-def _log_end(bundle: Inspection, step: str) -> LogEnd:
+def _log_end(bundle: BundleCheck, step: str) -> LogEnd:
     end, size = b"", 0
     for chunk in log_chunks(bundle.files, log_names(step, bundle.digests)[0]):
         end, size = (end + chunk[-_LOG_END_BYTES:])[-_LOG_END_BYTES:], size + len(chunk)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from evidence.bundle.check import Inspection, inspect_bundle
+from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder, read_document
 from evidence.bundle.parse import parse_table
 from evidence.commands.matrix import write_page
-from evidence.commands.report.bundles import Contents, contents_of
+from evidence.commands.report.bundles import BundleView, contents_of
 from evidence.model.config import Capability
 from evidence.model.errors import EvidenceError, Refusal
 from evidence.model.findings import Finding
@@ -38,7 +38,7 @@ class ShownBundle:
     run_id: str
     path: str
     damage: tuple[Finding, ...]
-    contents: Contents | None
+    contents: BundleView | None
     """None for a damaged bundle: nothing that it says of itself is believed."""
     pinned_as: list[str]
 
@@ -112,7 +112,7 @@ def gather_report(*, project: AnyPath = ".", trust: AnyPath | Sequence[AnyPath] 
         decision = replace(
             paths.outcome(decision), capabilities=tuple(map(paths.outcome, decision.capabilities))
         )
-    config = (found.registry if decision is None else found.registry_at(decision.commit_sha)).config
+    config = (found.parsed if decision is None else found.config_at(decision.commit_sha)).config
     statuses = {} if decision is None else {row.capability: row for row in decision.capabilities}
     names = sorted(config.capabilities, key=lambda name: _urgency(statuses.get(name)))
 
@@ -191,9 +191,9 @@ class _Shelf:
         self._old_runs_left = _OLD_RUNS_CHECKED
         self.shown: dict[str, ShownBundle] = {}
 
-    def show(self, bundle: Inspection) -> ShownBundle:
+    def show(self, bundle: BundleCheck) -> ShownBundle:
         path = self._paths.relative(bundle.files.label)
-        key = path if bundle.findings else bundle.sound().lock_sha256
+        key = path if bundle.findings else bundle.require_valid().lock_sha256
         if key not in self.shown:
             contents = None if bundle.findings else contents_of(bundle, path, self._tests_each)
             damage = self._paths.findings(bundle.findings)
@@ -213,13 +213,15 @@ class _Shelf:
         for path in others[::-1][: PINS_CHARTED - 1]:
             if self._old_runs_left > 0:
                 history.append(_past_pin(old := inspect_bundle(Folder(path))))
-                self._old_runs_left -= len(old.family())
+                self._old_runs_left -= len(old.with_children())
         history.sort(key=lambda past: past.run_id)
         return ShownCapability(name, registered, status, pin, tuple(history), len(others) + 1 - len(history))
 
 
-def _past_pin(bundle: Inspection) -> PastPin:
+def _past_pin(bundle: BundleCheck) -> PastPin:
     run_id = os.path.basename(bundle.files.label)
     if bundle.findings:
         return PastPin(run_id, None, {})
-    return PastPin(run_id, summarise(bundle.sound().manifest, run_id), metric_values(bundle.sound()))
+    return PastPin(
+        run_id, summarise(bundle.require_valid().manifest, run_id), metric_values(bundle.require_valid())
+    )

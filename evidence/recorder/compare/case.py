@@ -13,10 +13,10 @@ from evidence.model.placeholders import names_in
 from evidence.model.scenario import Comparison, words
 from evidence.recorder.compare.diff import is_binary, last_lines, short_diff
 from evidence.recorder.compare.files import canonical, first_difference, is_blank, is_readable, version_of
-from evidence.recorder.context import Stage
+from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.launch import Launch, prepare
 from evidence.recorder.process.run_to_files import NOTHING, collect
-from evidence.recorder.process.supervisor import Warden
+from evidence.recorder.process.supervisor import SupervisorClient
 
 
 class CannotStart(Exception):
@@ -31,18 +31,18 @@ class CaseFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Answer:
+class RunnerOutput:
     """What one runner, or the golden file, gives for a case."""
 
     streams: dict[str, Path]
     status: int | None
-    mishap: tuple[str, str] | None = None
+    failure: tuple[str, str] | None = None
     """`crash` or `timeout`, and that in words."""
-    complaints: Path = NOTHING
+    stderr: Path = NOTHING
     """Its stderr, unless that is compared with an oracle's."""
 
 
-class Judgement(NamedTuple):
+class RunnerVerdict(NamedTuple):
     runner: str
     seconds: float
     verdict: str = ""
@@ -50,10 +50,10 @@ class Judgement(NamedTuple):
     message: str = ""
 
 
-class Trial(NamedTuple):
-    judgements: list[Judgement]
+class CaseResult(NamedTuple):
+    judgements: list[RunnerVerdict]
     oracle_mishap: str
-    reference_spoke: bool
+    reference_had_output: bool
     """On this case or an earlier one, the reference printed something and did not fail."""
 
 
@@ -64,20 +64,20 @@ def _size(path: Path) -> int:
         return 0
 
 
-class Bench:
-    """One thread's warden and scratch folder."""
+class CaseWorker:
+    """One thread's supervisor and scratch folder."""
 
     def __init__(
         self,
-        stage: Stage,
+        context: ScenarioContext,
         spec: Comparison,
         env: dict[str, str],
-        warden: Warden,
+        supervisor: SupervisorClient,
         folder: Path,
         halted: Callable[[], bool],
     ) -> None:
-        self._stage, self._spec, self._env = stage, spec, env
-        self._warden, self._folder, self._halted = warden, folder, halted
+        self._context, self._spec, self._env = context, spec, env
+        self._supervisor, self._folder, self._halted = supervisor, folder, halted
         self._placeholders = {name: names_in(*words(command)) for name, command in spec.runners.items()}
         self._files = {
             name: [folder / f"{number}.{kind}" for kind in ("stdout", "stderr", "output")]
@@ -85,7 +85,7 @@ class Bench:
         }
         self._reference_spoke = False
 
-    def try_case(self, case: CaseFile) -> Trial:
+    def try_case(self, case: CaseFile) -> CaseResult:
         spec, answers, seconds = self._spec, {}, {}
         given = version_of(case.path), case.golden and version_of(case.golden)
         for name in spec.runners:
@@ -98,21 +98,21 @@ class Bench:
             raise CannotStart(f"a runner changed or removed the golden file of {case.name}")
         reference = answers[spec.oracle] if spec.oracle else self._golden(case)
         names = [name for name in spec.runners if name != spec.oracle]
-        if reference.mishap:
-            judgements = [Judgement(name, seconds[name]) for name in names]
-            return Trial(judgements, reference.mishap[1], reference_spoke=False)
+        if reference.failure:
+            judgements = [RunnerVerdict(name, seconds[name]) for name in names]
+            return CaseResult(judgements, reference.failure[1], reference_had_output=False)
         verdicts = {name: self._verdict(reference, answers[name]) for name in names}
         odd = self._odd_one_out(answers) if len(answers) > 2 and any(verdicts.values()) else ""
         judgements = [
-            Judgement(name, seconds[name], verdict, odd + self._explain(name, reference, answers[name]))
+            RunnerVerdict(name, seconds[name], verdict, odd + self._explain(name, reference, answers[name]))
             if verdict
-            else Judgement(name, seconds[name])
+            else RunnerVerdict(name, seconds[name])
             for name, verdict in verdicts.items()
         ]
         self._reference_spoke = self._reference_spoke or self._speaks(reference)
-        return Trial(judgements, "", self._reference_spoke)
+        return CaseResult(judgements, "", self._reference_spoke)
 
-    def _speaks(self, reference: Answer) -> bool:
+    def _speaks(self, reference: RunnerOutput) -> bool:
         if self._spec.oracle and reference.status != 0:
             return False
         printed = [path for path in reference.streams.values() if path.stat().st_size]
@@ -120,19 +120,19 @@ class Bench:
             return bool(printed)
         return not all(is_blank(canonical(path, self._folder / "_expected", self._spec)) for path in printed)
 
-    def _golden(self, case: CaseFile) -> Answer:
+    def _golden(self, case: CaseFile) -> RunnerOutput:
         if case.golden and not is_readable(case.golden):
             raise CannotStart(f"a runner removed the golden file of {case.name}")
-        return Answer({"output": case.golden or NOTHING}, self._spec.expected_exit or 0)
+        return RunnerOutput({"output": case.golden or NOTHING}, self._spec.expected_exit or 0)
 
-    def _run(self, name: str, case: CaseFile) -> Answer:
-        spec, warden = self._spec, self._warden
+    def _run(self, name: str, case: CaseFile) -> RunnerOutput:
+        spec, supervisor = self._spec, self._supervisor
         stdout, stderr, output = self._files[name]
         if names_output := "output" in self._placeholders[name]:
             shutil.rmtree(output, ignore_errors=True)
             output.unlink(missing_ok=True)
-        values = self._stage.values | case.values | {"output": str(output)}
-        launch = prepare(spec.runners[name], values, self._env, self._stage.site.root)
+        values = self._context.values | case.values | {"output": str(output)}
+        launch = prepare(spec.runners[name], values, self._env, self._context.run_context.root)
         # A runner that is not told the case would pass every one without having seen it.
         stdin = NOTHING if self._placeholders[name] & case.values.keys() else case.path
         # A golden file is one text, so with `stderr` it holds both streams as they were printed.
@@ -140,17 +140,17 @@ class Bench:
             stderr = stdout
         if not is_readable(case.path):
             raise CannotStart(f"{case.name} was removed before runner `{name}` saw it")
-        mishap = self._collect(launch, (stdin, stdout, stderr), output)
-        ending, detail = launch.ending(warden.status, warden.start_error)
+        failure = self._collect(launch, (stdin, stdout, stderr), output)
+        ending, detail = launch.ending(supervisor.status, supervisor.start_error)
         if ending == "not_started":
             said = last_lines(self._redacted(stderr, "_safe-actual"))
             raise CannotStart(f"runner `{name}` on {case.name}: {detail}" + (f": {said}" if said else ""))
         if names_output:
             stdout = output if is_readable(output) and not output.is_symlink() else NOTHING
-        mishap = mishap or (("crash", detail) if ending == "crashed" else None)
+        failure = failure or (("crash", detail) if ending == "crashed" else None)
         if spec.stderr and spec.oracle:
-            return Answer({"output": stdout, "stderr": stderr}, warden.status, mishap)
-        return Answer({"output": stdout}, warden.status, mishap, stderr)
+            return RunnerOutput({"output": stdout, "stderr": stderr}, supervisor.status, failure)
+        return RunnerOutput({"output": stdout}, supervisor.status, failure, stderr)
 
     def _collect(
         self, launch: Launch, files: tuple[Path, Path, Path], output: Path
@@ -162,7 +162,7 @@ class Bench:
             flooded = printed + _size(output) > LIMITS.attachment_bytes
             return flooded or time.monotonic() > deadline or self._halted()
 
-        if not collect(self._warden, launch, files, must_end):
+        if not collect(self._supervisor, launch, files, must_end):
             return None
         if flooded:
             return "extra_output", f"printed more than {LIMITS.attachment_bytes} bytes"
@@ -174,9 +174,9 @@ class Bench:
             canonical(actual, self._folder / "_actual", self._spec),
         )
 
-    def _verdict(self, reference: Answer, answer: Answer) -> str:
-        if answer.mishap:
-            return answer.mishap[0]
+    def _verdict(self, reference: RunnerOutput, answer: RunnerOutput) -> str:
+        if answer.failure:
+            return answer.failure[0]
         for stream, expected in reference.streams.items():
             actual = answer.streams[stream]
             if first_difference(expected, actual) and (
@@ -185,21 +185,21 @@ class Bench:
                 return found.verdict
         return "" if answer.status == reference.status else "wrong_exit"
 
-    def _odd_one_out(self, answers: dict[str, Answer]) -> str:
+    def _odd_one_out(self, answers: dict[str, RunnerOutput]) -> str:
         for suspect, suspects_answer in answers.items():
             first, *others = (answer for name, answer in answers.items() if name != suspect)
-            agreed = not first.mishap and not any(self._verdict(first, other) for other in others)
+            agreed = not first.failure and not any(self._verdict(first, other) for other in others)
             if agreed and self._verdict(first, suspects_answer):
                 return f"odd one out: {suspect}\n"
         return ""
 
-    def _explain(self, name: str, reference: Answer, answer: Answer) -> str:
-        account = answer.mishap[1] if answer.mishap else self._differences(name, reference, answer)
-        if answer.status == reference.status or not _size(answer.complaints):
+    def _explain(self, name: str, reference: RunnerOutput, answer: RunnerOutput) -> str:
+        account = answer.failure[1] if answer.failure else self._differences(name, reference, answer)
+        if answer.status == reference.status or not _size(answer.stderr):
             return account
-        return f"{account}\nits stderr ends:\n{last_lines(self._redacted(answer.complaints, '_safe-actual'))}"
+        return f"{account}\nits stderr ends:\n{last_lines(self._redacted(answer.stderr, '_safe-actual'))}"
 
-    def _differences(self, name: str, reference: Answer, answer: Answer) -> str:
+    def _differences(self, name: str, reference: RunnerOutput, answer: RunnerOutput) -> str:
         label = self._spec.oracle or "expected"
         parts = [f"exit status {answer.status}, not {reference.status}"] * (answer.status != reference.status)
         for stream, expected in reference.streams.items():
@@ -219,7 +219,7 @@ class Bench:
         return "\n".join(parts)
 
     def _redacted(self, source: Path, name: str) -> Path:
-        capture = self._stage.site.capture
+        capture = self._context.run_context.capture
         stream = capture.redactor.stream()
         with open(source, "rb") as raw, open(self._folder / name, "wb") as safe:
             safe.writelines(map(stream.feed, chunks_of(raw)))

@@ -8,67 +8,75 @@ from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from evidence.model.findings import Finding, finding, some
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Step
 from evidence.model.tally import Case, Tally
-from evidence.recorder.compare.case import Bench, CannotStart, CaseFile, Judgement, Trial
+from evidence.recorder.compare.case import CannotStart, CaseFile, CaseResult, CaseWorker, RunnerVerdict
 from evidence.recorder.compare.files import is_readable
-from evidence.recorder.context import Stage
+from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import Log, OverLimit
-from evidence.recorder.steps.outcome import Course, Patience
+from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
 
 _ORACLE_FAILED = "oracle_failed"
 
 
 class Comparer:
-    def __init__(self, stage: Stage, step: Step, patience: Patience) -> None:
+    def __init__(self, context: ScenarioContext, step: Step, deadlines: StepDeadlines) -> None:
         assert step.compare
-        self._stage, self._spec = stage, step.compare
-        self._env = stage.environment(step.env)
-        self._cutoff = patience.cutoff
+        self._context, self._spec = context, step.compare
+        self._env = context.environment(step.env)
+        self._cutoff = deadlines.cutoff
         self._abandoned = False
         self._used_exemptions: set[int] = set()
-        self._cases = [self._case(path) for path in stage.matches(self._spec.cases)]
+        self._cases = [self._case(path) for path in context.matches(self._spec.cases)]
         first = self._cases[0].values if self._cases else {}
         self.launches = {
-            name: stage.launch(cmd, step.env, **first) for name, cmd in self._spec.runners.items()
+            name: context.launch(cmd, step.env, **first) for name, cmd in self._spec.runners.items()
         }
         self.warnings: list[Finding] = []
 
     def _case(self, path: Path) -> CaseFile:
-        stage = self._stage
-        name = stage.label(path)
+        context = self._context
+        name = context.label(path)
         argument = (
-            str(path) if path.is_relative_to(stage.out) else f"./{name}" if name.startswith("-") else name
+            str(path) if path.is_relative_to(context.out) else f"./{name}" if name.startswith("-") else name
         )
         values = {"case": argument, "case_stem": path.stem}
-        golden = self._spec.expected and stage.site.root / fill(self._spec.expected, stage.values | values)
+        golden = self._spec.expected and context.run_context.root / fill(
+            self._spec.expected, context.values | values
+        )
         return CaseFile(name, path, values, golden or None)
 
     def _halted(self) -> bool:
         return self._abandoned or self._cutoff() is not None
 
     def _obstacle(self) -> str:
-        unmatched = [pattern for pattern in self._spec.cases if not self._stage.matches([pattern])]
+        unmatched = [pattern for pattern in self._spec.cases if not self._context.matches([pattern])]
         if unmatched or not self._cases:
-            return f"no case matches {some(unmatched)}"
+            return f"no case matches {join_truncated(unmatched)}"
         # Every runner would fail alike on these.
         if unreadable := [case.name for case in self._cases if not is_readable(case.path)]:
-            return f"the case is not a readable file: {some(unreadable)}"
+            return f"the case is not a readable file: {join_truncated(unreadable)}"
         absent = [case.golden for case in self._cases if case.golden and not is_readable(case.golden)]
-        return f"the golden file is missing: {some(map(self._stage.label, absent))}" if absent else ""
+        return (
+            f"the golden file is missing: {join_truncated(map(self._context.label, absent))}"
+            if absent
+            else ""
+        )
 
-    def run(self, log: Log) -> tuple[Course, Tally]:
-        done, tally = Course("exited", 0), Tally()
+    def run(self, log: Log) -> tuple[StepOutcome, Tally]:
+        done, tally = StepOutcome("exited", 0), Tally()
         if obstacle := self._obstacle():
             return done, Tally(problem=obstacle)
         try:
             tried, spoke = self._try_all(tally, log)
         except CannotStart as error:
-            return Course("not_started", detail=str(error)), tally
+            return StepOutcome("not_started", detail=str(error)), tally
         if tried < len(self._cases) and (cutoff := self._cutoff()):
-            return Course(cutoff[0], detail=f"{cutoff[1]}, at case {tried + 1} of {len(self._cases)}"), tally
+            return StepOutcome(
+                cutoff[0], detail=f"{cutoff[1]}, at case {tried + 1} of {len(self._cases)}"
+            ), tally
         if spoke:
             self._report_unused_exemptions()
             return done, tally
@@ -82,36 +90,38 @@ class Comparer:
 
     def _try_all(self, tally: Tally, log: Log) -> tuple[int, bool]:
         """How many cases were tried, and whether the reference said anything on any of them."""
-        site = self._stage.site
+        run_context = self._context.run_context
         jobs = min(self._spec.jobs or os.cpu_count() or 1, len(self._cases))
-        benches: queue.SimpleQueue[Bench] = queue.SimpleQueue()
+        benches: queue.SimpleQueue[CaseWorker] = queue.SimpleQueue()
 
-        def try_case(case: CaseFile) -> Trial | None:
-            bench = benches.get()
+        def try_case(case: CaseFile) -> CaseResult | None:
+            worker = benches.get()
             try:
-                trial = None if self._halted() else bench.try_case(case)
+                trial = None if self._halted() else worker.try_case(case)
                 return None if self._halted() else trial
             finally:
-                benches.put(bench)
+                benches.put(worker)
 
         tried, spoke = 0, False
         with ExitStack() as stack:
             for _ in range(jobs):
-                folder = Path(tempfile.mkdtemp(prefix="compare-", dir=site.workdir))
-                warden = stack.enter_context(site.wardens.borrowed())
-                benches.put(Bench(self._stage, self._spec, self._env, warden, folder, self._halted))
+                folder = Path(tempfile.mkdtemp(prefix="compare-", dir=run_context.workdir))
+                supervisor = stack.enter_context(run_context.supervisors.borrowed())
+                benches.put(
+                    CaseWorker(self._context, self._spec, self._env, supervisor, folder, self._halted)
+                )
             pool = stack.enter_context(ThreadPoolExecutor(jobs))
             stack.callback(setattr, self, "_abandoned", True)
             for case, trial in zip(self._cases, pool.map(try_case, self._cases), strict=True):
                 if trial is None:
                     break
-                tried, spoke = tried + 1, spoke or trial.reference_spoke
+                tried, spoke = tried + 1, spoke or trial.reference_had_output
                 for judgement in trial.judgements:
                     self._count(tally, case, judgement, trial.oracle_mishap, log)
         return tried, spoke
 
     def _count(
-        self, tally: Tally, case: CaseFile, judgement: Judgement, oracle_mishap: str, log: Log
+        self, tally: Tally, case: CaseFile, judgement: RunnerVerdict, oracle_mishap: str, log: Log
     ) -> None:
         verdict = _ORACLE_FAILED if oracle_mishap else judgement.verdict
         test = Case(f"{case.name}::{judgement.runner}", "passed", f"{judgement.seconds:.3f}", verdict)
@@ -130,14 +140,14 @@ class Comparer:
 
     def _attach(self, label: str, text: str) -> None:
         try:
-            self._stage.site.capture.file("attachments", label, [os.fsencode(text + "\n")])
+            self._context.run_context.capture.file("attachments", label, [os.fsencode(text + "\n")])
         except OverLimit:
             self.warnings = [finding("not_attached", "there are too many diffs to attach; see tests.tsv")]
 
     def _exemption(self, case: CaseFile, runners: set[str | None]) -> str:
         reason = ""
         for number, exemption in enumerate(self._spec.exempt):
-            wanted = fill(exemption.case.removeprefix("{out}/").removeprefix("./"), self._stage.values)
+            wanted = fill(exemption.case.removeprefix("{out}/").removeprefix("./"), self._context.values)
             is_case = case.name == wanted or fnmatchcase(case.name, wanted)
             if is_case and (exemption.runner is None or exemption.runner in runners):
                 self._used_exemptions.add(number)

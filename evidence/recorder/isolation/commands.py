@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from evidence.recorder.isolation.hook.arguments import Arguments
 from evidence.recorder.isolation.hook.installs import installs_in
-from evidence.recorder.isolation.hook.paths import Places, join
+from evidence.recorder.isolation.hook.paths import RunPaths, join
 from evidence.recorder.isolation.hook.programs import (
     Programs,
     python_of,
@@ -23,7 +23,7 @@ _NO_PYTHON = {
 _PRINTERS = {"echo", "printf"}
 
 
-def path_leaks(places: Places, call: Call) -> Iterator[str]:
+def path_leaks(places: RunPaths, call: Call) -> Iterator[str]:
     """Words that name the checkout's code by an absolute path."""
     name = os.path.basename(call.words[0]) if call.words else ""
     words = [] if name in _PRINTERS else call.words

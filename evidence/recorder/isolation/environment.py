@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from evidence.recorder.isolation.hook.paths import Places, below
+from evidence.recorder.isolation.hook.paths import RunPaths, below
 from evidence.recorder.isolation.links import link_leaks, linked_packages
 from evidence.recorder.isolation.paths import is_built_code, mentions
 
@@ -19,7 +19,7 @@ _SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin"}
 
 
 class Variables:
-    def __init__(self, places: Places, report: Callable[[str], None]) -> None:
+    def __init__(self, places: RunPaths, report: Callable[[str], None]) -> None:
         self._places = places
         self._report = report
         self._folders: dict[str, list[str]] = {}
@@ -59,11 +59,11 @@ class Variables:
         folder = os.path.realpath(entry)
         if below(folder, self._places.snapshot) is not None:
             return [entry]
-        twin = self._places.twin(folder)
+        twin = self._places.in_snapshot(folder)
         stand_ins = self._trip_programs(folder, links_only=twin is None)
         if twin is None:
             return [*stand_ins, entry]
-        shared_with_tools = self._places.twin(folder + "/no such program") is None  # like ~/.local/bin
+        shared_with_tools = self._places.in_snapshot(folder + "/no such program") is None  # like ~/.local/bin
         return [twin, *stand_ins, *[entry] * shared_with_tools]
 
     def _trip_programs(self, folder: str, links_only: bool) -> list[str]:
@@ -78,7 +78,7 @@ class Variables:
             if links_only and "/" not in os.readlink(entry.path):
                 continue  # another name for a neighbour
             target = os.path.realpath(entry.path)
-            if not (places.twin(target) and os.path.isfile(target) and os.access(target, os.X_OK)):
+            if not (places.in_snapshot(target) and os.path.isfile(target) and os.access(target, os.X_OK)):
                 continue
             leak = places.checkout_leak(f"the command {entry.name} on PATH", target)
             note = f"printf '%s\\n' {shlex.quote(leak)} >>{shlex.quote(places.notes_file)}"

@@ -8,7 +8,7 @@ from evidence.recorder.isolation.commands import foreseen_leaks, path_leaks, unh
 from evidence.recorder.isolation.environment import Variables
 from evidence.recorder.isolation.hook.arguments import Arguments
 from evidence.recorder.isolation.hook.installs import MANIFESTS
-from evidence.recorder.isolation.hook.paths import Places, join, read
+from evidence.recorder.isolation.hook.paths import RunPaths, join, read
 from evidence.recorder.isolation.hook.programs import Programs, python_of, which
 from evidence.recorder.isolation.links import link_leaks, linked_packages, node_copy_leaks, walk
 from evidence.recorder.isolation.python import distributions, own_manifests, too_old_leaks, write_hook
@@ -37,7 +37,9 @@ class Isolation:
         files = tracked or [os.path.relpath(entry.path, top) for entry in walk(top)]
         home = os.path.realpath(os.path.expanduser("~"))
         projects = distributions(top, files, prefix)
-        self._places = places = Places(str(checkout), top, prefix, os.path.realpath(scratch), home, projects)
+        self._places = places = RunPaths(
+            str(checkout), top, prefix, os.path.realpath(scratch), home, projects
+        )
         self._root = join(top, prefix)
         self._found: dict[str, None] = {}
         self._variables = Variables(places, lambda leak: self._report([leak]))
@@ -74,7 +76,7 @@ class Isolation:
         reader, shell = Reader(self._places.snapshot), {**env, "PWD": self._root}
         for call in reader.text(command, shell) if isinstance(command, str) else reader.words(command, shell):
             self._report(path_leaks(self._places, call))
-            if call.program and not os.path.exists(self._places.twin(call.program) or ""):
+            if call.program and not os.path.exists(self._places.in_snapshot(call.program) or ""):
                 self._report(filter(None, [self._programs.leak(call.program)]))
             if call.words:
                 self._calls.append(call)

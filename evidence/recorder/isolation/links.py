@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 
-from evidence.recorder.isolation.hook.paths import Places, below, join, names_in, read
+from evidence.recorder.isolation.hook.paths import RunPaths, below, join, names_in, read
 
 _SCRIPT_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
@@ -26,13 +26,13 @@ def walk(top: str) -> Iterator[os.DirEntry[str]]:
                 folders.append(entry.path)
 
 
-def link_leaks(places: Places, links: list[str]) -> Iterator[str]:
+def link_leaks(places: RunPaths, links: list[str]) -> Iterator[str]:
     for link in links:
         target = os.path.realpath(link)
         if below(target, places.snapshot) is not None or not os.path.exists(target):
             continue
         # Node resolves a package's own imports from where it really is, which is among the workspaces.
-        if places.twin(target) or "node_modules" in (below(target, places.checkout) or "").split("/"):
+        if places.in_snapshot(target) or "node_modules" in (below(target, places.checkout) or "").split("/"):
             yield (
                 f"the link {places.shown(link)} leads to {places.shown(target)} in the checkout; "
                 "make it a relative link, or a real folder that `copy` brings in"
@@ -41,16 +41,16 @@ def link_leaks(places: Places, links: list[str]) -> Iterator[str]:
             yield from link_leaks(places, linked_packages(places, link))
 
 
-def linked_packages(places: Places, node_modules: str) -> list[str]:
+def linked_packages(places: RunPaths, node_modules: str) -> list[str]:
     """The packages in a node_modules folder that are links to the checkout's code."""
     found = []
     for name in names_in(node_modules) if os.path.isabs(node_modules) else ():
         path = os.path.join(node_modules, name)
         found += [os.path.join(path, inner) for inner in names_in(path)] if name.startswith("@") else [path]
-    return [path for path in found if os.path.islink(path) and places.twin(os.path.realpath(path))]
+    return [path for path in found if os.path.islink(path) and places.in_snapshot(os.path.realpath(path))]
 
 
-def node_copy_leaks(places: Places, manifests: list[str], files: Collection[str]) -> Iterator[str]:
+def node_copy_leaks(places: RunPaths, manifests: list[str], files: Collection[str]) -> Iterator[str]:
     """Packages of this repository that a copied node_modules holds as real folders with other content."""
     folders = [join(places.snapshot, os.path.dirname(manifest)) for manifest in manifests]
     stores = [folder + "/node_modules" for folder in folders if os.path.isdir(folder + "/node_modules")]
@@ -86,7 +86,7 @@ def _is_copy_of(copy: str, source: str) -> bool:
     return len(filecmp.cmpfiles(copy, source, own, shallow=False)[0]) == len(own)
 
 
-def _is_imported(name: str, places: Places, files: Collection[str]) -> bool:
+def _is_imported(name: str, places: RunPaths, files: Collection[str]) -> bool:
     statement = re.compile(
         rf"""(?m)^(?![ \t]*(?:\*|//)).*\b(?:require|import|from)[ (]*["']{re.escape(name)}["'/]"""
     )

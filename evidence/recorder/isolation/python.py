@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evidence.recorder.isolation.hook.installs import NOT_SOURCE, canonical
-from evidence.recorder.isolation.hook.paths import Places, join, names_in, read
+from evidence.recorder.isolation.hook.paths import RunPaths, join, names_in, read
 from evidence.recorder.isolation.hook.programs import Programs
 
 # A manifest below one of these describes a sample or someone else's code.
@@ -30,11 +30,11 @@ _SITECUSTOMIZE = """\
 import sys
 if sys.version_info >= (3, 7):
     quiet, sys.dont_write_bytecode = sys.dont_write_bytecode, False
-    from {package}.startup import Places, start
+    from {package}.startup import RunPaths, start
     sys.dont_write_bytecode = quiet
 sys.path[:] = [entry for entry in sys.path if entry != {folder!a}]
 if sys.version_info >= (3, 7):
-    start(Places(**{places!a}))
+    start(RunPaths(**{places!a}))
 else:
     with open({too_old!a}, "a") as file:
         file.write(sys.executable + "\\n")
@@ -82,7 +82,7 @@ def _likely_names(project: str) -> list[str]:
     return names
 
 
-def write_hook(places: Places) -> None:
+def write_hook(places: RunPaths) -> None:
     # A step may itself record a run, so two hooks of two releases can meet in one process.
     package = "_evidence_" + os.urandom(4).hex()
     folder = Path(places.hook_folder)
@@ -103,5 +103,5 @@ def too_old_leaks(programs: Programs) -> Iterator[str]:
             yield f"a Python older than 3.7 can load this project from {copy}; install the snapshot in a step"
 
 
-def _too_old_file(places: Places) -> str:
+def _too_old_file(places: RunPaths) -> str:
     return places.scratch + "/too-old"

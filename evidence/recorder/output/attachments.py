@@ -8,7 +8,7 @@ from evidence.bundle.files import open_regular
 from evidence.bundle.streams import chunks_of
 from evidence.model.findings import Finding, finding
 from evidence.model.rows import ProductRow
-from evidence.recorder.context import Stage
+from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import OverLimit
 from evidence.store.writer import BundleWriter
 
@@ -17,45 +17,49 @@ class _Refused(Exception):
     """Why a file is not kept."""
 
 
-def _open(stage: Stage, path: Path) -> BinaryIO:
+def _open(context: ScenarioContext, path: Path) -> BinaryIO:
     """A link or FIFO is never opened, and nothing outside the run is read."""
-    if not path.parent.resolve().is_relative_to(stage.site.workdir):
-        raise _Refused(f"{stage.label(path)}: outside the run's folder")
+    if not path.parent.resolve().is_relative_to(context.run_context.workdir):
+        raise _Refused(f"{context.label(path)}: outside the run's folder")
     try:
         return open_regular(path)
     except OSError as error:
-        raise _Refused(f"{stage.label(path)}: {error.strerror}") from None
+        raise _Refused(f"{context.label(path)}: {error.strerror}") from None
 
 
-def attach(stage: Stage) -> Iterator[Finding]:
+def attach(context: ScenarioContext) -> Iterator[Finding]:
     """Store the attachments, and yield a warning for each that was left out."""
-    for path in stage.matches(stage.scenario.attachments):
+    for path in context.matches(context.scenario.attachments):
         try:
-            with _open(stage, path) as file:
-                stage.site.capture.file("attachments", stage.label(path), chunks_of(file))
+            with _open(context, path) as file:
+                context.run_context.capture.file("attachments", context.label(path), chunks_of(file))
         except _Refused as refusal:
             yield finding("not_attached", str(refusal))
         except OverLimit as error:
             yield finding("not_attached", str(error), hint="Attach fewer or smaller files.")
 
 
-def keep_products(stage: Stage, shelf: BundleWriter) -> tuple[list[ProductRow], list[str]]:
+def keep_products(
+    context: ScenarioContext, product_writer: BundleWriter
+) -> tuple[list[ProductRow], list[str]]:
     """Copy the products, byte for byte. Returns their rows, and what makes the run an ERROR."""
     rows, problems = [], []
-    for pattern in stage.scenario.products:
-        if not stage.matches([pattern]):
+    for pattern in context.scenario.products:
+        if not context.matches([pattern]):
             problems.append(f"no product matches {pattern}")
-    for path in stage.matches(stage.scenario.products):
-        name = stage.site.capture.text(stage.label(path).replace("../", ""), "a product's name")
+    for path in context.matches(context.scenario.products):
+        name = context.run_context.capture.text(context.label(path).replace("../", ""), "a product's name")
         # {out}, the snapshot and other scenarios may use one name, for a file or for a folder.
-        while (shelf.folder / name).exists() or any(str(up) in shelf.names for up in Path(name).parents):
-            name = f"{len(shelf.names)}-{name}"
+        while (product_writer.folder / name).exists() or any(
+            str(up) in product_writer.names for up in Path(name).parents
+        ):
+            name = f"{len(product_writer.names)}-{name}"
         try:
-            file = _open(stage, path)
+            file = _open(context, path)
         except _Refused as refusal:
             problems.append(f"product {refusal}")
             continue
         with file:
-            digest = shelf.write(name, chunks_of(file), executable=bool(path.stat().st_mode & 0o100))
+            digest = product_writer.write(name, chunks_of(file), executable=bool(path.stat().st_mode & 0o100))
             rows.append(ProductRow.model_construct(name=name, sha256=digest, bytes=file.tell()))
     return rows, problems

@@ -12,7 +12,7 @@ from evidence.bundle.files import Folder
 from evidence.bundle.logs import log_chunks, log_names
 from evidence.bundle.seal import size_limit
 from evidence.bundle.streams import as_stream
-from evidence.model.findings import some
+from evidence.model.findings import join_truncated
 from evidence.model.limits import LIMITS
 from evidence.redact.redactor import Hit, RedactingStream, Redactor
 from evidence.store.writer import BundleWriter, Write
@@ -80,7 +80,7 @@ class Capture:
     def secret_hits(self) -> str:
         """Which rule hit where, and never the value."""
         tests = f"; see the tests {', '.join(self.tests_with_secrets)}" if self.tests_with_secrets else ""
-        return self.redactor.text(some(self._hits, 20) + tests)[0] if self._hits else ""
+        return self.redactor.text(join_truncated(self._hits, 20) + tests)[0] if self._hits else ""
 
     def texts(self, values: Sequence[str], where: str) -> list[str]:
         redacted, hits = self.redactor.texts(values)

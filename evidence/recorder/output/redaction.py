@@ -25,7 +25,7 @@ def _secrets_of(plan: Plan) -> list[KnownSecret]:
 
 def sealed_table(plan: Plan) -> Redaction:
     """Without the entries that spell out a mode's secret: the validator scans by it, so none is masked."""
-    table = plan.registry.config.redaction
+    table = plan.parsed.config.redaction
     secrets = [value for name in plan.secret_names if len(value := os.environ[name]) >= _SHORTEST_QUOTED]
 
     def is_safe(text: str) -> bool:
@@ -39,5 +39,5 @@ def redactor_for(plan: Plan, checkout: Path, workdir: Path | None) -> Redactor:
     home = os.path.expanduser("~")
     aliases = {home: "$HOME", os.path.realpath(home): "$HOME", str(checkout): "$REPO"}
     aliases |= {str(workdir): "$WORKDIR"} if workdir else {}
-    table = plan.registry.config.redaction.model_copy(update={"allow": sealed_table(plan).allow})
+    table = plan.parsed.config.redaction.model_copy(update={"allow": sealed_table(plan).allow})
     return Redactor(table, _secrets_of(plan), aliases)

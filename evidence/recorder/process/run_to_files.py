@@ -10,13 +10,16 @@ from pathlib import Path
 from evidence.model.limits import CHUNK
 from evidence.recorder.process.launch import Launch
 from evidence.recorder.process.running import LEFT_IN_A_PIPE, TICK
-from evidence.recorder.process.supervisor import Warden
+from evidence.recorder.process.supervisor import SupervisorClient
 
 NOTHING = Path(os.devnull)
 
 
 def collect(
-    warden: Warden, launch: Launch, files: tuple[Path, Path, Path], must_end: Callable[[int], bool]
+    supervisor: SupervisorClient,
+    launch: Launch,
+    files: tuple[Path, Path, Path],
+    must_end: Callable[[int], bool],
 ) -> bool:
     """`files` are its stdin, stdout and stderr. True if it was killed because `must_end(bytes printed)`.
 
@@ -33,8 +36,8 @@ def collect(
                 targets[ours] = stack.enter_context(open(path, "wb"))
                 poller.register(ours, select.POLLIN)
             given = handed_over.enter_context(open(stdin, "rb", 0))
-            warden.start(launch, given.fileno(), theirs[stdout], theirs[stderr])
-        poller.register(warden, select.POLLIN)
+            supervisor.start(launch, given.fileno(), theirs[stdout], theirs[stderr])
+        poller.register(supervisor, select.POLLIN)
 
         def copy(seconds: float) -> int:
             copied = 0
@@ -46,9 +49,9 @@ def collect(
             return copied
 
         printed, killed = 0, False
-        while not warden.wait(0):
-            if not killed and warden.status is None and (killed := must_end(printed)):
-                warden.signal(signal.SIGKILL)
+        while not supervisor.wait(0):
+            if not killed and supervisor.status is None and (killed := must_end(printed)):
+                supervisor.signal(signal.SIGKILL)
             printed += copy(TICK)
         left = LEFT_IN_A_PIPE
         while left > 0 and (copied := copy(0)):

@@ -12,8 +12,8 @@ from contextlib import suppress
 from evidence.model.limits import CHUNK
 from evidence.recorder.output.capture import Log
 from evidence.recorder.process.launch import Launch
-from evidence.recorder.process.supervisor import Warden
-from evidence.recorder.steps.console_buffer import Transcript
+from evidence.recorder.process.supervisor import SupervisorClient
+from evidence.recorder.steps.console_buffer import ConsoleBuffer
 
 TICK = 0.05
 _GRACE = 3.0
@@ -26,8 +26,10 @@ LEFT_IN_A_PIPE = 2 * CHUNK
 class Process:
     """Use it as a context manager: on leaving, nothing of it is running and its log is complete."""
 
-    def __init__(self, warden: Warden, launch: Launch, log: Log, transcript: Transcript | None) -> None:
-        self.warden, self.launch, self.log, self.transcript = warden, launch, log, transcript
+    def __init__(
+        self, supervisor: SupervisorClient, launch: Launch, log: Log, console_buffer: ConsoleBuffer | None
+    ) -> None:
+        self.supervisor, self.launch, self.log, self.console_buffer = supervisor, launch, log, console_buffer
         self.was_cut_off = False
         """What it left behind was ended while it was still writing."""
         self._has_news = False
@@ -37,12 +39,12 @@ class Process:
         if sys.platform == "linux":
             with suppress(OSError):  # A large pipe means few, large reads; the system may refuse it.
                 fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, CHUNK)
-        if transcript:
+        if console_buffer:
             their_input, self._input = os.pipe()
             os.set_blocking(self._input, False)
         else:
             their_input, self._input = os.open(os.devnull, os.O_RDONLY), -1
-        warden.start(launch, their_input, their_output, their_output)
+        supervisor.start(launch, their_input, their_output, their_output)
         os.close(their_input)
         os.close(their_output)
         self._pump = threading.Thread(target=self._read_output, daemon=True)
@@ -53,7 +55,7 @@ class Process:
         poller.register(self._output, select.POLLIN)
         left_to_drain = LEFT_IN_A_PIPE
         while left_to_drain > 0:
-            ended = self.warden.ended
+            ended = self.supervisor.ended
             if not poller.poll(0 if ended else TICK * 1000):
                 if ended:
                     return
@@ -67,38 +69,38 @@ class Process:
                     self.log.write(chunk)
             except Exception as error:
                 self._error = error
-            if transcript := self.transcript:
-                transcript.hear(chunk)
+            if console_buffer := self.console_buffer:
+                console_buffer.put(chunk)
 
     def tick(self) -> bool:
         """Let a moment pass. True once the command has ended and all its output has been heard."""
         if self._error:
             raise self._error
         self._spare_writers()
-        if self.transcript is None:
-            return self.warden.wait(TICK)
-        ended = self.warden.wait(0)
+        if self.console_buffer is None:
+            return self.supervisor.wait(TICK)
+        ended = self.supervisor.wait(0)
         silent = not self._pump.is_alive()
-        return not self.transcript.take_in(0.001 if silent else TICK / 5) and ended and silent
+        return not self.console_buffer.poll(0.001 if silent else TICK / 5) and ended and silent
 
     def _spare_writers(self) -> None:
-        if self.warden.status is None or self.warden.ended or not self._has_news:
+        if self.supervisor.status is None or self.supervisor.ended or not self._has_news:
             return
         self._has_news = False
         self._linger_until = self._linger_until or time.monotonic() + LINGER
         if time.monotonic() < self._linger_until:
-            self.warden.linger()
+            self.supervisor.linger()
         else:
             self.was_cut_off = True
 
     def stop_listening(self) -> None:
-        if self.transcript:
-            self.transcript.close()
-            self.transcript = None
+        if self.console_buffer:
+            self.console_buffer.close()
+            self.console_buffer = None
 
     def is_running(self) -> bool:
         """False as soon as the command itself has ended, whatever it left behind."""
-        return not self.warden.wait(0) and self.warden.status is None
+        return not self.supervisor.wait(0) and self.supervisor.status is None
 
     def wait(self, seconds: float) -> bool:
         """True if the command ends in that time."""
@@ -114,14 +116,14 @@ class Process:
         except BlockingIOError:
             return data
 
-    def terminate(self, patience: float = _GRACE) -> None:
+    def terminate(self, deadlines: float = _GRACE) -> None:
         """SIGTERM, then SIGKILL."""
         self.stop_listening()
-        for number, seconds in ((signal.SIGTERM, min(patience, _GRACE)), (signal.SIGKILL, 30)):
+        for number, seconds in ((signal.SIGTERM, min(deadlines, _GRACE)), (signal.SIGKILL, 30)):
             deadline = time.monotonic() + seconds
-            if not self.warden.ended:
-                self.warden.signal(number)
-            while not self.warden.wait(TICK) and time.monotonic() < deadline:
+            if not self.supervisor.ended:
+                self.supervisor.signal(number)
+            while not self.supervisor.wait(TICK) and time.monotonic() < deadline:
                 pass
 
     def __enter__(self) -> "Process":
@@ -129,7 +131,7 @@ class Process:
 
     def __exit__(self, *exception: object) -> None:
         self.terminate()
-        self._pump.join(None if self.warden.ended else TICK)
+        self._pump.join(None if self.supervisor.ended else TICK)
         for descriptor in {self._output, self._input} - {-1}:
             os.close(descriptor)
         if self._error and exception[0] is None:

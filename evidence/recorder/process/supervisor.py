@@ -1,4 +1,4 @@
-"""The recorder's side of a warden (see supervisor_main.py)."""
+"""The recorder's side of a supervisor (see supervisor_main.py)."""
 
 import marshal
 import os
@@ -17,7 +17,7 @@ from evidence.recorder.process.launch import Launch
 _NEEDED_BY_PYTHON = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
-class Warden:
+class SupervisorClient:
     """Runs one command at a time. When it has `ended`, so has every process that it started."""
 
     def __init__(self, interrupt: Interrupt) -> None:
@@ -103,7 +103,7 @@ class Warden:
         return self.ended
 
     def _abandon(self) -> None:
-        """Something killed the warden. The command's group is all that we can still reach."""
+        """Something killed the supervisor. The command's group is all that we can still reach."""
         self.lost = self.ended = True
         self.status = -signal.SIGKILL
         if self._leader:
@@ -111,31 +111,31 @@ class Warden:
                 os.killpg(self._leader, signal.SIGKILL)
 
     def close(self) -> None:
-        """Returns once the warden and all below it are gone."""
+        """Returns once the supervisor and all below it are gone."""
         self._channel.close()
         self._process.wait()
 
 
-class Wardens:
-    """The wardens of one run. The first starts early, while the snapshot is being made."""
+class SupervisorPool:
+    """The supervisors of one run. The first starts early, while the snapshot is being made."""
 
     def __init__(self, interrupt: Interrupt) -> None:
         self._interrupt = interrupt
-        self._idle = [Warden(interrupt)]
+        self._idle = [SupervisorClient(interrupt)]
 
     @contextmanager
-    def borrowed(self) -> Iterator[Warden]:
+    def borrowed(self) -> Iterator[SupervisorClient]:
         try:
-            warden = self._idle.pop()
+            supervisor = self._idle.pop()
         except IndexError:
-            warden = Warden(self._interrupt)
+            supervisor = SupervisorClient(self._interrupt)
         try:
-            yield warden
+            yield supervisor
         finally:
-            if warden.ended and not warden.lost:
-                self._idle.append(warden)
+            if supervisor.ended and not supervisor.lost:
+                self._idle.append(supervisor)
             else:
-                warden.close()
+                supervisor.close()
 
     def close(self) -> None:
         while self._idle:

@@ -1,7 +1,7 @@
-"""The warden: a small process that starts one command at a time and ends all that it leaves behind.
+"""The supervisor: a small process that starts one command at a time and ends all that it leaves behind.
 
 On Linux it is a child subreaper, so even a daemon that called setsid stays its descendant, and
-every descendant is ours to signal. If the recorder dies, the socket closes and the warden cleans up.
+every descendant is ours to signal. If the recorder dies, the socket closes and the supervisor cleans up.
 It runs as a script in a bare interpreter, so it imports nothing of this package.
 """
 
@@ -53,7 +53,7 @@ def _signal_group(leader: int, number: int) -> bool:
     return True
 
 
-class Warden:
+class Supervisor:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
         self.leader = 0
@@ -170,8 +170,8 @@ class Warden:
                 deadline = time.monotonic() + _MOMENT
 
     def end_leftovers(self) -> None:
-        for number, patience in _FAREWELL:
-            deadline, unsent = time.monotonic() + patience, True
+        for number, deadlines in _FAREWELL:
+            deadline, unsent = time.monotonic() + deadlines, True
             while self.anything_left() and time.monotonic() < deadline:
                 if unsent or number == signal.SIGKILL:
                     self.signal_descendants(number)
@@ -199,7 +199,7 @@ def main() -> None:
     # The copy has a number low enough for `select`, and no command inherits it.
     channel = socket.socket(fileno=os.dup(inherited := int(sys.argv[1])))
     os.close(inherited)
-    Warden(channel).serve()
+    Supervisor(channel).serve()
     os._exit(0)
 
 

@@ -20,7 +20,7 @@ def _recent(text: bytes) -> bytes:
     return text[text.find(b"\n", -_WINDOW, -_WINDOW // 2) + 1 or -_WINDOW :]
 
 
-class Transcript:
+class ConsoleBuffer:
     def __init__(self) -> None:
         self._arrivals: queue.Queue[bytes] = queue.Queue(8)
         self._listening = True
@@ -33,7 +33,7 @@ class Transcript:
         self.failure = ""
         """The `fail` pattern that matched."""
 
-    def hear(self, chunk: bytes) -> None:
+    def put(self, chunk: bytes) -> None:
         """Called by the thread that reads the pipe. It waits rather than let a match go by."""
         if self._listening:
             self._arrivals.put(chunk)
@@ -44,7 +44,7 @@ class Transcript:
             while True:
                 self._arrivals.get_nowait()
 
-    def take_in(self, seconds: float) -> bool:
+    def poll(self, seconds: float) -> bool:
         """Take in the next piece of output. False if none came in time."""
         try:
             raw = self._unfinished + self._arrivals.get(timeout=seconds)
@@ -70,7 +70,7 @@ class Transcript:
 
     def catch_up(self) -> None:
         for _ in range(self._arrivals.qsize()):
-            self.take_in(0)
+            self.poll(0)
 
     def forget(self) -> None:
         """What was printed before a line is sent is no answer to it."""

@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable
 
 from evidence.model.scenario import Step
-from evidence.recorder.context import Stage
-from evidence.recorder.steps.outcome import Cutoff, Patience
+from evidence.recorder.context import ScenarioContext
+from evidence.recorder.steps.outcome import Cutoff, StepDeadlines
 
 
-class Timekeeper:
+class DeadlineTracker:
     """One for each scenario. A flag outranks a step's own value, and that the scenario's."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._interrupt, self._scenario = stage.site.interrupt, stage.scenario
-        self._options = stage.site.plan.options
+    def __init__(self, context: ScenarioContext) -> None:
+        self._interrupt, self._scenario = context.run_context.interrupt, context.scenario
+        self._options = context.run_context.plan.options
         self._budget = self._options.timeout or self._scenario.timeout
         self._deadline = time.monotonic() + self._budget
         self._guard = threading.Lock()
@@ -45,7 +45,7 @@ class Timekeeper:
         self._deadline += step.timeout
         return own
 
-    def patience(self, step: Step) -> Patience:
+    def deadlines(self, step: Step) -> StepDeadlines:
         deadline, timeout = self._limit(step)
         stop = step.stop_timeout or self._scenario.stop_timeout
 
@@ -60,4 +60,4 @@ class Timekeeper:
             return None
 
         startup = self._options.startup_timeout or step.startup_timeout or self._scenario.startup_timeout
-        return Patience(cutoff, startup, stop)
+        return StepDeadlines(cutoff, startup, stop)

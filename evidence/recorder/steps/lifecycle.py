@@ -10,10 +10,10 @@ from typing import NoReturn
 from evidence.model.placeholders import fill
 from evidence.model.rows import Ending
 from evidence.model.scenario import Exchange, Step
-from evidence.recorder.context import Stage
+from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.running import Process
-from evidence.recorder.steps.console_buffer import Transcript
-from evidence.recorder.steps.outcome import Course, Patience
+from evidence.recorder.steps.console_buffer import ConsoleBuffer
+from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
 from evidence.recorder.steps.ports import is_listening
 
 # A program that was about to exit by itself must not have its status hidden by our SIGTERM.
@@ -21,26 +21,28 @@ _MOMENT = 0.25
 _TIME_TO_FAIL_AT_START = 1.0
 
 
-class _Cut(Exception):
+class _StepAborted(Exception):
     """The step cannot go on; its course says why."""
 
 
-class Driver:
-    def __init__(self, stage: Stage, step: Step, process: Process, patience: Patience) -> None:
+class StepLifecycle:
+    def __init__(
+        self, context: ScenarioContext, step: Step, process: Process, deadlines: StepDeadlines
+    ) -> None:
         """Captured values are added to the stage's."""
-        self._course = Course()
-        self._stage, self._step, self._process, self._patience = stage, step, process, patience
-        self._transcript = process.transcript or Transcript()
+        self._outcome = StepOutcome()
+        self._context, self._step, self._process, self._deadlines = context, step, process, deadlines
+        self._console_buffer = process.console_buffer or ConsoleBuffer()
         self._started = time.monotonic()
 
     def is_up(self) -> bool:
-        self._transcript.catch_up()
+        self._console_buffer.catch_up()
         self._note_failure()
-        return self._course.ending == "not_run" and not self._course.fault and self._process.is_running()
+        return self._outcome.ending == "not_run" and not self._outcome.fault and self._process.is_running()
 
     def begin(self, *, port_was_taken: bool) -> None:
         """Wait for a command to end, or for a server to be ready and answer its console."""
-        with suppress(_Cut):
+        with suppress(_StepAborted):
             if port_was_taken:
                 self._cut("not_ready", "`ready_port` proves nothing: {port} was in use before the step began")
             if self._step.is_server:
@@ -49,14 +51,14 @@ class Driver:
                 self._until(lambda is_over: is_over, "its end")
                 self._note_own_end("exited")
 
-    def finish(self) -> Course:
+    def finish(self) -> StepOutcome:
         """Ask a server to stop, unless the step is over."""
-        with suppress(_Cut):
-            if self._course.ending == "not_run":
+        with suppress(_StepAborted):
+            if self._outcome.ending == "not_run":
                 self._stop()
         self._note_failure()
-        self._course.status = self._process.warden.status
-        return self._course
+        self._outcome.status = self._process.supervisor.status
+        return self._outcome
 
     def _serve(self) -> None:
         self._await_ready()
@@ -68,7 +70,7 @@ class Driver:
             is_unanswered = previous and not previous.expect
             self._process.wait(_MOMENT if is_unanswered else 0)
             self._check_failure()
-            if not (is_unanswered and self._transcript.fail_patterns):
+            if not (is_unanswered and self._console_buffer.fail_patterns):
                 self._process.stop_listening()
 
     def _until(self, happened: Callable[[bool], object], awaited: str, startup_deadline: float = 0) -> None:
@@ -76,43 +78,45 @@ class Driver:
         while not happened(is_over):
             if is_over:
                 self._note_own_end("ended_early", f"ended before {awaited}")
-                raise _Cut
-            if cutoff := self._patience.cutoff():
+                raise _StepAborted
+            if cutoff := self._deadlines.cutoff():
                 self._cut(cutoff[0], f"{cutoff[1]}, waiting for {awaited}")
             if self._process.log.overflowed:
                 self._cut("killed", "its log passed the limit")
             if startup_deadline and time.monotonic() > startup_deadline:
-                self._cut("not_ready", f"not ready after {self._patience.startup:g} s, waiting for {awaited}")
+                self._cut(
+                    "not_ready", f"not ready after {self._deadlines.startup:g} s, waiting for {awaited}"
+                )
             is_over = self._process.tick()
             self._check_failure()
 
     def _cut(self, ending: Ending, detail: str) -> NoReturn:
-        self._process.terminate(self._patience.stop)
-        self._course.note(ending, detail)
-        raise _Cut
+        self._process.terminate(self._deadlines.stop)
+        self._outcome.note(ending, detail)
+        raise _StepAborted
 
     def _note_own_end(self, if_exited: Ending, context: str = "") -> None:
-        warden = self._process.warden
-        ending, detail = self._process.launch.ending(warden.status, warden.start_error)
+        supervisor = self._process.supervisor
+        ending, detail = self._process.launch.ending(supervisor.status, supervisor.start_error)
         if ending == "exited":
             ending, detail = if_exited, f"{context} ({detail or 'exit status 0'})" if context else detail
-        self._course.note(ending, detail)
+        self._outcome.note(ending, detail)
 
     def _check_failure(self) -> None:
         self._note_failure()
-        if self._course.fault:
-            raise _Cut
+        if self._outcome.fault:
+            raise _StepAborted
 
     def _note_failure(self) -> None:
-        if self._transcript.failure and not self._course.fault:
-            self._course.fault = "failure"
-            self._course.note(self._course.ending, f"its console matched `{self._transcript.failure}`")
+        if self._console_buffer.failure and not self._outcome.fault:
+            self._outcome.fault = "failure"
+            self._outcome.note(self._outcome.ending, f"its console matched `{self._console_buffer.failure}`")
 
     def _expect(self, template: str, startup_deadline: float = 0) -> None:
-        pattern, values = self._stage.pattern(template), self._stage.values
+        pattern, values = self._context.pattern(template), self._context.values
 
         def found(is_over: bool) -> bool:
-            groups = self._transcript.find(pattern, is_over=is_over)
+            groups = self._console_buffer.find(pattern, is_over=is_over)
             values.update({f"captured.{name}": os.fsdecode(text) for name, text in (groups or {}).items()})
             return groups is not None
 
@@ -121,24 +125,24 @@ class Driver:
     def _await_ready(self) -> None:
         if not self._step.ready and not self._step.ready_port:
             return
-        self._course.ready = "no"
-        deadline = self._started + self._patience.startup
+        self._outcome.ready = "no"
+        deadline = self._started + self._deadlines.startup
         if self._step.ready:
             self._expect(self._step.ready, deadline)
         if self._step.ready_port:
-            port = self._stage.port
+            port = self._context.port
             self._until(lambda is_over: not is_over and is_listening(port), f"port {port}", deadline)
-        self._course.ready = "yes"
+        self._outcome.ready = "yes"
 
     def _converse(self, exchange: Exchange, previous: Exchange | None) -> None:
         if exchange.send is not None:
-            self._transcript.forget()
+            self._console_buffer.forget()
             self._check_failure()
             # Where no answer was awaited, a refusal of the last line may still be on its way.
             if previous and previous.expect:
-                self._transcript.fail_patterns.clear()
+                self._console_buffer.fail_patterns.clear()
         if exchange.fail:
-            self._transcript.watch_for(self._stage.pattern(exchange.fail), exchange.fail)
+            self._console_buffer.watch_for(self._context.pattern(exchange.fail), exchange.fail)
             self._check_failure()
         if exchange.send is not None:
             self._send(exchange.send)
@@ -153,7 +157,7 @@ class Driver:
             try:
                 return self._process.is_running() and not (unsent := self._process.write(unsent))
             except BrokenPipeError:
-                if not self._process.wait(self._patience.stop):
+                if not self._process.wait(self._deadlines.stop):
                     self._cut("killed", f"closed its input before it read `{template}`")
                 return False
 
@@ -161,13 +165,13 @@ class Driver:
 
     def _line(self, template: str) -> bytes:
         # A captured line break must not become a second command.
-        line = fill(template, self._stage.values, lambda value: " ".join(value.splitlines()))
+        line = fill(template, self._context.values, lambda value: " ".join(value.splitlines()))
         return os.fsencode(line + "\n")
 
     def _moment(self) -> float:
         """How long the server may still end by itself before it is asked to."""
         step = self._step
-        if not self._course.ready and not any(exchange.expect for exchange in step.console):
+        if not self._outcome.ready and not any(exchange.expect for exchange in step.console):
             return max(_MOMENT, self._started + _TIME_TO_FAIL_AT_START - time.monotonic())
         return _MOMENT if step.background or step.stop is None else 0
 
@@ -182,23 +186,23 @@ class Driver:
                 self._note_own_end("exited")
             return
         self._ask_to_stop()
-        status = process.warden.status
+        status = process.supervisor.status
         if status in (0, 128 + signal.SIGTERM) or (step.stop is None and status == -signal.SIGTERM):
-            self._course.note("stopped", "")
+            self._outcome.note("stopped", "")
         else:
             self._note_own_end("unclean_stop", "did not stop cleanly")
 
     def _ask_to_stop(self) -> None:
         """Returns once the server has ended. The scenario's timeout plays no part here."""
-        process, interrupt = self._process, self._stage.site.interrupt
-        deadline = time.monotonic() + self._patience.stop
+        process, interrupt = self._process, self._context.run_context.interrupt
+        deadline = time.monotonic() + self._deadlines.stop
         unsent = b"" if self._step.stop is None else self._line(self._step.stop)
         if not unsent:
-            process.warden.signal(signal.SIGTERM)
+            process.supervisor.signal(signal.SIGTERM)
         while not process.tick():
             if interrupt.name:
                 self._cut("interrupted", f"interrupted by {interrupt.name}")
             if time.monotonic() > deadline and process.is_running():
-                self._cut("killed", f"did not stop within {self._patience.stop:g} s, and was killed")
+                self._cut("killed", f"did not stop within {self._deadlines.stop:g} s, and was killed")
             with suppress(BrokenPipeError):
                 unsent = unsent and process.write(unsent)

@@ -8,7 +8,7 @@ from evidence.model.rows import Ending, Fault
 
 
 @dataclass
-class Course:
+class StepOutcome:
     """How a step went, apart from what its report says."""
 
     ending: Ending = "not_run"
@@ -26,7 +26,7 @@ Cutoff = tuple[Ending, str]
 
 
 @dataclass(frozen=True)
-class Patience:
+class StepDeadlines:
     cutoff: Callable[[], Cutoff | None]
     """Why the step must end now, if it must. Any thread may ask."""
     startup: float

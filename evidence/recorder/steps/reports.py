@@ -8,12 +8,12 @@ from typing import BinaryIO, NamedTuple
 
 from evidence.bundle.files import open_regular
 from evidence.bundle.streams import chunks_of
-from evidence.model.findings import some
+from evidence.model.findings import join_truncated
 from evidence.model.limits import CHUNK, LIMITS
 from evidence.model.scenario import MetricsSpec, ResultSpec
 from evidence.model.tally import Metric, Tally
 from evidence.recorder.compare.files import version_of
-from evidence.recorder.context import Stage
+from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import OverLimit
 
 
@@ -38,11 +38,11 @@ class _OldFile(NamedTuple):
 class StepFiles:
     """Made before the step starts, to know what was there already."""
 
-    def __init__(self, stage: Stage, step: str, patterns: Sequence[str]) -> None:
-        self._stage, self._step, self._patterns = stage, step, patterns
+    def __init__(self, context: ScenarioContext, step: str, patterns: Sequence[str]) -> None:
+        self._context, self._step, self._patterns = context, step, patterns
         self._before = {
             os.path.realpath(path): _OldFile(version_of(path), _start_of(path, LIMITS.report_bytes))
-            for path in stage.matches(patterns)
+            for path in context.matches(patterns)
         }
         self.problems: list[str] = []
 
@@ -57,13 +57,13 @@ class StepFiles:
             return True
         if not untouched:
             # It may hold this step's failures, so the step cannot pass on its other reports.
-            label = self._stage.label(path)
+            label = self._context.label(path)
             self.problems.append(f"{label} was there before the step and keeps that text, so is not read")
         return False
 
     def sources(self) -> Iterator[tuple[str, BinaryIO]]:
         """Each new file as it was stored, so redacted; or else the step's log."""
-        capture = self._stage.site.capture
+        capture = self._context.run_context.capture
         if not self._patterns:
             with capture.open_log(self._step) as log:
                 yield "the log", log
@@ -72,17 +72,17 @@ class StepFiles:
                 yield label, stream
 
     def _store(self) -> list[tuple[str, str]]:
-        stage, stored = self._stage, []
-        new = dict.fromkeys(filter(self._is_new, stage.matches(self._patterns)))
+        context, stored = self._context, []
+        new = dict.fromkeys(filter(self._is_new, context.matches(self._patterns)))
         for pattern in self._patterns:
-            matched = stage.matches([pattern])
+            matched = context.matches([pattern])
             if not matched:
                 self.problems.append(f"no report matches {pattern}")
             elif not self.problems and not any(map(self._is_new, matched)):
-                names = some(map(stage.label, matched))
+                names = join_truncated(map(context.label, matched))
                 self.problems.append(f"{names} was there before the step, so is not read")
         for path in new:
-            label = stage.label(path)
+            label = context.label(path)
             try:
                 file = open_regular(path)
             except OSError as error:
@@ -90,19 +90,21 @@ class StepFiles:
                 continue
             try:
                 with file:
-                    stored.append((label, stage.site.capture.file("reports", label, chunks_of(file))))
+                    stored.append(
+                        (label, context.run_context.capture.file("reports", label, chunks_of(file)))
+                    )
             except OverLimit as error:
                 self.problems.append(str(error))
         return stored
 
 
-def count_tests(stage: Stage, spec: ResultSpec, files: StepFiles) -> Tally:
+def count_tests(context: ScenarioContext, spec: ResultSpec, files: StepFiles) -> Tally:
     from evidence.readers.results import read_results
 
     if spec.pattern:
-        spec = spec.model_copy(update={"pattern": stage.log_pattern(spec.pattern)})
+        spec = spec.model_copy(update={"pattern": context.log_pattern(spec.pattern)})
     tally = read_results(spec, files.sources())
-    tally.problem = some(files.problems) or tally.problem
+    tally.problem = join_truncated(files.problems) or tally.problem
     return tally
 
 
@@ -110,4 +112,4 @@ def measure(spec: MetricsSpec, files: StepFiles) -> tuple[list[Metric], str]:
     from evidence.readers.metrics import read_metrics
 
     metrics, problem = read_metrics(spec.format, files.sources())
-    return metrics, some(files.problems) or problem
+    return metrics, join_truncated(files.problems) or problem

@@ -11,14 +11,14 @@ from evidence.model.findings import Finding
 from evidence.model.rows import EXIT_CODE, Role, StepRow
 from evidence.model.scenario import Step
 from evidence.model.tally import Metric, Tally
-from evidence.recorder.context import Stage
+from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import Log
 from evidence.recorder.process.launch import Launch, identify
 from evidence.recorder.process.running import LINGER, Process
-from evidence.recorder.steps.console_buffer import Transcript
-from evidence.recorder.steps.deadlines import Timekeeper
-from evidence.recorder.steps.lifecycle import Driver
-from evidence.recorder.steps.outcome import Course, Patience
+from evidence.recorder.steps.console_buffer import ConsoleBuffer
+from evidence.recorder.steps.deadlines import DeadlineTracker
+from evidence.recorder.steps.lifecycle import StepLifecycle
+from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
 from evidence.recorder.steps.ports import is_listening
 from evidence.recorder.steps.reports import StepFiles, count_tests, measure
 from evidence.rules.results import step_result
@@ -30,7 +30,7 @@ class StepFacts:
 
     name: str
     step: Step
-    course: Course = field(default_factory=Course)
+    outcome: StepOutcome = field(default_factory=StepOutcome)
     tally: Tally = field(default_factory=Tally)
     metrics: list[Metric] = field(default_factory=list)
     launches: dict[str, Launch] = field(default_factory=dict)
@@ -48,11 +48,11 @@ class StepFacts:
         self.executables[name] = identify(launch.program if self.step.compare else launch.executable)
 
     def row(self) -> StepRow:
-        course, tally = self.course, self.tally
-        ran_well = course.ending in ("exited", "stopped", "fixture")
+        outcome, tally = self.outcome, self.tally
+        ran_well = outcome.ending in ("exited", "stopped", "fixture")
         counts_none = ran_well and self.step.reader != EXIT_CODE and not (tally.passed or tally.failed)
         problem = tally.problem or ("no test passed" if counts_none and not tally.failure else "")
-        if course.ending == "not_started":
+        if outcome.ending == "not_started":
             problem = ""  # That it left no report goes without saying.
         row = StepRow.model_construct(
             step=self.name,
@@ -62,40 +62,40 @@ class StepFacts:
             skipped=tally.skipped,
             role=self.role,
             reader=self.step.reader,
-            ending=course.ending,
-            exit_code="" if course.status is None else str(course.status),
-            ready=course.ready,
-            fault="failure" if tally.failure else course.fault or ("problem" if problem else ""),
+            ending=outcome.ending,
+            exit_code="" if outcome.status is None else str(outcome.status),
+            ready=outcome.ready,
+            fault="failure" if tally.failure else outcome.fault or ("problem" if problem else ""),
             seconds="" if self.seconds is None else f"{self.seconds:.3f}",
             log_bytes=self.log_bytes,
             detail="; ".join(
-                filter(None, [course.detail, tally.failure, problem, *(w.message for w in self.warnings)])
+                filter(None, [outcome.detail, tally.failure, problem, *(w.message for w in self.warnings)])
             ),
         )
         return row.model_copy(update={"result": step_result(row)})
 
 
-def run_steps(stage: Stage) -> list[StepFacts]:
-    plan = stage.site.plan
-    all_facts = [StepFacts(plan.step_name(stage.name, step), step) for step in stage.scenario.all_steps()]
+def run_steps(context: ScenarioContext) -> list[StepFacts]:
+    plan = context.run_context.plan
+    all_facts = [StepFacts(plan.step_name(context.name, step), step) for step in context.scenario.all_steps()]
     if plan.options.fixture_log:
-        if stage.name == list(plan.parts)[-1]:
-            _replay_fixture(stage, all_facts)
+        if context.name == list(plan.parts)[-1]:
+            _replay_fixture(context, all_facts)
         return all_facts
-    timekeeper = Timekeeper(stage)
+    tracker = DeadlineTracker(context)
     with ExitStack() as background:
         for facts in all_facts:
-            if not timekeeper.may_go_on():
+            if not tracker.may_go_on():
                 break
-            stage.site.inputs.check_before_step()
-            patience = timekeeper.patience(facts.step)
+            context.run_context.inputs.check_before_step()
+            deadlines = tracker.deadlines(facts.step)
             if facts.step.compare:
-                _compare(stage, facts, patience)
+                _compare(context, facts, deadlines)
             elif facts.step.background:
-                timekeeper.watch(facts.name, background.enter_context(_running(stage, facts, patience)).is_up)
+                tracker.watch(facts.name, background.enter_context(_running(context, facts, deadlines)).is_up)
                 continue
             else:
-                with _running(stage, facts, patience):
+                with _running(context, facts, deadlines):
                     pass
             if facts.row().result != "PASS":
                 break
@@ -103,17 +103,17 @@ def run_steps(stage: Stage) -> list[StepFacts]:
 
 
 @contextmanager
-def _observed(stage: Stage, facts: StepFacts, *, from_log: bool = False) -> Iterator[Log]:
+def _observed(context: ScenarioContext, facts: StepFacts, *, from_log: bool = False) -> Iterator[Log]:
     """Time the step and keep its log, then read its report and its metrics."""
     result, metrics = facts.step.result, facts.step.metrics
-    reports = StepFiles(stage, facts.name, result.path if result and not from_log else [])
-    measurements = StepFiles(stage, facts.name, metrics.path if metrics and not from_log else [])
+    reports = StepFiles(context, facts.name, result.path if result and not from_log else [])
+    measurements = StepFiles(context, facts.name, metrics.path if metrics and not from_log else [])
     started = time.monotonic()
-    with stage.site.capture.log(facts.name) as log:
+    with context.run_context.capture.log(facts.name) as log:
         yield log
     facts.seconds, facts.log_bytes = time.monotonic() - started, log.size
     if result and result.format != EXIT_CODE:
-        facts.tally = count_tests(stage, result, reports)
+        facts.tally = count_tests(context, result, reports)
     if metrics and not from_log:
         facts.metrics, problem = measure(metrics, measurements)
         facts.tally.problem = facts.tally.problem or problem
@@ -122,46 +122,48 @@ def _observed(stage: Stage, facts: StepFacts, *, from_log: bool = False) -> Iter
 
 
 @contextmanager
-def _running(stage: Stage, facts: StepFacts, patience: Patience) -> Iterator[Driver]:
+def _running(context: ScenarioContext, facts: StepFacts, deadlines: StepDeadlines) -> Iterator[StepLifecycle]:
     """Inside, a background step is up. On leaving, the step is over and its facts are complete."""
-    site, step = stage.site, facts.step
+    run_context, step = context.run_context, facts.step
     assert step.command
     launch = replace(
-        stage.launch(step.command, step.env), awaits_sigterm=step.is_server and step.stop is None
+        context.launch(step.command, step.env), awaits_sigterm=step.is_server and step.stop is None
     )
     facts.note_launch(step.name, launch)
-    port_was_taken = step.ready_port and is_listening(stage.port)
+    port_was_taken = step.ready_port and is_listening(context.port)
     with (
-        _observed(stage, facts) as log,
-        site.wardens.borrowed() as warden,
-        Process(warden, launch, log, Transcript() if step.is_server else None) as process,
+        _observed(context, facts) as log,
+        run_context.supervisors.borrowed() as supervisor,
+        Process(supervisor, launch, log, ConsoleBuffer() if step.is_server else None) as process,
     ):
-        driver = Driver(stage, step, process, patience)
-        driver.begin(port_was_taken=port_was_taken)
-        yield driver
-        facts.course = driver.finish()
+        lifecycle = StepLifecycle(context, step, process, deadlines)
+        lifecycle.begin(port_was_taken=port_was_taken)
+        yield lifecycle
+        facts.outcome = lifecycle.finish()
     if process.was_cut_off and step.result and step.reader != EXIT_CODE and not step.result.path:
         # The counts come from the log, and a failure may be in the part that never arrived.
         facts.tally.problem = f"its log is cut off: a process that it left behind wrote for over {LINGER:g} s"
 
 
-def _compare(stage: Stage, facts: StepFacts, patience: Patience) -> None:
+def _compare(context: ScenarioContext, facts: StepFacts, deadlines: StepDeadlines) -> None:
     from evidence.recorder.compare.step import Comparer
 
-    with _observed(stage, facts) as log:
-        comparer = Comparer(stage, facts.step, patience)
+    with _observed(context, facts) as log:
+        comparer = Comparer(context, facts.step, deadlines)
         for name, launch in comparer.launches.items():
             facts.note_launch(name, launch)
-        facts.course, facts.tally = comparer.run(log)
+        facts.outcome, facts.tally = comparer.run(log)
         facts.warnings += comparer.warnings
 
 
-def _replay_fixture(stage: Stage, all_facts: list[StepFacts]) -> None:
+def _replay_fixture(context: ScenarioContext, all_facts: list[StepFacts]) -> None:
     """The file stands for the output of the last step that has a reader."""
     facts = next((facts for facts in reversed(all_facts) if facts.step.result), all_facts[-1])
-    fixture = stage.site.plan.options.fixture_log
+    fixture = context.run_context.plan.options.fixture_log
     assert fixture
-    with _observed(stage, facts, from_log=True) as log, open(fixture, "rb") as file:
+    with _observed(context, facts, from_log=True) as log, open(fixture, "rb") as file:
         for chunk in chunks_of(file):
             log.write(chunk)
-    facts.course = Course("fixture", detail="" if facts.step.result else "a log alone gives no exit status")
+    facts.outcome = StepOutcome(
+        "fixture", detail="" if facts.step.result else "a log alone gives no exit status"
+    )

@@ -21,7 +21,7 @@ _OVERRUNS = {"key": rb"[A-Za-z0-9+/=\r\n]*", "user": rb"""[^\r\n"'<\\\]]*"""}
 _TOKEN_OVERRUN = rb"[A-Za-z0-9+/=_.~-]*"
 
 
-class Found(NamedTuple):
+class Match(NamedTuple):
     start: int
     end: int
     verdict: Literal["known", "shape", "placeholder", "allowance"]
@@ -97,10 +97,10 @@ class Rule:
                 return True
         return len(match) < KIB and bool(self._harmless.match(match))
 
-    def judge(self, data: bytes, match: re.Match[bytes]) -> Found:
+    def judge(self, data: bytes, match: re.Match[bytes]) -> Match:
         start, end = match.span()
         if self.kind == "allowance":
-            return Found(start, end, "allowance", self.name, ())
+            return Match(start, end, "allowance", self.name, ())
         if self.kind == "user":
             shorter = (self.regex.match(data, start, closer) for closer in closers(data, start, end))
             end = next(filter(None, shorter), match).end()
@@ -112,7 +112,7 @@ class Rule:
         else:
             masks = [match.span(self._group)]
         harmless = not masks or (self.built_in and self.is_placeholder(match[0]))
-        return Found(start, end, "placeholder" if harmless else "shape", self.name, masks)
+        return Match(start, end, "placeholder" if harmless else "shape", self.name, masks)
 
     def next_match(self, data: bytes, position: int, before: int) -> re.Match[bytes] | None:
         """The first match that starts in this range, is within reach, and holds no part of a marker."""
@@ -169,7 +169,7 @@ class Cursor:
         self.position = 0
         self.overrun = False  # the last match ran out of reach, so what follows is more of it
 
-    def advance(self, data: bytes, first: int, before: int) -> Iterator[Found]:
+    def advance(self, data: bytes, first: int, before: int) -> Iterator[Match]:
         """Every match that starts in this range. The caller knows that more data cannot change those."""
         rule = self.rule
         self.position = max(self.position, first)
@@ -179,7 +179,7 @@ class Cursor:
                 start, self.position = run.span() if run else (before, before)
                 self.overrun = self.position == before
                 if self.position > start:
-                    yield Found(start - 1, self.position, "known", rule.name, [(start, self.position)])
+                    yield Match(start - 1, self.position, "known", rule.name, [(start, self.position)])
             elif match := rule.next_match(data, self.position, before):
                 found = rule.judge(data, match)
                 self.position = found.end

@@ -1,4 +1,4 @@
-"""The short strings that show a known secret in a `View`: its parts, in each encoding."""
+"""The short strings that show a known secret in an `UnescapedText`: its parts, in each encoding."""
 
 import base64
 import os
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evidence.redact.escapes import ELLIPSIS, Span, fold, undone
 from evidence.redact.values.collect import KnownSecret
-from evidence.redact.values.fragments import LONGEST_WHOLE, Part, Surprise, parts_of
+from evidence.redact.values.fragments import LONGEST_WHOLE, EntropyModel, Part, parts_of
 
 _CASE_MATTERS_BELOW = 8
 _LONG = 256
@@ -15,7 +15,7 @@ _LONG = 256
 _BYTE_LISTS = ((b"%02x", b" "), (b"%d", b" "), (b"%d", b", "), (b"%d", b","))
 
 
-class Needle(NamedTuple):
+class EncodedFragment(NamedTuple):
     text: bytes
     """In its own case, which only counts where it is short."""
     secret: KnownSecret
@@ -32,26 +32,26 @@ class Needle(NamedTuple):
         return len(text) >= _CASE_MATTERS_BELOW or text == self.text
 
 
-def needles_of(secret: KnownSecret) -> Iterator[Needle]:
+def needles_of(secret: KnownSecret) -> Iterator[EncodedFragment]:
     for part in parts_of(secret):
         quoted = not part.in_pieces and '"' in part.text
         for number, text in enumerate(_spellings(part.text)):
-            surprise = Surprise(text)
+            surprise = EntropyModel(text)
             spans = _spans(part, text, surprise, secret)
             if number == 0:
-                yield from (Needle(piece, secret) for piece in _encoded(text, spans))
-                yield from (Needle(piece, secret, is_list=True) for piece in _listed(text, spans))
+                yield from (EncodedFragment(piece, secret) for piece in _encoded(text, spans))
+                yield from (EncodedFragment(piece, secret, is_list=True) for piece in _listed(text, spans))
             if fold(text) != text.replace(b"+", b" "):
                 text = fold(text)
-                spans = _spans(part, text, surprise := Surprise(text), secret)
+                spans = _spans(part, text, surprise := EntropyModel(text), secret)
             text = fold(text)
-            yield from (Needle(text[start:end], secret, quoted=quoted) for start, end in spans)
+            yield from (EncodedFragment(text[start:end], secret, quoted=quoted) for start, end in spans)
             if part.whole and part.in_pieces:
                 yield from _truncated(text, surprise, secret)
 
 
 def _spellings(value: str) -> list[bytes]:
-    """What a `View` does not undo by itself. The first is the value as a process gets it."""
+    """What an `UnescapedText` does not undo by itself. The first is the value as a process gets it."""
     texts = [
         value,
         *(value.replace("'", quoted) for quoted in ("'\"'\"'", "'\\''", "''")),
@@ -69,7 +69,7 @@ def _spellings(value: str) -> list[bytes]:
     return list(dict.fromkeys(spellings))
 
 
-def _spans(part: Part, text: bytes, surprise: Surprise, secret: KnownSecret) -> list[Span]:
+def _spans(part: Part, text: bytes, surprise: EntropyModel, secret: KnownSecret) -> list[Span]:
     spans = surprise.windows(words_count=secret.of_mode and part.whole) if part.in_pieces else []
     # A piece starts with a letter or a digit, so that a prompt's last space is never held back.
     spans = [(start, end) for start, end in spans if text[start] > 127 or text[start : start + 1].isalnum()]
@@ -110,9 +110,9 @@ def _encoded(text: bytes, spans: list[Span]) -> Iterator[bytes]:
         yield fold(base64.b64encode(text))
 
 
-def _truncated(text: bytes, surprise: Surprise, secret: KnownSecret) -> Iterator[Needle]:
+def _truncated(text: bytes, surprise: EntropyModel, secret: KnownSecret) -> Iterator[EncodedFragment]:
     """The two ends that test runners keep of a long value."""
     for size in range(max(4, surprise.shortest_before_ellipsis()), min(len(text), 32)):
-        yield Needle(text[:size] + ELLIPSIS, secret, after=len(ELLIPSIS))
+        yield EncodedFragment(text[:size] + ELLIPSIS, secret, after=len(ELLIPSIS))
     for size in range(2, min(len(text), 32)):
-        yield Needle(ELLIPSIS + text[-size:], secret, before=len(ELLIPSIS))
+        yield EncodedFragment(ELLIPSIS + text[-size:], secret, before=len(ELLIPSIS))

@@ -9,7 +9,7 @@ _UNSPEAKABLE = re.compile(rb"(?i)[b-df-hj-np-tv-xz]{5}|q[^ul]|^[^aeiouy]+$")
 _SHORTEST_RANDOM = 8
 
 
-def is_spoken(segment: bytes) -> bool:
+def looks_like_words(segment: bytes) -> bool:
     words = [syllable for syllable in _SYLLABLES.findall(segment) if not syllable.isdigit()]
     return bool(words) and sum(map(len, words)) >= 3 * len(words) and not any(map(_UNSPEAKABLE.search, words))
 
@@ -18,5 +18,6 @@ def looks_random(text: str) -> bool:
     """Whether it has a long run of letters and digits that is neither words nor a number."""
     segments = SEGMENT.findall(os.fsencode(text))
     return any(
-        len(each) >= _SHORTEST_RANDOM and not each.isdigit() and not is_spoken(each) for each in segments
+        len(each) >= _SHORTEST_RANDOM and not each.isdigit() and not looks_like_words(each)
+        for each in segments
     )

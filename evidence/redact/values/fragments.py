@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from evidence.redact.escapes import Span
 from evidence.redact.values.collect import SHORTEST_AMBIENT, KnownSecret, is_stand_in
-from evidence.redact.values.entropy import SEGMENT, is_spoken
+from evidence.redact.values.entropy import SEGMENT, looks_like_words
 from evidence.redact.values.names import holds_secret, url_credentials
 
 LONGEST_WHOLE = 128
@@ -116,7 +116,7 @@ def _json_fields(value: str) -> list[tuple[str, str]]:
     return fields
 
 
-class Surprise:
+class EntropyModel:
     """An estimate of how unlikely each stretch of a text is in a log that does not hold the secret."""
 
     def __init__(self, text: bytes) -> None:
@@ -161,6 +161,6 @@ class Surprise:
 def _segment_bits(segment: bytes) -> list[float]:
     if len(segment) >= 4 and _HEX.fullmatch(segment[:64]):
         return [3.4] * len(segment)
-    if not is_spoken(segment):
+    if not looks_like_words(segment):
         return [5.0] * len(segment)
     return [3.4 if byte in b"0123456789" else 1.5 for byte in segment]

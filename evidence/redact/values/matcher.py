@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 
-from evidence.redact.escapes import CONTEXT, ELLIPSIS, REACH, Span, View, widen
+from evidence.redact.escapes import CONTEXT, ELLIPSIS, REACH, Span, UnescapedText, widen
 from evidence.redact.mask_spans import between_quotes, inside_quotes
-from evidence.redact.patterns.matcher import Found
+from evidence.redact.patterns.matcher import Match
 from evidence.redact.re2_patterns import compile_bytes, exactly
 from evidence.redact.values.collect import KnownSecret
-from evidence.redact.values.encodings import Needle, needles_of
+from evidence.redact.values.encodings import EncodedFragment, needles_of
 
 _KEY = 4
 _LIST_ANCHOR = 14
@@ -20,7 +20,7 @@ _WORDS = re.compile(rb"[A-Z]?[a-z_ ./-]+|[A-Z_]+")
 _ELLIPSIS = re.compile(rb"(?=\.\.\.)")
 _LINE = re.compile(rb"[^\r\n]+")
 
-# The sieve only has to match wherever a needle might, so these are loose.
+# The prefilter only has to match wherever a needle might, so these are loose.
 _ESCAPE = r"[\x1b\\%&][\\\[#0-9a-z;{}]*"
 _BETWEEN = rf"(?:[\x00\r]|\n[ \t]*|{_ESCAPE})*"
 _ALSO_SPELLED = {ord(" "): "+", ord("."): r"\xe2\["}  # `.` may begin any kind of ellipsis
@@ -31,13 +31,13 @@ _ESCAPED_ALNUM = (
 )
 
 
-class Finder:
+class ValueMatcher:
     def __init__(self, secrets: Sequence[KnownSecret]) -> None:
-        self._needles: dict[bytes, list[Needle]] = {}
+        self._needles: dict[bytes, list[EncodedFragment]] = {}
         # A stray `%` or backslash before a short secret would pass for an escape, so whole values are
         # also looked for as they are.
         self._literals = [
-            Needle(text, secret, quoted=text.startswith(b'{"'))
+            EncodedFragment(text, secret, quoted=text.startswith(b'{"'))
             for secret in secrets
             if len(text := os.fsencode(secret.value)) < 24 and _LINE.fullmatch(text)
         ]
@@ -66,7 +66,7 @@ class Finder:
         return {text[: len(text) - same[0].after][-_KEY:] for text, same in self._needles.items()}
 
     @cached_property
-    def sieve(self) -> str:
+    def prefilter(self) -> str:
         """A pattern that matches in or beside every needle's spelling, and seldom elsewhere."""
         anchors, lists = set(), set()
         anchor = None
@@ -87,19 +87,19 @@ class Finder:
 
     @cached_property
     def _sieve(self) -> re.Pattern[bytes]:
-        return compile_bytes(self.sieve)
+        return compile_bytes(self.prefilter)
 
     def regions(self, data: bytes, start: int, end: int) -> Iterator[Span]:
-        """The parts of this range that the sieve cannot rule out."""
+        """The parts of this range that the prefilter cannot rule out."""
         while start < end and (match := self._sieve.search(data, max(0, start - CONTEXT))):
             left, right = max(start, match.start() - REACH), min(end, match.start() + CONTEXT + 2 * REACH)
             if left < right:
                 yield left, right
             start = right
 
-    def find(self, data: bytes, start: int, end: int) -> list[Found]:
+    def find(self, data: bytes, start: int, end: int) -> list[Match]:
         """Each secret whose last line starts in this range. Earlier lines are already out."""
-        view = View(data, max(0, start - CONTEXT), min(len(data), end + REACH + 64))
+        view = UnescapedText(data, max(0, start - CONTEXT), min(len(data), end + REACH + 64))
         spans = [
             (needle, _on_last_line(data, left, right), right)
             for needle, left, right in self._occurrences(view)
@@ -108,7 +108,7 @@ class Finder:
             place = start - 1
             while (place := data.find(needle.text, place + 1, end + REACH)) >= 0:
                 spans.append((needle, place, place + len(needle.text)))
-        found: list[Found] = []
+        found: list[Match] = []
         for needle, left, right in spans:
             left, right = widen(data, left, right)
             if not start <= left < end:
@@ -120,10 +120,10 @@ class Finder:
                 earlier = found.pop()
                 left, right = earlier.start, max(right, earlier.end)
                 masks = [(left, right)]
-            found.append(Found(left, right, "known" if needle.secret.of_mode else "shape", rule, masks))
+            found.append(Match(left, right, "known" if needle.secret.of_mode else "shape", rule, masks))
         return found
 
-    def _occurrences(self, view: View) -> Iterator[tuple[Needle, int, int]]:
+    def _occurrences(self, view: UnescapedText) -> Iterator[tuple[EncodedFragment, int, int]]:
         text, sizes = view.text.lower(), self._sizes
         places = [
             (place, size)
@@ -148,9 +148,9 @@ class Finder:
         line = data.rfind(b"\n", 0, end) + 1
         if line == end:
             return end
-        view = View(data, max(0, end - self._longest - 128), end)
+        view = UnescapedText(data, max(0, end - self._longest - 128), end)
         if len(view.text) < self._longest + 64 or ELLIPSIS in view.text[-35:]:
-            view = View(data, max(0, end - CONTEXT), end)
+            view = UnescapedText(data, max(0, end - CONTEXT), end)
         text = view.text.lower()
         starts = [end]
         for place in range(max(0, len(text) - self._longest), len(text)):
@@ -171,7 +171,7 @@ class Finder:
         return max(min(starts), line, end - REACH)
 
 
-def _runs_into(found: Found, rule: str, position: int) -> bool:
+def _runs_into(found: Match, rule: str, position: int) -> bool:
     return found.rule == rule and found.start <= position < found.end and found.masks == [found[:2]]
 
 

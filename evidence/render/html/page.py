@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from evidence.commands.report.gather import Report, ReportResult, ShownBundle, ShownCapability, gate_word
-from evidence.model.findings import some
+from evidence.model.findings import join_truncated
 from evidence.model.rows import SlotRow
 from evidence.model.version import VERSION
 from evidence.render import text
@@ -157,7 +157,7 @@ def report_page(report: Report) -> str:
         charts=charts,
         deciding=verify,
         text=text,
-        some=some,
+        join_truncated=join_truncated,
         quote=shlex.quote,
         wilson_interval=wilson_interval,
         fitting=_fitting,

@@ -7,7 +7,7 @@ import os
 import sys
 
 from .arguments import Arguments
-from .paths import Places
+from .paths import RunPaths
 from .programs import SHELLS, Programs, python_of, unhooked_leak, which
 
 TYPE_CHECKING = False
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Children:
-    def __init__(self, places: Places) -> None:
+    def __init__(self, places: RunPaths) -> None:
         self.places = places
         self.programs = Programs(places)
 

@@ -10,7 +10,7 @@ import os
 import sys
 
 from .installs import COMPILED, Install, installs_in
-from .paths import Places, below, join, names_in
+from .paths import RunPaths, below, join, names_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class _NamespacePath(list):  # type: ignore[type-arg]
 
 
 class Imports:
-    def __init__(self, places: Places) -> None:
+    def __init__(self, places: RunPaths) -> None:
         self.places = places
         self.bootstrap: Any = sys.modules["_frozen_importlib"]
         self.find = self.bootstrap._find_spec
@@ -53,12 +53,12 @@ class Imports:
 
     def repoint_path(self) -> None:
         for index, entry in enumerate(list(sys.path)):
-            twin = self.twin(os.path.realpath(entry))
+            twin = self.in_snapshot(os.path.realpath(entry))
             if twin and os.path.exists(twin):
                 sys.path[index] = twin
                 self.keep_metadata(entry)
         for install in self.editables:  # site skips the entries of a clone that is gone
-            twins = [self.twin(entry) for entry in install.path_entries if not os.path.exists(entry)]
+            twins = [self.in_snapshot(entry) for entry in install.path_entries if not os.path.exists(entry)]
             sys.path.extend(twin for twin in twins if twin and twin not in sys.path)
 
     def keep_metadata(self, folder: str) -> None:
@@ -119,7 +119,7 @@ class Imports:
         if not os.path.isabs(folder):
             return [folder]
         path = os.path.realpath(folder)
-        twin = self.twin(path)
+        twin = self.in_snapshot(path)
         if twin and os.path.isdir(twin):
             return [twin]
         sources: dict[str, Install] = {}
@@ -169,7 +169,7 @@ class Imports:
         path = self.resolve(origin)
         install = self.owner(name, path)
         for editable in self.editables:
-            if editable.rebuilds or (self.places.twin(path) is None and self.twin(path)):
+            if editable.rebuilds or (self.places.in_snapshot(path) is None and self.in_snapshot(path)):
                 install = install or editable
         what = f"the module {name}"
         self.places.note(install.leak(what) if install else self.places.checkout_leak(what, path))
@@ -179,26 +179,26 @@ class Imports:
         path = self.resolve(origin)
         install = self.owner(name, path)
         if install is None:
-            return self.twin(path)
+            return self.in_snapshot(path)
         if install.from_snapshot:
             return None
         if install.fresh:
             return None if install.matches_snapshot(path) else ""
         return "" if install.compiled else install.source_of(path) or ""
 
-    def twin(self, path: str) -> str | None:
-        """Like `Places.twin`, and also for another clone that is installed in editable mode."""
+    def in_snapshot(self, path: str) -> str | None:
+        """Like `RunPaths.in_snapshot`, and also for another clone that is installed in editable mode."""
         if below(path, self.library) is not None or below(path, self.places.snapshot) is not None:
             return None
         if "/site-packages/" in path and "/site-packages/" not in self.places.checkout:
             return None
-        if self.places.twin(path):
-            return self.places.twin(path)
+        if self.places.in_snapshot(path):
+            return self.places.in_snapshot(path)
         for install in self.editables:
             if below(path, install.origin) is not None:
-                return Places(
+                return RunPaths(
                     install.origin, install.project, "", self.places.scratch, self.places.home, {}
-                ).twin(path)
+                ).in_snapshot(path)
         return None
 
     def owner(self, name: str, path: str) -> Install | None:
@@ -212,7 +212,7 @@ class Imports:
 
     def installs(self, site: str) -> list[Install]:
         if site not in self.sites:
-            searched = site != self.library and not self.places.twin(site)
+            searched = site != self.library and not self.places.in_snapshot(site)
             self.sites[site] = installs_in(self.places, site) if searched else []
         return self.sites[site]
 

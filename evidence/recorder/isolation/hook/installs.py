@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .paths import Places, below, join, names_in, read
+from .paths import RunPaths, below, join, names_in, read
 
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 NOT_SOURCE = {"build", "dist", "doc", "docs", "example", "examples", "test", "tests", "testing"}
@@ -25,7 +25,7 @@ def same_text(first: str, second: str) -> bool:
 class Install:
     """One installed distribution of this project."""
 
-    def __init__(self, places: Places, metadata: str, project: str, origin: str, editable: bool) -> None:
+    def __init__(self, places: RunPaths, metadata: str, project: str, origin: str, editable: bool) -> None:
         self.places = places
         self.metadata = metadata
         self.site = os.path.dirname(metadata)
@@ -121,7 +121,7 @@ class Install:
         return [os.path.realpath(line.rstrip()) for line in lines if line.startswith("/")]
 
 
-def installs_in(places: Places, site: str) -> list[Install]:
+def installs_in(places: RunPaths, site: str) -> list[Install]:
     found = []
     for entry in names_in(site):
         if not entry.endswith((".dist-info", ".egg-info", ".egg-link")) and entry != "EGG-INFO":
@@ -136,7 +136,7 @@ def installs_in(places: Places, site: str) -> list[Install]:
         origin, editable = _origin(metadata)
         stem = os.path.basename(site) if entry == "EGG-INFO" else os.path.splitext(entry)[0]
         name = stem if entry.endswith(".egg-link") else stem.split("-")[0]
-        twin = places.twin(origin) if origin else None
+        twin = places.in_snapshot(origin) if origin else None
         if twin and _is_project(twin):
             project: str | None = os.path.relpath(twin, places.snapshot)
         else:

@@ -55,7 +55,7 @@ def _is_installation(folder: str) -> bool:
     return any(name.endswith(".dist-info") for name in names_in(folder))  # `pip install --target`
 
 
-class Places:
+class RunPaths:
     """The folders of one run. Every path given to a method has its links resolved."""
 
     def __init__(
@@ -91,7 +91,7 @@ class Places:
         except OSError:
             return False
 
-    def twin(self, path: str) -> str | None:
+    def in_snapshot(self, path: str) -> str | None:
         """Where the snapshot would have `path`, if that is the checkout's project code or build output."""
         relative = below(path, self.checkout)
         if relative is None or self._belongs_to_run(path) or self._is_runtime(relative):
@@ -107,7 +107,7 @@ class Places:
 
     def checkout_leak(self, what: str, path: str) -> str:
         """The sentence for `what`, which leads to `path` in the checkout."""
-        if os.path.exists(self.twin(path) or ""):
+        if os.path.exists(self.in_snapshot(path) or ""):
             cure = "name it by a relative path"
         else:
             cure = "commit it, build it in a step or list it under `copy`"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .installs import NOT_SOURCE, Install, installs_in
-from .paths import Places, join, names_in, read
+from .paths import RunPaths, join, names_in, read
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 _SITE_PATTERNS = (
@@ -51,7 +51,7 @@ def python_of(program: str, path: str) -> tuple[str, list[str]] | None:
 
 
 class Programs:
-    def __init__(self, places: Places) -> None:
+    def __init__(self, places: RunPaths) -> None:
         self.places = places
         self._sites: dict[str, tuple[int, list[Install]]] = {}
 
@@ -66,7 +66,7 @@ class Programs:
             for name in names_in(site):
                 lines = read(join(site, name)).splitlines() if name.endswith(".pth") else []
                 entries = [line for line in lines if line.startswith(("/", "../"))]
-                if any(self.places.twin(os.path.realpath(join(site, entry))) for entry in entries):
+                if any(self.places.in_snapshot(os.path.realpath(join(site, entry))) for entry in entries):
                     return self.places.shown(join(site, name))
         return None
 
@@ -79,7 +79,7 @@ class Programs:
         """Why `program` is itself this project's code from outside the snapshot."""
         path = os.path.realpath(program)
         what = f"the command {os.path.basename(program)}"
-        if self.places.twin(path):
+        if self.places.in_snapshot(path):
             return self.places.checkout_leak(what, path)
         prefix, folder = os.path.split(os.path.dirname(path))
         if folder != "bin" or prefix in ("/", "/usr") or is_python(path):

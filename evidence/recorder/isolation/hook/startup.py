@@ -7,7 +7,7 @@ import sys
 
 from .children import Children
 from .imports import Imports
-from .paths import Places
+from .paths import RunPaths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def _shield_from_mocks() -> None:
             vars(module).update(os=own_os, open=open)
 
 
-def start(places: Places) -> None:
+def start(places: RunPaths) -> None:
     try:
         Imports(places).watch()
         Children(places).watch()
@@ -32,7 +32,7 @@ def start(places: Places) -> None:
     except Exception as error:  # site would print it and carry on, with the checkout in reach
         places.note(f"imports of {sys.executable} could not be redirected ({error!r}); use another Python")
     script = os.path.realpath(getattr(sys, "argv", [""])[0] or "/")
-    if os.path.isfile(script) and places.twin(script):
+    if os.path.isfile(script) and places.in_snapshot(script):
         places.note(places.checkout_leak("a script that Python ran", script))
     places.note()
 
@@ -44,7 +44,7 @@ def resume(settings: dict[str, Any], kind: str, target: str) -> None:
         sys.argv[0] = target
         if sys.path[0] == "":
             sys.path[0] = os.getcwd() if kind == "m" else os.path.dirname(os.path.realpath(target))
-    start(Places(**settings))
+    start(RunPaths(**settings))
     if kind == "c":
         exec(compile(target, "<string>", "exec", dont_inherit=True), vars(sys.modules["__main__"]))
         return
