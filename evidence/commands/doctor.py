@@ -20,6 +20,7 @@ from evidence.recorder.isolation.isolation import Isolation
 from evidence.recorder.plan import Plan, RunOptions, make_plan
 from evidence.recorder.process.launch import prepare
 from evidence.recorder.recorder import Recorder
+from evidence.recorder.venvs import venv_path
 from evidence.verify.trust import load_policy, read_key_file
 
 
@@ -91,7 +92,8 @@ def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Fi
         yield from ((finding("snapshot_mismatch", problem), True) for problem in snapshot.problems)
         for name, scenario in plan.parts.items():
             values = placeholder_values(plan, name, 0, workdir / "out", snapshot.root)
-            for missing in _missing_programs(plan, scenario, values, isolation, snapshot.root):
+            venv = venv_path(scenario.venv, recorder.repository.root)
+            for missing in _missing_programs(plan, scenario, values, isolation, snapshot.root, venv):
                 yield missing, True
             commands = strings(
                 [step.model_dump(include={"command", "console"}) for step in scenario.all_steps()]
@@ -113,7 +115,7 @@ def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Fi
 
 
 def _missing_programs(
-    plan: Plan, scenario: Scenario, values: dict[str, str], isolation: Isolation, root: Path
+    plan: Plan, scenario: Scenario, values: dict[str, str], isolation: Isolation, root: Path, venv: str | None
 ) -> Iterator[Finding]:
     steps = scenario.all_steps()
     commands = [
@@ -125,9 +127,7 @@ def _missing_programs(
     commands += [("metadata_missing", plan.parsed.config.project.version, {}, False)]
     for code, command, step_env, is_first in commands:
         if command:
-            env = isolation.environment(
-                configured_environment(plan, scenario, step_env, values), scenario.venv
-            )
+            env = isolation.environment(configured_environment(plan, scenario, step_env, values), venv)
             launch = prepare(command, values, env, root)
             isolation.inspect(launch.command, launch.env)
             # A program named by a path may be one that an earlier step builds.

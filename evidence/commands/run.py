@@ -81,7 +81,12 @@ def record(
 def run_result(project: Project, recorded: Recorded, *, require_verified: bool) -> RunResult:
     [run] = recorded.bundle.require_valid().runs
     facts = run.manifest
-    findings = why_not_passing(run) + reasons_of(run)
+    missing = {}
+    if facts.result != "PASS":
+        from evidence.recorder.hints import missing_things
+
+        missing = missing_things(project, recorded.bundle)
+    findings = why_not_passing(run, missing) + reasons_of(run)
     if refused := require_verified and not facts.verified:
         findings.append(finding("unverified", "the run is UNVERIFIED, and --require-verified was given"))
     return RunResult(

@@ -188,6 +188,7 @@ class Scenario(Work):
     inputs: Annotated[list[Text], Field(min_length=1)] = [":/"]
     env: dict[Variable, str] = {}
     pass_env: list[Variable] = []
+    unset_env: list[Variable] = []
     copied: list[Glob] = Field([], alias="copy")
     attachments: Globs = []
     products: Globs = []

@@ -13,7 +13,7 @@ from evidence.model.digests import iso_text
 from evidence.model.patterns import literal
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Scenario
-from evidence.recorder.environment import inherited
+from evidence.recorder.environment import inherited, without
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.isolation.isolation import Isolation
@@ -21,6 +21,7 @@ from evidence.recorder.output.capture import Capture
 from evidence.recorder.plan import Plan
 from evidence.recorder.process.launch import Launch, prepare
 from evidence.recorder.process.supervisor import SupervisorPool
+from evidence.recorder.venvs import venv_path
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class RunContext:
     capture: Capture
     supervisors: SupervisorPool
     interrupt: Interrupt
+    checkout_root: Path
+    """The project root in the checkout."""
 
 
 def placeholder_values(plan: Plan, name: str, port: int, out: Path, root: Path) -> dict[str, str]:
@@ -49,9 +52,9 @@ def configured_environment(
 ) -> dict[str, str]:
     """A step's environment, before the recorder's own variables and the isolation."""
     configured = scenario.env | plan.profile.env | dict(step_env)
+    usual = inherited(os.environ, scenario.pass_env, plan.all_secret_names) | {"CI": "true", "NO_COLOR": "1"}
     return (
-        inherited(os.environ, scenario.pass_env, plan.all_secret_names)
-        | {"CI": "true", "NO_COLOR": "1"}
+        without(usual, scenario.unset_env)
         | {name: fill(value, values) for name, value in configured.items()}
         | {name: os.environ[name] for name in plan.secret_names}
     )
@@ -102,7 +105,10 @@ class ScenarioContext:
             "EVIDENCE_OPERATOR_CAPABILITIES": ",".join(plan.operator_capabilities),
         }
         configured = configured_environment(plan, self.scenario, step_env, self.values)
-        return self.run_context.isolation.environment(configured | own, self.scenario.venv)
+        venv = venv_path(self.scenario.venv, self.run_context.checkout_root)
+        return self.run_context.isolation.environment(
+            configured | without(own, self.scenario.unset_env), venv
+        )
 
     def launch(self, command: str | list[str], step_env: Mapping[str, str], **more_values: str) -> Launch:
         launch = prepare(

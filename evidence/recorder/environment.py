@@ -1,5 +1,7 @@
 """What a step inherits from the recorder's environment."""
 
+import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
@@ -28,23 +30,52 @@ _NEVER_INHERITED = (
 )
 
 
+# Tools resolve these against the folder that they start in, which for a step is not the user's.
+_PATH_LISTS = re.compile(r"(?:PIP|UV)_(?:(?:BUILD_)?CONSTRAINT|REQUIREMENT|OVERRIDE|FIND_LINKS)")
+_PATHS = re.compile(
+    r"(?:PIP|UV)_(?:CONFIG_FILE|CACHE_DIR|(?:CLIENT_)?CERT)|SSL_CERT_(?:FILE|DIR)|\w+_(?:CA_BUNDLE|CAINFO)"
+    r"|NODE_EXTRA_CA_CERTS|(?:CARGO|RUSTUP|JAVA|GRADLE_USER)_HOME|(?i:npm_config_(?:userconfig|cache|cafile))"
+)
+
+
 def _matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) if "*" in pattern else name == pattern for pattern in patterns)
+
+
+def can_pass(name: str, withheld: Collection[str]) -> bool:
+    """Whether `pass_env` may let this variable through. `withheld` are the secrets of every mode."""
+    return name not in withheld and not _matches(name, _NEVER_INHERITED)
 
 
 def inherited(
     environ: Mapping[str, str], pass_env: Sequence[str], withheld: Collection[str]
 ) -> dict[str, str]:
-    """`withheld` are the secrets of every mode, which no `pass_env` pattern lets through."""
+    """The variables that steps take from `environ`. Tools' relative paths keep naming the same files."""
     wanted = (*ALLOWLIST, *pass_env)
     return {
-        name: value
+        name: _anchored(name, value)
         for name, value in environ.items()
-        if _matches(name, wanted) and name not in withheld and not _matches(name, _NEVER_INHERITED)
+        if _matches(name, wanted) and can_pass(name, withheld)
     }
 
 
+def without(environ: Mapping[str, str], unset_env: Sequence[str]) -> dict[str, str]:
+    """`environ` less the variables that `unset_env` names."""
+    return {name: value for name, value in environ.items() if not _matches(name, unset_env)}
+
+
+def _anchored(name: str, value: str) -> str:
+    def absolute(path: str) -> str:
+        return os.path.abspath(path) if not os.path.isabs(path) and os.path.exists(path) else path
+
+    if _PATH_LISTS.fullmatch(name):
+        # Spaces part the items, so a path that would gain one stays relative.
+        return re.sub(r"[^\s,]+", lambda item: item[0] if " " in (p := absolute(item[0])) else p, value)
+    return absolute(value) if _PATHS.fullmatch(name) else value
+
+
 def ci_job_url(environ: Mapping[str, str]) -> str:
+    """The address of the CI job that this is, or nothing."""
     if environ.get("GITHUB_RUN_ID") and environ.get("GITHUB_REPOSITORY"):
         server = environ.get("GITHUB_SERVER_URL", "https://github.com")
         attempt = f"/attempts/{number}" if (number := environ.get("GITHUB_RUN_ATTEMPT")) else ""

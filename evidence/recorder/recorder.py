@@ -31,6 +31,7 @@ from evidence.recorder.output.tables import write_tables
 from evidence.recorder.plan import Plan
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.scenarios import Execution, execute
+from evidence.recorder.venvs import venv_path
 from evidence.redact.patterns.builtin import RULES_VERSION
 from evidence.redact.redactor import Redactor
 from evidence.redact.values.names import mask_config
@@ -90,6 +91,8 @@ class Recorder:
             self.project.inputs_of(self.plan.parsed, self.plan.reference, commit) if commit else None
         )
         patterns = [pattern for part in self.plan.parts.values() for pattern in part.copied]
+        for part in self.plan.parts.values():
+            venv_path(part.venv, self.repository.root)
         self._copies = resolve_copies(self.repository, patterns)
         self.source_facts = {
             "commit_sha": commit or "",
@@ -160,7 +163,15 @@ class Recorder:
                 snapshot, isolation = self.isolate(start, workdir)
                 inputs = InputWatch(snapshot, self.inputs)
                 run_context = RunContext(
-                    plan, workdir, snapshot.root, inputs, isolation, capture, supervisors, self.interrupt
+                    plan,
+                    workdir,
+                    snapshot.root,
+                    inputs,
+                    isolation,
+                    capture,
+                    supervisors,
+                    self.interrupt,
+                    self.repository.root,
                 )
                 execution = execute(run_context, product_writer)
             isolation_facts = _isolation_facts(run_context, snapshot)

@@ -1,5 +1,6 @@
 """The parts of a sound bundle that results show: its steps, and its failing tests."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -53,8 +54,8 @@ def failing_tests(bundle: BundleCheck, most: int) -> tuple[FailingTest, ...]:
     )
 
 
-def why_not_passing(run: Run) -> list[Finding]:
-    """One finding for each cause of a FAIL or an ERROR."""
+def why_not_passing(run: Run, missing: Mapping[str, str] | None = None) -> list[Finding]:
+    """One finding for each cause of a FAIL or an ERROR. `missing` is what each step lacked, if known."""
     facts, found = run.manifest, []
     for row in run.steps:
         if row.result in ("FAIL", "ERROR"):
@@ -64,6 +65,8 @@ def why_not_passing(run: Run) -> list[Finding]:
                 else row.detail
             )
             hint = f"Read its log: `evidence log {facts.run_id} --step {row.step}`."
+            if missing and row.step in missing:
+                hint = f"{missing[row.step]} {hint}"
             found.append(finding("not_passing", f"step `{row.step}` is {row.result}: {cause}", hint=hint))
     if facts.run_error:
         found.append(

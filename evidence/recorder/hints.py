@@ -1,0 +1,126 @@
+"""Names what a step that did not pass was missing: an environment, a variable, a file or a dependency."""
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from evidence.bundle.check import BundleCheck
+from evidence.bundle.logs import log_chunks, log_names
+from evidence.model.errors import UsageError
+from evidence.model.findings import join_truncated
+from evidence.model.layout import EFFECTIVE_CONFIG
+from evidence.model.patterns import plain
+from evidence.model.scenario import Scenario
+from evidence.project import Project
+from evidence.recorder.environment import can_pass
+from evidence.recorder.venvs import venv_path
+
+_TAIL_BYTES = 64 * 1024
+_NAME = r"([\w@./+:-]{1,200})"
+_MISSING_DEPENDENCY = re.compile(
+    "|".join(
+        [
+            rf"No module named '?{_NAME}",
+            rf"Cannot find (?:module|package) ['\"]{_NAME}",
+            rf"Can't locate {_NAME} in @INC",
+            rf"cannot load such file -- {_NAME}",
+            rf"Could not find (?:gem )?'{_NAME}",
+            rf"could not start `{_NAME}`",
+            rf": {_NAME}: (?:command )?not found$",
+            rf"npm (?:error|ERR!) missing: {_NAME}",
+        ]
+    ),
+    re.M,
+)
+# What a tool prints when it lacks one of these variables, without naming it.
+_SYMPTOMS = {
+    r"error while loading shared libraries|cannot open shared object file": r"LD_LIBRARY_PATH",
+    r"Library not loaded": r"DYLD_\w*LIBRARY_PATH",
+    r"No module named": r"PYTHONPATH",
+    r"Cannot find module": r"NODE_PATH",
+    r" in @INC": r"PERL5?LIB",
+    r"cannot load such file|Could not find gem": r"RUBYLIB|GEM_(?:HOME|PATH)|BUNDLE_PATH",
+    r"No matching distribution|Failed to fetch|ENOTFOUND|Could not resolve host": (
+        r"(?i:\w+_proxy|npm_config_registry)|(?:PIP|UV)_\w*(?:INDEX|LINKS)\w*"
+    ),
+}
+
+
+def missing_things(project: Project, bundle: BundleCheck) -> dict[str, str]:
+    """For each step that is FAIL or ERROR, what its log shows to be missing, with the cure. Often none."""
+    [run] = bundle.require_valid().runs
+    failed = [row for row in run.steps if row.result in ("FAIL", "ERROR")]
+    if not failed:
+        return {}
+    try:
+        parts = project.parsed.scenarios(run.manifest.scenario)
+    except UsageError:
+        return {}  # A run of another commit, whose scenario is gone.
+    secrets = {name for mode in project.parsed.config.modes.values() for name in mode.secrets}
+    with bundle.files.open(EFFECTIVE_CONFIG) as file:
+        given = {step["name"]: step["environment"] for step in json.load(file)["steps"]}
+    hints = {}
+    for row in failed:
+        owners = (part for name, part in parts.items() if len(parts) == 1 or row.step.startswith(f"{name}."))
+        said = f"{_log_tail(bundle, row.step)}\n{row.detail}"
+        withheld = [name for name in os.environ if name not in given[row.step] and can_pass(name, secrets)]
+        causes = [
+            *_dependencies(said, next(owners), project.repository.root),
+            *_variables(said, withheld, given[row.step]),
+            *_ignored_files(said, project),
+        ]
+        if causes:
+            hints[row.step] = " ".join(causes)
+    return hints
+
+
+def _log_tail(bundle: BundleCheck, step: str) -> str:
+    tail = b""
+    for name in log_names(step, bundle.digests):
+        for chunk in log_chunks(bundle.files, name):
+            tail = (tail + chunk)[-_TAIL_BYTES:]
+    return plain(tail).decode(errors="replace")
+
+
+def _dependencies(said: str, scenario: Scenario, root: Path) -> Iterator[str]:
+    names = dict.fromkeys(found[found.lastindex or 0] for found in _MISSING_DEPENDENCY.finditer(said))
+    if not names:
+        return
+    listed = join_truncated((f"`{name}`" for name in names), 3)
+    venv = venv_path(scenario.venv, root)
+    if venv and not os.path.isdir(root / os.path.expanduser(venv)):
+        yield f"It could not find {listed}, and the `venv` {venv} does not exist: make it, or name another."
+    elif os.path.isdir(root / "node_modules") and not scenario.copied and "No module named" not in said:
+        yield f'It could not find {listed}. If that is in node_modules, add `copy = ["node_modules"]`.'
+    else:
+        where = f" in {scenario.venv}" if venv else ""
+        yield f"It could not find {listed}: if that is a dependency, install it{where}."
+
+
+def _variables(said: str, withheld: Collection[str], given: Mapping[str, str]) -> Iterator[str]:
+    words = set(re.findall(r"\w{3,}", said))
+    suspects = [names for symptom, names in _SYMPTOMS.items() if re.search(symptom, said)]
+    wanted = [n for n in withheld if n in words or any(re.fullmatch(names, n) for names in suspects)]
+    if wanted:
+        yield f"Steps do not get {join_truncated(sorted(wanted), 5)} from your environment: see `pass_env`."
+    if "NO_COLOR" in words and "NO_COLOR" in given and "NO_COLOR" not in os.environ:
+        yield 'Steps get NO_COLOR=1, unless the scenario has `unset_env = ["NO_COLOR"]`.'
+
+
+def _ignored_files(said: str, project: Project) -> Iterator[str]:
+    lines = [line for line in said.splitlines() if re.search("No such file|ENOENT|No module named", line)]
+    if not lines:
+        return
+    text = "\n".join(lines)
+    modules = {name.replace(".", "/") + "." for name in re.findall(rf"No module named '{_NAME}", text)}
+    named = set(re.findall(r"[\w.+-]+", text))
+    ignored = [
+        path
+        for path in project.repository.ignored_files()
+        if os.path.basename(path.rstrip("/")) in named - {".venv", "venv", "node_modules"}
+        or ("__pycache__" not in path and any(f"/{module}" in f"/{path}" for module in modules))
+    ]
+    if ignored:
+        yield f"The snapshot lacks the ignored {join_truncated(ignored, 3)}: see `copy`, or build it."
