@@ -1,0 +1,99 @@
+"""Finds the bundles of a scenario in some folders, newest first.
+
+There is no index, as one that fell behind would hide a failure. Run ids sort by time, so a search
+reads only the manifests that are newer than what it is looking for.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from evidence.bundle.parse import parse_manifest, parse_pairs
+from evidence.model import layout
+from evidence.model.errors import Refusal
+from evidence.model.limits import LIMITS
+from evidence.model.manifest import BatchManifest, RunManifest
+
+_SCENARIO = re.compile(rb"\nscenario\t([^\n]*)")
+# Neither a link nor a FIFO in a bundle may lead the search astray, or hold it up.
+_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+
+
+class Found(NamedTuple):
+    """A bundle that has not been validated: good for choosing, never for a yes."""
+
+    path: Path
+    manifest: RunManifest | BatchManifest | None
+    """None if it is damaged. The bundle may then be of any scenario."""
+
+
+class Lookup:
+    """The bundles that these folders held when it was made."""
+
+    def __init__(self, folders: Iterable[Path]) -> None:
+        is_run_id = re.compile(layout.RUN_ID).fullmatch
+        listed = [
+            (name, os.path.join(folder, name))
+            for folder in map(str, folders)
+            if os.path.isdir(folder)
+            for name in os.listdir(folder)
+            if is_run_id(name)
+        ]
+        self._bundles = sorted(listed, reverse=True)
+        self._positions: dict[bytes | None, list[int]] = {None: []}
+        self._manifests: dict[int, bytes] = {}
+
+    def newest_first(self, scenario: str, *, after: str = "", inputs_sha256: str = "") -> Iterator[Found]:
+        """Yield this scenario's bundles, and each whose manifest is damaged.
+
+        `after` keeps to later run ids, and `inputs_sha256` to bundles of those inputs.
+        """
+        inputs = f"\ninputs_sha256\t{inputs_sha256}".encode()
+        for position in self._of_scenario(scenario.encode(), after):
+            data = self._manifests[position]
+            if not data or inputs in data:
+                path = Path(self._bundles[position][1])
+                try:
+                    yield Found(path, parse_manifest(parse_pairs(data)))
+                except Refusal:
+                    yield Found(path, None)
+
+    def _of_scenario(self, scenario: bytes, after: str) -> Iterator[int]:
+        """Positions in the list of bundles. Each manifest is read once, however many scenarios ask."""
+        seen = len(self._manifests)
+        known = sorted(self._positions[None] + self._positions.get(scenario, []))
+        yield from (position for position in known if self._bundles[position][0] > after)
+        for position in range(seen, len(self._bundles)):
+            run_id, folder = self._bundles[position]
+            if run_id <= after:
+                return
+            is_new = position not in self._manifests
+            data = self._manifests[position] = (
+                _sealed_manifest(folder) if is_new else self._manifests[position]
+            )
+            owner = named[1] if (named := _SCENARIO.search(data)) else None
+            if is_new:
+                self._positions.setdefault(owner, []).append(position)
+            if owner in (None, scenario):
+                yield position
+
+
+def _read(path: str, limit: int) -> bytes:
+    descriptor = os.open(path, _FLAGS)
+    try:
+        return os.read(descriptor, min(os.fstat(descriptor).st_size, limit))
+    finally:
+        os.close(descriptor)
+
+
+def _sealed_manifest(folder: str) -> bytes:
+    """The manifest's bytes, or none if they are not the ones that the checksums name."""
+    try:
+        data = _read(f"{folder}/{layout.MANIFEST}", LIMITS.manifest_bytes)
+        checksums = _read(f"{folder}/{layout.CHECKSUMS}", LIMITS.document_bytes)
+    except OSError:
+        return b""
+    return data if f"{hashlib.sha256(data).hexdigest()}  {layout.MANIFEST}\n".encode() in checksums else b""
