@@ -13,8 +13,10 @@ from evidence.model.findings import Finding, did_you_mean, finding
 from evidence.model.layout import CONFIG_FILE, INDEX
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import RunManifest
+from evidence.model.matrix import expand_matrices
 from evidence.model.parsed_config import ParsedConfig
-from evidence.model.trees import depth_of, leaves
+from evidence.model.placeholders import names_in
+from evidence.model.trees import depth_of, leaves, strings
 
 _PLAINER = {
     "missing": "is required",
@@ -32,14 +34,19 @@ def parse_config(data: bytes) -> ParsedConfig:
     """Raises UsageError with one finding for each mistake."""
     written = _parse_toml(data)
     _apply_extends(written.get("scenarios"))
+    cells = expand_matrices(written)
     try:
         config = Config.model_validate(written)
     except ValidationError as error:
         mistakes = error.errors(include_input=False, include_url=False)
         raise UsageError([_explain(item["loc"], item["type"], item["msg"]) for item in mistakes]) from None
-    if findings := [*_wrong_definitions(config), *_wrong_capabilities(config)]:
+    if findings := [
+        *_wrong_definitions(config),
+        *_wrong_capabilities(config),
+        *_unknown_ports(config, written),
+    ]:
         raise UsageError(findings)
-    return ParsedConfig(config, written)
+    return ParsedConfig(config, written, cells)
 
 
 def _mistake(message: str, hint: str = "") -> Finding:
@@ -137,6 +144,16 @@ def _wrong_definitions(config: Config) -> Iterator[Finding]:
             if mode not in modes:
                 yield _mistake(
                     f"scenarios.{name}.modes: there is no mode `{mode}`", did_you_mean(mode, modes)
+                )
+
+
+def _unknown_ports(config: Config, written: dict[str, Any]) -> Iterator[Finding]:
+    """Without `ports`, the same braces pass through."""
+    for name, scenario in config.scenarios.items():
+        for used in sorted(names_in(*strings(written["scenarios"][name]))) if scenario.ports else ():
+            if used.startswith("port.") and (port := used.removeprefix("port.")) not in scenario.ports:
+                yield _mistake(
+                    f"scenarios.{name}.ports: there is no `{port}`", did_you_mean(port, scenario.ports)
                 )
 
 

@@ -1,20 +1,26 @@
 """One parsed evidence.toml, and look-ups by name in it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from evidence.model.config import DETERMINISTIC, STRICT, Capability, Config, Mode, Profile
 from evidence.model.digests import json_sha256
 from evidence.model.errors import UsageError
-from evidence.model.findings import did_you_mean
+from evidence.model.findings import did_you_mean, join_truncated
 from evidence.model.layout import CONFIG_FILE
+from evidence.model.matrix import Cells
 from evidence.model.scenario import Scenario
 
 T = TypeVar("T")
 
 
-def _look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+def _look_up(kind: str, name: str, known: Mapping[str, T], cells: Iterable[str] = ()) -> T:
+    if cells:
+        hint = f"Name one of them: {join_truncated(cells, 30)}."
+        raise UsageError.of(
+            "unknown_name", f"{kind} `{name}` stands for the cells of a matrix", CONFIG_FILE, hint
+        )
     if name not in known:
         raise UsageError.of(
             "unknown_name", f"there is no {kind} `{name}`", CONFIG_FILE, did_you_mean(name, known)
@@ -26,12 +32,14 @@ def _look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
 class ParsedConfig:
     config: Config
     raw: dict[str, Any]
-    """As the user wrote it: parsed, `extends` applied, no defaults filled in."""
+    """As the user wrote it: parsed, `extends` and `matrix` applied, no defaults filled in."""
+    cells: Cells
 
     def scenarios(self, reference: str) -> dict[str, Scenario]:
         """The parts of `a` or `a+b`, in order."""
         names = reference.split("+")
-        parts = {name: _look_up("scenario", name, self.config.scenarios) for name in names}
+        known, cells = self.config.scenarios, self.cells.scenarios
+        parts = {name: _look_up("scenario", name, known, cells.get(name, ())) for name in names}
         if len(parts) != len(names):
             raise UsageError.of("bad_usage", f"`{reference}` names a scenario twice", hint="Name each once.")
         return parts
@@ -43,7 +51,12 @@ class ParsedConfig:
         return _look_up("mode", name, {DETERMINISTIC: Mode.model_construct()} | self.config.modes)
 
     def capability(self, name: str) -> Capability:
-        return _look_up("capability", name, self.config.capabilities)
+        return _look_up("capability", name, self.config.capabilities, self.cells.capabilities.get(name, ()))
+
+    def select(self, names: Iterable[str]) -> dict[str, Capability]:
+        """Look up several capabilities. The plain name of one with a matrix stands for all its cells."""
+        cells = self.cells.capabilities
+        return {cell: self.capability(cell) for name in names for cell in cells.get(name, [name])}
 
     def scenario_sha256(self, reference: str, profile: str, mode: str) -> str:
         self.profile(profile)

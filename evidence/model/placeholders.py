@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 # `${out}` is the shell's own variable, so it passes through.
 PLACEHOLDER = re.compile(
-    r"(?<!\$)\{(seed|port|out|workdir|scenario|profile|case|case_stem|output|captured\.\w+)\}"
+    r"(?<!\$)\{(seed|port|out|workdir|scenario|profile|case|case_stem|output|captured\.\w+|port\.[\w.-]+)\}"
 )
 
 

@@ -34,6 +34,11 @@ def words(command: str | list[str] | None) -> list[str]:
     return [command] if isinstance(command, str) else command or []
 
 
+def port_variable(name: str) -> str:
+    """The environment variable that holds a named port."""
+    return "EVIDENCE_PORT_" + name.upper().replace("-", "_").replace(".", "_")
+
+
 class ResultSpec(Table):
     """How a step's tests are counted."""
 
@@ -127,7 +132,7 @@ class Work(Table):
     result: ResultSpec | None = None
     metrics: MetricsSpec | None = None
     ready: Pattern | None = None
-    ready_port: bool = False
+    ready_port: bool | str = False
     console: list[Exchange] = []
     stop: str | None = None
 
@@ -141,6 +146,7 @@ class Step(Work):
     name: Id
     setup: bool = False
     background: bool = False
+    keep_going: bool = False
     env: dict[Variable, str] = {}
     timeout: Seconds | None = None
     startup_timeout: Seconds | None = None
@@ -178,7 +184,11 @@ class SeedSpec(Table):
 
 class Scenario(Work):
     extends: Id | None = None
+    matrix: dict[str, list[str | int]] = {}
+    """Always empty once parsed: each cell has become a scenario of its own."""
     steps: list[Step] = []
+    ports: list[Id] = []
+    reuse: bool = True
     seed: SeedSpec | None = None
     runtime: Command | None = None
     venv: RelativePath | None = None
@@ -205,6 +215,15 @@ class Scenario(Work):
         names = [step.name.lower() for step in self.all_steps()]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"two steps are named `{min(repeated)}`")
+        return self
+
+    @model_validator(mode="after")
+    def _has_its_ports(self) -> Self:
+        if len(set(map(port_variable, self.ports))) != len(self.ports):
+            raise ValueError("`ports` names a port twice")
+        awaited = (step.ready_port for step in self.all_steps())
+        if unknown := [name for name in awaited if isinstance(name, str) and name not in self.ports]:
+            raise ValueError(f"`ready_port` should be true, or one of `ports`, which lacks `{unknown[0]}`")
         return self
 
     def all_steps(self) -> list[Step]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from evidence.model.digests import iso_text
 from evidence.model.patterns import literal
 from evidence.model.placeholders import fill
-from evidence.model.scenario import Scenario
+from evidence.model.scenario import Scenario, Step, port_variable
 from evidence.recorder.environment import inherited, without
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
@@ -79,6 +79,8 @@ class ScenarioContext:
     name: str
     scenario: Scenario
     port: int
+    ports: Mapping[str, int]
+    """Those that the scenario's `ports` names."""
     out: Path = field(init=False)
     values: dict[str, str] = field(init=False)
 
@@ -90,13 +92,18 @@ class ScenarioContext:
         self._settings.write_text(json.dumps(self.scenario.settings, default=iso_text))
         self.values = placeholder_values(
             self.run_context.plan, self.name, self.port, self.out, self.run_context.root
-        )
+        ) | {f"port.{name}": str(port) for name, port in self.ports.items()}
+
+    def awaited_port(self, step: Step) -> int:
+        """The port that a step's `ready_port` waits for."""
+        return self.ports[step.ready_port] if isinstance(step.ready_port, str) else self.port
 
     def environment(self, step_env: Mapping[str, str]) -> dict[str, str]:
         plan = self.run_context.plan
         own = {
             "EVIDENCE_SEED": plan.seed,
             "EVIDENCE_PORT": str(self.port),
+            **{port_variable(name): str(port) for name, port in self.ports.items()},
             "EVIDENCE_OUT": str(self.out),
             "EVIDENCE_SETTINGS": str(self._settings),
             "EVIDENCE_SCENARIO": self.name,

@@ -30,7 +30,10 @@ def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Exe
     plan, execution, seeds = run_context.plan, Execution(), []
     with ExitStack() as ports:
         for name, scenario in plan.parts.items():
-            context = ScenarioContext(run_context, name, scenario, ports.enter_context(reserved_port()))
+            named = {port: ports.enter_context(reserved_port()) for port in scenario.ports}
+            context = ScenarioContext(
+                run_context, name, scenario, ports.enter_context(reserved_port()), named
+            )
             steps = run_steps(context)
             execution.steps += steps
             execution.warnings += [warning for facts in steps for warning in facts.warnings]

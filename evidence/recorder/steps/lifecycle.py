@@ -130,7 +130,7 @@ class StepLifecycle:
         if self._step.ready:
             self._expect(self._step.ready, deadline)
         if self._step.ready_port:
-            port = self._context.port
+            port = self._context.awaited_port(self._step)
             self._until(lambda is_over: not is_over and is_listening(port), f"port {port}", deadline)
         self._outcome.ready = "yes"
 

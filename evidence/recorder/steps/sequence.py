@@ -97,7 +97,7 @@ def run_steps(context: ScenarioContext) -> list[StepFacts]:
             else:
                 with _running(context, facts, deadlines):
                     pass
-            if facts.row().result != "PASS":
+            if facts.row().result not in (("PASS", "FAIL") if facts.step.keep_going else ("PASS",)):
                 break
     return all_facts
 
@@ -130,7 +130,7 @@ def _running(context: ScenarioContext, facts: StepFacts, deadlines: StepDeadline
         context.launch(step.command, step.env), awaits_sigterm=step.is_server and step.stop is None
     )
     facts.note_launch(step.name, launch)
-    port_was_taken = step.ready_port and is_listening(context.port)
+    port_was_taken = bool(step.ready_port) and is_listening(context.awaited_port(step))
     with (
         _observed(context, facts) as log,
         run_context.supervisors.borrowed() as supervisor,

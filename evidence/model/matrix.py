@@ -1,0 +1,128 @@
+"""Expands each `matrix` of evidence.toml into one scenario, and one capability, for each cell."""
+
+import itertools
+import math
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from evidence.model.errors import UsageError
+from evidence.model.findings import did_you_mean
+from evidence.model.layout import CONFIG_FILE, ID
+
+MAX_CELLS = 256
+
+_PLACEHOLDER = re.compile(r"(?<!\$)\{matrix\.([\w-]+)\}")
+
+Axes = dict[str, list[str]]
+Cell = dict[str, str]
+
+
+class Cells(NamedTuple):
+    """The names of the cells that each plain name stands for."""
+
+    scenarios: dict[str, list[str]]
+    capabilities: dict[str, list[str]]
+
+
+def expand_matrices(written: dict[str, Any]) -> Cells:
+    """Replace the tables in the parsed file. A cell keeps no trace of the others, so it hashes alone.
+
+    Raises UsageError for a wrong matrix. Other mistakes are left for the model to report.
+    """
+    cells = Cells({}, {})
+    matrices = {
+        name: _axes(f"scenarios.{name}.matrix", table.pop("matrix"))
+        for name, table in _tables(written, "scenarios").items()
+        if "matrix" in table
+    }
+    for name, axes in matrices.items():
+        cells.scenarios[name] = _expand(written, "scenarios", name, axes, lambda _: {})
+    for name, table in _tables(written, "capabilities").items():
+        parts = table["scenario"].split("+") if isinstance(table.get("scenario"), str) else []
+        if axes := _shared_axes(name, [matrices.get(part, {}) for part in parts]):
+
+            def scenario_of(cell: Cell, parts: list[str] = parts) -> dict[str, str]:
+                return {"scenario": "+".join(_name(part, matrices.get(part, {}), cell) for part in parts)}
+
+            cells.capabilities[name] = _expand(written, "capabilities", name, axes, scenario_of)
+    return cells
+
+
+def _mistake(message: str, hint: str) -> UsageError:
+    return UsageError.of("bad_config", message, CONFIG_FILE, hint)
+
+
+def _tables(written: dict[str, Any], section: str) -> dict[str, dict[str, Any]]:
+    tables = written[section] if isinstance(written.get(section), dict) else {}
+    return {name: table for name, table in tables.items() if isinstance(table, dict)}
+
+
+def _axes(where: str, matrix: object) -> Axes:
+    example = 'Write it as matrix = { python = ["3.11", "3.12"] }.'
+    if not isinstance(matrix, dict) or not matrix:
+        raise _mistake(f"{where}: should be a table of lists", example)
+    for axis, values in matrix.items():
+        if not re.fullmatch(r"[\w-]+", axis) or not isinstance(values, list) or not values:
+            raise _mistake(f"{where}.{axis}: should be a plain name with a list of values", example)
+        for value in values:
+            if type(value) not in (str, int):
+                hint = "Put it in quotes. Without them, 3.10 is the number 3.1."
+                raise _mistake(f"{where}.{axis}: a value should be text or a whole number", hint)
+            if not re.fullmatch(ID, str(value)):
+                hint = "Use letters, digits, `_`, `.` and `-`, and write the rest around the placeholder."
+                raise _mistake(f"{where}.{axis}: `{value}` cannot be part of a cell's name", hint)
+    return {axis: [str(value) for value in values] for axis, values in matrix.items()}
+
+
+def _shared_axes(capability: str, matrices: list[Axes]) -> Axes:
+    """The axes of `a+b`. One that both parts have takes the same value in both."""
+    shared: Axes = {}
+    for axis, values in (item for axes in matrices for item in axes.items()):
+        if set(shared.setdefault(axis, values)) != set(values):
+            message = f"capabilities.{capability}.scenario: its parts differ in the values of `{axis}`"
+            raise _mistake(message, "Give both the same values, or name one axis otherwise.")
+    return shared
+
+
+def _name(plain: str, axes: Axes, cell: Cell) -> str:
+    return "-".join([plain, *(cell[axis] for axis in axes)])
+
+
+def _expand(
+    written: dict[str, Any], section: str, name: str, axes: Axes, own_keys: Callable[[Cell], dict[str, str]]
+) -> list[str]:
+    """Put the cells where the table stood, and return their names."""
+    where, tables = f"{section}.{name}", written[section]
+    if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
+        message = f"{where}: a matrix has at most {MAX_CELLS} cells, not {count}"
+        raise UsageError.of("limit_exceeded", message, CONFIG_FILE, "Use fewer values.")
+    expanded = {}
+    for values in itertools.product(*axes.values()):
+        cell = dict(zip(axes, values, strict=True))
+        if (full := _name(name, axes, cell)) in expanded or full in tables:
+            raise _mistake(f"{where}: the name of its cell `{full}` is taken", "Give each name once.")
+        expanded[full] = _filled(tables[name], cell, where) | own_keys(cell)
+    written[section] = {
+        key: table
+        for old in tables
+        for key, table in (expanded.items() if old == name else [(old, tables[old])])
+    }
+    return list(expanded)
+
+
+def _filled(value: Any, cell: Cell, where: str) -> Any:
+    if isinstance(value, dict):
+        # `requires` holds patterns, in which the dot of a version would match anything.
+        literal = {axis: text.replace(".", r"\.") for axis, text in cell.items()}
+        return {
+            key: _filled(item, literal if key == "requires" else cell, where) for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_filled(item, cell, where) for item in value]
+    if not isinstance(value, str):
+        return value
+    for axis in _PLACEHOLDER.findall(value):
+        if axis not in cell:
+            raise _mistake(f"{where}: its matrix has no `{axis}`", did_you_mean(axis, cell))
+    return _PLACEHOLDER.sub(lambda found: cell[found[1]], value)
