@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.isolation.isolation import Isolation
 from evidence.recorder.plan import Plan, RunOptions, make_plan
 from evidence.recorder.process.launch import prepare
+from evidence.recorder.process.supervisor import SupervisorPool
+from evidence.recorder.process.trial import try_starting
 from evidence.recorder.recorder import Recorder
 from evidence.recorder.venvs import venv_path
 from evidence.verify.trust import load_policy, read_key_file
@@ -48,6 +51,8 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
             )
         if all(step.reader == EXIT_CODE for _, step in recorder.plan.steps()):
             warnings.append(finding("tests_not_counted", f"{name}: only an exit status is checked"))
+    with closing(SupervisorPool(Interrupt())) as supervisors:
+        findings += try_starting(supervisors)
     if not any(capability.required for capability in config.capabilities.values()):
         hint = "Add a [capabilities.ID] table with a `scenario`."
         warnings.append(

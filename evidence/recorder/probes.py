@@ -35,7 +35,7 @@ def probe(context: ScenarioContext, key: str, command: str | list[str], *, with_
 
     with run_context.supervisors.borrowed() as supervisor:
         killed = collect(supervisor, launch, (NOTHING, output, output if with_stderr else NOTHING), must_end)
-        failure = "it did not end" if killed else launch.ending(supervisor.status, supervisor.start_error)[1]
+        failure = "it did not end" if killed else supervisor.ending().detail
     with open(output, "rb") as file:
         printed = run_context.capture.text(
             plain(file.read(_PROBE_BYTES)).decode(errors="replace"), f"the {key} probe"

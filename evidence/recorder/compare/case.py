@@ -141,8 +141,8 @@ class CaseWorker:
         if not is_readable(case.path):
             raise CannotStart(f"{case.name} was removed before runner `{name}` saw it")
         failure = self._collect(launch, (stdin, stdout, stderr), output)
-        ending, detail = launch.ending(supervisor.status, supervisor.start_error)
-        if ending == "not_started":
+        ending, detail = supervisor.ending()
+        if ending == "not_started" or supervisor.lost:
             said = last_lines(self._redacted(stderr, "_safe-actual"))
             raise CannotStart(f"runner `{name}` on {case.name}: {detail}" + (f": {said}" if said else ""))
         if names_output:

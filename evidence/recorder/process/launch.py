@@ -9,12 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from evidence.model.bundles import Executable
 from evidence.model.placeholders import fill
 from evidence.model.rows import Ending
 from evidence.recorder.process.shell_quoting import fill_shell
 
+SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
 SHELL = ["bash", "-eo", "pipefail", "-c"]
 
 # Left to die of SIGTERM, the shell may take its server's status with it. 141 is a pipe that closed first.
@@ -23,13 +25,39 @@ _REPORT_ON_SIGTERM = (
     "exit 143' TERM; "
 )
 _COMPOUND = re.compile(r"[;&|(<>\n]")  # bash replaces itself with any simpler command
-_WRAPPERS = {"sh", "bash", "dash", "zsh", "env", "npm", "npx", "pnpm", "yarn", "uv", "poetry", "cargo", "go"}
-_SHELL_SCRIPT = re.compile(rb"#!.*\b(?:ba|da|z)?sh\b")
+_WRAPPERS = {*SHELLS, "env", "npm", "npx", "pnpm", "yarn", "uv", "poetry", "cargo", "go"}
+_SHELL_SCRIPT = re.compile(rf"#!.*\b(?:{'|'.join(SHELLS)})\b".encode())
+_BACKGROUND_JOB = re.compile(r"(?<![&<>|])&(?![&>])")
 _FIRST_WORD = re.compile(r"\s*(?:\w+=[\w./-]*\s+)*(?:exec\s+)?([\w./+-]+)(?:\s|$)")
+
+
+class CommandEnd(NamedTuple):
+    """How a command ended: the word for result.tsv, and what a person should know of it."""
+
+    ending: Ending
+    detail: str
+
+    @property
+    def succeeded(self) -> bool:
+        return self == _SUCCESS
+
+
+_SUCCESS = CommandEnd("exited", "")
+
+
+def describe_status(status: int) -> str:
+    """An exit status in words. A negative one is the signal that ended the process."""
+    if status >= 0:
+        return f"exit status {status}"
+    return "died of " + next(
+        (known.name for known in signal.Signals if known == -status), f"signal {-status}"
+    )
 
 
 @dataclass(frozen=True)
 class Launch:
+    """A command that is ready to be started."""
+
     command: str | list[str]
     """With its placeholders filled."""
     env: dict[str, str]
@@ -41,13 +69,22 @@ class Launch:
     @property
     def argv(self) -> list[str]:
         if isinstance(self.command, str):
-            stays = self.awaits_sigterm and _COMPOUND.search(self.command.strip())
-            return [*SHELL, _REPORT_ON_SIGTERM + self.command if stays else self.command]
+            return [*SHELL, _REPORT_ON_SIGTERM + self.command if self._traps_sigterm else self.command]
         return self.command
 
     @property
+    def _traps_sigterm(self) -> bool:
+        command = self.command
+        return self.awaits_sigterm and isinstance(command, str) and bool(_COMPOUND.search(command.strip()))
+
+    @property
+    def reports_its_children(self) -> bool:
+        """Whether it is our own shell, which on SIGTERM passes on a failure of any child."""
+        return self._traps_sigterm and not _BACKGROUND_JOB.search(str(self.command))
+
+    @property
     def wraps_its_server(self) -> bool:
-        """Then the processes below it are the server. Below any other program, they are only helpers."""
+        """Whether the processes below it are the server. Below any other program, they are only helpers."""
         if not self.awaits_sigterm or not self.executable:
             return False
         if os.path.basename(self.executable) in _WRAPPERS:
@@ -62,18 +99,17 @@ class Launch:
         first = _FIRST_WORD.match(self.command) if isinstance(self.command, str) else None
         return (first and _resolve(first[1], self.env.get("PATH", os.defpath), self.cwd)) or self.executable
 
-    def ending(self, status: int | None, start_error: str) -> tuple[Ending, str]:
-        """How a command that ended by itself ended, and that in words."""
+    def not_started(self, reason: str) -> CommandEnd:
+        return CommandEnd("not_started", f"could not start `{self.argv[0]}`: {reason}")
+
+    def ending(self, status: int) -> CommandEnd:
+        """What this exit status means, for a command that ended by itself."""
         in_shell = isinstance(self.command, str)
-        if status is None:
-            return "not_started", f"could not start `{self.argv[0]}`: {start_error}"
         if in_shell and status in (126, 127):
-            return "not_started", f"the shell could not start a command (status {status})"
+            return CommandEnd("not_started", f"the shell could not start a command (status {status})")
         if status < 0 or (in_shell and 129 <= status <= 159):
-            number = -status if status < 0 else status - 128
-            name = next((known.name for known in signal.Signals if known == number), f"signal {number}")
-            return "crashed", f"died of {name}"
-        return "exited", f"exit status {status}" if status else ""
+            return CommandEnd("crashed", describe_status(status if status < 0 else 128 - status))
+        return CommandEnd("exited", describe_status(status)) if status else _SUCCESS
 
 
 def _resolve(program: str, path: str, cwd: Path) -> str | None:
@@ -85,6 +121,7 @@ def _resolve(program: str, path: str, cwd: Path) -> str | None:
 
 
 def prepare(command: str | list[str], values: Mapping[str, str], env: dict[str, str], cwd: Path) -> Launch:
+    """Fill a command's placeholders with `values`, and find its executable."""
     path = env.get("PATH", os.defpath)
     if isinstance(command, str):
         script, variables = fill_shell(command, values)
@@ -100,7 +137,7 @@ def _digest(path: str, version: tuple[int, ...]) -> str:
 
 
 def identify(executable: str | None) -> Executable | None:
-    """The file behind any links, and its digest."""
+    """The executable's real path and digest, or None if it cannot be read."""
     if executable is None:
         return None
     path = os.path.realpath(executable)

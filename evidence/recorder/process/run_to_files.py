@@ -21,7 +21,9 @@ def collect(
     files: tuple[Path, Path, Path],
     must_end: Callable[[int], bool],
 ) -> bool:
-    """`files` are its stdin, stdout and stderr. True if it was killed because `must_end(bytes printed)`.
+    """Run a command to its end, with `files` as its stdin, stdout and stderr.
+
+    It is killed once `must_end(bytes printed)` is true. Returns whether that happened.
 
     The output goes through pipes. Given the file itself, `echo x > /dev/stdout` would erase all before it.
     """
@@ -37,7 +39,7 @@ def collect(
                 poller.register(ours, select.POLLIN)
             given = handed_over.enter_context(open(stdin, "rb", 0))
             supervisor.start(launch, given.fileno(), theirs[stdout], theirs[stderr])
-        poller.register(supervisor, select.POLLIN)
+        poller.register(supervisor.fileno(), select.POLLIN)
 
         def copy(seconds: float) -> int:
             copied = 0

@@ -1,6 +1,5 @@
 """One step's running command: its pipes, its output, and ending it."""
 
-import fcntl
 import os
 import select
 import signal
@@ -24,19 +23,21 @@ LEFT_IN_A_PIPE = 2 * CHUNK
 
 
 class Process:
-    """Use it as a context manager: on leaving, nothing of it is running and its log is complete."""
+    """Starts a command and logs its output. After the `with` block it has ended, and its log is complete."""
 
     def __init__(
         self, supervisor: SupervisorClient, launch: Launch, log: Log, console_buffer: ConsoleBuffer | None
     ) -> None:
         self.supervisor, self.launch, self.log, self.console_buffer = supervisor, launch, log, console_buffer
         self.was_cut_off = False
-        """What it left behind was ended while it was still writing."""
+        """Whether a process that it left behind was ended while still writing."""
         self._has_news = False
         self._linger_until = 0.0
         self._error: Exception | None = None
         self._output, their_output = os.pipe()
         if sys.platform == "linux":
+            import fcntl
+
             with suppress(OSError):  # A large pipe means few, large reads; the system may refuse it.
                 fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, CHUNK)
         if console_buffer:
@@ -73,17 +74,18 @@ class Process:
                 console_buffer.put(chunk)
 
     def tick(self) -> bool:
-        """Let a moment pass. True once the command has ended and all its output has been heard."""
+        """Wait a moment. Returns whether the command has ended and all its output has been read."""
         if self._error:
             raise self._error
-        self._spare_writers()
+        self._wait_for_writers()
         if self.console_buffer is None:
             return self.supervisor.wait(TICK)
         ended = self.supervisor.wait(0)
         silent = not self._pump.is_alive()
         return not self.console_buffer.poll(0.001 if silent else TICK / 5) and ended and silent
 
-    def _spare_writers(self) -> None:
+    def _wait_for_writers(self) -> None:
+        """Let leftover processes live while they write, for up to LINGER seconds."""
         if self.supervisor.status is None or self.supervisor.ended or not self._has_news:
             return
         self._has_news = False
@@ -103,7 +105,7 @@ class Process:
         return not self.supervisor.wait(0) and self.supervisor.status is None
 
     def wait(self, seconds: float) -> bool:
-        """True if the command ends in that time."""
+        """Wait for the command to end, and return whether it did in that time."""
         deadline = time.monotonic() + seconds
         while self.is_running() and time.monotonic() < deadline:
             self.tick()
@@ -116,10 +118,10 @@ class Process:
         except BlockingIOError:
             return data
 
-    def terminate(self, deadlines: float = _GRACE) -> None:
-        """SIGTERM, then SIGKILL."""
+    def terminate(self, grace: float = _GRACE) -> None:
+        """Send SIGTERM, and SIGKILL if the command is still there after `grace` seconds."""
         self.stop_listening()
-        for number, seconds in ((signal.SIGTERM, min(deadlines, _GRACE)), (signal.SIGKILL, 30)):
+        for number, seconds in ((signal.SIGTERM, min(grace, _GRACE)), (signal.SIGKILL, 30)):
             deadline = time.monotonic() + seconds
             if not self.supervisor.ended:
                 self.supervisor.signal(number)

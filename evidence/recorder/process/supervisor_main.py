@@ -2,7 +2,7 @@
 
 On Linux it is a child subreaper, so even a daemon that called setsid stays its descendant, and
 every descendant is ours to signal. If the recorder dies, the socket closes and the supervisor cleans up.
-It runs as a script in a bare interpreter, so it imports nothing of this package.
+It runs as a script in a bare interpreter, so it imports nothing of this package. Its stdin is the socket.
 """
 
 import marshal
@@ -21,11 +21,12 @@ _PR_SET_CHILD_SUBREAPER = 36
 _LENGTH_BYTES = 4
 # Leftovers first get a moment to flush, then a request, then no choice.
 _MOMENT = 0.2
-_FAREWELL = ((signal.SIGTERM, 1.0), (signal.SIGKILL, 5.0))
+_ESCALATION = ((signal.SIGTERM, 1.0), (signal.SIGKILL, 5.0))
 _CLEAN_STOPS = (0, -signal.SIGTERM, 128 + signal.SIGTERM, -signal.SIGPIPE, 128 + signal.SIGPIPE)
 
 
 def send(channel: socket.socket, message: "tuple[Any, ...]", descriptors: "list[int] | None" = None) -> None:
+    """Send one message, with any open descriptors."""
     data = marshal.dumps(message)
     length = len(data).to_bytes(_LENGTH_BYTES, "big")
     if descriptors:
@@ -53,12 +54,24 @@ def _signal_group(leader: int, number: int) -> bool:
     return True
 
 
+def _adopt_orphans() -> bool:
+    """Become the parent of each descendant whose own parent ends. Returns whether this system allows it."""
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+
+
 class Supervisor:
+    """Obeys the recorder's messages until the socket closes."""
+
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
+        self.adopts_orphans = _adopt_orphans()
         self.leader = 0
         self.status: int | None = None
-        self.asked_to_stop = self.is_wrapper = False
+        self.asked_to_stop = self.is_wrapper = self.reports_children = self.hides_a_status = False
         self.orphan_status = 0
         """The first failing status of a process that was asked to stop and outlived its parent."""
         self.signals, wakeup = os.pipe()
@@ -90,7 +103,20 @@ class Supervisor:
                 self.start(descriptors, *arguments)
             elif verb == "signal" and self.leader:
                 self.asked_to_stop = arguments[0] == signal.SIGTERM
+                if self.asked_to_stop and self.is_wrapper and not self.adopts_orphans:
+                    self.hides_a_status = self.has_unreported_descendants()
                 _signal_group(self.leader, arguments[0])
+
+    def has_unreported_descendants(self) -> bool:
+        """Whether the command has a process below it whose exit status it would not pass on."""
+        import psutil
+
+        try:
+            leader = psutil.Process(self.leader)
+            reported = len(leader.children()) if self.reports_children else 0
+            return len(leader.children(recursive=True)) > reported
+        except psutil.Error:
+            return True
 
     def start(
         self,
@@ -100,8 +126,10 @@ class Supervisor:
         env: "dict[bytes, bytes]",
         cwd: bytes,
         is_wrapper: bool,
+        reports_children: bool,
     ) -> None:
-        self.status, self.asked_to_stop, self.is_wrapper, self.orphan_status = None, False, is_wrapper, 0
+        self.is_wrapper, self.reports_children = is_wrapper, reports_children
+        self.status, self.asked_to_stop, self.hides_a_status, self.orphan_status = None, False, False, 0
         try:
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
@@ -113,7 +141,8 @@ class Supervisor:
                 file_actions=[
                     (os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(descriptors)
                 ],
-                setsid=True,
+                # Not `setsid`, which Pythons built for an old glibc lack. Our session has no terminal.
+                setpgroup=0,
                 setsigmask=(),
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGQUIT),
             )
@@ -126,7 +155,7 @@ class Supervisor:
                 os.close(descriptor)
 
     def reap(self) -> bool:
-        """True while any child is left."""
+        """Collect the statuses of children that ended. Returns whether any child is left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 status = os.waitstatus_to_exitcode(ended[1])
@@ -139,6 +168,7 @@ class Supervisor:
         return True
 
     def report_end(self) -> None:
+        """Once the command has ended, end what it left and send its status, or None if that is hidden."""
         self.reap()
         if not self.leader or self.status is None:
             return
@@ -150,18 +180,19 @@ class Supervisor:
                 return
             if self.is_wrapper:
                 self.status = self.orphan_status or self.status
+        status = None if gave_way and self.hides_a_status else self.status
         if self.anything_left():
-            send(self.channel, ("exited", self.status))
+            send(self.channel, ("exited", status))
             self.let_leftovers_flush()
             self.end_leftovers()
         self.leader = 0
-        send(self.channel, ("ended", self.status))
+        send(self.channel, ("ended", status))
 
     def anything_left(self) -> bool:
-        return self.reap() or (sys.platform != "linux" and _signal_group(self.leader, 0))
+        return self.reap() or (not self.adopts_orphans and _signal_group(self.leader, 0))
 
     def let_leftovers_flush(self) -> None:
-        """Each "linger" from the recorder starts the moment again. Any other message ends it."""
+        """Wait a moment for leftovers. A "linger" message starts it again, and any other ends it."""
         deadline = time.monotonic() + _MOMENT
         while self.anything_left() and time.monotonic() < deadline:
             if select.select([self.channel], [], [], 0.005)[0]:
@@ -170,8 +201,8 @@ class Supervisor:
                 deadline = time.monotonic() + _MOMENT
 
     def end_leftovers(self) -> None:
-        for number, deadlines in _FAREWELL:
-            deadline, unsent = time.monotonic() + deadlines, True
+        for number, seconds in _ESCALATION:
+            deadline, unsent = time.monotonic() + seconds, True
             while self.anything_left() and time.monotonic() < deadline:
                 if unsent or number == signal.SIGKILL:
                     self.signal_descendants(number)
@@ -186,20 +217,13 @@ class Supervisor:
         for process in psutil.Process().children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 process.send_signal(number)
-        if sys.platform != "linux":
+        if not self.adopts_orphans:
             _signal_group(self.leader, number)
 
 
 def main() -> None:
-    sys.path += sys.argv[2:]  # where the recorder finds psutil
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    # The copy has a number low enough for `select`, and no command inherits it.
-    channel = socket.socket(fileno=os.dup(inherited := int(sys.argv[1])))
-    os.close(inherited)
-    Supervisor(channel).serve()
+    sys.path += sys.argv[1:]  # where the recorder finds psutil
+    Supervisor(socket.socket(fileno=0)).serve()
     os._exit(0)
 
 

@@ -21,6 +21,8 @@ def _recent(text: bytes) -> bytes:
 
 
 class ConsoleBuffer:
+    """Holds a server's recent output, and searches it for patterns."""
+
     def __init__(self) -> None:
         self._arrivals: queue.Queue[bytes] = queue.Queue(8)
         self._listening = True
@@ -34,7 +36,7 @@ class ConsoleBuffer:
         """The `fail` pattern that matched."""
 
     def put(self, chunk: bytes) -> None:
-        """Called by the thread that reads the pipe. It waits rather than let a match go by."""
+        """Queue output, from the thread that reads the pipe. It waits rather than let a match go by."""
         if self._listening:
             self._arrivals.put(chunk)
 
@@ -73,12 +75,12 @@ class ConsoleBuffer:
             self.poll(0)
 
     def forget(self) -> None:
-        """What was printed before a line is sent is no answer to it."""
+        """Drop the output so far, as it is no answer to the line that is sent next."""
         self.catch_up()
         self._unread = self._since_send = b""
 
     def find(self, pattern: str, *, is_over: bool) -> dict[str, bytes] | None:
-        """The named groups of the next match, which is then read."""
+        """Consume the output up to the next match. Returns its named groups, or None without one."""
         compiled = compile_pattern(pattern)
         if not (match := compiled.search(self._unread)):
             return None

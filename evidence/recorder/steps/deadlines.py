@@ -3,14 +3,20 @@
 import threading
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from evidence.model.scenario import Step
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.steps.outcome import Cutoff, StepDeadlines
 
 
+class _LostServer(NamedTuple):
+    step: str
+    noticed_at: float
+
+
 class DeadlineTracker:
-    """One for each scenario. A flag outranks a step's own value, and that the scenario's."""
+    """Keeps the time of one scenario. A flag outranks a step's own timeout, and that the scenario's."""
 
     def __init__(self, context: ScenarioContext) -> None:
         self._interrupt, self._scenario = context.run_context.interrupt, context.scenario
@@ -19,18 +25,21 @@ class DeadlineTracker:
         self._deadline = time.monotonic() + self._budget
         self._guard = threading.Lock()
         self._servers: dict[str, Callable[[], bool]] = {}
-        self._loss: tuple[str, float] | None = None
+        self._loss: _LostServer | None = None
 
     def watch(self, name: str, is_up: Callable[[], bool]) -> None:
+        """Cut later steps short if this background step goes down."""
         self._servers[name] = is_up
 
     def may_go_on(self) -> bool:
         return not self._interrupt.name and not self._lost_server()
 
-    def _lost_server(self) -> tuple[str, float] | None:
+    def _lost_server(self) -> _LostServer | None:
         """The first background step that was found down, and when."""
         with self._guard:
-            down = ((name, time.monotonic()) for name, is_up in self._servers.items() if not is_up())
+            down = (
+                _LostServer(name, time.monotonic()) for name, is_up in self._servers.items() if not is_up()
+            )
             self._loss = self._loss or next(down, None)
             return self._loss
 
@@ -46,17 +55,18 @@ class DeadlineTracker:
         return own
 
     def deadlines(self, step: Step) -> StepDeadlines:
+        """Start the clock for a step."""
         deadline, timeout = self._limit(step)
         stop = step.stop_timeout or self._scenario.stop_timeout
 
         def cutoff() -> Cutoff | None:
             if self._interrupt.name:
-                return "interrupted", f"interrupted by {self._interrupt.name}"
+                return Cutoff("interrupted", f"interrupted by {self._interrupt.name}")
             if time.monotonic() > deadline:
-                return "timeout", f"timed out after {timeout:g} s"
+                return Cutoff("timeout", f"timed out after {timeout:g} s")
             # The step gets time to report what it found, but may not wait for a dead server for ever.
-            if (loss := self._lost_server()) and time.monotonic() > loss[1] + stop:
-                return "killed", f"still running {stop:g} s after background step `{loss[0]}` ended"
+            if (loss := self._lost_server()) and time.monotonic() > loss.noticed_at + stop:
+                return Cutoff("killed", f"still running {stop:g} s after background step `{loss.step}` ended")
             return None
 
         startup = self._options.startup_timeout or step.startup_timeout or self._scenario.startup_timeout

@@ -1,4 +1,4 @@
-"""Takes one step through its life: ready, console, and its end. It notes how things went."""
+"""Runs one step that has started: waits until it is ready, works its console, and stops it."""
 
 import os
 import signal
@@ -22,20 +22,22 @@ _TIME_TO_FAIL_AT_START = 1.0
 
 
 class _StepAborted(Exception):
-    """The step cannot go on; its course says why."""
+    """The step cannot go on; its outcome says why."""
 
 
 class StepLifecycle:
+    """Call `begin`, then `finish`. Values that the console captures are added to the context's."""
+
     def __init__(
         self, context: ScenarioContext, step: Step, process: Process, deadlines: StepDeadlines
     ) -> None:
-        """Captured values are added to the stage's."""
         self._outcome = StepOutcome()
         self._context, self._step, self._process, self._deadlines = context, step, process, deadlines
         self._console_buffer = process.console_buffer or ConsoleBuffer()
         self._started = time.monotonic()
 
     def is_up(self) -> bool:
+        """Whether the server still runs, and has shown no failure."""
         self._console_buffer.catch_up()
         self._note_failure()
         return self._outcome.ending == "not_run" and not self._outcome.fault and self._process.is_running()
@@ -44,7 +46,9 @@ class StepLifecycle:
         """Wait for a command to end, or for a server to be ready and answer its console."""
         with suppress(_StepAborted):
             if port_was_taken:
-                self._cut("not_ready", "`ready_port` proves nothing: {port} was in use before the step began")
+                self._abort(
+                    "not_ready", "`ready_port` proves nothing: {port} was in use before the step began"
+                )
             if self._step.is_server:
                 self._serve()
             else:
@@ -80,24 +84,23 @@ class StepLifecycle:
                 self._note_own_end("ended_early", f"ended before {awaited}")
                 raise _StepAborted
             if cutoff := self._deadlines.cutoff():
-                self._cut(cutoff[0], f"{cutoff[1]}, waiting for {awaited}")
+                self._abort(cutoff.ending, f"{cutoff.detail}, waiting for {awaited}")
             if self._process.log.overflowed:
-                self._cut("killed", "its log passed the limit")
+                self._abort("killed", "its log passed the limit")
             if startup_deadline and time.monotonic() > startup_deadline:
-                self._cut(
+                self._abort(
                     "not_ready", f"not ready after {self._deadlines.startup:g} s, waiting for {awaited}"
                 )
             is_over = self._process.tick()
             self._check_failure()
 
-    def _cut(self, ending: Ending, detail: str) -> NoReturn:
+    def _abort(self, ending: Ending, detail: str) -> NoReturn:
         self._process.terminate(self._deadlines.stop)
         self._outcome.note(ending, detail)
         raise _StepAborted
 
     def _note_own_end(self, if_exited: Ending, context: str = "") -> None:
-        supervisor = self._process.supervisor
-        ending, detail = self._process.launch.ending(supervisor.status, supervisor.start_error)
+        ending, detail = self._process.supervisor.ending()
         if ending == "exited":
             ending, detail = if_exited, f"{context} ({detail or 'exit status 0'})" if context else detail
         self._outcome.note(ending, detail)
@@ -158,7 +161,7 @@ class StepLifecycle:
                 return self._process.is_running() and not (unsent := self._process.write(unsent))
             except BrokenPipeError:
                 if not self._process.wait(self._deadlines.stop):
-                    self._cut("killed", f"closed its input before it read `{template}`")
+                    self._abort("killed", f"closed its input before it read `{template}`")
                 return False
 
         self._until(sent, f"it read `{template}`")
@@ -168,7 +171,7 @@ class StepLifecycle:
         line = fill(template, self._context.values, lambda value: " ".join(value.splitlines()))
         return os.fsencode(line + "\n")
 
-    def _moment(self) -> float:
+    def _time_to_end_unasked(self) -> float:
         """How long the server may still end by itself before it is asked to."""
         step = self._step
         if not self._outcome.ready and not any(exchange.expect for exchange in step.console):
@@ -177,7 +180,7 @@ class StepLifecycle:
 
     def _stop(self) -> None:
         step, process = self._step, self._process
-        if process.wait(self._moment()):
+        if process.wait(self._time_to_end_unasked()):
             while not process.tick():
                 pass
             if step.background:
@@ -201,8 +204,8 @@ class StepLifecycle:
             process.supervisor.signal(signal.SIGTERM)
         while not process.tick():
             if interrupt.name:
-                self._cut("interrupted", f"interrupted by {interrupt.name}")
+                self._abort("interrupted", f"interrupted by {interrupt.name}")
             if time.monotonic() > deadline and process.is_running():
-                self._cut("killed", f"did not stop within {self._deadlines.stop:g} s, and was killed")
+                self._abort("killed", f"did not stop within {self._deadlines.stop:g} s, and was killed")
             with suppress(BrokenPipeError):
                 unsent = unsent and process.write(unsent)

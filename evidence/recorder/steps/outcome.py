@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from evidence.model.rows import Ending, Fault
 
@@ -18,15 +18,22 @@ class StepOutcome:
     detail: str = ""
 
     def note(self, ending: Ending, detail: str) -> None:
+        """Set the ending, and add to the detail."""
         self.ending = ending
         self.detail = "; ".join(filter(None, [self.detail, detail]))
 
 
-Cutoff = tuple[Ending, str]
+class Cutoff(NamedTuple):
+    """Why a step must end now."""
+
+    ending: Ending
+    detail: str
 
 
 @dataclass(frozen=True)
 class StepDeadlines:
+    """The limits of one step. `startup` and `stop` are in seconds."""
+
     cutoff: Callable[[], Cutoff | None]
     """Why the step must end now, if it must. Any thread may ask."""
     startup: float
