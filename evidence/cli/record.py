@@ -1,14 +1,20 @@
 """Commands that record: run, batch, merge and reproduce."""
 
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from evidence.cli import options
 from evidence.cli.output import finish, live_output, write_job_summary
 from evidence.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from evidence.recorder.plan import RunOptions
 
 RequireVerified = Annotated[bool, Option("--require-verified", help="Exit 1 unless it is VERIFIED.")]
 OfCapability = Annotated[
@@ -22,23 +28,53 @@ OfCapability = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class Shared:
+    """The options that `run` and `batch` both take."""
+
+    seed: options.Seed = None
+    profile: options.Profile = None
+    operator_capabilities: options.OperatorCapabilities = None
+    mode: options.Mode = None
+    with_secrets: options.WithSecrets = False
+    timeout: options.Timeout = None
+    startup_timeout: options.StartupTimeout = None
+    fixture_log: options.FixtureLog = None
+    require_verified: RequireVerified = False
+    quiet: options.Quiet = False
+    keep_workdir: options.KeepWorkdir = False
+    as_json: options.Json = False
+
+
+def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the fields of `Shared` as options, and give them to the command as its first argument."""
+    shared = signature(Shared).parameters
+    parameters = [*list(signature(command).parameters.values())[1:], *shared.values()]
+
+    def with_options(**given: Any) -> None:
+        values = {name: given.pop(name) for name in shared}
+        command(Shared(**values), **given)
+
+    vars(with_options)["__signature__"] = Signature(parameters)
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    with_options.__doc__ = command.__doc__
+    return with_options
+
+
+def _run_options(shared: Shared) -> "RunOptions":
+    from evidence.recorder.plan import RunOptions
+
+    values = {field.name: getattr(shared, field.name) for field in fields(RunOptions)}
+    return RunOptions(**values | {"fixture_log": Path(shared.fixture_log) if shared.fixture_log else None})
+
+
+@_with_shared_options
 def run_command(
+    shared: Shared,
     scenario: Annotated[
         str,
         Option("--scenario", metavar="ID", help="A scenario, or `a+b`.", autocompletion=options.scenarios),
     ],
-    seed: options.Seed = None,
-    profile: options.Profile = None,
-    operator_capabilities: options.OperatorCapabilities = None,
-    mode: options.Mode = None,
-    with_secrets: options.WithSecrets = False,
-    timeout: options.Timeout = None,
-    startup_timeout: options.StartupTimeout = None,
-    fixture_log: options.FixtureLog = None,
-    require_verified: RequireVerified = False,
-    quiet: options.Quiet = False,
-    keep_workdir: options.KeepWorkdir = False,
-    as_json: options.Json = False,
 ) -> None:
     """Run a scenario from a snapshot, and seal what happened.
 
@@ -50,26 +86,16 @@ def run_command(
     from evidence.render import markdown
     from evidence.render.terminal import record as view
 
-    with live_output(quiet=quiet) as output:
-        result = record(
-            scenario,
-            seed=seed,
-            profile=profile,
-            operator_capabilities=operator_capabilities,
-            mode=mode,
-            with_secrets=with_secrets,
-            timeout=timeout,
-            startup_timeout=startup_timeout,
-            fixture_log=fixture_log,
-            require_verified=require_verified,
-            keep_workdir=keep_workdir,
-            output=output,
-        )
+    given = vars(_run_options(shared)) | {"seed": shared.seed, "require_verified": shared.require_verified}
+    with live_output(quiet=shared.quiet) as output:
+        result = record(scenario, output=output, **given)
     write_job_summary(result, markdown.run_summary)
-    finish(result, view.run, as_json=as_json)
+    finish(result, view.run, as_json=shared.as_json)
 
 
+@_with_shared_options
 def batch_command(
+    shared: Shared,
     scenario: options.AnyScenario = None,
     capability: OfCapability = None,
     seeds: Annotated[str | None, Option("--seeds", metavar="A,B,C", help="The seeds.")] = None,
@@ -77,18 +103,6 @@ def batch_command(
     jobs: Annotated[int, Option("--jobs", "-j", metavar="N", help="Runs at a time.")] = 1,
     shard: Annotated[str | None, Option("--shard", metavar="I/N", help="Record only every Nth run.")] = None,
     allow_unverified: options.AllowUnverified = False,
-    seed: options.Seed = None,
-    profile: options.Profile = None,
-    operator_capabilities: options.OperatorCapabilities = None,
-    mode: options.Mode = None,
-    with_secrets: options.WithSecrets = False,
-    timeout: options.Timeout = None,
-    startup_timeout: options.StartupTimeout = None,
-    fixture_log: options.FixtureLog = None,
-    require_verified: RequireVerified = False,
-    quiet: options.Quiet = False,
-    keep_workdir: options.KeepWorkdir = False,
-    as_json: options.Json = False,
 ) -> None:
     """Record seeds x repeats from one commit, keeping every outcome.
 
@@ -97,12 +111,12 @@ def batch_command(
       evidence batch --scenario test --runs 5 --jobs 2
     """
     from evidence.commands.batch import BatchRequest, batch
-    from evidence.recorder.plan import RunOptions
     from evidence.render import markdown
     from evidence.render.terminal import record as view
     from evidence.render.terminal.progress import batch_progress
 
-    if (seed is not None and seeds is not None) or (require_verified and allow_unverified):
+    seed = shared.seed
+    if (seed is not None and seeds is not None) or (shared.require_verified and allow_unverified):
         flags = "--seed and --seeds" if seed is not None else "--require-verified and --allow-unverified"
         raise UsageError.of("bad_usage", f"{flags} exclude each other", hint="Leave one out.")
     chosen = seeds.split(",") if seeds is not None else None if seed is None else [seed]
@@ -115,24 +129,14 @@ def batch_command(
         shard=shard,
         allow_unverified=allow_unverified,
     )
-    run_options = RunOptions(
-        profile=profile,
-        operator_capabilities=operator_capabilities,
-        mode=mode,
-        with_secrets=with_secrets,
-        timeout=timeout,
-        startup_timeout=startup_timeout,
-        fixture_log=Path(fixture_log) if fixture_log else None,
-        keep_workdir=keep_workdir,
-    )
     # Output would tear the progress bar, and that of parallel runs would be mixed.
     with (
-        live_output(quiet=quiet or jobs > 1 or sys.stderr.isatty()) as output,
+        live_output(quiet=shared.quiet or jobs > 1 or sys.stderr.isatty()) as output,
         batch_progress(sys.stderr) as progress,
     ):
-        result = batch(request, run_options, output=output, progress=progress)
+        result = batch(request, _run_options(shared), output=output, progress=progress)
     write_job_summary(result, markdown.batch_summary)
-    finish(result, view.batch, as_json=as_json)
+    finish(result, view.batch, as_json=shared.as_json)
 
 
 def merge_command(
