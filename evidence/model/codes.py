@@ -61,6 +61,13 @@ GATE = {
     "worktree_dirty": "Commit or stash the changes.",
 }
 
+CHECK = {
+    "no_evidence": "Record it with `evidence check` where it can run, and bring that job's artifacts here.",
+    "tests_removed": "Restore them. If they were removed on purpose, `check --allow-weaker` accepts that.",
+    "policy_weakened": "Undo it. If it was reviewed and is meant, `check --allow-weaker` accepts it.",
+    "base_unusable": "Fix the base first, or accept no comparison with `check --allow-weaker`.",
+}
+
 REFUSALS = {
     "shard_missing": "Pass every shard of the batch to `evidence merge`.",
     "shard_repeated": "Pass each shard once.",
@@ -98,11 +105,11 @@ WARNINGS = {
     "tests_not_counted": "Give the scenario a `result` reader, so that a run of no tests cannot pass.",
     "unchecked_copy": "Install or build them in a `setup` step if these need to be checked too.",
     "other_run_failed": "Find out why before you rely on this pin. `evidence batch` measures flakiness.",
-    "tests_removed": "Check that they were removed on purpose.",
+    "scenario_changed": "Review the change to evidence.toml.",
     "committed_password": "If it is real, rotate it. If not, an allowance in [redaction] shows it.",
     "flaky_test": "Make the test depend on the seed alone.",
     "unused_exemption": "Remove the exemption.",
     "not_attached": "Attachments must be regular files in the snapshot or {out}.",
 }
 
-HINTS = REASONS | VALIDATOR | GATE | REFUSALS | ERRORS | WARNINGS
+HINTS = REASONS | VALIDATOR | GATE | CHECK | REFUSALS | ERRORS | WARNINGS

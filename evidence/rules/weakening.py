@@ -1,0 +1,161 @@
+"""Compares the policy of a change with that of its base: `policy_weakened` and `scenario_changed`."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from evidence.model.config import DETERMINISTIC, Capability
+from evidence.model.findings import Finding, finding, join_truncated
+from evidence.model.layout import CONFIG_FILE
+from evidence.model.parsed_config import ParsedConfig
+from evidence.model.rows import EXIT_CODE
+from evidence.model.scenario import Scenario, Step, Work
+from evidence.rules.weakening_keys import CAN_WEAKEN, CANNOT_WEAKEN, changed
+
+# Their own keys have rules. Any other table is judged whole.
+_NESTED = {"project", "paths", "redaction", "trust", "store", "steps.compare"}
+_EXCLUSIONS = (":!", ":^", ":(exclude")
+
+
+class Pair(NamedTuple):
+    """A capability of the base, and what it has become. Their names differ if one has a matrix."""
+
+    name: str
+    before: Capability
+    after: Capability | None
+
+
+class PolicyChanges(NamedTuple):
+    weakened: list[Finding]
+    changed: list[Finding]
+
+
+def pairs(base: ParsedConfig, head: ParsedConfig, named: Collection[str]) -> list[Pair]:
+    """Pair each capability that the base requires, or that is `named`, with its successors."""
+    found = []
+    for name, before in base.config.capabilities.items():
+        if before.scenario and (before.required or name in named):
+            heirs = head.cells.capabilities.get(name, [name])
+            found += [Pair(heir, before, head.config.capabilities.get(heir)) for heir in heirs]
+    return found
+
+
+def policy_changes(
+    base: ParsedConfig,
+    head: ParsedConfig,
+    compared: Sequence[Pair],
+    lost_inputs: Mapping[str, Sequence[str]],
+    replaced_keys: Sequence[str],
+) -> PolicyChanges:
+    """Name each change that makes a yes easier, and each scenario that changed in another way.
+
+    `lost_inputs` has, by capability, the files of HEAD that were inputs and no longer are.
+    `replaced_keys` are the trusted key files whose content changed.
+    """
+    top = [config.model_dump(exclude={"scenarios", "capabilities"}) for config in (base.config, head.config)]
+    weaker = list(_weaker("", "", *top))
+    if base.config.trust.required and not head.config.trust.required:
+        weaker.append("trust: a signature is no longer required")
+    weaker += [f"trust.keys: `{path}` holds another key" for path in replaced_keys]
+    others = []
+    for name, before, after in compared:
+        if after is None or after.scenario is None:
+            weaker.append(f"capability `{name}` is dropped")
+            continue
+        assert before.scenario
+        weaker += _weaker("capabilities.", f"capabilities.{name}.", before.model_dump(), after.model_dump())
+        causes = list(_weaker_scenarios(base.scenarios(before.scenario), head.scenarios(after.scenario)))
+        if files := lost_inputs.get(name):
+            causes.append(f"scenarios.{after.scenario}.inputs no longer cover {join_truncated(files)}")
+        else:
+            causes += _narrower_inputs(base.scenarios(before.scenario), head.scenarios(after.scenario))
+        weaker += causes
+        if not causes and _digest(base, before.scenario) != _digest(head, after.scenario):
+            keys = _changed_keys(base, before.scenario, head, after.scenario)
+            others.append(f"scenario `{after.scenario}` differs from the base's in {keys}")
+    return PolicyChanges(
+        [finding("policy_weakened", message, CONFIG_FILE) for message in dict.fromkeys(weaker)],
+        [finding("scenario_changed", message, CONFIG_FILE) for message in dict.fromkeys(others)],
+    )
+
+
+def _weaker(table: str, where: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """Apply each key's rule. `table` is the prefix of its class, and `where` that of its name."""
+    for key in old:
+        before, after, classed = old[key], new[key], table + key
+        if before == after:
+            continue
+        if classed in _NESTED and after and (before or classed not in CAN_WEAKEN):
+            yield from _weaker(f"{classed}.", f"{where}{key}.", before or dict.fromkeys(after), after)
+        elif classed not in CANNOT_WEAKEN:
+            yield from (f"{where}{key} {how}" for how in CAN_WEAKEN.get(classed, changed)(before, after))
+
+
+def _matched(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str | None]:
+    """Match scenarios or steps by name. Those left over were renamed if they pair off, or are the same."""
+    gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
+    matches: dict[str, str | None] = {name: name for name in old}
+    for name in list(gone):
+        if same := next((other for other in added if new[other] == old[name]), None):
+            matches[name] = same
+            gone.remove(name)
+            added.remove(same)
+    return (
+        matches
+        | dict.fromkeys(gone)
+        | (dict(zip(gone, added, strict=True)) if len(gone) == len(added) else {})
+    )
+
+
+def _weaker_scenarios(old: Mapping[str, Scenario], new: Mapping[str, Scenario]) -> Iterator[str]:
+    for name, heir in _matched(old, new).items():
+        if heir is None:
+            yield f"scenario `{name}` no longer runs with {join_truncated(new)}"
+            continue
+        parts, where = (old[name], new[heir]), f"scenarios.{heir}."
+        own_keys = (part.model_dump(by_alias=True, exclude=set(Work.model_fields)) for part in parts)
+        yield from _weaker("scenarios.", where, *own_keys)
+        before, after = ({step.name: step for step in part.all_steps()} for part in parts)
+        commands = ({key: step.command for key, step in steps.items()} for steps in (before, after))
+        for step, successor in _matched(*commands).items():
+            if successor is None:
+                yield f"scenarios.{heir}: step `{step}` is dropped"
+            else:
+                prefix = f"{where}steps.{successor}." if new[heir].steps else where
+                yield from _weaker_step(prefix, before[step], after[successor])
+
+
+def _weaker_step(where: str, old: Step, new: Step) -> Iterator[str]:
+    yield from _weaker("steps.", where, old.model_dump(), new.model_dump())
+    # With a reader, the tests that the command no longer runs are named instead.
+    if old.command != new.command and (new.reader == EXIT_CODE or new.setup):
+        yield f"{where}command changed, and no reader counts what it does"
+
+
+def _narrower_inputs(old: Mapping[str, Scenario], new: Mapping[str, Scenario]) -> Iterator[str]:
+    """Narrowing that leaves out no file yet, but would leave out a later one."""
+    for name in old.keys() & new.keys():
+        added = [spec for spec in new[name].inputs if spec not in old[name].inputs]
+        if added and all(spec.startswith(_EXCLUSIONS) for spec in added):
+            yield f"scenarios.{name}.inputs gains {join_truncated(f'`{spec}`' for spec in added)}"
+        elif old[name].inputs == [":/"] and not {":/", "."} & set(new[name].inputs):
+            yield f"scenarios.{name}.inputs no longer cover every file"
+
+
+def _digest(parsed: ParsedConfig, scenario: str) -> str:
+    return parsed.scenario_sha256(scenario, parsed.config.project.default_profile, DETERMINISTIC)
+
+
+def _changed_keys(base: ParsedConfig, before: str, head: ParsedConfig, after: str) -> str:
+    old, new = (
+        [side.raw["scenarios"][name] for name in side.scenarios(of)]
+        for side, of in ((base, before), (head, after))
+    )
+    if len(old) != len(new):
+        return "its parts"
+    keys = {
+        key
+        for one, other in zip(old, new, strict=True)
+        for key in one | other
+        if one.get(key) != other.get(key)
+    }
+    return join_truncated(f"`{key}`" for key in sorted(keys)) or "its profile"

@@ -1,0 +1,44 @@
+import pytest
+
+from evidence.rules.removed_tests import Cases, removed_tests
+
+STATUSES = {"-": "skipped", "!": "failed"}
+
+
+def cells(text):
+    """`a b- | c!`: in one cell a passed and b was skipped, and in another c failed. A number is a count."""
+    return {
+        str(number): Cases(
+            {word[0]: STATUSES.get(word[1:], "passed") for word in cell.split() if not word.isdigit()},
+            sum(int(word) for word in cell.split() if word.isdigit()),
+        )
+        for number, cell in enumerate(text.split("|"))
+    }
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fails", "words"),
+    [
+        ("a b c", "a", True, "b (gone), c (gone); 3 passed at the base, and 1 pass now"),
+        ("a b", "a b-", True, "b (skipped)"),
+        ("a b", "a c", False, "b (gone); no fewer pass"),
+        ("a b | a b", "a b | a b-", True, "b (skipped)"),
+        ("a b | a b", "a b | a", True, "b (gone)"),
+        ("a b | a b", "a | a | a | a | a", True, "b (gone)"),
+        ("a b | c", "a | c d", False, "b (gone)"),
+        ("3", "2", True, "3 passed at the base, and 2 pass now"),
+        ("a b c", "2", True, "3 passed at the base, and 2 pass now"),
+    ],
+)
+def test_lost_tests_are_named_and_fail_if_fewer_pass(before, after, fails, words):
+    removal = removed_tests(cells(before), cells(after))
+    assert (removal.finding.code, removal.fails) == ("tests_removed", fails)
+    assert words in removal.finding.message
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("a", "a b"), ("a b! c-", "a"), ("a b", "a b!"), ("a b | c d", "a | c | b d"), ("2", "3"), ("a b", "2")],
+)
+def test_nothing_is_said_where_no_passing_test_went_away(before, after):
+    assert removed_tests(cells(before), cells(after)) is None

@@ -1,0 +1,165 @@
+from typing import get_args
+
+import pytest
+
+from evidence.model.config import Config
+from evidence.model.config_file import parse_config
+from evidence.model.scenario import Work
+from evidence.rules.weakening import pairs, policy_changes
+from evidence.rules.weakening_keys import CAN_WEAKEN, CANNOT_WEAKEN
+
+BASE = """
+[redaction]
+patterns = ["corp-[0-9]+"]
+
+[trust]
+keys = ["a.pub"]
+
+[scenarios.test]
+inputs = ["src", "tests"]
+products = ["dist/*"]
+reuse = false
+timeout = 60
+
+[[scenarios.test.steps]]
+name = "lint"
+command = "ruff check ."
+
+[[scenarios.test.steps]]
+name = "unit"
+command = "pytest"
+result = { format = "junit", path = "a.xml" }
+
+[scenarios.golden]
+compare = { cases = "*.in", runners = { a = "a", b = "b" }, expected = "x.out", stderr = true }
+
+[scenarios.boot]
+matrix = { python = ["3.11", "3.12"] }
+command = "serve"
+console = [{ send = "ping", expect = "pong" }]
+
+[capabilities.tests]
+scenario = "test"
+min_passed = 3
+max_skipped = 1
+requires = { os = "linux" }
+checks = [{ metric = "time", max = 2.0 }, { metric = "cover", min = 90 }]
+
+[capabilities.golden]
+scenario = "golden"
+seeds = [1, 2]
+runs = 2
+
+[capabilities.boots]
+scenario = "boot"
+
+[capabilities.extra]
+scenario = "test"
+required = false
+min_passed = 77
+"""
+LINT = '[[scenarios.test.steps]]\nname = "lint"\ncommand = "ruff check ."\n'
+
+
+def changes(old, new, base=BASE):
+    assert old in base
+    before, after = parse_config(base.encode()), parse_config(base.replace(old, new).encode())
+    found = policy_changes(before, after, pairs(before, after, ()), {}, [])
+    return [each.message for each in found.weakened], [each.message for each in found.changed]
+
+
+def keys_of(annotation, prefix=""):
+    for name, field in getattr(annotation, "model_fields", {}).items():
+        is_of_a_step = prefix == "scenarios." and name in Work.model_fields
+        key = ("steps." if is_of_a_step else prefix) + (field.alias or name)
+        yield key
+        yield from keys_of(field.annotation, "steps." if key == "scenarios.steps" else f"{key}.")
+    for inner in get_args(annotation):
+        yield from keys_of(inner, prefix)
+
+
+def test_every_key_is_classed_as_one_that_can_or_cannot_weaken():
+    keys = set(keys_of(Config))
+    assert {"steps.compare.exempt.case", "capabilities.checks.max", "scenarios.copy"} <= keys
+    assert keys - CAN_WEAKEN.keys() - CANNOT_WEAKEN == set(), "class them in rules/weakening_keys.py"
+    assert not CAN_WEAKEN.keys() & CANNOT_WEAKEN
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("min_passed = 3", "", "min_passed was 3, and is now unset"),
+        ("min_passed = 3", "min_passed = 2", "min_passed was 3, and is now 2"),
+        ("min_passed = 3", "min_passed = 3\nrequired = false", "required is switched off"),
+        ("max_skipped = 1", "max_skipped = 2", "max_skipped"),
+        ('os = "linux"', 'os = "."', "requires no longer has os"),
+        ("max = 2.0", "max = 2.5", "max was 2, and is now 2.5"),
+        ("min = 90", "min = 80", "min was 90, and is now 80"),
+        ('"cover", min', '"cover", over = "time", min', "min was 90, and is now unset"),
+        ("[1, 2]", "[1, 3]", "seeds loses `2`"),
+        ("runs = 2", "", "runs"),
+        ("runs = 2", "runs = 2\nmin_pass_rate = 0.5", "min_pass_rate"),
+        ("[capabilities.golden]", "[capabilities.other]", "`golden` is dropped"),
+        ('"3.11", ', "", "`boots-3.11` is dropped"),
+        (LINT, "", "step `lint` is dropped"),
+        ("ruff check .", "true", "lint.command changed"),
+        ('result = { format = "junit", path = "a.xml" }', "", "unit.result is dropped"),
+        ('name = "unit"', 'name = "unit"\nsetup = true', "setup is switched on"),
+        ('"src", "tests"', '"src", "tests", ":!src/x"', "inputs gains"),
+        ('products = ["dist/*"]', "", "products loses"),
+        ("reuse = false", "", "reuse is switched on"),
+        (', b = "b"', "", "runners loses `b`"),
+        (", stderr = true", "", "stderr is switched off"),
+        ("stderr = true", 'stderr = true, exempt = [{ case = "x", reason = "r" }]', "exempt gains `x`"),
+        ("stderr = true", 'stderr = true, normalize = [{ pattern = ".", reason = "r" }]', "normalize gains"),
+        (', expect = "pong"', "", "console loses"),
+        ('patterns = ["corp-[0-9]+"]', "", "patterns loses"),
+        ("[trust]", 'allow = [{ pattern = "x", reason = "r" }]\n[trust]', "allow gains"),
+        ('["a.pub"]', '["a.pub", "b.pub"]', "keys gains `b.pub`"),
+        ('keys = ["a.pub"]', "", "no longer required"),
+        ('keys = ["a.pub"]', 'keys = ["a.pub"]\nrequire_signature = false', "no longer required"),
+    ],
+)
+def test_each_change_that_makes_a_yes_easier_is_named(old, new, named):
+    weakened, _ = changes(old, new)
+    assert weakened and all(named in message for message in weakened)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("min_passed = 3", 'min_passed = 4\ntitle = "Tests"'),
+        ("max_skipped = 1", "max_skipped = 0"),
+        ("max = 2.0", "min = 0, max = 1.5"),
+        ("[1, 2]", "[3, 2, 1]"),
+        ('"3.12"]', '"3.12", "3.13"]'),
+        ("min_passed = 77", ""),
+        ('scenario = "golden"\n', 'scenario = "golden"\nrequires = { os = "linux" }\n'),
+    ],
+)
+def test_a_stricter_policy_says_nothing(old, new):
+    assert changes(old, new) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key"),
+    [
+        ('"pytest"', '"pytest -q"', "steps"),
+        ('name = "lint"', 'name = "style"', "steps"),
+        (LINT, LINT + LINT.replace("lint", "types").replace("ruff", "mypy"), "steps"),
+        ("timeout = 60", "timeout = 90", "timeout"),
+        ('"src", "tests"', '"src", "tests", "data"', "inputs"),
+    ],
+)
+def test_other_changes_to_a_scenario_only_warn(old, new, key):
+    assert changes(old, new) == ([], [f"scenario `test` differs from the base's in `{key}`"])
+
+
+def test_a_capability_is_held_to_its_old_scenario_under_any_name():
+    assert changes('scenario = "golden"', 'scenario = "test"')[0]
+    joined = BASE.replace('scenario = "golden"', 'scenario = "golden+test"')
+    assert changes('"golden+test"', '"golden"', joined)[0] == ["scenario `test` no longer runs with golden"]
+
+
+def test_a_capability_that_gains_a_matrix_is_not_dropped():
+    assert changes("timeout = 60", "timeout = 60\nmatrix = { part = [1, 2] }") == ([], [])
