@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from evidence.redact import masker
 from evidence.redact.values.collect import KnownSecret
-from evidence.redact.values.matcher import Finder
+from evidence.redact.values.matcher import ValueMatcher
 from tests.redact.fakes import ALNUM, HIDDEN, knowing, login, noise, pem, split, streamed
 
 SECRET = noise(40)
@@ -199,10 +199,10 @@ def test_a_known_part_of_a_token_does_not_hide_the_rest():
 
 
 @pytest.mark.parametrize("ellipsis", ["...", "\N{HORIZONTAL ELLIPSIS}", "[30 chars]", "\\u2026"])
-def test_the_sieve_takes_a_short_prefix_only_before_an_ellipsis(ellipsis):
-    finder = Finder([KnownSecret("V", "0Cda" + SECRET)])
+def test_the_prefilter_takes_a_short_prefix_only_before_an_ellipsis(ellipsis):
+    matcher = ValueMatcher([KnownSecret("V", "0Cda" + SECRET)])
     for text, is_suspect in ((b"id=3f0cda91", False), (f"0Cda{ellipsis}".encode(), True)):
-        assert bool(list(finder.regions(text, 0, len(text)))) == is_suspect
+        assert bool(list(matcher.regions(text, 0, len(text)))) == is_suspect
 
 
 def test_twelve_characters_of_a_modes_secret_count_even_as_words():
