@@ -14,6 +14,7 @@ RUN_ID = "20260101T000000000Z-0000000000000001"
 _CONFIG = "effective-config.redacted.json"
 # Put together here, so that no file of the package holds anything shaped like a token.
 _TOKEN = "gh" + "p_" + "Zq8v" * 9
+_TOKEN_2 = "hv" + "r." + "Zq8v" * 6  # Only version 2 of the redaction rules knows it.
 _FRAME_HEADER = b"\x28\xb5\x2f\xfd\x00\x58"  # With a window of 2 MiB, and no stated size.
 
 
@@ -22,7 +23,7 @@ def digest(data: bytes) -> str:
 
 
 def expand(text: str) -> str:
-    return text.replace("{token}", _TOKEN).replace("{run}", RUN_ID)
+    return text.replace("{token}", _TOKEN).replace("{token_2}", _TOKEN_2).replace("{run}", RUN_ID)
 
 
 def pairs_of(data: bytes) -> dict[str, str]:

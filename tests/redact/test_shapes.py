@@ -13,7 +13,8 @@ from evidence.redact.patterns.builtin import (
     SHAPES,
     STAND_IN_LOGIN,
 )
-from tests.redact.fakes import HIDDEN, knowing, login, noise, pem, split, streamed
+from evidence.redact.redactor import Redactor
+from tests.redact.fakes import HIDDEN, knowing, login, noise, pem, split, streamed, table
 from tests.support import SHARED, needs_shared
 
 UPPER = "ABCDEFGHJKLMNPQRSTUVWXYZ234567"
@@ -65,6 +66,40 @@ SHAPED = [
     ("authorization-header", "X-Api-Key: ", noise(32), ""),
     ("private-key", "key: ", b64(pem()), ""),
 ]
+SINCE_VERSION_2 = [
+    *(("gitlab-token", "", f"gl{kind}-" + noise(20), "") for kind in ("rtr", "wt", "ffct")),
+    ("gitlab-token", "", "GR134" + "8941" + noise(20), ""),
+    ("gitlab-token", "", f"glrtr-{noise(40)}.01.{noise(9, HEX)}", ""),
+    ("gitlab-token", "", f"glwt-{noise(40)}.{noise(9, HEX)}", "."),
+    ("google-key", "key=", "AQ." + noise(50), ""),
+    ("google-key", "", "ya29.c." + noise(400), ""),
+    ("google-key", '"refresh_token": "', f"1//0{noise(30)}-{noise(68)}", '"'),
+    *(("vault-token", "", f"hv{kind}." + noise(24), "") for kind in "sbr"),
+    ("vault-token", "Root Token: ", "s." + noise(24), ""),
+    ("age-key", "", "AGE-SECRET-KEY-PQ-1" + noise(58, UPPER), ""),
+    ("aws-bedrock-key", "", "ABSK" + b64("BedrockAPIKey-" + noise(70)), ""),
+    ("azure-key", "abc", "8Q~" + noise(34), ""),
+    ("slack-token", "", "xoxc-1-" + noise(40), ""),
+    ("slack-webhook", "https://hooks.slack.com/triggers/T0A/123/", noise(32, HEX), ""),
+    ("service-token", "", "gsk_" + noise(52), ""),
+    ("service-token", "", "sb_secret_" + noise(31), ""),
+    ("service-token", "", f"tskey-auth-{noise(12)}-{noise(32)}", ""),
+    *(
+        ("url-password", "postgres://app:", password, "@db/shop")
+        for password in [
+            "Vt7q/Lm2x",
+            "/Vt7qLm2x=",
+            "Vt7qLm2x/",
+            "7qV+t/L/m2x",
+            "Vt/7q@Lm2x",
+            "$t7Q/Lm2x",
+            "k9/pl4z",
+        ]
+    ),
+    ("url-password", "https:\\/\\/me@corp.example:", "Vt7q\\/Lm2x", "@host"),
+    ("url-password", "http://host:80/go?to=amqp://app:", "Vt7q/Lm2x", "@host"),
+]
+SHAPED += SINCE_VERSION_2
 
 
 @pytest.mark.parametrize("case", range(len(SHAPED)))
@@ -78,7 +113,20 @@ def test_a_shape_is_masked_wherever_the_stream_is_split(case):
     assert knowing().scan([data]) == expected[1]
 
 
+@pytest.mark.parametrize("case", range(len(SINCE_VERSION_2)))
+def test_version_1_finds_nothing_that_was_added_later(case):
+    assert Redactor(table(), version="1").scan(["".join(SINCE_VERSION_2[case][1:]).encode()]) == []
+
+
 HARMLESS = [
+    "http://localhost:5173/@vite/client http://registry:4873/x/@babel/core https://host:443/u/a@b.example",
+    "http://localhost:${PORT}/@fs/x http://host:{port}/A@b http://host:PORT/u/A@b http://host:%d/u/A@b",
+    "git+ssh://git@example.com:Owner/Repo@v1 ssh://example.com:owner/repo@main",
+    "file://C:/Users/Me/@types/x webpack://app:./node_modules/@x/y oci://host:v1/Image@sha256:" + HEX * 4,
+    login("user", "pass/word") + " " + login("user", "password") + "/@scope/name",
+    "hvs.read_secret_version_metadata hvs." + "x" * 24 + " AQ.SOME_VERY_LONG_CONSTANT_NAME_OF_A_QUEUE_MODULE",
+    "token = s.getAuthorizationTokenForUser sb_secret_replace_this_with_your_own_key xai-grok-code-fast-1",
+    "+1//0" + noise(90),
     "AKIA" + "IOSFODNN7EXAMPLE",
     "aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCY" + "EXAMPLEKEY",
     *(
@@ -170,8 +218,9 @@ def test_real_logs_and_reports_come_out_unchanged():
         assert streamed(redactor, [path.read_bytes()], aliases=False) == (path.read_bytes(), []), path.name
 
 
-def test_version_1_never_changes():
+@pytest.mark.parametrize(("version", "digest"), [("1", "963c25e232f2869d"), ("2", "6f3198eaff78d670")])
+def test_a_version_never_changes(version, digest):
     """Sealed bundles are rescanned under it. Add a version; do not update this digest."""
-    frozen = json.dumps([MARKER.decode(), ALIAS_NAMES, STAND_IN_LOGIN, SHAPES["1"]])
-    assert hashlib.sha256(frozen.encode()).hexdigest()[:16] == "963c25e232f2869d"
-    assert {"1", RULES_VERSION} <= KNOWN_VERSIONS
+    frozen = json.dumps([MARKER.decode(), ALIAS_NAMES, STAND_IN_LOGIN, SHAPES[version]])
+    assert hashlib.sha256(frozen.encode()).hexdigest()[:16] == digest
+    assert {version, RULES_VERSION} <= KNOWN_VERSIONS

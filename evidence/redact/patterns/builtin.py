@@ -138,6 +138,73 @@ _VERSION_1 = (
     ),
 )
 
-RULES_VERSION = "1"
-SHAPES = {"1": _VERSION_1}
+# What follows a prefix is words or a row of x: `hvs.read_secret_version`, `sb_secret_your_key_here`.
+_WORDY_TOKEN = rf"(?:{_WORDS}|[a-z]+(?:[A-Z][a-z]{{2,}})+$|[xX0._-]+$)"
+_IN_URL = r"""[^\x00- "'<>@]"""
+_IN_URL_SEGMENT = r"""[^\x00- "'<>/]"""
+# The start of a password, which a port is not. Ruling ports out here spares a step for each `:5173/@vite`.
+_NO_PORT = r"""(?:[^\x00- "'<>@/0-9]|[0-9]{1,5}[^\x00- "'<>@/0-9?#,;&)\]\\|]|[0-9]{6})"""
+_NOT_A_LOGIN = (
+    r"[A-Za-z]:"  # a drive
+    # A port's template, a relative path, an escaped line break or a version:
+    r"|[^:]*:(?:\$[{(]|\$[A-Z_]+/|\$[a-z_]+/|#?\{|%[sd]/|%\(|\[[a-z]+\]|[*~]/|\.\.?/|\\[a-z]|(?i:port)\b|[0-9]+\.[0-9.]+/)"
+    r"|[^:]*:[a-z0-9._:/\\-]*/@$"  # a path up to a scoped package
+    r"|(?:[^:]*\.[^:]*|localhost):[a-z0-9._:/\\-]*@$"  # a host and a path
+    r"|(?:git|hg)@|.*\.git@$"  # a repository and a revision
+    rf"|(?i:[^:]*:(?:(?:{_STAND_IN})(?:{_GAP}|/){{0,2}}){{1,4}}[0-9]?@$)"
+)
+SLASH_LOGIN = Shape(
+    "url-password",
+    r""":(?://|\\/\\/)[^\x00- /:@"'<>?#\[]*(?:@[A-Za-z0-9.-]+)?:"""
+    rf"((?:{_NO_PORT}{_IN_URL}*)?/{_IN_URL}*(?:@{_IN_URL_SEGMENT}*)?)@(?:sha256:)?",
+    rf":(?://|\\/\\/)(?:{_NOT_A_LOGIN})|.*@sha256:$",
+)
+"""A password with a raw `/`, as base64 has. Version 1 finds those without one."""
+
+_REPLACED_IN_2 = ("gitlab-token", "slack-token", "slack-webhook", "google-key", "vault-token", "age-key")
+_VERSION_2 = (
+    *(shape for shape in _VERSION_1 if shape.name not in _REPLACED_IN_2),
+    Shape(
+        "gitlab-token",
+        rf"(?:gl(?:pat|dt|rtr?|cbt|ptt|oas|ft|imt|agent|soat|wt|ffct)-|GR1348941){_URL64}{{20,}}"
+        r"(?:(?:\.[0-9a-z]{2})?\.[0-9a-z]{9})?",
+        r"gl[a-z]+-[a-z]{1,14}(?:[-_][a-z]{1,14})+$",
+    ),
+    Shape("slack-token", r"(?:xox[abceoprs]|xapp|xwfp)-[0-9]+-[A-Za-z0-9-]{10,}"),
+    Shape(
+        "slack-webhook",
+        rf"hooks\.slack\.com/(?:services|triggers|workflows)/(?:[A-Z0-9]+/)+({_ALNUM}{{20,}})",
+        ".*/X+$",
+    ),
+    Shape(
+        "google-key",
+        rf"{_START}(AIza{_URL64}{{35}}|GOCSPX-{_URL64}{{28}}"
+        rf"|(?:ya29\.(?:[a-z]\.)?|AQ\.){_URL64}{{40,}}(?:\.{_URL64}{{8,}})*)",
+        rf".{{0,40}}?AQ\.{_WORDY_TOKEN}",
+    ),
+    # A refresh token. Its prefix turns up in base64, so it counts only with a character that base64 lacks.
+    Shape("google-key", rf"{_START}(1//0{_ALNUM}*[_-]{_URL64}{{40,}})"),
+    Shape("vault-token", rf"hv[sbr]\.{_URL64}{{24,}}", rf"hv.\.{_WORDY_TOKEN}"),
+    # OpenBao, and Vault before 1.10.
+    Shape("vault-token", rf"(?:[Tt]oken|TOKEN){_ASSIGN}([sbr]\.{_URL64}{{24,}})", rf".*\.{_WORDY_TOKEN}"),
+    Shape("age-key", "AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{58}"),
+    Shape("aws-bedrock-key", rf"(?:ABSKQmVkcm9j|bedrock-api-key-YmVk){_BASE64}{{20,}}=*"),
+    Shape("azure-key", "[78]Q~[A-Za-z0-9_~.-]{31,}"),  # an Entra client secret, from its fourth character
+    Shape(
+        "service-token",
+        r"(?:(?:gsk|lin_api|ntn|sbp|sntryu|rubygems|glsa|api_org|hf_oauth)_|xai-|pplx-|dp\.(?:pt|st|sa|ct)\."
+        rf"|cmVmdGtu){_ALNUM}{{32}}{_URL64}*",
+        ".*[xX0]{32}",
+    ),
+    Shape(
+        "service-token",
+        r"(?:tskey-(?:api|auth|client|scim|webhook)-|sb_secret_|atlasv1\.|HRKU-|PMAK-|ATATT3"
+        r"|(?:ops|glc|sntrys)_eyJ)[A-Za-z0-9+/=_-]{24,}",
+        rf"(?:tskey-[a-z]+-|sb_secret_|atlasv1\.|[A-Z]{{4}}-){_WORDY_TOKEN}",
+    ),
+    SLASH_LOGIN,
+)
+
+RULES_VERSION = "2"
+SHAPES = {"1": _VERSION_1, "2": _VERSION_2}
 KNOWN_VERSIONS = frozenset(SHAPES)
