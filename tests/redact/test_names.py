@@ -10,13 +10,17 @@ SECRET_NAMES = """API_KEY dbPassword GITHUB_TOKEN PGPASSWORD MYSQL_PWD DB_PASS a
 SECRET_KEY_BASE AWS_SECRET_ACCESS_KEY EVIDENCE_SIGNING_KEY npm_config__authToken DOCKER_AUTH_CONFIG
 Authorization GH_PAT
 SLACK_WEBHOOK_URL GPG_PRIVATE_KEY ACTIONS_ID_TOKEN_REQUEST_TOKEN API_KEY_2 token
-CHROMATIC_PROJECT_TOKEN CI_JOB_TOKEN K8S_TOKEN BUILD_TOKEN"""
+CHROMATIC_PROJECT_TOKEN CI_JOB_TOKEN K8S_TOKEN BUILD_TOKEN
+API_TOKENS SERVICE_API_KEYS ADMIN_PASSWORDS TOKEN_STAGING NPMTOKEN OPENAIAPIKEY SERVICE_JWT
+SLACK_WEBHOOK_URL_PROD DB_PASSWORD_USER_PROD WIREGUARD_PSK"""
 OTHER_NAMES = """TOKENIZERS_PARALLELISM SSH_AUTH_SOCK PWD OLDPWD max_tokens PASSWORD_FILE token_url
 GPG_KEY key
 PUBLIC_KEY cache_key pass_env min_pass_rate GIT_AUTHOR_NAME GIT_ASKPASS XAUTHORITY token_type KEYBOARD PATH
 password_min_length secretName use_auth eos_token ACTIONS_ID_TOKEN_REQUEST_URL BUILDKITE_STEP_KEY
 GIT_CONFIG_KEY_0 SONAR_PROJECT_KEY"""
-UNCLEAR_NAMES = "S3_KEY DB_PASS_PROD GH_PAT_RELEASE NO_REPLY_PASSWORD VAULT_SECRET_ID PAGERDUTY_ROUTING_KEY"
+UNCLEAR_NAMES = """S3_KEY DB_PASS_PROD GH_PAT_RELEASE NO_REPLY_PASSWORD VAULT_SECRET_ID PAGERDUTY_ROUTING_KEY
+GITHUB_TOKENS STRIPE_KEYS JWT_STAGING DBPASS OPENAIKEY TOKENPROD TOKEN_FOR_SERVER"""
+PUBLIC_NAMES = "OLDPWD GIT_ASKPASS TOKENIZER_REVISION GPG_KEYS AUTHORIZED_KEYS RESTORE_KEYS PUBKEY JWT_KID"
 
 
 @pytest.mark.parametrize("name", [*SECRET_NAMES.split(), *OTHER_NAMES.split()])
@@ -28,6 +32,18 @@ def test_secret_names(name):
 def test_under_an_unclear_name_the_value_decides(name):
     assert holds_secret(name, noise(28, "0123456789abcdef"))
     assert not holds_secret(name, "orders.created.v1")
+
+
+@pytest.mark.parametrize("name", PUBLIC_NAMES.split())
+def test_random_text_under_a_public_name_is_no_secret(name):
+    assert not holds_secret(name, noise(28))
+
+
+def test_a_password_with_a_slash_is_known_and_masked():
+    password = f"{noise(8)}/{noise(9)}"
+    environ = {"DATABASE_URL": login("app", password), "REGISTRY": "http://localhost:4873/@scope/name"}
+    assert [secret.value for secret in known_secrets(environ, [], [])] == [password]
+    assert mask_config(environ) == environ | {"DATABASE_URL": login("app", "***")}
 
 
 FIELDS = [

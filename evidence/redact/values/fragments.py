@@ -23,7 +23,9 @@ _TELLING_WORDS = 12
 
 _PUBLIC = re.compile(
     rb"^(?:sk-(?:ant-\w{3,5}\d\d-|proj-|or-v1-)?|gh[pousr]_|github_pat_\d\d|gl[a-z]{2,5}-|xox.-|[spr]k_(?:live|test)_"
-    rb"|A[KS]IA|AIza(?:Sy)?|hf_|npm_|pypi-AgE[\w-]{12}|Bearer |Basic )|eyJ[\w-]+\.(?=eyJ)"
+    rb"|A[KS]IA|AIza(?:Sy)?|hf_|npm_|pypi-AgE[\w-]{12}|Bearer |Basic "
+    rb"|AQ\.(?:Ab8RN6)?|ya29\.(?:c\.)?|hv[sbr]\.(?:CAES)?|AGE-SECRET-KEY-(?:PQ-)?1|tskey-[a-z]+-|sb_secret_)"
+    rb"|eyJ[\w-]+\.(?=eyJ)"
     # Every key of a kind begins alike, and public keys share some of it.
     rb"|MI[GI][\w+/]{1,3}(?:IBADANBgkqhkiG9w0BAQEFAASC|IBAAKCA.EA|AgEAMBMGByqGSM49AgEGCCqGSM49AwEH)"
     rb"|MC4CAQAwBQYDK2VwBCIEI|b3BlbnNzaC1rZXktdjEA[\w+/]{50}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TypeVar, cast
 
+from evidence.redact.patterns.builtin import SLASH_LOGIN
 from evidence.redact.values.entropy import looks_random
 
 T = TypeVar("T")
@@ -12,10 +13,20 @@ MASK = "***"
 
 _WORD = re.compile(r"[Ss]3(?![A-Za-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
-    r"\w*(?:password|passwd|passphrase|secret|token|credential)|passwords|secrets|credentials|creds"
-    r"|(?:api|access|secret|private|signing|auth|master|license|app)key|pass|sshpass|pwd|pw|pat|jwt"
-    r"|auth|authorization|bearer|cookie|webhook|key"
+    r"\w*(?:password|passwd|passphrase|passcode|secret|token|credential)s?|creds"
+    r"|\w*(?:api|access|secret|private|priv|signing|auth|master|license|app)keys?|pass|sshpass|pwd|pw|pats?"
+    r"|jwts?|psk|auth|authorization|bearer|cookie|webhook|keys?"
 )
+# A secret word that is joined to another, as in DBPASS or TOKENPROD, may be there by chance.
+_JOINED_WORD = re.compile(
+    r"(?!tokeni[sz]|secretar|passwordless|(?:old|ask|by|com|pub|public|cache|sort|host|gpg|hot|mon)[kp])"
+    r"(?:\w+(?:key|pass|pwd|jwt|pat)|\w*(?:password|passwd|secret|token|apikey)\w+)"
+)
+_DEPLOYMENTS = frozenset(
+    ["prod", "production", "staging", "stage", "dev", "qa", "uat", "ci", "live", "old", "new"]
+)
+# Keys and tokens in the plural are often counts or a dictionary's, unless one of these comes first.
+_SECRET_KINDS = frozenset(["api", "access", "auth", "bearer", "secret", "private", "signing", "encryption"])
 # After the secret word, these say that the value is about the secret.
 _ABOUT = frozenset(
     """file files path paths dir directory folder home url uri endpoint host hostname port server address addr
@@ -28,7 +39,7 @@ _ABOUT = frozenset(
 # Before a secret word, these make it public.
 _PUBLIC_KEYS = """public pub publishable gpg pgp cache sort primary foreign partition idempotency hash index
     lookup row object host hot short group project site page step plan job build result matrix config
-    restore"""
+    restore authorized trusted"""
 _PUBLIC_TOKENS = "public publishable eos bos pad unk sep cls mask page next cancellation"
 _PUBLIC_KIND = {"key": _PUBLIC_KEYS.split(), "token": _PUBLIC_TOKENS.split()}
 _UNCLEAR_KEYS = frozenset(["routing", "s3"])
@@ -43,6 +54,7 @@ _FIELD_VALUE = re.compile(
 )
 _PASSWORD_FIELD = re.compile(r"(?i).*(?:password|passwd|passphrase|pwd|secret)")
 _LOGIN = re.compile(r"(?<=://)([^\s/:@?#]*(?:@[^\s/:@?#]+(?=:[^\s/]+@))?)(?::([^\s/]+))?@")
+_LOGIN_WITH_SLASH = re.compile(SLASH_LOGIN.pattern)
 _PARAMETER = re.compile(r"(?<=[?&;])([\w.-]{1,64})=([^&;#\s\"']+)")
 _PUBLIC_USERS = frozenset(["git", "hg", "svn", "root", "postgres", "anonymous"])
 
@@ -52,21 +64,28 @@ def _announces(name: str) -> bool | None:
     words = [word.lower() for word in _WORD.findall(name)]
     places = [place for place, word in enumerate(words) if _SECRET_WORD.fullmatch(word)]
     if not places:
-        return False
+        return None if any(map(_JOINED_WORD.fullmatch, words)) and words[-1] not in _ABOUT else False
     place = places[-1]
-    word, kind, after = words[place], words[place - 1] if place else "", words[place + 1 :]
+    word, kind = words[place], words[place - 1] if place else ""
+    after = words[place + 1 :]
+    is_plural = word in ("keys", "tokens")
+    word = word[:-1] if is_plural else word
     if word == "webhook":
-        return after in ([], ["url"])
+        return set(after) <= {"url", *_DEPLOYMENTS}
     if kind in _PUBLIC_KIND.get(word, ()) or (word in ("key", "pwd") and not kind):
         return False
     if word in ("auth", "cookie") and after in (["config"], ["header"], ["value"], ["string"]):
         return True
     if after and after[-1] in _ABOUT:
-        return None if (word, after) == ("secret", ["id"]) else False
-    if word in ("auth", "jwt", "cookie") and after:
+        return None if (word, after) == ("secret", ["id"]) or after[0] == "for" else False
+    if word in ("auth", "jwt", "cookie") and set(after) - _DEPLOYMENTS:
         return False
-    is_abbreviated = word in ("pass", "pw", "pat") and after
-    is_unclear = words[0] in _SWITCHES or is_abbreviated or (word == "key" and kind in _UNCLEAR_KEYS)
+    is_unclear = (
+        words[0] in _SWITCHES
+        or (word in ("pass", "pw", "pat", "auth", "jwt", "cookie") and after)
+        or (word == "key" and kind in _UNCLEAR_KEYS)
+        or (is_plural and kind not in _SECRET_KINDS)
+    )
     return None if is_unclear else True
 
 
@@ -103,6 +122,11 @@ def url_credentials(text: str) -> list[tuple[int, int]]:
             spans.append(login.span(1))
         if password and password != "x-oauth-basic":
             spans.append(login.span(2))
+    spans += [
+        login.span(1)
+        for login in _LOGIN_WITH_SLASH.finditer(text)
+        if not re.match(SLASH_LOGIN.harmless, login[0])
+    ]
     return spans + [
         parameter.span(2)
         for parameter in _PARAMETER.finditer(text)
