@@ -1,6 +1,6 @@
 import pytest
-from tests.runner import isolation_support
 
+from tests.recorder import isolation_support
 from tests.recorder.running import made_up_secret
 from tests.support import TAP_PROJECT, overwrite, reseal
 
