@@ -5,12 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import get_args
 
 from evidence.bundle.check_secrets import Rescan, free_text, require_few_patterns
+from evidence.bundle.environment import parse_components, parse_packages
 from evidence.bundle.logs import log_names
 from evidence.bundle.parse import S, parse_json, parse_stored, parse_table, parse_tests
 from evidence.bundle.seal import SealedFiles
 from evidence.model import layout
 from evidence.model.bundles import Declarations, EffectiveConfig, Run
 from evidence.model.config import Redaction
+from evidence.model.environment import Component, Environment, Package
 from evidence.model.limits import CHUNK
 from evidence.model.manifest import FIXED_FORM_KEYS, Manifest, RunManifest
 from evidence.model.rows import MetricRow, ProductRow, StepRow
@@ -43,6 +45,21 @@ class RunChecker:
             texts += (getattr(row, column) for row in rows for column in _FREE_COLUMNS.get(name, ()))
             return rows
         return None
+
+    def environment(self) -> Environment | None:
+        """Parse the tables of packages and components, which bundles of older releases lack."""
+        packages: tuple[Package, ...] | None = ()
+        components: tuple[Component, ...] | None = ()
+        if layout.DEPENDENCIES in self.sealed.sealed_names:
+            packages, texts = None, self._free_text[layout.DEPENDENCIES]
+            with self.sealed.reporting(layout.DEPENDENCIES):
+                packages = parse_packages(self.sealed.read(layout.DEPENDENCIES), texts.extend)
+        if layout.ENVIRONMENT in self.sealed.sealed_names:
+            components, texts = None, self._free_text[layout.ENVIRONMENT]
+            with self.sealed.reporting(layout.ENVIRONMENT):
+                components = parse_components(self.sealed.read(layout.ENVIRONMENT), texts.extend)
+                texts += (text for each in components for text in (each.name, each.value))
+        return None if packages is None or components is None else Environment(packages, components)
 
     def config(self) -> tuple[EffectiveConfig, Declarations] | None:
         texts = self._free_text[layout.EFFECTIVE_CONFIG]
@@ -109,6 +126,8 @@ def inspect_run(
     steps = contents.table(layout.RESULTS, StepRow)
     metrics = contents.table(layout.METRICS, MetricRow, optional=True)
     products = contents.table(layout.PRODUCTS, ProductRow, optional=True)
+    if environment := contents.environment():
+        contents.deny(consistency.manifest_against_environment(manifest, environment))
     config, declared = contents.config() or (None, None)
     if config:
         contents.deny(consistency.manifest_against_config(manifest, config, digests[layout.EFFECTIVE_CONFIG]))
@@ -125,7 +144,8 @@ def inspect_run(
         contents.deny(consistency.steps_against_tests(steps, tests))
     if config is None or declared is None:
         return None
-    run = Run(manifest, steps, config, metrics or [], products or [], digests.get(layout.LOCK, ""))
+    lock = digests.get(layout.LOCK, "")
+    run = Run(manifest, steps, config, metrics or [], products or [], lock, environment or Environment())
     contents.deny(consistency.steps_against_config(steps, config))
     contents.deny(run_against_scenarios(run, declared.scenarios))
     return run

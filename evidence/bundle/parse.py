@@ -77,7 +77,9 @@ def parse_manifest(pairs: Mapping[str, str]) -> RunManifest | BatchManifest:
     return parse_stored(RunManifest, {"kind": "", **pairs})
 
 
-def _table(stream: BinaryIO, columns: Collection[str], most: int, unknown: Unknown) -> Iterator[list[str]]:
+def read_columns(
+    stream: BinaryIO, columns: Collection[str], most: int, unknown: Unknown
+) -> Iterator[list[str]]:
     """These columns of each row. A later release may add others."""
     rows = _rows(stream)
     header = next(rows, [])
@@ -100,7 +102,7 @@ def parse_table(kind: type[S], data: bytes, unknown: Unknown = None) -> list[S]:
     columns = list(kind.model_fields)
     parsed: list[S] = []
     mistakes: list[Finding] = []
-    for line, row in enumerate(_table(io.BytesIO(data), columns, LIMITS.files, unknown), 2):
+    for line, row in enumerate(read_columns(io.BytesIO(data), columns, LIMITS.files, unknown), 2):
         try:
             parsed.append(parse_stored(kind, dict(zip(columns, row, strict=True))))
         except Refusal as refusal:
@@ -113,7 +115,7 @@ def parse_table(kind: type[S], data: bytes, unknown: Unknown = None) -> list[S]:
 
 
 def parse_tests(stream: BinaryIO, unknown: Unknown = None) -> Iterator[CaseRow]:
-    for case in map(CaseRow._make, _table(stream, CaseRow._fields, LIMITS.tests, unknown)):
+    for case in map(CaseRow._make, read_columns(stream, CaseRow._fields, LIMITS.tests, unknown)):
         if case.status not in ("passed", "failed", "skipped"):
             raise Refusal.of("malformed", "a test's status is not passed, failed or skipped")
         yield case

@@ -8,7 +8,18 @@ from pydantic import Field, Strict
 
 from evidence.model.fields import Table
 
-_FILES = ("seal", "form", "steps", "reasons", "secrets", "batches", "packs", "signatures", "projects")
+_FILES = (
+    "seal",
+    "form",
+    "environment",
+    "steps",
+    "reasons",
+    "secrets",
+    "batches",
+    "packs",
+    "signatures",
+    "projects",
+)
 
 
 class Edit(Table):

@@ -1,11 +1,12 @@
 """A bundle's contents, parsed. Tests are left out: they are streamed when needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from evidence.model.config import Redaction
+from evidence.model.environment import Environment
 from evidence.model.manifest import BatchManifest, Digest, MaybeSeed, Name, RunManifest, Stored
 from evidence.model.rows import EXIT_CODE, MetricRow, ProductRow, Role, SlotRow, StepRow
 
@@ -77,6 +78,7 @@ class Run:
     metrics: list[MetricRow]
     products: list[ProductRow]
     lock_sha256: str
+    environment: Environment = field(default_factory=Environment)
 
     @property
     def runs(self) -> list["Run"]:
@@ -89,6 +91,11 @@ class Batch:
     slots: list[SlotRow]
     runs: list[Run]
     lock_sha256: str
+
+    @property
+    def environment(self) -> Environment:
+        """The one that all its runs had. It is unknown if they differed."""
+        return self.runs[0].environment if self.manifest.environment_sha256 else Environment()
 
 
 Record = Run | Batch

@@ -92,6 +92,7 @@ class Manifest(Stored):
     secret_redactions: Number
     plan_sha256: MaybeDigest
     ci_job_url: str = ""
+    environment_sha256: MaybeDigest = ""
 
     @property
     def reasons(self) -> list[str]:

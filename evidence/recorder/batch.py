@@ -48,6 +48,8 @@ def seal_batch(folder: Path, children: Sequence[Run], **own_facts: object) -> Bu
     common = {key: getattr(children[0].manifest, key) for key in Manifest.model_fields}
     own = {"kind": "batch", "run_id": layout.new_run_id(), "tool_version": VERSION}
     unshared = dict.fromkeys(["requested_seed", "actual_seed", "config_sha256", "isolated_workdir"], "")
+    if len({child.manifest.environment_sha256 for child in children}) > 1:
+        unshared["environment_sha256"] = ""
     runtimes = join_truncated(dict.fromkeys(child.manifest.runtime for child in children))
     facts = BatchManifest.model_validate(common | own | unshared | {"runtime": runtimes} | own_facts)
     rows = [

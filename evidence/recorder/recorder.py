@@ -21,11 +21,13 @@ from evidence.model.version import VERSION
 from evidence.project import Project
 from evidence.recorder.context import RunContext
 from evidence.recorder.environment import ci_job_url
+from evidence.recorder.fingerprint import Fingerprinter
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.isolation.isolation import Isolation
 from evidence.recorder.output.capture import Capture, Sink
 from evidence.recorder.output.effective_config import write_effective_config
+from evidence.recorder.output.environment import write_environment
 from evidence.recorder.output.redaction import redactor_for
 from evidence.recorder.output.tables import write_tables
 from evidence.recorder.plan import Plan
@@ -159,6 +161,8 @@ class Recorder:
                     stack.enter_context(staging(artifacts.ensure_folder(artifacts.products)))
                 )
             capture = Capture(writer, redactor, sink)
+            fingerprinter = Fingerprinter(self.project)
+            environment = fingerprinter.of(plan, self.commit)
             with closing(SupervisorPool(self.interrupt)) as supervisors:
                 snapshot, isolation = self.isolate(start, workdir)
                 inputs = InputWatch(snapshot, self.inputs)
@@ -184,6 +188,7 @@ class Recorder:
                 slot=slot,
                 plan_sha256=plan_sha256,
                 config_sha256=write_effective_config(capture, plan, execution),
+                environment_sha256=write_environment(capture, environment),
                 **self._observations(run_context, start, isolation_facts, execution),
             )
             if product_writer and product_writer.names:

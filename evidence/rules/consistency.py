@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from evidence.model.bundles import EffectiveConfig, Run
+from evidence.model.environment import Environment
 from evidence.model.findings import join_truncated
-from evidence.model.layout import EFFECTIVE_CONFIG, MANIFEST, RESULTS, RUNS, TESTS
+from evidence.model.layout import DEPENDENCIES, EFFECTIVE_CONFIG, ENVIRONMENT, MANIFEST, RESULTS, RUNS, TESTS
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, RunManifest, Stored
 from evidence.model.rows import SlotRow, StepRow
 from evidence.rules.batches import batch_verdicts, differing_keys, plan_sha256, slots_of
@@ -100,6 +101,12 @@ def manifest_against_config(facts: RunManifest, config: EffectiveConfig, sha256:
                 yield MANIFEST, f"step `{step.name}` was given {name}={given}, not `{value}`"
 
 
+def manifest_against_environment(facts: RunManifest, environment: Environment) -> Contradictions:
+    expected = {"environment_sha256": environment.sha256}
+    for message in _disagreements(facts, expected, f"{DEPENDENCIES} and {ENVIRONMENT} give"):
+        yield MANIFEST, message
+
+
 def plan_against_slots(facts: BatchManifest, slots: Sequence[SlotRow]) -> Contradictions:
     digest = plan_sha256(facts.commit_sha, facts.scenario_sha256, facts.seed_list, facts.runs, facts.shards)
     for message in _disagreements(facts, {"plan_sha256": digest, **_OF_RUNS_ONLY}, "its plan gives"):
@@ -129,3 +136,7 @@ def batch_against_runs(facts: BatchManifest, children: Sequence[Run]) -> Contrad
         yield MANIFEST, "none of its runs has its build_version"
     if not any(facts.runtime.startswith(child.manifest.runtime) for child in children):
         yield MANIFEST, "none of its runs has its runtime"
+    if facts.environment_sha256 and any(
+        child.manifest.environment_sha256 != facts.environment_sha256 for child in children
+    ):
+        yield MANIFEST, "not all of its runs have its environment_sha256"

@@ -1,7 +1,7 @@
 """effective-config.redacted.json: what was configured, what was started, and in what environment."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -33,10 +33,14 @@ def _outline(table: dict[str, Any]) -> dict[str, Any]:
     return outline | ({"steps": [_outline(step) for step in table["steps"]]} if "steps" in table else {})
 
 
+def masked_variables(plan: Plan, env: Mapping[str, str]) -> dict[str, str]:
+    """Sort the variables, and mask those whose names announce a secret or a person."""
+    hidden = _IDENTITY_VARIABLES | plan.all_secret_names
+    return mask_config({name: "***" if name in hidden else env[name] for name in sorted(env)})
+
+
 def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[str, Any]:
     env = next((launch.env for launch in facts.launches.values()), {})
-    hidden = _IDENTITY_VARIABLES | plan.all_secret_names
-    environment = mask_config({name: "***" if name in hidden else env[name] for name in sorted(env)})
     return {
         "name": facts.name,
         "role": facts.role,
@@ -47,7 +51,7 @@ def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[st
             for name, known in facts.executables.items()
             if known
         },
-        "environment": map_strings(environment, redact),
+        "environment": map_strings(masked_variables(plan, env), redact),
     }
 
 

@@ -1,0 +1,1 @@
+"""Reads installed packages from their files. Nothing here starts a program or writes."""

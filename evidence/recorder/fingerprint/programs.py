@@ -1,0 +1,145 @@
+"""Finds the programs that a scenario may start. It errs towards too many: that only costs a reuse."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from evidence.dependencies.files import read_small
+
+_WORD = re.compile(r"[\w./+@~$-]+")
+_FOLDER_CHANGE = re.compile(r"(?:\bcd|\s-C|--prefix|--dir|--cwd)[ =]+['\"]?([\w./-]+)")
+_COMMENT = re.compile(r"(?m)^\s*#(?!!).*")
+_SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|da|z|k)?sh\b")
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".mk", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".jar")
+_LONGEST_SCRIPT = 256 * 1024
+
+# The files from which a task runner takes its commands.
+_TASK_FILES = {
+    "make": ("GNUmakefile", "makefile", "Makefile"),
+    "just": ("justfile", "Justfile"),
+    "task": ("Taskfile.yml",),
+    "tox": ("tox.ini",),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
+}
+# What a program starts without any command naming it.
+_STARTS = {"cargo": ("rustc",), **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew"), ("java",))}
+# Tests start interpreters and compilers too, so the inputs' file names also count.
+_TOOLCHAINS = {
+    (".py",): ("python", "python3"),
+    ("package.json", ".mjs", ".cjs"): ("node",),
+    ("Cargo.toml", ".rs"): ("cargo",),
+    ("go.mod",): ("go",),
+    (".java", ".kt", ".scala"): ("java",),
+    (".c",): ("cc",),
+    (".cc", ".cpp"): ("c++",),
+    (".rb",): ("ruby",),
+    (".pl", ".pm"): ("perl",),
+    (".php",): ("php",),
+    (".csproj",): ("dotnet",),
+}
+_TAKES_FILES = re.compile(
+    r"python[0-9.]*|pytest|pip3?|node|npm|cargo|go|make|git|@?echo|printf|rm|cp|mv|mkdir|cd|cat|grep|test"
+)
+_START_NOTHING = {"true", "false", "echo", "cat", "cmp", "diff", "grep", "sleep", "test"}
+
+
+def toolchains_of(paths: Iterable[str]) -> list[str]:
+    """Name the interpreters and compilers that these files are written for."""
+    listing = "\n".join(paths) + "\n"
+    return [
+        name
+        for ends, names in _TOOLCHAINS.items()
+        if any(f"{end}\n" in listing for end in ends)
+        for name in names
+    ]
+
+
+def may_start_others(command: str | list[str]) -> bool:
+    return isinstance(command, str) or command[0] not in _START_NOTHING
+
+
+class ProgramFinder:
+    """Takes each word of a command for a program, and reads on in the scripts that it names.
+
+    Relative paths are looked up in the checkout's `root`, and count only if a snapshot would have them.
+    """
+
+    def __init__(self, root: str, env: Mapping[str, str], in_snapshot: Callable[[str], bool]) -> None:
+        self._root, self._env, self._in_snapshot = root, env, in_snapshot
+        self._path = env.get("PATH", os.defpath).split(os.pathsep)
+        self._files: dict[tuple[str, str], list[str]] = {}
+        self._named_in: dict[str, list[str]] = {}
+
+    def find(self, texts: Iterable[str]) -> list[str]:
+        """Return the paths of the programs and scripts, nearest to the command first."""
+        text = "\n".join(texts)
+        folders = [self._root, *(os.path.join(self._root, name) for name in _FOLDER_CHANGE.findall(text))]
+        words = list(dict.fromkeys(_words(text)))
+        seen, found = set(words), {}
+        for word in words:
+            more = [*_TASK_FILES.get(word, ()), *_STARTS.get(os.path.basename(word), ())]
+            for path in (path for folder in folders for path in self._files_named(word, folder)):
+                found[path] = None
+                more += self._words_in(path)
+            words += [each for each in dict.fromkeys(more) if each not in seen]
+            seen.update(more)
+        return list(found)
+
+    def _files_named(self, word: str, folder: str) -> list[str]:
+        if (word, folder) not in self._files:
+            places = {
+                name: os.path.normpath(os.path.join(folder, name)) for name in self._look_up(word, folder)
+            }
+            self._files[word, folder] = [
+                path for name, path in places.items() if os.path.isabs(name) or self._in_snapshot(path)
+            ]
+        return self._files[word, folder]
+
+    def _look_up(self, word: str, folder: str) -> Iterator[str]:
+        word = re.sub(r"^~(?=/)", "$HOME", word)
+        word = re.sub(r"\$(\w+)", lambda name: self._env.get(name[1], name[0]), word)
+        for entry in () if "/" in word else self._path:
+            if _is_program(os.path.join(folder, entry, word)):
+                yield os.path.join(entry, word)
+                if os.path.isabs(entry):
+                    break
+        path = os.path.join(folder, word)
+        is_script = word.endswith(_SCRIPT_SUFFIXES) or any(word in names for names in _TASK_FILES.values())
+        if _is_program(path) or (is_script and os.path.isfile(path)):
+            yield word
+
+    def _words_in(self, path: str) -> list[str]:
+        if path not in self._named_in:
+            self._named_in[path] = _words(_COMMENT.sub("", self._commands_in(path)))
+        return self._named_in[path]
+
+    def _commands_in(self, path: str) -> str:
+        """Return a script's commands or, for one in another language, its `#!` line."""
+        if "/shims/" in path or os.path.getsize(path) > _LONGEST_SCRIPT:
+            return ""
+        text, name = os.fsdecode(read_small(path)), os.path.basename(path)
+        if name == "package.json":
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                return "\n".join(json.loads(text)["scripts"].values())
+            return ""
+        is_task_file = any(name in names for names in _TASK_FILES.values())
+        is_shell = name.endswith((".sh", ".bash", ".mk")) or _SHELL_SCRIPT.match(text)
+        if is_task_file or (is_shell and not path.startswith(("/usr/bin/", "/bin/"))):
+            return text
+        return text.partition("\n")[0] if text.startswith("#!") else ""
+
+
+def _words(text: str) -> list[str]:
+    """Return the words of shell text, less those that are plainly no program, as in `rm -r coverage`."""
+    found = []
+    for command in re.split(r"[;&|(`\n]", re.sub(r"\$\{(\w+)\}", r"$\1", text)):
+        first, *rest = _WORD.findall(command) or [""]
+        takes_files = _TAKES_FILES.fullmatch(os.path.basename(first))
+        found += [first, *(word for word in rest if not takes_files or "/" in word or "." in word)]
+    return list(filter(None, found))
+
+
+def _is_program(path: str) -> bool:
+    return "\0" not in path and os.access(path, os.X_OK) and os.path.isfile(path)

@@ -1,0 +1,90 @@
+"""Asks interpreters and compilers for their versions, as two builds of one version differ in their bytes."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from evidence.dependencies.python import site_folders, venv_settings
+
+_SECONDS = 30
+_PYTHON = re.compile(r"(?:python|pypy)[0-9.]*t?")
+_VERSION = re.compile(r"[0-9]+(?:\.[0-9]+)+[\w+-]*")
+_VERSION_OPTIONS = {
+    **dict.fromkeys(("node", "deno", "bun", "ruby", "perl", "php", "dotnet", "rustc", "cargo"), "--version"),
+    **dict.fromkeys(("cc", "c++", "gcc", "g++", "clang", "clang++"), "--version"),
+    "java": "-version",
+    "go": "version",
+}
+# Under -S no `.pth` file runs, and so no package's code. Every Python can parse this.
+_ASK_PYTHON = """\
+import sys
+del sys.path[0]
+import site
+kind = getattr(getattr(sys, "implementation", None), "name", "cpython")
+build = getattr(sys, "abiflags", "") + ("" if kind == "cpython" else "-" + kind)
+lines = [sys.version.split()[0] + build, sys.executable, site.getusersitepackages()]
+print("\\n".join(lines + site.getsitepackages([getattr(sys, "base_prefix", sys.prefix)])))
+"""
+
+
+class Runtime(NamedTuple):
+    name: str
+    version: str
+    site_folders: Sequence[str] = ()
+
+
+def is_python(path: str) -> bool:
+    return _PYTHON.fullmatch(os.path.basename(path)) is not None
+
+
+def asks_version(argv: Sequence[str]) -> bool:
+    """Whether a command only asks a known runtime what `ask_runtime` does."""
+    option = "--version" if is_python(argv[0]) else _VERSION_OPTIONS.get(os.path.basename(argv[0]))
+    return list(argv[1:]) == [option]
+
+
+def output_of(
+    argv: Sequence[str], env: Mapping[str, str], cwd: str, *, with_stderr: bool = True
+) -> str | None:
+    """Return what a program prints, or None if it fails. Raises TimeoutExpired if it does not end."""
+    errors = subprocess.STDOUT if with_stderr else subprocess.DEVNULL
+    try:
+        done = subprocess.run(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=env,
+            cwd=cwd,
+            timeout=_SECONDS,
+        )
+    except (OSError, ValueError):
+        return None
+    return None if done.returncode else os.fsdecode(done.stdout)
+
+
+def ask_runtime(path: str, env: Mapping[str, str], cwd: str) -> Runtime | None:
+    """Return None for a program that is no known runtime, or that gives no version."""
+    name = os.path.basename(path)
+    if is_python(path):
+        return _ask_python(path, env, cwd)
+    # A version manager's shim is the same file for every version.
+    option = _VERSION_OPTIONS.get(name, "--version" if "/shims/" in path else None)
+    version = _VERSION.search(output_of([path, option], env, cwd) or "") if option else None
+    return Runtime(name, version[0]) if version else None
+
+
+def _ask_python(path: str, env: Mapping[str, str], cwd: str) -> Runtime | None:
+    lines = (output_of([path, "-E", "-S", "-c", _ASK_PYTHON], env, cwd, with_stderr=False) or "").splitlines()
+    if len(lines) < 3:
+        return None
+    version, executable, *folders = lines
+    if env.get("PYTHONNOUSERSITE"):
+        del folders[0]
+    prefix = os.path.dirname(os.path.dirname(executable))
+    if settings := venv_settings(prefix):
+        sees_system = settings.get("include-system-site-packages", "true").lower() == "true"
+        folders = site_folders(prefix) + (folders if sees_system else [])
+    return Runtime("python", version, folders)

@@ -1,0 +1,240 @@
+"""Gathers the packages, programs, copied files and variables of a plan into one Environment."""
+
+import hashlib
+import os
+import platform
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+
+from evidence.dependencies.files import file_digest, read_small
+from evidence.dependencies.inventory import Found, Inventory
+from evidence.dependencies.npm import package_around
+from evidence.dependencies.python import site_folders
+from evidence.dependencies.venv import venv_folder
+from evidence.model.environment import COPY, MACHINE, VENV, Component, Environment, Package
+from evidence.model.placeholders import fill, names_in
+from evidence.model.scenario import Scenario, Step, words
+from evidence.project import Project
+from evidence.recorder.context import configured_environment
+from evidence.recorder.fingerprint.programs import ProgramFinder, may_start_others, toolchains_of
+from evidence.recorder.fingerprint.runtimes import Runtime, ask_runtime, asks_version, is_python, output_of
+from evidence.recorder.fingerprint.variables import variables_of
+from evidence.recorder.output.redaction import redactor_for
+from evidence.recorder.plan import Plan
+from evidence.recorder.process.launch import SHELL
+from evidence.recorder.venvs import venv_path
+from evidence.snapshot.copies import resolve_copies
+
+_VERSION_FILES = (".python-version", ".tool-versions", ".node-version", "mise.toml", "rust-toolchain.toml")
+# Outside the project, these would download what they are asked about.
+_INSTALLERS = {"npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "uv", "uvx", "pipx", "poetry", "hatch", "pdm"}
+# pip and uv word the script of an entry point differently, and both write the environment's path into it.
+_ENTRY_POINT = re.compile(
+    rb"(?s)#!.{0,600}\nfrom (\S+) import (\S+)\s+if __name__.{0,300}sys\.exit\([\w.]+\(\)\)\s*"
+)
+
+_IN_CHECKOUT = {"workdir": "."}
+
+Variables = tuple[tuple[str, str], ...]
+
+
+@dataclass
+class _Rows:
+    packages: list[Package] = field(default_factory=list)
+    components: list[Component] = field(default_factory=list)
+    venv_sites: list[str] = field(default_factory=list)
+
+    def add(self, found: Found) -> None:
+        self.packages += found.packages
+        self.components += found.files
+
+
+class Fingerprinter:
+    """Establishes environments. It reads each folder and asks each runtime once, for any number of plans.
+
+    Make a new one after steps have run, as they may have installed something.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self._project, self._repository = project, project.repository
+        self._root, self._top = str(self._repository.root), str(self._repository.top)
+        self._inventory = cache(self._new_inventory)
+        self._finder = cache(self._new_finder)
+        self._runtime = cache(self._ask_runtime)
+        self._probe = cache(self._run_probe)
+        self._content = cache(_program_digest)
+        self._copies = cache(partial(resolve_copies, self._repository))
+
+    def of(self, plan: Plan, commit: str | None) -> Environment:
+        """Return the environment in which `plan` would run `commit` now.
+
+        Its `sha256` is "" where a runtime did not answer in time. Raises UsageError, as a run would, for
+        `inputs` or `copy` that match nothing.
+        """
+        inventory, rows = self._inventory(commit), _Rows()
+        rows.components.append(
+            Component.of("runtime", "platform", f"{platform.system()} {platform.machine()}")
+        )
+        for path in self._copied(plan):
+            source = os.path.normpath(os.path.join(self._root, path))
+            rows.add(found := inventory.tree(source, COPY))
+            rows.components.append(Component.of("copy", path, content=found.sha256))
+        inputs = self._project.inputs_of(plan.parsed, plan.reference, commit).entries if commit else {}
+        redactor = cache(lambda: redactor_for(plan, self._repository.top, None))
+
+        def redact(text: str) -> str:
+            return redactor().text(text)[0]
+
+        try:
+            for name, scenario in plan.parts.items():
+                rows.components += variables_of(plan, scenario, redact)
+                self._add_scenario(plan, name, toolchains_of(inputs), commit, rows, redact)
+        except subprocess.TimeoutExpired:
+            return Environment.of(rows.packages, ())
+        return Environment.of(rows.packages, rows.components)
+
+    def runtimes_named(
+        self, plan: Plan, name: str, steps: Iterable[Step], commit: str | None
+    ) -> list[Runtime]:
+        """List the runtimes that these steps' commands lead to, nearest first."""
+        found: list[Runtime | None] = []
+        for step in steps:
+            env = self._variables(plan, name, step.env)
+            texts = [" ".join(words(command)) for command in _commands(step)]
+            found += (self._runtime(path, env, commit) for path in self._programs(plan, texts, env, commit))
+        return [runtime for runtime in found if runtime]
+
+    def _new_inventory(self, commit: str | None) -> Inventory:
+        return Inventory(self._top, self._repository.entries(commit) if commit else {})
+
+    def _venv(self, scenario: Scenario) -> Path | None:
+        return venv_folder(self._repository.root, venv_path(scenario.venv, self._repository.root))
+
+    def _copied(self, plan: Plan) -> list[str]:
+        return self._copies(tuple(pattern for part in plan.parts.values() for pattern in part.copied))
+
+    def _new_finder(self, env: Variables, commit: str | None, copied: tuple[str, ...]) -> ProgramFinder:
+        is_committed = self._inventory(commit).is_committed
+        return ProgramFinder(
+            self._root, dict(env), lambda path: is_committed(path) or f"{path}/".startswith(copied)
+        )
+
+    def _programs(self, plan: Plan, texts: list[str], env: Variables, commit: str | None) -> list[str]:
+        """Return the programs that these commands may start, less those that the commit or `copy` holds."""
+        copied = tuple(os.path.normpath(f"{self._root}/{path}") + "/" for path in self._copied(plan))
+        found = self._finder(env, commit, copied).find(fill(text, _IN_CHECKOUT) for text in texts)
+        is_committed, real = self._inventory(commit).is_committed, os.path.realpath
+        return [
+            _beside_shim(path)
+            for path in found
+            if not (is_committed(path) or is_committed(real(path)) or f"{real(path)}/".startswith(copied))
+        ]
+
+    def _variables(self, plan: Plan, name: str, step_env: Mapping[str, str]) -> Variables:
+        """Return a step's variables, with the checkout standing in for the snapshot."""
+        scenario = plan.parts[name]
+        env = configured_environment(plan, scenario, step_env, _IN_CHECKOUT)
+        if venv := self._venv(scenario):
+            env["PATH"] = os.pathsep.join([f"{venv}/bin", env.get("PATH", os.defpath)])
+        return tuple(item for item in env.items() if item[0] not in plan.all_secret_names)
+
+    def _add_scenario(
+        self,
+        plan: Plan,
+        name: str,
+        toolchains: list[str],
+        commit: str | None,
+        rows: _Rows,
+        redact: Callable[[str], str],
+    ) -> None:
+        scenario, inventory = plan.parts[name], self._inventory(commit)
+        if venv := self._venv(scenario):
+            rows.venv_sites += site_folders(str(venv))
+            for folder in rows.venv_sites:
+                rows.add(inventory.site(folder, VENV))
+        for step in scenario.all_steps():
+            env, commands = self._variables(plan, name, step.env), _commands(step)
+            texts = [" ".join(words(command)) for command in (*commands, scenario.runtime)]
+            texts += [SHELL[0] for command in commands if isinstance(command, str)]
+            texts += toolchains if any(map(may_start_others, commands)) else []
+            for path in self._programs(plan, texts, env, commit):
+                self._add_program(path, env, commit, rows)
+            for variable, read in (("PYTHONPATH", inventory.site), ("NODE_PATH", inventory.tree)):
+                for entry in filter(os.path.isabs, dict(env).get(variable, "").split(os.pathsep)):
+                    if not f"{os.path.realpath(entry)}/".startswith(f"{self._top}/"):
+                        rows.add(found := read(entry, MACHINE))
+                        rows.components.append(Component.of("file", variable, content=found.sha256))
+        if probe := _probe_outside_snapshot(scenario):
+            printed = " ".join((self._probe(probe, self._variables(plan, name, {})) or "").split())
+            rows.components.append(
+                Component.of("runtime", "`runtime`", redact(printed)[:200], redact(printed))
+            )
+
+    def _add_program(self, path: str, env: Variables, commit: str | None, rows: _Rows) -> None:
+        inventory, name, real = self._inventory(commit), os.path.basename(path), os.path.realpath(path)
+        if runtime := self._runtime(path, env, commit):
+            rows.components.append(Component.of("runtime", runtime.name, runtime.version))
+            for folder in runtime.site_folders:
+                rows.add(inventory.site(folder, VENV if folder in rows.venv_sites else MACHINE))
+            if "/shims/" in path or not _is_script(real):
+                return
+        if package := package_around(real):
+            rows.add(inventory.tree(package, MACHINE))
+        rows.components.append(Component.of("program", name, content=self._content(real)))
+
+    def _ask_runtime(self, path: str, env: Variables, commit: str | None) -> Runtime | None:
+        # Version managers go by files in the working folder, and a snapshot has only the committed ones.
+        files = [f"{self._root}/{name}" for name in _VERSION_FILES]
+        differs = any(
+            os.path.exists(file) and not self._inventory(commit).is_committed(file) for file in files
+        )
+        return ask_runtime(path, dict(env), os.sep if differs else self._root)
+
+    def _run_probe(self, argv: tuple[str, ...], env: Variables) -> str | None:
+        with tempfile.TemporaryDirectory(prefix="evidence-probe-") as folder:
+            return output_of(argv, dict(env), folder)
+
+
+def _commands(step: Step) -> list[str | list[str]]:
+    return list(step.compare.runners.values()) if step.compare else [step.command] if step.command else []
+
+
+def _probe_outside_snapshot(scenario: Scenario) -> tuple[str, ...] | None:
+    """Return the `runtime` command, if it can be run in an empty folder."""
+    command = scenario.runtime
+    if not command or getattr(scenario, "sandbox", None) or names_in(*words(command)):
+        return None
+    if not _INSTALLERS.isdisjoint(re.findall(r"\w+", " ".join(words(command)))):
+        return None
+    if isinstance(command, str):
+        return (*SHELL, command)
+    return None if asks_version(command) else tuple(command)
+
+
+def _beside_shim(path: str) -> str:
+    """Return pyenv's `python3` for its other shims, each of which starts a script of that Python."""
+    if "/shims/" in path and not is_python(path) and b"PYENV_ROOT" in read_small(path):
+        return os.path.join(os.path.dirname(path), "python3")
+    return path
+
+
+def _is_script(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return file.read(2) == b"#!"
+    except OSError:
+        return False
+
+
+def _program_digest(path: str) -> str:
+    """Digest a program, without the interpreter's folder that an installer writes into a script."""
+    if not _is_script(path) or not (script := read_small(path)):
+        return file_digest(path)
+    if entry_point := _ENTRY_POINT.fullmatch(script):
+        return os.fsdecode(b":".join(entry_point.groups()))
+    return hashlib.sha256(re.sub(rb"\A#!\s*\S*/", b"", script)).hexdigest()
