@@ -1,4 +1,4 @@
-"""The one place that starts git."""
+"""Starts git on the local repository, shielded from the caller's GIT_ variables and from the network."""
 
 import os
 import subprocess
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evidence.model.errors import ToolError
 
@@ -20,6 +20,7 @@ _USER_SETTINGS = (
 )
 
 _ALWAYS = {
+    "LC_ALL": "C",  # Some of git's messages are recognised by their English words.
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_NO_LAZY_FETCH": "1",
@@ -59,52 +60,50 @@ class Git:
     user_settings: bool = True
 
     def output(self, *arguments: str, feed: bytes | None = None) -> bytes:
+        """Return what a command prints. Raises ToolError (`git_failed`) if it fails."""
         return self.attempt(*arguments, feed=feed).checked()
 
     def line(self, *arguments: str) -> str:
         return os.fsdecode(self.output(*arguments)).removesuffix("\n")
 
     def attempt(self, *arguments: str, feed: bytes | None = None) -> Reply:
+        """Run a command, and return how it ended, even if it failed."""
         with self.start(*arguments, fed=feed is not None) as process:
             return finish(arguments[0], process, feed)
 
     @contextmanager
     def start(self, *arguments: str, fed: bool = False) -> Iterator["subprocess.Popen[bytes]"]:
         """Let git work while the caller does something else. Leaving the block ends it."""
+        # Before git 2.42, core.useReplaceRefs outranks GIT_NO_REPLACE_OBJECTS.
+        settings = ("core.useReplaceRefs=false", "core.fsmonitor=false", *self.settings)
+        options = [part for setting in settings for part in ("-c", setting)]
         try:
-            from git import Git as GitPython
-            from git import GitCommandNotFound
-        except ImportError as error:
-            raise _cannot_start(str(error).splitlines()[0]) from error
-        launcher: Any = GitPython(os.sep)
-        variables = _ALWAYS | ({} if self.user_settings else _NO_USER_SETTINGS) | dict(self.variables)
-        try:
-            handle = launcher.execute(
-                [*self._program(), *arguments],
-                as_process=True,
-                istream=subprocess.PIPE if fed else None,
-                env=variables,
+            process = subprocess.Popen(
+                ["git", "-C", str(self.folder), *options, *arguments],
+                stdin=subprocess.PIPE if fed else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=os.sep,  # The current folder may have been deleted.
+                env=self._environment(),
                 start_new_session=True,  # Ctrl-C must spare it: an interrupted run is still sealed
             )
-        except (GitCommandNotFound, OSError) as error:
-            raise _cannot_start(str(error.__cause__ or error)) from error
-        with handle.proc as process:
+        except OSError as error:
+            hint = "Install git 2.39 or later, on PATH."
+            raise ToolError.of("git_failed", f"git could not be started: {error}", hint=hint) from error
+        with process:
             try:
                 yield process
             finally:
                 process.kill()
 
-    def _program(self) -> list[str]:
+    def _environment(self) -> dict[str, str]:
         kept = _INSTALLATION + (_USER_SETTINGS if self.user_settings else ())
-        ours = {*_ALWAYS, *self.variables, *(() if self.user_settings else _NO_USER_SETTINGS)}
-        inherited = [name for name in os.environ if name.startswith("GIT_") and not name.startswith(kept)]
-        # GitPython can add variables but not remove them.
-        unset = [part for name in inherited if name not in ours for part in ("-u", name)]
-        # Before git 2.42, core.useReplaceRefs outranks GIT_NO_REPLACE_OBJECTS.
-        settings = ("core.useReplaceRefs=false", "core.fsmonitor=false", *self.settings)
-        options = [part for setting in settings for part in ("-c", setting)]
-        # With -C, since GitPython expands `$NAME` in a folder and swaps one it cannot enter for ours.
-        return [*(["/usr/bin/env", *unset] if unset else []), "git", "-C", str(self.folder), *options]
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("GIT_") or name.startswith(kept)
+        }
+        return inherited | _ALWAYS | ({} if self.user_settings else _NO_USER_SETTINGS) | dict(self.variables)
 
 
 def finish(command: str, process: "subprocess.Popen[bytes]", feed: bytes | None = None) -> Reply:
@@ -119,9 +118,3 @@ def split_records(output: bytes) -> list[str]:
 
 def join_records(records: list[str]) -> bytes:
     return os.fsencode("\0".join([*records, ""]))
-
-
-def _cannot_start(reason: str) -> ToolError:
-    return ToolError.of(
-        "git_failed", f"git could not be started: {reason}", hint="Install git 2.39 or later, on PATH."
-    )

@@ -77,7 +77,8 @@ class ProgramFinder:
         text = "\n".join(texts)
         folders = [self._root, *(os.path.join(self._root, name) for name in _FOLDER_CHANGE.findall(text))]
         words = list(dict.fromkeys(_words(text)))
-        seen, found = set(words), {}
+        seen = set(words)
+        found: dict[str, None] = {}
         for word in words:
             more = [*_TASK_FILES.get(word, ()), *_STARTS.get(os.path.basename(word), ())]
             for path in (path for folder in folders for path in self._files_named(word, folder)):
