@@ -95,7 +95,17 @@ def release(session: nox.Session) -> None:
 def ecosystems(session: nox.Session) -> None:
     """`init` and `run` on real projects and toolchains, installed from package registries."""
     session.install("-e", ".[test]", "uv")
-    session.run("pytest", "-q", "-n", "auto", "-m", "ecosystem", *session.posargs)
+    # These go last on PATH, each in an environment of its own. Compilers, Node and Ruby are the system's.
+    tools = session.cache_dir.resolve() / "ecosystems"
+    places = {"UV_TOOL_DIR": str(tools / "environments"), "UV_TOOL_BIN_DIR": str(tools / "bin")}
+    for tool in ("poetry", "hatch", "pdm", "pipenv", "meson", "ninja"):
+        if not shutil.which(tool):
+            session.run("uv", "tool", "install", "--quiet", tool, env=places)
+    managers = [name for name in ("pnpm@9", "yarn@1") if not shutil.which(name.partition("@")[0])]
+    if managers and shutil.which("npm"):
+        session.run("npm", "install", "--silent", "--global", f"--prefix={tools}", *managers, external=True)
+    env = {"PATH": os.pathsep.join([session.bin, os.environ["PATH"], str(tools / "bin")])}
+    session.run("pytest", "-q", "-rs", "-n", "auto", "-m", "ecosystem", *session.posargs, env=env)
 
 
 @nox.session

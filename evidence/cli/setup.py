@@ -14,7 +14,8 @@ from evidence.render.terminal.screen import Screen, bold, dim
 def init_command(as_json: options.Json = False) -> None:
     """Write an evidence.toml for this project.
 
-    It knows pytest, uv, Jest, Vitest, node --test, Cargo, Go, Maven and Gradle, and never overwrites.
+    It knows how Python, JavaScript, Rust, Go, Java, C, Perl and Ruby projects run their tests, finds each
+    project of a monorepo, and never overwrites. Commit the file, then run `evidence check`.
 
     \b
     Example:
