@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import get_args
 
 from evidence.bundle.check_secrets import Rescan, free_text, require_few_patterns
 from evidence.bundle.environment import parse_components, parse_packages
@@ -13,14 +12,14 @@ from evidence.model import layout
 from evidence.model.bundles import Declarations, EffectiveConfig, Run
 from evidence.model.config import Redaction
 from evidence.model.environment import Component, Environment, Package
+from evidence.model.formats import RESULT_READERS
 from evidence.model.limits import CHUNK
 from evidence.model.manifest import FIXED_FORM_KEYS, Manifest, RunManifest
-from evidence.model.rows import MetricRow, ProductRow, StepRow
-from evidence.model.scenario import ResultFormat
+from evidence.model.rows import EXIT_CODE, MetricRow, ProductRow, StepRow
 from evidence.rules import consistency
 from evidence.rules.declarations import run_against_scenarios
 
-_READERS = {*get_args(ResultFormat), "compare"}
+_READERS = {*RESULT_READERS, EXIT_CODE, "compare"}
 _FREE_COLUMNS = {layout.RESULTS: ["detail"], layout.METRICS: ["name", "unit"], layout.PRODUCTS: ["name"]}
 _TEXTS_AT_A_TIME = 1000
 

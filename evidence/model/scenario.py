@@ -1,6 +1,6 @@
 """The `[scenarios.*]` tables of evidence.toml."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -19,11 +19,9 @@ from evidence.model.fields import (
     Variable,
     lower_case,
 )
+from evidence.model.formats import MetricsFormat, ResultFormat
 from evidence.model.patterns import compile_pattern, group_numbers
 from evidence.model.placeholders import PLACEHOLDER, names_in
-
-ResultFormat = Literal["exit-code", "junit", "tap", "go-json", "jest-json", "cargo", "summary"]
-MetricsFormat = Literal["json", "hyperfine", "pytest-benchmark", "go-bench"]
 
 
 def named_groups(pattern: str) -> set[str]:
@@ -51,9 +49,9 @@ class ResultSpec(Table):
     def _fits_format(self) -> Self:
         if self.format == "summary":
             groups = named_groups(self.pattern) if self.pattern else set()
-            if "passed" not in groups or not groups & {"total", "failed"}:
+            if len(groups & {"passed", "failed", "total"}) < 2:
                 raise ValueError(
-                    "`summary` needs a `pattern` with the groups `passed`, and `total` or `failed`"
+                    "`summary` needs a `pattern` with two of the groups `passed`, `failed` and `total`"
                 )
         elif self.pattern or self.sum:
             raise ValueError('`pattern` and `sum` go with format = "summary"')

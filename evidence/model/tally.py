@@ -6,13 +6,17 @@ from typing import Literal, NamedTuple
 from evidence.model.limits import LIMITS
 
 Status = Literal["passed", "failed", "skipped"]
+WORST_LAST: tuple[Status, ...] = ("passed", "skipped", "failed")
+
+FLAKY = "flaky"
+"""The verdict of a test that passed only when its runner tried it again."""
 
 MAX_NAME = 1000
 MAX_MESSAGE = 4000
 
 
 class Case(NamedTuple):
-    """One test. `message` is a failure's output or a skip's reason; `verdict` is for comparisons."""
+    """One test. `message` is a failure's output or a skip's reason; `verdict` is a comparison's, or FLAKY."""
 
     name: str
     status: Status
@@ -53,6 +57,15 @@ class Tally:
         self.passed += case.status == "passed"
         self.failed += case.status == "failed"
         self.skipped += case.status == "skipped"
+
+    def take_back(self, first: int) -> list[Case]:
+        """Remove the cases from this index on, with their counts, and return them."""
+        taken = self.cases[first:]
+        del self.cases[first:]
+        self.passed -= sum(case.status == "passed" for case in taken)
+        self.failed -= sum(case.status == "failed" for case in taken)
+        self.skipped -= sum(case.status == "skipped" for case in taken)
+        return taken
 
 
 def _shorten(message: str) -> str:

@@ -1,7 +1,9 @@
 """Turning what a report says of one test into a Case."""
 
+from collections.abc import Mapping
+
 from evidence.model.patterns import plain
-from evidence.model.tally import MAX_MESSAGE, MAX_NAME, Case, Status, Tally
+from evidence.model.tally import FLAKY, MAX_MESSAGE, MAX_NAME, Case, Status, Tally
 
 SEPARATOR = "::"
 
@@ -25,7 +27,7 @@ class Excerpt:
 
 
 def printable(text: str) -> str:
-    """Without colour codes, or the lone surrogates that JSON can spell and UTF-8 cannot."""
+    """The text without colour codes, or the lone surrogates that JSON can spell and UTF-8 cannot."""
     return plain(text.encode(errors="replace")).decode(errors="replace").strip()
 
 
@@ -44,13 +46,25 @@ def seconds(duration: object, per_second: int = 1) -> str:
 
 
 def kept_message(message: str, earlier: int) -> str:
-    """Once thousands of tests have had their say, the rest get a line each, which bounds memory."""
+    """The message to store. After thousands of `earlier` ones it is cut short, to bound memory."""
     return printable(message)[: _BRIEF if earlier >= _FULL_MESSAGES else None] if message else ""
 
 
-def count(tally: Tally, name: str, status: Status, duration: str = "", message: str = "") -> None:
-    message = "" if status == "passed" else kept_message(message, tally.failed + tally.skipped)
-    tally.add(Case(name, status, duration, message=message))
+def count(
+    tally: Tally, name: str, status: Status, duration: str = "", message: str = "", *, retried: bool = False
+) -> None:
+    """Add one test. If it was retried and passed, it is marked as flaky."""
+    if status == "passed":
+        tally.add(Case(name, status, duration, FLAKY if retried else ""))
+    else:
+        tally.add(Case(name, status, duration, "", kept_message(message, tally.failed + tally.skipped)))
+
+
+def check_totals(tally: Tally, header: Mapping[str, object], listed: Mapping[str, int]) -> None:
+    """Note a problem for each total in a report's header that differs from what the report lists."""
+    for key, number in listed.items():
+        if header.get(key) != number:
+            note_problem(tally, f"`{key}` is {header.get(key, 'missing')}, but the report lists {number}")
 
 
 def note_failure(tally: Tally, what: str, output: str = "") -> None:

@@ -12,7 +12,7 @@ from evidence.model.tally import Metric
 from evidence.readers.cases import qualified
 from evidence.readers.streams import BadReportError, lines
 
-_ANY_BENCHMARK = r"^(?:Benchmark|pkg: |FAIL| *--- FAIL)|\t +\S+ \S+/"
+_ANY_BENCHMARK = r"^(?:Benchmark|pkg: |FAIL| *--- FAIL)|\t +[0-9.]+ \S"
 _NAME = re.compile(r"Benchmark(?![a-z])\S*")
 _FAILURE = re.compile(r"FAIL(?:\t|$)| *--- FAIL: ")
 _PROCESSORS = re.compile(r"-[0-9]+$")
@@ -47,15 +47,15 @@ def _measurements(stream: BinaryIO) -> Iterator[tuple[str, str, str, float]]:
             package = words[-1]
         elif _NAME.match(line):
             name = words.pop(0)
-        # What a benchmark prints comes between its name and its figures.
-        if name and (figures := _figures(words)):
+        # What a benchmark prints comes between its name and its figures, which Go parts with tabs.
+        if name and ("\t" in line or "/" in "".join(words[2::2])) and (figures := _figures(words)):
             yield from ((package, name, unit, value) for unit, value in figures)
             name = ""
 
 
 def _figures(words: list[str]) -> list[tuple[str, float]]:
     """The pairs in `1000  52.1 ns/op  16 B/op`, or none if these are other words."""
-    if len(words) % 2 == 0 or not words[0].isdecimal() or not any("/" in unit for unit in words[2::2]):
+    if len(words) % 2 == 0 or not words[0].isdecimal():
         return []
     try:
         return list(zip(words[2::2], map(float, words[1::2]), strict=True))

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from evidence.model.limits import LIMITS
 from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
-from evidence.model.tally import MAX_MESSAGE, MAX_NAME, Status, Tally
+from evidence.model.tally import MAX_MESSAGE, MAX_NAME, WORST_LAST, Case, Status, Tally
 from evidence.readers.cases import (
     Excerpt,
     count,
@@ -52,6 +52,26 @@ class _Package:
 
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    first = len(tally.cases)
+    try:
+        _read_events(stream, tally)
+    finally:
+        _count_once(tally, first)
+
+
+def _count_once(tally: Tally, first: int) -> None:
+    """With -count a test runs several times. Go keeps names unique, so its worst outcome stands for all."""
+    if len({case.name for case in tally.cases[first:]}) == len(tally.cases) - first:
+        return
+    worst: dict[str, Case] = {}
+    for case in tally.take_back(first):
+        if WORST_LAST.index(case.status) > WORST_LAST.index(worst.setdefault(case.name, case).status):
+            worst[case.name] = case
+    for case in worst.values():
+        tally.add(case)
+
+
+def _read_events(stream: BinaryIO, tally: Tally) -> None:
     run = _Run(tally)
     event_start, not_built = re.compile(_EVENT), re.compile(_NOT_BUILT)
     for line in lines(stream, compile_pattern(f"{_EVENT}|^{_NOT_BUILT}").search):

@@ -5,8 +5,8 @@ from typing import Any, BinaryIO
 
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import Status, Tally
-from evidence.readers.cases import count, note_failure, note_problem, qualified, seconds
-from evidence.readers.json_stream import JsonStream
+from evidence.readers.cases import check_totals, count, note_failure, note_problem, qualified, seconds
+from evidence.readers.json_stream import JsonStream, array
 from evidence.readers.streams import BadReportError
 
 _START = r'\{\s*(?:"success"\s*:\s*\w+\s*,\s*)?"(?:num[A-Z][a-zA-Z]{1,20}Test(?:Suite)?s|testResults)"\s*:'
@@ -20,10 +20,11 @@ _STATUSES: dict[str, Status] = {
 }
 
 
-def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+def read(stream: BinaryIO, tally: Tally, spec: ResultSpec) -> None:
     json = JsonStream(stream)
     if not json.find(_START):
-        raise BadReportError("holds no Jest JSON report")
+        cure = "Vitest 5 prints none, so add --outputFile={out}/tests.json and set `result.path` to it"
+        raise BadReportError("holds no Jest JSON report" + ("" if spec.path else f"; {cure}"))
     _read_report(json, tally)
     while json.find(_START):
         _read_report(json, tally)
@@ -46,9 +47,7 @@ def _read_report(json: JsonStream, tally: Tally) -> None:
 def _check_header(header: dict[str, Any], found: Counter[Status], tally: Tally) -> None:
     if header.get("wasInterrupted"):
         note_problem(tally, "the run was interrupted")
-    for key, shown in (("numTotalTests", found.total()), ("numPassedTests", found["passed"])):
-        if header.get(key) != shown:
-            note_problem(tally, f"`{key}` is {header.get(key)}, but the report lists {shown}")
+    check_totals(tally, header, {"numTotalTests": found.total(), "numPassedTests": found["passed"]})
     if tally.failed or tally.failure:
         return
     for key in ("numFailedTests", "numFailedTestSuites", "numRuntimeErrorTestSuites"):
@@ -86,10 +85,13 @@ def _count_test(test: Any, tally: Tally) -> Status:
         note_problem(tally, "a test has no known status", str(test))
         return "skipped"
     name = qualified(*_texts(test.get("ancestorTitles")), str(test.get("title", test.get("fullName", ""))))
-    message = "\n".join(_texts(test.get("failureMessages"))) or test["status"]
-    count(tally, name, status, seconds(test.get("duration"), 1000), message)
+    message = "\n".join(_texts(test.get("failureMessages")))
+    # Jest counts the attempts. Vitest only keeps the messages of those that failed.
+    retried = bool(message or test.get("retryReasons")) or test.get("invocations") not in (None, 0, 1)
+    duration = seconds(test.get("duration"), 1000)
+    count(tally, name, status, duration, message or test["status"], retried=retried)
     return status
 
 
 def _texts(value: object) -> list[str]:
-    return [str(item) for item in value] if isinstance(value, list) else []
+    return [str(item) for item in array(value)]

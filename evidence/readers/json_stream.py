@@ -108,6 +108,14 @@ class JsonStream:
             self._take(":")
             yield key
 
+    def only(self, wanted: str) -> Iterator[None]:
+        """One step at this member of the next object, if it has it. The others are passed over."""
+        for key in self.members():
+            if key == wanted:
+                yield
+            else:
+                self.skip()
+
     def items(self) -> Iterator[None]:
         """One step for each item of the next array."""
         return self._container("[", "]")
@@ -162,16 +170,23 @@ def records(stream: BinaryIO, start: str, key: str, shape: Shape) -> Iterator[di
     """The objects in the array `key`, of each document that begins with the pattern `start`."""
     document = JsonStream(stream)
     while document.find(start):
-        for member in document.members():
-            if member != key:
-                document.skip()
-                continue
+        for _ in document.only(key):
             for _ in document.items():
                 yield document.select(shape)
 
 
+def table(value: object) -> dict[str, Any]:
+    """The value if it is an object, or else an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
+def array(value: object) -> list[Any]:
+    """The value if it is an array, or else an empty one."""
+    return value if isinstance(value, list) else []
+
+
 def number(value: object, what: str) -> float:
-    """JavaScript and Rust write NaN and infinity as null."""
+    """The value as a float, or BadReportError. JavaScript and Rust write NaN and infinity as null."""
     if value is None:
         return float("nan")
     if isinstance(value, bool) or not isinstance(value, int | float):

@@ -1,10 +1,11 @@
 """JUnit XML, in the dialects that runners write."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from evidence.model.scenario import ResultSpec
-from evidence.model.tally import MAX_NAME, Status, Tally
+from evidence.model.tally import FLAKY, MAX_NAME, Case, Status, Tally
 from evidence.readers.cases import Excerpt, count, note_failure, note_problem, qualified, seconds
 from evidence.readers.streams import BadReportError
 from evidence.readers.xml_stream import XmlStream
@@ -13,8 +14,15 @@ _START = r"<\?xml\s|<!DOCTYPE\s+testsuite|<(?:testsuites?|testrun)[\s/>]"
 _SUITES = {"testsuites", "testsuite", "testrun"}
 _FAILURES = {"failure", "error", "rerunFailure", "rerunError"}
 _FLAKES = {"flakyFailure", "flakyError"}
-_FAILED_STATES = {"fail", "failed", "failure", "error"}
-_SKIPPED_STATES = {"notrun", "disabled", "skipped", "suppressed"}
+# The values of a case's `status` and `result`, in lower case and without separators.
+_PASSED_STATES = {"", "run", "completed", "pass", "passed", "ok", "success", "successful", "flaky"}
+_FAILED_STATES = {"fail", "failed", "failure", "error", "errored", "timeout", "timedout", "crashed", "broken"}
+_SKIPPED_STATES = {
+    *("notrun", "notexecuted", "untested", "disabled", "ignored", "suppressed"),
+    *("skip", "skipped", "pending", "todo", "inconclusive", "incomplete"),
+}
+_KNOWN_STATES = _PASSED_STATES | _FAILED_STATES | _SKIPPED_STATES
+_SEPARATORS = str.maketrans("", "", " _-")
 
 
 @dataclass
@@ -22,7 +30,13 @@ class _Suite:
     name: str
     unexplained: int
     """Failures that the header claims, less those that a case shows and is excused."""
+    unshown_skips: int
+    """Skips that the header claims, less those that the cases show."""
+    tests: int
+    """As the header claims."""
+    first_case: int
     failed: bool = False
+    is_parent: bool = False
 
 
 @dataclass
@@ -32,6 +46,8 @@ class _Test:
     duration: str
     failed: bool
     skipped: bool
+    retried: bool
+    unknown_state: str
     todo: bool = False
     is_parent: bool = False
     message: Excerpt = field(default_factory=Excerpt)
@@ -62,14 +78,13 @@ class _Report:
         self._suites: list[_Suite] = []
         self._tests: list[_Test] = []
         self._message: Excerpt | None = None
+        self._is_pytest = False
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "testcase":
             self._start_test(attributes)
         elif tag in _SUITES:
-            self.recognised = True
-            name = attributes.get("name", "")[:MAX_NAME] if tag == "testsuite" else ""
-            self._suites.append(_Suite(name, _claimed_failures(attributes)))
+            self._start_suite(tag, attributes)
         elif self._tests:
             self._start_outcome(self._tests[-1], tag, attributes)
         elif tag in _FAILURES and self._suites:
@@ -85,25 +100,60 @@ class _Report:
         if tag == "testcase":
             self._end_test()
         elif tag in _SUITES:
-            suite = self._suites.pop()
-            if suite.unexplained > 0 and not suite.failed:
-                note_problem(self._tally, f"<{tag}> {suite.name} claims failures that no test case shows")
+            self._end_suite(tag)
 
     def keep_only_failures(self) -> None:
-        """A broken document vouches for nothing, but a failure in it still happened."""
+        """Drop a broken document's passes and skips. A failure in it still happened."""
         while self._tests:
             self._end_test()
-        tally = self._tally
-        found = tally.cases[self._first_case :]
-        tally.cases[self._first_case :] = [case for case in found if case.status == "failed"]
-        tally.passed -= sum(case.status == "passed" for case in found)
-        tally.skipped -= sum(case.status == "skipped" for case in found)
+        for case in self._tally.take_back(self._first_case):
+            if case.status == "failed":
+                self._tally.add(case)
+
+    def _start_suite(self, tag: str, attributes: dict[str, str]) -> None:
+        self.recognised = True
+        self._is_pytest |= attributes.get("name") in ("pytest", "pytest tests")
+        if self._suites:
+            self._suites[-1].is_parent = True
+        self._suites.append(
+            _Suite(
+                attributes.get("name", "")[:MAX_NAME] if tag == "testsuite" else "",
+                unexplained=_claim(attributes, "failures") + _claim(attributes, "errors"),
+                unshown_skips=max(_claim(attributes, key) for key in ("skipped", "skips", "disabled")),
+                tests=_claim(attributes, "tests"),
+                first_case=len(self._tally.cases),
+            )
+        )
+
+    def _end_suite(self, tag: str) -> None:
+        suite, tally = self._suites.pop(), self._tally
+        if suite.unexplained > 0 and not suite.failed:
+            note_problem(tally, f"<{tag}> {suite.name} claims failures that no test case shows")
+        if suite.unshown_skips > 0 and len(tally.cases) > suite.first_case:
+            note_problem(tally, f"<{tag}> {suite.name} claims skipped tests that no test case shows")
+        if suite.is_parent:
+            return
+        if self._lists_attempts(suite):
+            for case in _last_attempts(tally.take_back(suite.first_case)):
+                tally.add(case)
+
+    def _lists_attempts(self, suite: _Suite) -> bool:
+        """Whether the suite's namesakes are attempts at one test, and not different tests."""
+        names = Counter(case.name for case in self._tally.cases[suite.first_case :])
+        repeated = [name for name, times in names.items() if times > 1]
+        if not repeated or len(names) == suite.tests:
+            return bool(repeated)
+        # pytest's header counts subtests too, but its names are unique unless they were cut or masked.
+        are_whole = all(len(name) < MAX_NAME and "(REDACTED)" not in name for name in repeated)
+        return self._is_pytest and (are_whole or names.total() > suite.tests)
 
     def _start_test(self, attributes: dict[str, str]) -> None:
         self.recognised = True
         if self._tests:
             self._tests[-1].is_parent = True
-        states = {attributes.get("status", "").lower(), attributes.get("result", "").lower()}
+        states = {attributes.get(key, "").lower().translate(_SEPARATORS) for key in ("status", "result")}
+        if states & _SKIPPED_STATES:
+            self._show_skip()
         self._tests.append(
             _Test(
                 attributes.get("name", "").strip()[:MAX_NAME],
@@ -111,18 +161,29 @@ class _Report:
                 seconds(attributes.get("time")),
                 failed=bool(states & _FAILED_STATES),
                 skipped=bool(states & _SKIPPED_STATES),
+                retried="flaky" in states,
+                unknown_state=min(states - _KNOWN_STATES, default=""),
             )
         )
 
     def _start_outcome(self, test: _Test, tag: str, attributes: dict[str, str]) -> None:
         if tag in _FLAKES:
+            test.retried = True
             self._excuse()
+        elif tag == "rerun":
+            test.retried = True
         elif tag in _FAILURES or tag == "skipped":
+            if tag == "skipped":
+                self._show_skip()
             test.failed |= tag != "skipped"
             test.skipped |= tag == "skipped"
             test.todo |= tag == "skipped" and attributes.get("type") == "todo"
             self._message = test.message
             test.message.add(f"\n{attributes.get('message', '')}\n")
+
+    def _show_skip(self) -> None:
+        for suite in self._suites:
+            suite.unshown_skips -= 1
 
     def _excuse(self) -> None:
         for suite in self._suites:
@@ -138,8 +199,11 @@ class _Report:
                 suite.failed = True
         elif test.failed:
             self._excuse()
-        if test.name and not test.is_parent:
-            count(self._tally, self._full_name(test), status, test.duration, test.message.text)
+        if status == "passed" and test.unknown_state:
+            note_problem(self._tally, f"{self._full_name(test)} has an unknown status", test.unknown_state)
+        elif test.name and not test.is_parent:
+            name = self._full_name(test)
+            count(self._tally, name, status, test.duration, test.message.text, retried=test.retried)
         elif status == "failed":
             note_failure(
                 self._tally, f"{self._full_name(test) or 'a nameless test'} failed", test.message.text
@@ -158,6 +222,18 @@ class _Report:
         return qualified(*suites, classname, *(parent.name for parent in self._tests), test.name)
 
 
-def _claimed_failures(attributes: dict[str, str]) -> int:
-    claims = (attributes.get(name, "").strip() for name in ("failures", "errors"))
-    return sum(int(claim[:15]) for claim in claims if claim.isdecimal())
+def _claim(attributes: dict[str, str], key: str) -> int:
+    """A total from a suite's header, or 0."""
+    claim = attributes.get(key, "").strip()
+    return int(claim[:15]) if claim.isdecimal() else 0
+
+
+def _last_attempts(cases: list[Case]) -> list[Case]:
+    """One case for each name. pytest-rerunfailures writes a failed attempt as an empty case, like a pass."""
+    last: dict[str, Case] = {}
+    for case in cases:
+        if (earlier := last.get(case.name)) is None:
+            last[case.name] = case
+        elif earlier.status != "failed":
+            last[case.name] = case._replace(verdict=FLAKY) if case.status == "passed" else case
+    return list(last.values())

@@ -2,39 +2,42 @@
 
 from collections.abc import Iterable
 from importlib import import_module
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
+from evidence.model.formats import METRICS_READERS, MetricsFormat
 from evidence.model.limits import LIMITS
-from evidence.model.scenario import MetricsFormat
 from evidence.model.tally import MAX_NAME, Metric
 from evidence.readers.cases import printable
 from evidence.readers.streams import BadReportError
 
-# Each module has `read(stream)`, which yields metrics and may raise BadReportError.
-_MODULES = {
-    "json": "json_metrics",
-    "hyperfine": "hyperfine",
-    "pytest-benchmark": "pytest_benchmark",
-    "go-bench": "go_bench",
-}
+
+class Measurements(NamedTuple):
+    metrics: list[Metric]
+    problem: str | None = None
+    """Why the sources are no usable answer. There are then no metrics, as none could be relied on."""
 
 
-def read_metrics(format: MetricsFormat, sources: Iterable[tuple[str, BinaryIO]]) -> tuple[list[Metric], str]:
-    """The metrics, and a problem or "". With a problem there are no metrics: none could be relied on."""
-    read = import_module(f"evidence.readers.{_MODULES[format]}").read
+def read_metrics(format: MetricsFormat, sources: Iterable[tuple[str, BinaryIO]]) -> Measurements:
+    """Collect the metrics in these named streams. Bad input raises nothing, and gives a `problem`."""
+    reader = METRICS_READERS[format]
+    module = import_module(f"evidence.readers.{reader.module}")
     metrics: dict[str, Metric] = {}
+    counts: list[object] = []
     for source, stream in sources:
-        before = len(metrics)
+        before = len(metrics) + len(counts)
         try:
-            for metric in read(stream):
-                _add(metrics, metric)
+            for found in getattr(module, reader.function)(stream):
+                if reader.combine:
+                    counts.append(found)
+                else:
+                    _add(metrics, found)
         except BadReportError as damage:
-            return [], f"{source}: {damage}"
-        if len(metrics) == before:
-            return [], f"{source}: holds no metric in the `{format}` format"
-    return list(
-        metrics.values()
-    ), "" if metrics else "the metrics file is missing: no new file matches `path`"
+            return Measurements([], f"{source}: {damage}")
+        if len(metrics) + len(counts) == before:
+            return Measurements([], f"{source}: holds no metric in the `{format}` format")
+    if not metrics and not counts:
+        return Measurements([], "the metrics file is missing: no new file matches `path`")
+    return Measurements(list(getattr(module, reader.combine)(counts) if counts else metrics.values()))
 
 
 def _add(metrics: dict[str, Metric], metric: Metric) -> None:

@@ -1,27 +1,42 @@
 """Counting the tests in a step's reports, or in its log."""
 
+import re
 from collections.abc import Iterable
 from importlib import import_module
 from typing import BinaryIO
 
+from evidence.model.formats import RESULT_READERS
+from evidence.model.limits import CHUNK, KIB, LIMITS
+from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import Tally
 from evidence.readers.streams import BadReportError
 
-# Each module has `read(stream, tally, spec)`, which adds what it finds and may raise BadReportError.
-_MODULES = {
-    "junit": "junit",
-    "tap": "tap",
-    "go-json": "go_json",
-    "jest-json": "jest_json",
-    "cargo": "cargo",
-    "summary": "summary",
-}
+
+def has_too_many_tests(format: str, sources: Iterable[tuple[str, BinaryIO]]) -> bool:
+    """Whether the sources list more tests than a bundle holds. This is far quicker than parsing them."""
+    if not (marker := RESULT_READERS[format].test_marker):
+        return False
+    # RE2 is the quicker to find that there is no match, and `re` to count many.
+    has_marker, find_all = compile_pattern(marker).search, re.compile(marker.encode()).findall
+    found = 0
+    for _, stream in sources:
+        overlap = b"\n"
+        while chunk := stream.read(CHUNK):
+            if has_marker(window := overlap + chunk):
+                found += len(find_all(window)) - len(find_all(overlap))
+            if found > LIMITS.tests:
+                return True
+            overlap = window[-KIB:]
+    return False
 
 
 def read_results(spec: ResultSpec, sources: Iterable[tuple[str, BinaryIO]]) -> Tally:
-    """Add up the sources. Bad input sets `problem`, and never hides a failure in any source."""
-    read = import_module(f"evidence.readers.{_MODULES[spec.format]}").read
+    """Count the tests in these named streams, and add them up.
+
+    Bad input raises nothing: it sets the tally's `problem`, and never hides a failure in any source.
+    """
+    read = import_module(f"evidence.readers.{RESULT_READERS[spec.format].module}").read
     tally = Tally()
     problems = []
     name = None

@@ -11,7 +11,7 @@ from evidence.model.tally import Tally
 from evidence.readers.cases import note_problem
 from evidence.readers.streams import BadReportError, matches
 
-_GROUPS = ("passed", "failed", "skipped", "total")
+_GROUPS = ("passed", "failed", "skipped", "total", "errors")
 _COUNT = re.compile(rb"[0-9]{0,15}|[0-9]{1,3}(?:,[0-9]{3}){1,4}")
 
 
@@ -26,13 +26,18 @@ def read(stream: BinaryIO, tally: Tally, spec: ResultSpec) -> None:
             text = texts[unread[0]].decode(errors="replace")
             note_problem(tally, f"the group `{unread[0]}` matched something that is not a count", text)
         else:
-            _add(tally, {name: int(text.replace(b",", b"") or 0) for name, text in texts.items()})
+            counts = {name: int(text.replace(b",", b"") or 0) for name, text in texts.items()}
+            if "errors" in counts:
+                counts["failed"] = counts.get("failed", 0) + counts.pop("errors")
+            _add(tally, counts)
     if found is None:
         raise BadReportError(f"nothing matches the summary pattern `{spec.pattern}`")
 
 
 def _add(tally: Tally, counts: dict[str, int]) -> None:
     passed, failed, skipped = (counts.get(name, 0) for name in _GROUPS[:3])
+    if "passed" not in counts:
+        passed = max(counts["total"] - failed - skipped, 0)
     if "total" in counts:
         shortfall = counts["total"] - passed - skipped
         if shortfall < 0 or counts.get("failed", shortfall) != shortfall:

@@ -7,33 +7,14 @@ from typing import BinaryIO
 from evidence.model.limits import LIMITS
 from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
-from evidence.model.tally import Status, Tally
-from evidence.readers.cases import Excerpt, count, note_failure, note_problem, qualified, seconds
+from evidence.model.tally import Tally
+from evidence.readers.cases import count, note_failure, note_problem, qualified, seconds
+from evidence.readers.prove import PROVE_FILE, ProveParser, starts_prove
 from evidence.readers.streams import BadReportError, lines
+from evidence.readers.tap_points import LINE, Point, parse_point
 
 _INDENT = 4
-_ANY_TAP = r"^[ \t]*(?:ok|not ok|1\.\.|(?i:bail out!)|TAP version|[#{}]|---)"
-_LINE = re.compile(
-    r"(?P<point>(?P<negation>not )?ok(?:\s+(?P<number>[0-9]{1,15}))?(?:\s+(?P<rest>.*)|$))"
-    r"|(?P<plan>1\.\.(?P<planned>[0-9]{1,15})\s*(?:#|$))"
-    r"|(?P<bail>(?i:bail out!))|(?P<version>TAP version [0-9]+$)|(?P<open>\{$)|(?P<close>\}$)"
-)
-_DIRECTIVE = re.compile(r"(?:^|\s)#\s*(?:(?P<skip>skip(?:ped|ping)?)|todo)\b:?", re.IGNORECASE)
-_TIME = re.compile(r"(?:^|\s)# time=([0-9.]{1,20})(m?)s$")
-_ESCAPE = re.compile(r"\\([\\#])")
-
-
-@dataclass
-class _Point:
-    name: str
-    status: Status
-    duration: str
-    braced: bool
-    """It ends in `{`, so its subtests may follow."""
-    depth: int
-    child_failed: bool = False
-    is_group: bool = False
-    message: Excerpt = field(default_factory=Excerpt)
+_ANY_TAP = r"^[ \t]*(?:ok|not ok|1\.\.|(?i:bail out!)|TAP version|[#{}]|---)|" + PROVE_FILE
 
 
 @dataclass
@@ -42,7 +23,7 @@ class _Level:
 
     first_case: int
     failed_before: int
-    opener: _Point | None = None
+    opener: Point | None = None
     planned: int | None = None
     points: int = 0
     numbers: set[int] = field(default_factory=set)
@@ -50,10 +31,9 @@ class _Level:
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
     parser = _Parser(tally)
+    any_tap = compile_pattern(_ANY_TAP)
     try:
-        for line in lines(
-            stream, lambda block: parser.yaml_indent or compile_pattern(_ANY_TAP).search(block)
-        ):
+        for line in lines(stream, lambda block: parser.prove or parser.yaml_indent or any_tap.search(block)):
             parser.feed(line)
     finally:
         parser.end_document()
@@ -65,15 +45,29 @@ class _Parser:
     def __init__(self, tally: Tally) -> None:
         self.has_tap = False
         self.yaml_indent = 0
+        self.prove: ProveParser | None = None
+        """It takes the lines while they are those of `prove`."""
         self._tally = tally
         self._levels: list[_Level] = []
-        self._point: _Point | None = None
+        self._point: Point | None = None
         """The last point. It is counted once its diagnostics have been read."""
 
     def feed(self, line: str) -> None:
+        if not self.prove and ".." in line and self._is_between_documents() and starts_prove(line):
+            self.end_document()
+            self.has_tap, self.prove = True, ProveParser(self._tally)
+        if not self.prove:
+            self._read_line(line)
+        elif self.prove.feed(line):
+            self.prove = None
+
+    def _is_between_documents(self) -> bool:
+        return not self.yaml_indent and (not self._levels or self._is_complete())
+
+    def _read_line(self, line: str) -> None:
         text = line.strip()
         indent = len(line[: len(line) - len(line.lstrip())].expandtabs(_INDENT))
-        found = None if indent % _INDENT else _LINE.match(text)
+        found = None if indent % _INDENT else LINE.match(text)
         if self.yaml_indent and (indent >= self.yaml_indent or not found):
             self._read_yaml(line, text, indent)
         elif found:
@@ -87,6 +81,8 @@ class _Parser:
             self._point.message.add(text[1:].strip() + "\n")
 
     def end_document(self) -> None:
+        if self.prove:
+            note_problem(self._tally, "is cut off: prove's `Result:` line is missing")
         if self.yaml_indent:
             note_problem(self._tally, "is cut off inside a YAML block")
         self._count_point()
@@ -144,7 +140,7 @@ class _Parser:
             note_problem(self._tally, f"has two points numbered {number}")
         if len(level.numbers) < LIMITS.tests:
             level.numbers.add(number)
-        point = _parse_point(found["rest"] or "", number, not found["negation"], depth)
+        point = parse_point(found["rest"] or "", number, not found["negation"], depth)
         self._abandon_levels(depth + 2 if self._opener(depth) is None else depth + 1)
         if len(self._levels) > depth + 1:
             self._adopt_level(point)
@@ -164,7 +160,7 @@ class _Parser:
         """Several programs may print their documents one after another."""
         return bool(self._levels) and self._levels[0].planned == self._levels[0].points
 
-    def _opener(self, depth: int) -> _Point | None:
+    def _opener(self, depth: int) -> Point | None:
         return self._levels[depth + 1].opener if len(self._levels) > depth + 1 else None
 
     def _level(self, depth: int) -> _Level:
@@ -181,7 +177,7 @@ class _Parser:
             opener = None
         return self._levels[depth]
 
-    def _adopt_level(self, parent: _Point) -> None:
+    def _adopt_level(self, parent: Point) -> None:
         level = self._levels.pop()
         self._check_plan(level, f" in the subtest `{parent.name}`")
         parent.is_group = True
@@ -213,19 +209,3 @@ class _Parser:
             count(self._tally, qualified(point.name), point.status, point.duration, point.message.text)
         elif point.status == "failed" and not point.child_failed:
             note_failure(self._tally, f"{qualified(point.name)} failed", point.message.text)
-
-
-def _parse_point(text: str, number: int, ok: bool, depth: int) -> _Point:
-    braced = text == "{" or text.endswith(" {")
-    text = text[:-1].rstrip() if braced else text
-    duration = reason = ""
-    if time := _TIME.search(text):
-        text, duration = text[: time.start()], seconds(time[1], 1000 if time[2] else 1)
-    status: Status = "passed" if ok else "failed"
-    if directive := _DIRECTIVE.search(text):
-        text, reason = text[: directive.start()], text[directive.end() :].strip()
-        status = "skipped" if directive["skip"] or not ok else "passed"
-    name = _ESCAPE.sub(r"\1", f"{text} ".removeprefix("- ").strip())
-    point = _Point(name or f"#{number}", status, duration, braced, depth)
-    point.message.add(reason)
-    return point

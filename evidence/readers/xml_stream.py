@@ -1,5 +1,7 @@
 """XML documents in a file or among other output, as events. No entity is ever expanded."""
 
+import re
+from collections.abc import Callable, Iterator
 from typing import BinaryIO, Protocol
 from xml.parsers import expat
 
@@ -11,6 +13,8 @@ from evidence.readers.streams import BadReportError, chunks
 _CONTROLS = bytes(set(range(1, 32)) - set(b"\t\n\r"))
 _LONGEST_START = KIB
 _FIRST_FEED = KIB
+_UTF8_ALIAS = re.compile(rb"""<\?xml[^>]{1,100}encoding\s*=\s*["']utf_?8""", re.IGNORECASE)
+"""Python's names for UTF-8, which expat does not know."""
 
 
 class Handler(Protocol):
@@ -43,7 +47,7 @@ class XmlStream:
 
     def parse(self, handler: Handler) -> None:
         """Read the document that starts here. Broken XML of another kind is passed over."""
-        parser = _parser(handler)
+        parser = _parser(handler, "UTF-8" if _UTF8_ALIAS.match(self._buffer, self._position) else None)
         try:
             self._feed(parser)
         except _RootClosed as closed:
@@ -87,8 +91,39 @@ class XmlStream:
         return chunk is not None
 
 
-def _parser(handler: Handler) -> expat.XMLParserType:
-    parser = expat.ParserCreate()
+Visit = Callable[[list[str], dict[str, str]], None]
+
+
+def documents(stream: BinaryIO, root: str, visit: Visit) -> Iterator[None]:
+    """One step after each document with this root. `visit` gets each element's path and attributes."""
+    xml = XmlStream(stream)
+    while xml.find(rf"<\?xml\s|<!DOCTYPE\s+{root}|<{root}[\s/>]"):
+        xml.parse(visitor := _Visitor(root, visit))
+        if visitor.recognised:
+            yield
+
+
+class _Visitor:
+    def __init__(self, root: str, visit: Visit) -> None:
+        self.recognised = False
+        self._root, self._visit = root, visit
+        self._path: list[str] = []
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self._path.append(tag)
+        self.recognised = self._path[0] == self._root
+        if self.recognised:
+            self._visit(self._path, attributes)
+
+    def text(self, text: str) -> None:
+        pass
+
+    def end(self, tag: str) -> None:
+        self._path.pop()
+
+
+def _parser(handler: Handler, encoding: str | None) -> expat.XMLParserType:
+    parser = expat.ParserCreate(encoding)
     depth = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from evidence.model.bundles import EffectiveConfig, Run
 from evidence.model.environment import Environment
 from evidence.model.findings import join_truncated
+from evidence.model.formats import RESULT_READERS
 from evidence.model.layout import DEPENDENCIES, EFFECTIVE_CONFIG, ENVIRONMENT, MANIFEST, RESULTS, RUNS, TESTS
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, RunManifest, Stored
 from evidence.model.rows import SlotRow, StepRow
@@ -18,7 +19,10 @@ from evidence.rules.results import step_counts, step_result, tests_counted
 
 Contradictions = Iterator[tuple[str, str]]
 
-_READERS_THAT_NAME_TESTS = {"junit", "tap", "go-json", "jest-json", "compare"}
+_READERS_THAT_NAME_TESTS = {
+    "compare",
+    *(name for name, its in RESULT_READERS.items() if its.names_every_test),
+}
 _OWN_EXITS = frozenset(map(str, range(256)))
 _CLEAN_STOPS = frozenset({"0", "143", "-15"})
 # The other endings are ERROR and UNVERIFIED whatever the status, so nothing could hide behind them.

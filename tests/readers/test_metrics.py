@@ -11,7 +11,7 @@ from tests.readers.reading import sources
 
 def measured(format, *contents):
     metrics, problem = read_metrics(format, sources(*contents))
-    assert problem == ""
+    assert problem is None
     return metrics
 
 

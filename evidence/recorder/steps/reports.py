@@ -45,9 +45,10 @@ class StepFiles:
             for path in context.matches(patterns)
         }
         self.problems: list[str] = []
+        self._stored: list[tuple[str, str]] | None = None
 
     def _is_new(self, path: Path) -> bool:
-        """Touching a file, or adding to it, does not make it this step's."""
+        """Whether this step wrote the file. Touching it, or adding to it, is not enough."""
         if (old := self._before.get(os.path.realpath(path))) is None:
             return True
         untouched = old.version == version_of(path)
@@ -67,7 +68,9 @@ class StepFiles:
         if not self._patterns:
             with capture.open_log(self._step) as log:
                 yield "the log", log
-        for label, name in self._store():
+        if self._stored is None:
+            self._stored = self._store()
+        for label, name in self._stored:
             with capture.files.open(name) as stream:
                 yield label, stream
 
@@ -90,6 +93,8 @@ class StepFiles:
                 continue
             try:
                 with file:
+                    if os.fstat(file.fileno()).st_size > LIMITS.report_bytes:
+                        raise OverLimit(f"limit_exceeded: {label} is larger than {LIMITS.report_bytes} bytes")
                     stored.append(
                         (label, context.run_context.capture.file("reports", label, chunks_of(file)))
                     )
@@ -99,8 +104,11 @@ class StepFiles:
 
 
 def count_tests(context: ScenarioContext, spec: ResultSpec, files: StepFiles) -> Tally:
-    from evidence.readers.results import read_results
+    """Read the step's reports, or its log. Whatever is wrong with them is the tally's `problem`."""
+    from evidence.readers.results import has_too_many_tests, read_results
 
+    if has_too_many_tests(spec.format, files.sources()):
+        return Tally(problem=f"limit_exceeded: more than {LIMITS.tests} tests")
     if spec.pattern:
         spec = spec.model_copy(update={"pattern": context.log_pattern(spec.pattern)})
     tally = read_results(spec, files.sources())
@@ -109,7 +117,8 @@ def count_tests(context: ScenarioContext, spec: ResultSpec, files: StepFiles) ->
 
 
 def measure(spec: MetricsSpec, files: StepFiles) -> tuple[list[Metric], str]:
+    """The step's metrics, and what is wrong with their sources, if anything."""
     from evidence.readers.metrics import read_metrics
 
     metrics, problem = read_metrics(spec.format, files.sources())
-    return metrics, join_truncated(files.problems) or problem
+    return metrics, join_truncated(files.problems) or problem or ""

@@ -1,0 +1,61 @@
+"""The Common Test Report Format, a JSON report that many runners have a plugin for."""
+
+from collections import Counter
+from typing import Any, BinaryIO
+
+from evidence.model.scenario import ResultSpec
+from evidence.model.tally import Status, Tally
+from evidence.readers.cases import check_totals, count, note_problem, qualified, seconds
+from evidence.readers.json_stream import JsonStream, table
+from evidence.readers.streams import BadReportError
+
+_START = r'\{\s*"(?:reportFormat|specVersion|reportId|generatedBy|results|\$schema)"\s*:'
+_STATUSES: dict[str, Status] = {
+    "passed": "passed",
+    "failed": "failed",
+    "skipped": "skipped",
+    "pending": "skipped",
+    "other": "skipped",
+}
+
+
+def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    json, found = JsonStream(stream), False
+    while json.find(_START):
+        for _ in json.only("results"):
+            found = True
+            _read_results(json, tally)
+    if not found:
+        raise BadReportError("holds no CTRF report: there is no `results`")
+
+
+def _read_results(json: JsonStream, tally: Tally) -> None:
+    summary: dict[str, Any] = {}
+    listed: Counter[str] = Counter()
+    for key in json.members():
+        if key == "tests":
+            listed.update(_count_test(table(json.value()), tally) for _ in json.items())
+        elif key == "summary":
+            summary = table(json.value())
+        else:
+            json.skip()
+    shown = {"tests": listed.total(), "passed": listed["passed"], "failed": listed["failed"]}
+    check_totals(tally, summary, shown)
+
+
+def _count_test(test: dict[str, Any], tally: Tally) -> str:
+    status, name = _STATUSES.get(str(test.get("status")).lower()), str(test.get("name") or "")
+    if status is None or not name:
+        note_problem(tally, "a test has no name or no known status", str(test))
+        return ""
+    suite = test.get("suite") or []
+    groups = [str(part) for part in (suite if isinstance(suite, list) else [suite])]
+    count(
+        tally,
+        qualified(*(group for group in groups if group not in name), name),
+        status,
+        seconds(test.get("duration"), 1000),
+        "\n".join(str(test[key]) for key in ("message", "trace") if test.get(key)),
+        retried=bool(test.get("flaky") or test.get("retries")),
+    )
+    return status

@@ -1,0 +1,55 @@
+"""The report of `rspec --format json`."""
+
+from collections import Counter
+from typing import Any, BinaryIO
+
+from evidence.model.scenario import ResultSpec
+from evidence.model.tally import Status, Tally
+from evidence.readers.cases import check_totals, count, note_failure, note_problem, qualified, seconds
+from evidence.readers.json_stream import JsonStream, table
+from evidence.readers.streams import BadReportError
+
+_START = r'\{\s*"version"\s*:\s*"[^"]{1,30}"\s*,\s*"(?:messages|seed|examples)"\s*:'
+_STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "pending": "skipped"}
+
+
+def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    json, found = JsonStream(stream), False
+    while json.find(_START):
+        found = True
+        _read_report(json, tally)
+    if not found:
+        raise BadReportError("holds no report of `rspec --format json`")
+
+
+def _read_report(json: JsonStream, tally: Tally) -> None:
+    header: dict[str, Any] = {}
+    listed: Counter[str] = Counter()
+    for key in json.members():
+        if key == "examples":
+            listed.update(_count_example(table(json.value()), tally) for _ in json.items())
+        elif key in ("summary", "messages"):
+            header[key] = json.value()
+        else:
+            json.skip()
+    summary = table(header.get("summary"))
+    if summary.get("errors_outside_of_examples_count"):
+        note_failure(tally, "RSpec failed outside its examples", str(header.get("messages", "")))
+    shown = {
+        "example_count": listed.total(),
+        "failure_count": listed["failed"],
+        "pending_count": listed["skipped"],
+    }
+    check_totals(tally, summary, shown)
+
+
+def _count_example(example: dict[str, Any], tally: Tally) -> str:
+    file = str(example.get("id") or example.get("file_path", "")).partition("[")[0].removeprefix("./")
+    name = qualified(file, str(example.get("full_description", "")))
+    status = _STATUSES.get(str(example.get("status")))
+    if status is None:
+        note_problem(tally, f"{name} never ended, as happens when an example calls `exit`")
+        return ""
+    message = table(example.get("exception")).get("message") or example.get("pending_message") or ""
+    count(tally, name, status, seconds(example.get("run_time")), str(message))
+    return status
