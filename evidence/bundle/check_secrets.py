@@ -22,7 +22,7 @@ _EXPANSION_SLACK = 64 * MIB
 
 
 @lru_cache(maxsize=16)
-def _scanner(patterns: tuple[str, ...], allowed: tuple[str, ...], version: str) -> Redactor:
+def _redactor(patterns: tuple[str, ...], allowed: tuple[str, ...], version: str) -> Redactor:
     allow = [{"pattern": pattern, "reason": "as sealed"} for pattern in allowed]
     return Redactor(Redaction.model_validate({"patterns": list(patterns), "allow": allow}), version=version)
 
@@ -56,14 +56,14 @@ class Rescan:
 
     def __init__(self, sealed: SealedFiles) -> None:
         self._sealed = sealed
-        self._scanner: Redactor | None = None
+        self._redactor: Redactor | None = None
 
     def use(self, table: Redaction, version: str) -> None:
         if version not in KNOWN_VERSIONS:
             raise Refusal.of("unknown_schema", f"this release does not know redaction_rules `{version[:20]}`")
         allowed = tuple(allowance.pattern for allowance in table.allow)
         try:
-            self._scanner = _scanner(tuple(table.patterns), allowed, version)
+            self._redactor = _redactor(tuple(table.patterns), allowed, version)
         except UsageError as error:
             raise Refusal.of("malformed", f"its [redaction] table cannot be used: {error}") from None
 
@@ -73,8 +73,8 @@ class Rescan:
             self._sealed.report("secret_in_bundle", name, f"rule `{hit.rule}` found a secret{where}")
 
     def values(self, name: str, values: Sequence[str]) -> None:
-        if self._scanner:
-            self._report(name, self._scanner.texts(values)[1], with_line=False)
+        if self._redactor:
+            self._report(name, self._redactor.texts(values)[1], with_line=False)
 
     def files(self, steps: Sequence[StepRow], but: Collection[str]) -> None:
         """Scan the sealed files whole, `but` for those that are scanned by value or known to be clean."""
@@ -89,14 +89,14 @@ class Rescan:
                 self._file(name, logs[name] + slack if name in logs else None)
 
     def _file(self, name: str, log_limit: int | None) -> None:
-        if self._scanner is None:
+        if self._redactor is None:
             return
         try:
             if log_limit is None:
                 with self._sealed.open(name) as stream:
-                    hits = self._scanner.scan(chunks_of(stream))
+                    hits = self._redactor.scan(chunks_of(stream))
             else:
-                hits = self._scanner.scan(log_chunks(self._sealed.files, name, log_limit))
+                hits = self._redactor.scan(log_chunks(self._sealed.files, name, log_limit))
         except TooLong as error:
             raise Refusal.of("limit_exceeded", str(error)) from None
         except CorruptStreamError as error:

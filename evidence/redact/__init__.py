@@ -1,1 +1,1 @@
-"""Secret rules and the streaming scanner."""
+"""Finds secrets in text and streams, and masks them. `redactor.py` is the way in."""

@@ -1,4 +1,4 @@
-"""Replacements that are no secrets: folders become aliases, and reports lose host and user names."""
+"""Replaces what is private but no secret: folders by aliases, and reports' host and user names by nothing."""
 
 import json
 import os
@@ -29,6 +29,7 @@ _IDENTITIES = (
 
 @lru_cache(maxsize=64)
 def _at_boundaries(folder: bytes) -> re.Pattern[bytes]:
+    """Compile a pattern for the folder as a whole path or its start, never as part of a longer name."""
     # The folder comes first, so that `re` can skip ahead to it, and looks behind itself afterwards.
     itself = b".{%d}" % len(folder)
     opened = b"".join(b"|(?<=%b%b)" % (opener, itself) for opener in _OPENERS)
@@ -40,7 +41,7 @@ def _at_boundaries(folder: bytes) -> re.Pattern[bytes]:
 
 
 class Aliases:
-    """Folders and their names, longest first."""
+    """Replaces folders by names such as `$REPO`, the longest folder first."""
 
     def __init__(self, aliases: Mapping[str, str]) -> None:
         names = {}
@@ -57,7 +58,7 @@ class Aliases:
         return compile_bytes("|".join(map(exactly, self.names)))
 
     def replace(self, data: bytes, context: bytes = b" " * _CONTEXT) -> bytes:
-        """`context` is what came just before, and is never replaced itself."""
+        """Replace the folders in `data`. `context` is what came just before, and is not returned."""
         if len(data) > _LARGE and not (self.names and self._any_folder.search(data)):
             return data
         text = None
@@ -68,6 +69,8 @@ class Aliases:
 
 
 class AliasStage:
+    """Replaces folders in a stream, holding back a tail that may be the start of one."""
+
     def __init__(self, aliases: Aliases) -> None:
         self._aliases = aliases
         self._context = b" " * _CONTEXT
@@ -83,7 +86,7 @@ class AliasStage:
         return output
 
     def _cut(self, data: bytes) -> int:
-        """Before the first folder that may be there but lacks its end, or the two bytes that follow."""
+        """Return how much is safe to pass on: all before a folder whose end has not been seen yet."""
         cut = len(data)
         for folder in self._aliases.names:
             place = max(0, len(data) - len(folder) - 1) - 1

@@ -1,4 +1,4 @@
-"""Seeing through the escapes of URLs, JSON, XML and string literals, and never cutting one in half."""
+"""Decodes the escapes of URLs, JSON, XML and string literals, and keeps masks from splitting one."""
 
 import re
 from bisect import bisect_right
@@ -43,12 +43,13 @@ _DROPPED = b"\\\x00\r\n"
 
 
 def fold(text: bytes) -> bytes:
-    """Literal text as an `UnescapedText` shows it."""
+    """Normalise literal text the way `UnescapedText` does, so that the two can be compared."""
     return text.translate(_FOLD, _DROPPED)
 
 
 @lru_cache(maxsize=1024)
 def _meaning(escape: bytes) -> bytes:
+    """Return the bytes that one escape stands for."""
     found = _ESCAPE.match(escape)
     if found is None or found.lastgroup is None:
         return ELLIPSIS if escape[0] in b"[\xe2" else b""
@@ -82,7 +83,7 @@ class UnescapedText:
         self.text = b"".join([*pieces, data[start:end]]).translate(_FOLD)
 
     def source(self, index: int) -> Span:
-        """The bytes that spell one byte of the view."""
+        """Return the span of the original data that spells byte `index` of `text`."""
         piece = bisect_right(self._offsets, index) - 1
         if piece % 2:
             return self._sources[piece], self._sources[piece + 1]
@@ -91,6 +92,7 @@ class UnescapedText:
 
 
 def undone(text: bytes) -> bytes:
+    """Return the text with its escapes decoded."""
     return UnescapedText(text, 0, len(text)).text
 
 
@@ -105,11 +107,12 @@ def unit_around(data: bytes, position: int) -> Span:
 
 
 def widen(data: bytes, start: int, end: int) -> Span:
+    """Extend a span so that it splits no escape or character."""
     return unit_around(data, start)[0], unit_around(data, end)[1]
 
 
 def settled_end(data: bytes) -> int:
-    """Where an escape, a character or a marker begins that the next chunk may complete."""
+    """Return where a trailing, incomplete escape, character or marker begins, or else the data's end."""
     start = max(0, len(data) - _LONGEST)
     bracket = data.rfind(MARKER[:1], start)
     if bracket >= 0 and len(data) - bracket < len(MARKER) and MARKER.startswith(data[bracket:]):

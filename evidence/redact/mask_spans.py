@@ -1,4 +1,4 @@
-"""Which bytes of a match to mask, so that JSON and XML around it stay well-formed."""
+"""Chooses which bytes of a match to mask, so that JSON and XML around it stay well-formed."""
 
 import re
 
@@ -68,10 +68,10 @@ def key_body(data: bytes, start: int, end: int) -> list[Span]:
 
 
 def _is_cut(data: bytes, start: int, end: int) -> bool:
-    """A short run that is the start or the end of a key's line, which a literal wrapped or shortened."""
+    """Whether a short run is the start or end of a key's line that a literal wrapped or shortened."""
     return data.startswith((b"\\n", b"..."), end) or data.endswith((b"\\n", b"..."), 0, start)
 
 
 def _mixes_cases(text: bytes) -> bool:
-    """Digests and paths are long runs too."""
+    """Whether a run has capitals enough to be base64, unlike a digest or a path."""
     return sum(map(text.count, b"ABCDEFGHIJKLMNOPQRSTUVWXYZ")) * 6 > len(text)

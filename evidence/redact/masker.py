@@ -1,4 +1,4 @@
-"""Replacing what the scanner finds in a stream, the same way however the stream is split.
+"""Masks what the rules find in a stream, the same way however the stream is split.
 
 Every rule reads the same input, so that masking one secret never hides the rest of another. Matches
 that overlap form a cluster. If one of them is a secret, the placeholders in the cluster are masked with
@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from evidence.model.limits import KIB
 from evidence.redact.escapes import CONTEXT, Span
+from evidence.redact.passwords import PASSWORD_RULES
 from evidence.redact.patterns.builtin import MARKER
 from evidence.redact.patterns.fast_path import only_harmless
 from evidence.redact.patterns.matcher import Cursor, Match, Rule
@@ -22,7 +23,7 @@ _STEP = 16 * KIB
 
 
 class Hit(NamedTuple):
-    """A rule that hit. Its name never shows the value."""
+    """How often a rule found a secret, and on which line first. It never holds the value."""
 
     rule: str
     line: int
@@ -34,8 +35,10 @@ def _order(found: Match) -> tuple[int, int, str]:
 
 
 class Masker:
-    def __init__(self, scanner: RuleSet) -> None:
-        self._scanner = scanner
+    """Masks the secrets of one stream, and counts them in `hits`."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        self._rules = rules
         self._data = b""  # some context, then what is not written yet; the places below are in it
         self._written = 0
         self._decided = 0  # every match that starts before this has been seen
@@ -51,8 +54,9 @@ class Masker:
         self.hits: dict[str, Hit] = {}
 
     def feed(self, chunk: bytes, *, last: bool) -> bytes:
+        """Take more input, and return the masked output that no later input can change."""
         self._data = data = self._data + chunk
-        cut = len(data) if last else self._scanner.undecided_from(data, self._decided)
+        cut = len(data) if last else self._rules.undecided_from(data, self._decided)
         if cut > self._decided:
             for found in self._matches(cut):
                 self._add(found)
@@ -66,11 +70,12 @@ class Masker:
         return b"".join(output)
 
     def _matches(self, cut: int) -> Iterator[Match]:
+        """Yield, in order, every new match that starts before `cut`."""
         data, start = self._data, self._decided
         self._searched += len(data)
         small = self._searched <= SMALL
-        rules, suspected = self._scanner.candidate_rules(data, small=small)
-        known = self._known(start, cut, small=small) if suspected else iter(())
+        rules, may_hold_value = self._rules.candidate_rules(data, small=small)
+        known = self._known(start, cut, small=small) if may_hold_value else iter(())
         first_known = list(islice(known, 1))
         overruns = [rule for rule, cursor in self._cursors.items() if cursor.overrun]
         rules = list(dict.fromkeys(rules + overruns))
@@ -83,10 +88,12 @@ class Masker:
         yield from merge(*self._advance(rules, start, cut), chain(first_known, known), key=_order)
 
     def _known(self, start: int, end: int, *, small: bool) -> Iterator[Match]:
-        if finder := self._scanner.finder:
-            for left, right in [(start, end)] if small else finder.regions(self._data, start, end):
+        if value_matcher := self._rules.value_matcher:
+            for left, right in [(start, end)] if small else value_matcher.regions(self._data, start, end):
                 for place in range(left, right, _STEP):
-                    yield from sorted(finder.find(self._data, place, min(place + _STEP, right)), key=_order)
+                    yield from sorted(
+                        value_matcher.find(self._data, place, min(place + _STEP, right)), key=_order
+                    )
 
     def _advance(self, rules: list[Rule], start: int, end: int) -> list[Iterator[Match]]:
         cursors = [self._cursors.setdefault(rule, Cursor(rule)) for rule in rules]
@@ -101,6 +108,7 @@ class Masker:
         self._cluster_end = max(self._cluster_end, found.end)
 
     def _close_cluster(self) -> None:
+        """Judge the overlapping matches together, and queue their masks if one is a secret."""
         cluster, self._cluster, self._cluster_end = self._cluster, [], 0
         allowed = [(found.start, found.end) for found in cluster if found.verdict == "allowance"]
         secrets = [found for found in cluster if found.is_secret(allowed)]
@@ -111,6 +119,8 @@ class Masker:
                 heappush(self._masks, span)
 
     def _count(self, found: Match) -> None:
+        if self._rules.passwords and found.rule in PASSWORD_RULES:
+            self._rules.passwords.add(self._data[found.masks[0][0] : found.masks[-1][1]])
         counted = self._counted.get(found.rule, 0)
         self._counted[found.rule] = max(counted, found.masks[-1][1])
         if found.rule not in self.hits:
@@ -138,6 +148,7 @@ class Masker:
         return text
 
     def _forget(self, size: int) -> None:
+        """Drop the first `size` bytes of the buffer, and shift every position to match."""
         if size <= 0:
             return
         self._data = self._data[size:]

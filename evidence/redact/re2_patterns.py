@@ -31,7 +31,7 @@ def _options(*, unicode: bool, one_line: bool = False, longest: bool = False) ->
 def compile_bytes(
     pattern: str, *, unicode: bool = False, one_line: bool = False, longest: bool = False
 ) -> re.Pattern[bytes]:
-    """Latin-1 unless `unicode`: in UTF-8 mode no match can hold an invalid byte."""
+    """Compile for bytes: as Latin-1 unless `unicode`, since a UTF-8 match cannot hold an invalid byte."""
     options = _options(unicode=unicode, one_line=one_line, longest=longest)
     return cast("re.Pattern[bytes]", re2.compile(pattern.encode(), options))
 
@@ -51,7 +51,7 @@ def exactly(text: bytes) -> str:
 
 
 def for_streams(pattern: str) -> str:
-    """A user's pattern with no captures, and anchors that mean a line's ends: a chunk's mean nothing."""
+    """Rewrite a user's pattern without captures, and with anchors that mean a line's ends."""
 
     def unquote(found: re.Match[str]) -> str:
         return found[0] if found[1] is None else re2.escape(found[1])
@@ -65,9 +65,9 @@ def for_streams(pattern: str) -> str:
 
 
 def unfinished(pattern: str, *, roughly: bool = False, unstarted: bool = False) -> str:
-    """A pattern whose matches may be cut off by the end of the text, and with `unstarted` by its start.
+    """Rewrite a pattern to also match when the text's end, or with `unstarted` its start, cuts it off.
 
-    Each atom may be that edge instead. `roughly` forgets long counts, for a smaller automaton.
+    `roughly` drops long counts, for a smaller automaton.
     """
     edges = r"\z|\A" if unstarted else r"\z"
 

@@ -8,6 +8,7 @@ from evidence.model.config import Redaction
 from evidence.model.limits import CHUNK
 from evidence.redact.aliases import Aliases, AliasStage, ReportStage
 from evidence.redact.masker import Hit, Masker
+from evidence.redact.passwords import MaskedPasswords
 from evidence.redact.patterns.builtin import RULES_VERSION
 from evidence.redact.ruleset import SMALL, RuleSet
 from evidence.redact.values.collect import KnownSecret
@@ -18,19 +19,20 @@ _BATCH = 2048
 
 
 class RedactingStream:
-    """One stream's state. Its output and hits do not depend on how the input is split."""
+    """Redacts one stream. Its output and hits do not depend on how the input is split."""
 
-    def __init__(self, scanner: RuleSet, stages: Sequence[AliasStage | ReportStage]) -> None:
+    def __init__(self, rules: RuleSet, stages: Sequence[AliasStage | ReportStage]) -> None:
         # Masking comes last, so that it reads the very text that the validator will.
         self._stages = stages
-        self._masker = Masker(scanner)
+        self._masker = Masker(rules)
 
     def feed(self, chunk: bytes) -> bytes:
-        """What can be shown so far: all but a tail that could still become a match."""
+        """Take a chunk, and return all that is safe to show. A tail that may become a match is held back."""
         pieces = (chunk[start : start + CHUNK] for start in range(0, len(chunk), CHUNK))
         return b"".join([self._pass(piece, last=False) for piece in pieces])
 
     def finish(self) -> bytes:
+        """End the stream, and return what was held back."""
         return self._pass(b"", last=True)
 
     def _pass(self, data: bytes, *, last: bool) -> bytes:
@@ -44,7 +46,11 @@ class RedactingStream:
 
 
 class Redactor:
-    """Can be shared between threads. Raises UsageError for a pattern that can match empty text."""
+    """Masks built-in shapes, the table's patterns and known values, and replaces folders by aliases.
+
+    `passwords` collects the passwords that it masks. Threads may share one.
+    Raises UsageError for a pattern that can match empty text.
+    """
 
     def __init__(
         self,
@@ -52,28 +58,31 @@ class Redactor:
         known: Sequence[KnownSecret] = (),
         aliases: Mapping[str, str] = {},
         version: str = RULES_VERSION,
+        passwords: MaskedPasswords | None = None,
     ) -> None:
+        self.passwords = passwords
         self._aliases = Aliases(aliases)
         aliased = [
             replace(secret, value=os.fsdecode(self._aliases.replace(os.fsencode(secret.value))))
             for secret in known
         ]
-        self._scanner = RuleSet(table, list(dict.fromkeys([*known, *aliased])), version)
+        self._rules = RuleSet(table, list(dict.fromkeys([*known, *aliased])), version, passwords)
 
     def stream(self, *, aliases: bool = True, report: bool = False) -> RedactingStream:
-        """`report` also blanks the host and user names in JUnit XML."""
+        """Start a stream. `report` also blanks the host and user names in JUnit XML."""
         stages: list[AliasStage | ReportStage] = [ReportStage()] if report else []
         if aliases and self._aliases.names:
             stages.append(AliasStage(self._aliases))
-        return RedactingStream(self._scanner, stages)
+        return RedactingStream(self._rules, stages)
 
     def text(self, text: str) -> tuple[str, list[Hit]]:
-        masker = Masker(self._scanner)
+        """Return one redacted value, and the rules that hit it."""
+        masker = Masker(self._rules)
         output = masker.feed(self._aliases.replace(_encode(text)), last=True)
         return output.decode(errors="surrogatepass"), list(masker.hits.values())
 
     def texts(self, texts: Sequence[str]) -> tuple[list[str], list[Hit]]:
-        """`text` on each value. A hit's line is the number of the first value that had it."""
+        """Redact many values, faster than one by one. A hit's line is the number of its first value."""
         outputs = list(texts)
         hits: dict[str, Hit] = {}
         small = sum(map(len, texts)) <= SMALL // 16
@@ -82,7 +91,7 @@ class Redactor:
             start, end = pending.pop()
             joined = _encode("\n".join(texts[start:end]))
             aliased = self._aliases.replace(joined)
-            rules, known = self._scanner.candidate_rules(aliased, small=small)
+            rules, known = self._rules.candidate_rules(aliased, small=small)
             if not known and all(rule.kind == "allowance" for rule in rules):
                 if aliased != joined:
                     outputs[start:end] = self._aliased(texts[start:end], aliased)
@@ -103,7 +112,7 @@ class Redactor:
         return [self._aliases.replace(_encode(text)).decode(errors="surrogatepass") for text in texts]
 
     def scan(self, chunks: Iterable[bytes]) -> list[Hit]:
-        """The secrets in a stream. There are none in what a stream of the same table and version wrote."""
+        """Return the secrets in a stream. What this table and version redacted has none."""
         stream = self.stream(aliases=False)
         for chunk in chunks:
             stream.feed(chunk)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import re2
 
@@ -11,6 +11,7 @@ from evidence.model.config import Redaction
 from evidence.model.errors import UsageError
 from evidence.model.limits import KIB
 from evidence.redact.escapes import settled_end, unit_around
+from evidence.redact.passwords import MaskedPasswords
 from evidence.redact.patterns.builtin import ALIAS_NAMES, SHAPES
 from evidence.redact.patterns.matcher import Rule
 from evidence.redact.re2_patterns import can_be_empty, compile_bytes, compile_set, for_streams, unfinished
@@ -29,11 +30,12 @@ def _shapes(version: str) -> list[Rule]:
 
 
 @lru_cache(maxsize=16)
-def _sieve(patterns: tuple[str, ...]) -> Callable[[bytes], list[int] | None]:
+def _prefilter(patterns: tuple[str, ...]) -> Callable[[bytes], list[int] | None]:
     return compile_set(patterns)
 
 
 def _users_rules(table: Redaction) -> list[Rule]:
+    """Compile the [redaction] table. Raises UsageError for a pattern that cannot be used."""
     rules = [
         Rule(f"pattern {number}", for_streams(pattern), "", "user")
         for number, pattern in enumerate(table.patterns, 1)
@@ -58,36 +60,52 @@ def _users_rules(table: Redaction) -> list[Rule]:
     return [*rules, Rule("alias", ALIAS_NAMES, "", "allowance")] if table.patterns else rules
 
 
+class Candidates(NamedTuple):
+    """What a prefilter could not rule out."""
+
+    rules: list[Rule]
+    may_hold_value: bool
+
+
 class RuleSet:
-    def __init__(self, table: Redaction, known: Sequence[KnownSecret], version: str) -> None:
+    """The shapes of one version, the user's patterns and allowances, and the known values."""
+
+    def __init__(
+        self, table: Redaction, known: Sequence[KnownSecret], version: str, passwords: MaskedPasswords | None
+    ) -> None:
+        self.passwords = passwords
         self._users_rules = _users_rules(table)
         self.rules = _shapes(version) + self._users_rules
-        self._sieved = [rule for rule in self.rules if not rule.unicode]
-        self._unsieved = [rule for rule in self._users_rules if rule.unicode]
-        self._patterns = tuple(rule.pattern for rule in self._sieved)
+        self._prefiltered = [rule for rule in self.rules if not rule.unicode]
+        self._unicode_rules = [rule for rule in self._users_rules if rule.unicode]
+        self._patterns = tuple(rule.pattern for rule in self._prefiltered)
         self._known = known
 
     @cached_property
-    def finder(self) -> "ValueMatcher | None":
+    def value_matcher(self) -> "ValueMatcher | None":
         if not self._known:
             return None
         from evidence.redact.values.matcher import ValueMatcher
 
         return ValueMatcher(self._known)
 
-    def candidate_rules(self, data: bytes, *, small: bool) -> tuple[list[Rule], bool]:
-        """In one pass: the rules that match somewhere, and whether a known secret may be there."""
-        patterns = self._patterns if small or not self.finder else (*self._patterns, self.finder.prefilter)
-        numbers = _sieve(patterns)(data) or []
-        rules = [self._sieved[number] for number in sorted(numbers) if number < len(self._sieved)]
-        rules += [rule for rule in self._unsieved if rule.regex.search(data)]
-        return rules, bool(self.finder) and (small or len(self._sieved) in numbers)
+    def candidate_rules(self, data: bytes, *, small: bool) -> Candidates:
+        """Find, in one pass, the rules that match somewhere, and whether a known value may be there."""
+        patterns = (
+            self._patterns
+            if small or not self.value_matcher
+            else (*self._patterns, self.value_matcher.prefilter)
+        )
+        numbers = _prefilter(patterns)(data) or []
+        rules = [self._prefiltered[number] for number in sorted(numbers) if number < len(self._prefiltered)]
+        rules += [rule for rule in self._unicode_rules if rule.regex.search(data)]
+        return Candidates(rules, bool(self.value_matcher) and (small or len(self._prefiltered) in numbers))
 
     def undecided_from(self, data: bytes, start: int) -> int:
-        """More data can neither make nor change a match that starts before the place returned."""
-        careful = bool(self.finder or self._users_rules)
+        """Return the position before which more data can neither start nor change a match."""
+        careful = bool(self.value_matcher or self._users_rules)
         end = max(start, settled_end(data)) if careful else len(data)
-        cut = self.finder.undecided_from(data, end) if self.finder else end
+        cut = self.value_matcher.undecided_from(data, end) if self.value_matcher else end
         line = max(start, data.rfind(b"\n", start, end) + 1)
         tails = [(self._unfinished_shapes, line, self.rules[0].reach)] if line < end else []
         if data.rfind(b"-----BEGIN", max(start, end - self.rules[0].reach)) >= 0:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evidence.model.config import Redaction
 from evidence.recorder.plan import Plan
+from evidence.redact.passwords import MaskedPasswords
 from evidence.redact.redactor import Redactor
 from evidence.redact.values.collect import SHORTEST_AMBIENT, KnownSecret, known_secrets
 
@@ -40,4 +41,4 @@ def redactor_for(plan: Plan, checkout: Path, workdir: Path | None) -> Redactor:
     aliases = {home: "$HOME", os.path.realpath(home): "$HOME", str(checkout): "$REPO"}
     aliases |= {str(workdir): "$WORKDIR"} if workdir else {}
     table = plan.parsed.config.redaction.model_copy(update={"allow": sealed_table(plan).allow})
-    return Redactor(table, _secrets_of(plan), aliases)
+    return Redactor(table, _secrets_of(plan), aliases, passwords=MaskedPasswords())

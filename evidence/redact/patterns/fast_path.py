@@ -1,4 +1,4 @@
-"""Passing over a log that repeats a few harmless matches, without a step in Python for each."""
+"""Skips quickly over a log that repeats a few harmless matches, without a Python step for each."""
 
 from collections.abc import Sequence
 
@@ -14,10 +14,11 @@ def only_harmless(lines: bytes, rules: Sequence[Rule]) -> bool:
         return False
     lines = b"\n" + lines
     allowances = [rule for rule in rules if rule.kind == "allowance"]
-    return all(_strike_out(lines, rule, allowances) for rule in rules if rule.kind != "allowance")
+    return all(_all_harmless(lines, rule, allowances) for rule in rules if rule.kind != "allowance")
 
 
-def _strike_out(lines: bytes, rule: Rule, allowances: Sequence[Rule]) -> bool:
+def _all_harmless(lines: bytes, rule: Rule, allowances: Sequence[Rule]) -> bool:
+    """Check a rule's first few distinct matches, removing every repeat of one that is harmless."""
     for _ in range(_DISTINCT):
         match = rule.regex.search(lines)
         if match is None:
@@ -29,7 +30,7 @@ def _strike_out(lines: bytes, rule: Rule, allowances: Sequence[Rule]) -> bool:
             free.span() for allowance in allowances for free in allowance.regex.finditer(lines, start, end)
         ]
         found = rule.judge(lines, match)
-        sides = _sides(lines, start, end, rule)
+        sides = _fixed_context(lines, start, end, rule)
         if sides is None or found.end < end or found.is_secret(allowed):
             return False
         left, right = sides
@@ -37,8 +38,8 @@ def _strike_out(lines: bytes, rule: Rule, allowances: Sequence[Rule]) -> bool:
     return False
 
 
-def _sides(lines: bytes, start: int, end: int, rule: Rule) -> tuple[bytes, bytes] | None:
-    """Bytes around a match between which the same text is always that match, and part of no other."""
+def _fixed_context(lines: bytes, start: int, end: int, rule: Rule) -> tuple[bytes, bytes] | None:
+    """Find the bytes around a match within which the same text always matches the same way."""
     for size in range(1, 5):
         left = lines[max(0, start - size) : start]
         entering = rule.unstarted.match(left + lines[start : end + 1])

@@ -1,4 +1,4 @@
-"""One shape, pattern or allowance, and where it matches."""
+"""Matches one shape, user's pattern or allowance against a stream."""
 
 import binascii
 import re
@@ -22,6 +22,8 @@ _TOKEN_OVERRUN = rb"[A-Za-z0-9+/=_.~-]*"
 
 
 class Match(NamedTuple):
+    """Where a rule matched, what kind of match it is, and which bytes to mask."""
+
     start: int
     end: int
     verdict: Literal["known", "shape", "placeholder", "allowance"]
@@ -30,6 +32,7 @@ class Match(NamedTuple):
     masks: Sequence[Span]
 
     def is_secret(self, allowances: Sequence[Span]) -> bool:
+        """Whether this is a secret that none of these allowed spans covers."""
         if self.verdict != "shape":
             return self.verdict == "known" and bool(self.masks)
         # A key is allowed by its first line.
@@ -41,6 +44,8 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """A built-in shape, a user's pattern or an allowance, compiled when first needed."""
+
     name: str
     pattern: str
     harmless: str
@@ -62,7 +67,7 @@ class Rule:
 
     @cached_property
     def reach(self) -> int:
-        """No match is longer. This bounds what a stream holds, and what one match can cost."""
+        """The longest possible match. It bounds what a stream holds back, and what a match can cost."""
         return 64 * KIB if self.built_in or self.spans_lines else 4 * KIB
 
     @cached_property
@@ -88,6 +93,7 @@ class Rule:
         return re.compile((STAND_IN_LOGIN if self.kind == "basic" else self.harmless or "(?!)").encode())
 
     def is_placeholder(self, match: bytes) -> bool:
+        """Whether the matched text is an example, a template or a stand-in."""
         if self.kind == "basic":
             try:
                 match = binascii.a2b_base64(match.rsplit(b" ", 1)[1].rstrip(b"=") + b"==") + b"@"
@@ -98,6 +104,7 @@ class Rule:
         return len(match) < KIB and bool(self._harmless.match(match))
 
     def judge(self, data: bytes, match: re.Match[bytes]) -> Match:
+        """Classify a match of this rule, and choose the bytes to mask."""
         start, end = match.span()
         if self.kind == "allowance":
             return Match(start, end, "allowance", self.name, ())
@@ -132,7 +139,7 @@ class Rule:
                 if match is None:
                     position = self._past_failure(data, start, marker)
                     continue
-            if not self._leans_on_marker(data, match):
+            if not self._borders_marker(data, match):
                 return match
             position = start + 1
         return None
@@ -154,15 +161,15 @@ class Rule:
         first_end = start + bisect_left(ends, True, key=lambda end: bool(self.regex.search(data, start, end)))
         return max(start + 1, first_end - self.reach)
 
-    def _leans_on_marker(self, data: bytes, match: re.Match[bytes]) -> bool:
-        """A marker makes a word boundary that the original text may not have had."""
+    def _borders_marker(self, data: bytes, match: re.Match[bytes]) -> bool:
+        """Whether the match may rest on a word boundary that only a marker made."""
         if self.kind == "allowance" or not (r"\b" in self.pattern or r"\B" in self.pattern):
             return False
         return data.endswith(MARKER, 0, match.start()) or data.startswith(MARKER, match.end())
 
 
 class Cursor:
-    """A rule's place in one stream."""
+    """Keeps one rule's position in one stream."""
 
     def __init__(self, rule: Rule) -> None:
         self.rule = rule

@@ -1,4 +1,4 @@
-"""The secrets whose values the recorder knows."""
+"""Collects the secret values that the environment holds."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -23,6 +23,8 @@ _ENDPOINT = re.compile(r"[a-z][a-z0-9+.-]*://[^/]*(?:/[a-z._-]*[0-9]{0,2})*")
 
 @dataclass(frozen=True)
 class KnownSecret:
+    """A secret value, and the variable that holds it."""
+
     name: str
     value: str = field(repr=False)
     of_mode: bool = False
@@ -32,7 +34,7 @@ class KnownSecret:
 def known_secrets(
     environ: Mapping[str, str], mode_secrets: Collection[str], committed: Collection[str]
 ) -> list[KnownSecret]:
-    """The mode's secrets, and those that lie about in the recorder's environment, passed on or not."""
+    """Return the mode's secrets, then all others in `environ` that are not among the `committed` values."""
     secrets = [KnownSecret(name, environ[name], True) for name in sorted(mode_secrets) if environ.get(name)]
     seen = {secret.value for secret in secrets} | set(committed)
     for name, value in sorted(environ.items()):
@@ -45,6 +47,7 @@ def known_secrets(
 
 
 def _ambient(name: str, value: str) -> list[str]:
+    """Return the secrets in one variable: its whole value, or the credentials inside it."""
     if holds_secret(name, value) and not _ENDPOINT.fullmatch(value):
         return [] if _points_elsewhere(value) or (_FOR_TESTS.match(value) and is_stand_in(value)) else [value]
     if _PROSE.fullmatch(name):  # It may quote any URL or option.
@@ -59,14 +62,15 @@ def _ambient(name: str, value: str) -> list[str]:
 
 
 def _points_elsewhere(value: str) -> bool:
+    """Whether a value is a path or a reference to a secret, and not the secret itself."""
     return bool(_REFERENCE.fullmatch(value) or _PATH.fullmatch(value))
 
 
 def is_stand_in(password: str) -> bool:
-    """`test_password`, `${DB_PASSWORD}` and the like."""
+    """Whether a password is a placeholder such as `test_password` or `${DB_PASSWORD}`."""
     return len(password) < 128 and bool(re.match(STAND_IN_LOGIN, f":{password}@"))
 
 
 def _is_user(url: str, start: int, end: int) -> bool:
-    """`ssh://deploy-account@host` names a user, where `https://3f9a...@host` holds a token."""
+    """Whether a URL's login is a user's name (`ssh://deploy@host`), not a token (`https://3f9a@host`)."""
     return url.endswith("://", 0, start) and sum(map(str.isdigit, url[start:end])) < 2

@@ -1,4 +1,4 @@
-"""The short strings that show a known secret in an `UnescapedText`: its parts, in each encoding."""
+"""Turns a known secret into the short strings to search for: its pieces, in each encoding."""
 
 import base64
 import os
@@ -16,11 +16,13 @@ _BYTE_LISTS = ((b"%02x", b" "), (b"%d", b" "), (b"%d", b", "), (b"%d", b","))
 
 
 class EncodedFragment(NamedTuple):
+    """A string whose presence in unescaped text shows that a secret was printed."""
+
     text: bytes
     """In its own case, which only counts where it is short."""
     secret: KnownSecret
     before: int = 0
-    """This many bytes at the start are an ellipsis, and the needle counts only after another."""
+    """This many bytes at the start are an ellipsis, and the fragment counts only after another."""
     after: int = 0
     """This many bytes at the end are an ellipsis."""
     quoted: bool = False
@@ -32,26 +34,27 @@ class EncodedFragment(NamedTuple):
         return len(text) >= _CASE_MATTERS_BELOW or text == self.text
 
 
-def needles_of(secret: KnownSecret) -> Iterator[EncodedFragment]:
+def fragments_of(secret: KnownSecret) -> Iterator[EncodedFragment]:
+    """Yield every string to search for on behalf of one secret."""
     for part in parts_of(secret):
         quoted = not part.in_pieces and '"' in part.text
         for number, text in enumerate(_spellings(part.text)):
-            surprise = EntropyModel(text)
-            spans = _spans(part, text, surprise, secret)
+            entropy = EntropyModel(text)
+            spans = _spans(part, text, entropy, secret)
             if number == 0:
                 yield from (EncodedFragment(piece, secret) for piece in _encoded(text, spans))
                 yield from (EncodedFragment(piece, secret, is_list=True) for piece in _listed(text, spans))
             if fold(text) != text.replace(b"+", b" "):
                 text = fold(text)
-                spans = _spans(part, text, surprise := EntropyModel(text), secret)
+                spans = _spans(part, text, entropy := EntropyModel(text), secret)
             text = fold(text)
             yield from (EncodedFragment(text[start:end], secret, quoted=quoted) for start, end in spans)
             if part.whole and part.in_pieces:
-                yield from _truncated(text, surprise, secret)
+                yield from _truncated(text, entropy, secret)
 
 
 def _spellings(value: str) -> list[bytes]:
-    """What an `UnescapedText` does not undo by itself. The first is the value as a process gets it."""
+    """List the forms that unescaping does not decode. The first is the value as a process gets it."""
     texts = [
         value,
         *(value.replace("'", quoted) for quoted in ("'\"'\"'", "'\\''", "''")),
@@ -69,8 +72,9 @@ def _spellings(value: str) -> list[bytes]:
     return list(dict.fromkeys(spellings))
 
 
-def _spans(part: Part, text: bytes, surprise: EntropyModel, secret: KnownSecret) -> list[Span]:
-    spans = surprise.windows(words_count=secret.of_mode and part.whole) if part.in_pieces else []
+def _spans(part: Part, text: bytes, entropy: EntropyModel, secret: KnownSecret) -> list[Span]:
+    """Choose the pieces of a text that are unlikely to appear by chance."""
+    spans = entropy.windows(words_count=secret.of_mode and part.whole) if part.in_pieces else []
     # A piece starts with a letter or a digit, so that a prompt's last space is never held back.
     spans = [(start, end) for start, end in spans if text[start] > 127 or text[start : start + 1].isalnum()]
     if part.whole and 0 < len(text) <= LONGEST_WHOLE:
@@ -82,13 +86,14 @@ def _spans(part: Part, text: bytes, surprise: EntropyModel, secret: KnownSecret)
 
 
 def _thinned(text: bytes, spans: list[Span]) -> list[Span]:
-    """A long value makes do with fewer, longer pieces."""
+    """Use fewer and longer pieces for a long value."""
     if len(text) <= _LONG:
         return spans
     return [(start, min(end + 12, len(text))) for start, end in [*spans[::8], *spans[-1:]]]
 
 
 def _listed(text: bytes, spans: list[Span]) -> Iterator[bytes]:
+    """Yield each piece as a list of byte values."""
     spans = [(start, end) for start, end in _thinned(text, spans) if end - start >= 6]
     for number, separator in _BYTE_LISTS:
         listed = [number % byte for byte in text]
@@ -110,9 +115,9 @@ def _encoded(text: bytes, spans: list[Span]) -> Iterator[bytes]:
         yield fold(base64.b64encode(text))
 
 
-def _truncated(text: bytes, surprise: EntropyModel, secret: KnownSecret) -> Iterator[EncodedFragment]:
+def _truncated(text: bytes, entropy: EntropyModel, secret: KnownSecret) -> Iterator[EncodedFragment]:
     """The two ends that test runners keep of a long value."""
-    for size in range(max(4, surprise.shortest_before_ellipsis()), min(len(text), 32)):
+    for size in range(max(4, entropy.shortest_before_ellipsis()), min(len(text), 32)):
         yield EncodedFragment(text[:size] + ELLIPSIS, secret, after=len(ELLIPSIS))
     for size in range(2, min(len(text), 32)):
         yield EncodedFragment(ELLIPSIS + text[-size:], secret, before=len(ELLIPSIS))

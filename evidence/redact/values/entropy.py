@@ -1,4 +1,4 @@
-"""Telling words from random text."""
+"""Tells words from random text."""
 
 import os
 import re
@@ -10,6 +10,7 @@ _SHORTEST_RANDOM = 8
 
 
 def looks_like_words(segment: bytes) -> bool:
+    """Whether a run of letters and digits splits into pronounceable words."""
     words = [syllable for syllable in _SYLLABLES.findall(segment) if not syllable.isdigit()]
     return bool(words) and sum(map(len, words)) >= 3 * len(words) and not any(map(_UNSPEAKABLE.search, words))
 

@@ -1,4 +1,4 @@
-"""Which parts of a known secret give it away when they are printed alone."""
+"""Finds the parts of a known secret that would expose it even if printed alone."""
 
 import json
 import re
@@ -15,10 +15,10 @@ from evidence.redact.values.names import holds_secret, url_credentials
 
 LONGEST_WHOLE = 128
 # In bits: how unlikely a piece must be before a match is taken for the secret and not for chance.
-_TELLING = 40
-_TELLING_PREFIX = 27
-_TELLING_BEFORE_ELLIPSIS = 18
-_TELLING_WORDS = 12
+_UNLIKELY = 40
+_UNLIKELY_PREFIX = 27
+_UNLIKELY_BEFORE_ELLIPSIS = 18
+_UNLIKELY_WORDS = 12
 """In characters: this much of a mode's secret is masked even if it is words."""
 
 _PUBLIC = re.compile(
@@ -41,6 +41,8 @@ _PUBLIC_FIELD = re.compile(
 
 
 class Part(NamedTuple):
+    """A secret, or one field or line of it."""
+
     text: str
     whole: bool = True
     """The text is a secret as a whole, even where it is all ordinary words."""
@@ -49,6 +51,7 @@ class Part(NamedTuple):
 
 
 def parts_of(secret: KnownSecret) -> list[Part]:
+    """Split a secret into the parts to search for."""
     value = secret.value.strip() or secret.value
     parts = list(_inner_parts(value, 4 if secret.of_mode else SHORTEST_AMBIENT, 0))
     if len(value) > LONGEST_WHOLE and any(part.whole for part in parts):
@@ -137,16 +140,16 @@ class EntropyModel:
         return bisect_left(self._sums, self._sums[start] + bits)
 
     def windows(self, *, words_count: bool) -> list[Span]:
-        """The telling prefix, the shortest telling stretch from each offset, and one up to the end."""
+        """List the shortest unlikely prefix, the shortest unlikely span from each offset, and the tail."""
         size = len(self._bits)
-        spans = [(0, self._end(0, _TELLING_PREFIX))]
-        spans += [(start, self._end(start, _TELLING)) for start in range(size)]
+        spans = [(0, self._end(0, _UNLIKELY_PREFIX))]
+        spans += [(start, self._end(start, _UNLIKELY)) for start in range(size)]
         if words_count:  # but not a provider's prefix or a repeated letter, which have no bits
             spans = [
                 (
                     start,
-                    min(end, start + _TELLING_WORDS)
-                    if all(self._bits[start : start + _TELLING_WORDS])
+                    min(end, start + _UNLIKELY_WORDS)
+                    if all(self._bits[start : start + _UNLIKELY_WORDS])
                     else end,
                 )
                 for start, end in spans
@@ -155,9 +158,9 @@ class EntropyModel:
         return [*spans, (spans[-1][0], size)] if spans and size - spans[-1][0] <= LONGEST_WHOLE else spans
 
     def shortest_before_ellipsis(self) -> int:
-        """Ten characters before `...` tell enough even as words, but a provider's prefix tells nothing."""
+        """Return how long a prefix before `...` must be to count. An issuer's prefix adds nothing."""
         public = next((place for place, bits in enumerate(self._bits) if bits), 0)
-        return min(self._end(0, _TELLING_BEFORE_ELLIPSIS), public + 10)
+        return min(self._end(0, _UNLIKELY_BEFORE_ELLIPSIS), public + 10)
 
 
 def _segment_bits(segment: bytes) -> list[float]:

@@ -1,4 +1,4 @@
-"""Finding known secrets. Whether a byte is masked depends only on what is near it, up to its line's end."""
+"""Finds known secrets in a stream. A byte's fate depends only on what is near it, up to its line's end."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from evidence.redact.mask_spans import between_quotes, inside_quotes
 from evidence.redact.patterns.matcher import Match
 from evidence.redact.re2_patterns import compile_bytes, exactly
 from evidence.redact.values.collect import KnownSecret
-from evidence.redact.values.encodings import EncodedFragment, needles_of
+from evidence.redact.values.encodings import EncodedFragment, fragments_of
 
 _KEY = 4
 _LIST_ANCHOR = 14
@@ -20,7 +20,7 @@ _WORDS = re.compile(rb"[A-Z]?[a-z_ ./-]+|[A-Z_]+")
 _ELLIPSIS = re.compile(rb"(?=\.\.\.)")
 _LINE = re.compile(rb"[^\r\n]+")
 
-# The prefilter only has to match wherever a needle might, so these are loose.
+# The prefilter only has to match wherever a fragment might, so these are loose.
 _ESCAPE = r"[\x1b\\%&][\\\[#0-9a-z;{}]*"
 _BETWEEN = rf"(?:[\x00\r]|\n[ \t]*|{_ESCAPE})*"
 _ALSO_SPELLED = {ord(" "): "+", ord("."): r"\xe2\["}  # `.` may begin any kind of ellipsis
@@ -32,8 +32,10 @@ _ESCAPED_ALNUM = (
 
 
 class ValueMatcher:
+    """Searches unescaped text for the fragments of known secrets."""
+
     def __init__(self, secrets: Sequence[KnownSecret]) -> None:
-        self._needles: dict[bytes, list[EncodedFragment]] = {}
+        self._fragments: dict[bytes, list[EncodedFragment]] = {}
         # A stray `%` or backslash before a short secret would pass for an escape, so whole values are
         # also looked for as they are.
         self._literals = [
@@ -42,36 +44,36 @@ class ValueMatcher:
             if len(text := os.fsencode(secret.value)) < 24 and _LINE.fullmatch(text)
         ]
         for secret in sorted(secrets, key=lambda secret: not secret.of_mode):
-            for needle in needles_of(secret):
-                same = self._needles.setdefault(needle.text.lower(), [])
-                if not same or (len(needle.text) < 8 and needle not in same):
-                    same.append(needle)
+            for fragment in fragments_of(secret):
+                same = self._fragments.setdefault(fragment.text.lower(), [])
+                if not same or (len(fragment.text) < 8 and fragment not in same):
+                    same.append(fragment)
         self._sizes: dict[bytes, set[int]] = {}
-        for text in self._needles:
+        for text in self._fragments:
             self._sizes.setdefault(text[:_KEY], set()).add(len(text))
         self._key_sizes = {len(key) for key in self._sizes}
-        self._longest = max(map(len, self._needles), default=0)
+        self._longest = max(map(len, self._fragments), default=0)
 
     @cached_property
     def _sorted(self) -> list[bytes]:
-        return sorted(text for text, same in self._needles.items() if not same[0].before)
+        return sorted(text for text, same in self._fragments.items() if not same[0].before)
 
     def _begins(self, text: bytes) -> bool:
-        """Whether a longer needle starts with this."""
+        """Whether a longer fragment starts with this."""
         after = bisect_right(self._sorted, text)
         return after < len(self._sorted) and self._sorted[after].startswith(text)
 
     @cached_property
     def _endings(self) -> set[bytes]:
-        return {text[: len(text) - same[0].after][-_KEY:] for text, same in self._needles.items()}
+        return {text[: len(text) - same[0].after][-_KEY:] for text, same in self._fragments.items()}
 
     @cached_property
     def prefilter(self) -> str:
-        """A pattern that matches in or beside every needle's spelling, and seldom elsewhere."""
+        """A pattern that matches in or beside every fragment's spelling, and seldom elsewhere."""
         anchors, lists = set(), set()
         anchor = None
-        for text, same in self._needles.items():
-            if after := min(needle.after for needle in same):
+        for text, same in self._fragments.items():
+            if after := min(fragment.after for fragment in same):
                 # Without the start of its ellipsis, a short prefix would match many an id.
                 text = text[:-after] + b"." * (len(text) - after < 8)
             if not same[0].before and (anchor is None or anchor not in text):
@@ -82,45 +84,49 @@ class ValueMatcher:
                 # Words are common in logs, so only all of them will do.
                 anchor = (text if _WORDS.fullmatch(same[0].text[: len(text)][-size:]) else text[-size:])[-40:]
                 anchors.add(anchor)
-        literals = [exactly(text) for text in (*(needle.text for needle in self._literals), *sorted(lists))]
+        literals = [
+            exactly(text) for text in (*(fragment.text for fragment in self._literals), *sorted(lists))
+        ]
         return f"(?i:{'|'.join([_ESCAPED_ALNUM, *literals, *_branches(sorted(anchors))])})"
 
     @cached_property
-    def _sieve(self) -> re.Pattern[bytes]:
+    def _prefilter_regex(self) -> re.Pattern[bytes]:
         return compile_bytes(self.prefilter)
 
     def regions(self, data: bytes, start: int, end: int) -> Iterator[Span]:
         """The parts of this range that the prefilter cannot rule out."""
-        while start < end and (match := self._sieve.search(data, max(0, start - CONTEXT))):
+        while start < end and (match := self._prefilter_regex.search(data, max(0, start - CONTEXT))):
             left, right = max(start, match.start() - REACH), min(end, match.start() + CONTEXT + 2 * REACH)
             if left < right:
                 yield left, right
             start = right
 
     def find(self, data: bytes, start: int, end: int) -> list[Match]:
-        """Each secret whose last line starts in this range. Earlier lines are already out."""
+        """Return each secret whose last line starts in this range. Its earlier lines are already written."""
         view = UnescapedText(data, max(0, start - CONTEXT), min(len(data), end + REACH + 64))
         spans = [
-            (needle, _on_last_line(data, left, right), right)
-            for needle, left, right in self._occurrences(view)
+            (fragment, _on_last_line(data, left, right), right)
+            for fragment, left, right in self._occurrences(view)
         ]
-        for needle in self._literals:
+        for fragment in self._literals:
             place = start - 1
-            while (place := data.find(needle.text, place + 1, end + REACH)) >= 0:
-                spans.append((needle, place, place + len(needle.text)))
+            while (place := data.find(fragment.text, place + 1, end + REACH)) >= 0:
+                spans.append((fragment, place, place + len(fragment.text)))
         found: list[Match] = []
-        for needle, left, right in spans:
+        for fragment, left, right in spans:
             left, right = widen(data, left, right)
             if not start <= left < end:
                 continue
-            masks = between_quotes(data, left, right) if needle.quoted else [inside_quotes(data, left, right)]
-            rule = f"variable {needle.secret.name}"
-            # One secret is many overlapping needles; one match for them all is far cheaper.
+            masks = (
+                between_quotes(data, left, right) if fragment.quoted else [inside_quotes(data, left, right)]
+            )
+            rule = f"variable {fragment.secret.name}"
+            # One secret is many overlapping fragments; one match for them all is far cheaper.
             if found and masks == [(left, right)] and _runs_into(found[-1], rule, left):
                 earlier = found.pop()
                 left, right = earlier.start, max(right, earlier.end)
                 masks = [(left, right)]
-            found.append(Match(left, right, "known" if needle.secret.of_mode else "shape", rule, masks))
+            found.append(Match(left, right, "known" if fragment.secret.of_mode else "shape", rule, masks))
         return found
 
     def _occurrences(self, view: UnescapedText) -> Iterator[tuple[EncodedFragment, int, int]]:
@@ -135,12 +141,12 @@ class ValueMatcher:
         ends = set()
         for place, size in sorted(places):
             piece = view.text[place : place + size]
-            for needle in self._needles.get(piece.lower(), ()) if len(piece) == size else ():
-                if needle.accepts(piece) and (not needle.before or place in ends):
-                    last = place + size - needle.after
+            for fragment in self._fragments.get(piece.lower(), ()) if len(piece) == size else ():
+                if fragment.accepts(piece) and (not fragment.before or place in ends):
+                    last = place + size - fragment.after
                     if view.source(place + size - 1)[1] - view.source(place)[0] <= REACH:
                         ends.add(last)
-                        yield needle, view.source(place + needle.before)[0], view.source(last - 1)[1]
+                        yield fragment, view.source(place + fragment.before)[0], view.source(last - 1)[1]
                         break
 
     def undecided_from(self, data: bytes, end: int) -> int:
@@ -166,7 +172,7 @@ class ValueMatcher:
             for size in self._key_sizes
         ):
             starts += [left for _, left, right in self._occurrences(view) if right > end - REACH // 2]
-        for literal in (needle.text for needle in self._literals):
+        for literal in (fragment.text for fragment in self._literals):
             starts += [end - size for size in range(len(literal)) if data.endswith(literal[:size], 0, end)]
         return max(min(starts), line, end - REACH)
 
@@ -181,7 +187,7 @@ def _on_last_line(data: bytes, start: int, end: int) -> int:
 
 
 def _branches(anchors: list[bytes]) -> Iterator[str]:
-    """Sorted anchors as a tree, which keeps the automaton's states small."""
+    """Write sorted anchors as a tree of alternatives, which keeps the automaton small."""
     for byte, group in groupby(anchors, key=lambda anchor: anchor[0]):
         rests = [anchor[1:] for anchor in group]
         if bytes([byte]).isalnum():

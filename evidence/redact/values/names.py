@@ -1,4 +1,4 @@
-"""Names that announce a secret, and masking a configuration by them."""
+"""Recognises the names of secrets, and masks a configuration by them."""
 
 import re
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ _PARAMETER = re.compile(r"(?<=[?&;])([\w.-]{1,64})=([^&;#\s\"']+)")
 _PUBLIC_USERS = frozenset(["git", "hg", "svn", "root", "postgres", "anonymous"])
 
 
-def _announces(name: str) -> bool | None:
+def _names_a_secret(name: str) -> bool | None:
     """Whether a name says that its value is a secret. None where it could mean either."""
     words = [word.lower() for word in _WORD.findall(name)]
     places = [place for place, word in enumerate(words) if _SECRET_WORD.fullmatch(word)]
@@ -91,7 +91,7 @@ def _announces(name: str) -> bool | None:
 
 def holds_secret(name: str, value: object) -> bool:
     """Whether a variable or a settings key holds a secret itself. Under an unclear name, random text does."""
-    if (announced := _announces(name)) is not None:
+    if (announced := _names_a_secret(name)) is not None:
         return announced
     return isinstance(value, str) and " " not in value and not _PATH_LIKE.match(value) and looks_random(value)
 
@@ -101,7 +101,7 @@ def secret_fields(text: str) -> Iterator[str]:
     position = 0
     while field := _FIELD.search(text, position):
         name, position = field[1], field.end()
-        is_named = _announces(name) is not False or (name.lower() == "pwd" and ";" in text)
+        is_named = _names_a_secret(name) is not False or (name.lower() == "pwd" and ";" in text)
         if is_named and (found := _FIELD_VALUE.match(text, position)):
             value, position = found[found.lastindex or 0], found.end()
             if _PASSWORD_FIELD.fullmatch(name) or looks_random(value):
