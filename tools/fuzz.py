@@ -16,26 +16,29 @@ import sys
 import tarfile
 import tempfile
 from contextlib import redirect_stderr, suppress
+from datetime import date
 from pathlib import Path
 
 import atheris
 import zstandard
 
 with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["evidence", "tomllib"]):
+    from evidence.bundle import pack  # noqa: F401
     from evidence.bundle.check import inspect_bundle
     from evidence.bundle.files import FileEntry, Folder
     from evidence.bundle.keys import load_public_keys
     from evidence.bundle.open import inspected
-    from evidence.bundle.signatures import check_signatures
+    from evidence.bundle.signatures import read_signatures
     from evidence.model import layout
     from evidence.model.config_file import parse_config
     from evidence.model.errors import Refusal, UsageError
     from evidence.model.scenario import ResultSpec
     from evidence.readers import tap  # noqa: F401 - loaded lazily otherwise, and so not instrumented
     from evidence.readers.results import read_results
-    from evidence.rules.capability import hard_failures, pin_warnings, waivable_failures
-    from evidence.store import pack  # noqa: F401
-    from evidence.store.baselines import parse_index
+    from evidence.rules.capability import hard_failures, judge_results
+    from evidence.rules.caveats import pin_warnings
+    from evidence.rules.trust import trusted_signers
+    from evidence.store.index import parse_index
 
 TAP = """TAP version 14
 1..4
@@ -175,8 +178,8 @@ class Targets:
             for capability in self._capabilities if (record := inspection.record) else ():
                 (
                     hard_failures(capability, record, "strict"),
-                    waivable_failures(capability, record),
-                    pin_warnings(record),
+                    judge_results(capability, record, {}, date.min),
+                    pin_warnings(capability, record),
                 )
 
         return [contents[name]], attempt
@@ -245,7 +248,7 @@ class Targets:
 
         def attempt(data):
             files.signatures = lambda: data
-            refused = check_signatures(files, self._batch.record, keys)
+            refused = not trusted_signers(read_signatures(files, self._batch.record, keys))
             assert refused or any(holds_payload(line.strip()) for line in data.splitlines())
 
         return [seed], attempt

@@ -31,13 +31,13 @@ VALIDATOR = [
         for name in ("files", "seal", "parse", "check_run", "check_secrets", "check")
     ),
     *(f"evidence.bundle.{name}" for name in ("open", "streams", "pack", "signatures")),
-    *(f"evidence.rules.{name}" for name in ("consistency", "declarations", "batches")),
+    *(f"evidence.rules.{name}" for name in ("consistency", "declarations", "batches", "trust")),
+    "evidence.rules.validation",
     "evidence.model.tsv",
     "evidence.verify.validate",
 ]
 # Functions and statements that refuse something, but that no vector can single out.
 NO_VECTOR = {
-    "write_pack": "writes",
     "Worker.put": "writes",
     "Worker.finish": "writes",
     "BundleCheck.require_valid": "passes findings on to other commands",
@@ -45,8 +45,12 @@ NO_VECTOR = {
     "io_failed": "needs a failing disk",
     "bad_usage": "is about the call, not the bundle",
     "repo_not_checked": "only warns",
-    "'stale'": "needs git",
 }
+# tests/rules/test_NAME.py tests rules/NAME.py. These rules are reached through others as well.
+ALSO_TESTED_BY: dict[str, tuple[str, ...]] = dict.fromkeys(
+    ["capability", "caveats", "freshness", "named_tests", "other_runs", "trust"], ("gate",)
+)
+ALSO_TESTED_BY["metrics"] = ("gate", "capability")
 _RAISED_OR_CALLED = (".report", ".deny", ".check_steps", ".check_logs", ".scan", ".scan_files", ".values")
 
 
@@ -74,7 +78,7 @@ def _refuses(node: ast.AST) -> bool:
             return True
         case ast.Return() | ast.Expr():
             text = ast.unparse(node)
-            return "finding(" in text or text.startswith("return ('signature_")
+            return "finding(" in text or text.startswith(("return Signature(", "return 'it "))
     return False
 
 
@@ -202,7 +206,7 @@ for path in sys.stdin:
         signal.alarm(120)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         options = "-xq --noconftest --assert=plain --tb=no -p no:cacheprovider"
-        os._exit(pytest.main([*options.split(), path.strip()]))
+        os._exit(pytest.main([*options.split(), *path.split()]))
     print(os.waitpid(child, 0)[1], flush=True)
 """
 
@@ -223,8 +227,11 @@ def mutate_rules(folder: Path, names: list[str]) -> dict[str, bool]:
             return int(server.stdout.readline()) != 0
 
         for path in sorted((folder / "evidence/rules").glob("[!_]*.py")):
-            tests = f"tests/rules/test_{path.name}"
-            if (names and path.name not in names) or not (folder / tests).exists():
+            files = [
+                f"tests/rules/test_{stem}.py" for stem in (path.stem, *ALSO_TESTED_BY.get(path.stem, ()))
+            ]
+            tests = " ".join(file for file in files if (folder / file).exists())
+            if (names and path.name not in names) or not tests:
                 continue
             assert not fails(tests), f"{tests} fails before any mutation"
             tree = ast.parse(source := path.read_text())

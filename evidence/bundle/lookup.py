@@ -46,15 +46,18 @@ class Lookup:
         self._positions: dict[bytes | None, list[int]] = {None: []}
         self._manifests: dict[int, bytes] = {}
 
-    def newest_first(self, scenario: str, *, after: str = "", inputs_sha256: str = "") -> Iterator[Found]:
+    def newest_first(
+        self, scenario: str, *, after: str = "", inputs_sha256: str = "", skip_passing: bool = False
+    ) -> Iterator[Found]:
         """Yield this scenario's bundles, and each whose manifest is damaged.
 
         `after` keeps to later run ids, and `inputs_sha256` to bundles of those inputs.
+        `skip_passing` leaves out each PASS without parsing it.
         """
         inputs = f"\ninputs_sha256\t{inputs_sha256}".encode()
         for position in self._of_scenario(scenario.encode(), after):
             data = self._manifests[position]
-            if not data or inputs in data:
+            if not data or (inputs in data and not (skip_passing and b"\nresult\tPASS\n" in data)):
                 path = Path(self._bundles[position][1])
                 try:
                     yield Found(path, parse_manifest(parse_pairs(data)))

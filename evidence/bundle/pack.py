@@ -1,4 +1,4 @@
-"""A bundle, its children and their signatures as one deterministic .tar.zst.
+"""Reads a pack: a bundle, its children and their signatures in one .tar.zst.
 
 A pack is hostile. No member is extracted by its name: the content is spooled into one nameless
 temporary file, and read from there as the validator asks for it.
@@ -12,10 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO, NamedTuple
 
-from evidence.bundle.check import BundleCheck
 from evidence.bundle.files import FileEntry, is_safe_name
 from evidence.bundle.seal import size_limit
-from evidence.bundle.streams import CorruptStreamError, TooLong, as_stream, chunks_of, decompress
+from evidence.bundle.streams import CorruptStreamError, TooLong, as_stream, decompress
 from evidence.model import layout
 from evidence.model.errors import Refusal
 from evidence.model.limits import CHUNK, LIMITS
@@ -28,45 +27,6 @@ _MEMBER = re.compile(rf"({layout.RUN_ID})(?:{re.escape(layout.SIGNATURE_SUFFIX)}
 
 def expansion_limit(packed_bytes: int) -> int:
     return min(LIMITS.pack_bytes, max(LIMITS.pack_free_bytes, LIMITS.pack_ratio * packed_bytes))
-
-
-def _header(name: str, size: int) -> bytes:
-    info = tarfile.TarInfo(name)
-    info.size, info.mode = size, 0o444
-    return info.tobuf(tarfile.GNU_FORMAT, "utf-8")
-
-
-def _tar_of(bundle: BundleCheck) -> Iterator[bytes]:
-    for member in reversed(bundle.with_children()):
-        run_id = member.require_valid().manifest.run_id
-        for name, entry in member.files.entries().items():
-            yield _header(f"{run_id}/{name}", entry.size)
-            with member.files.open(name) as stream:
-                yield from chunks_of(stream)
-            yield bytes(-entry.size % _BLOCK)
-        if envelopes := member.files.signatures():
-            yield _header(run_id + layout.SIGNATURE_SUFFIX, len(envelopes))
-            yield envelopes + bytes(-len(envelopes) % _BLOCK)
-    yield bytes(2 * _BLOCK)
-
-
-def write_pack(bundle: BundleCheck, output: BinaryIO) -> None:
-    import zstandard
-
-    encoder = zstandard.ZstdCompressor(level=3, write_checksum=True).compressobj()
-    expanded = 0
-    for chunk in _tar_of(bundle):
-        expanded += len(chunk)
-        output.write(encoder.compress(chunk))
-    output.write(encoder.flush())
-    names = [name for member in bundle.with_children() for name in ("", *member.digests)]
-    if (
-        expanded > expansion_limit(output.tell())
-        or len(names) > LIMITS.pack_members
-        or sum(len(name.encode()) for name in names) > LIMITS.pack_names_bytes
-    ):
-        hint = "Copy the folder instead, or attach less."
-        raise Refusal.of("limit_exceeded", "its pack would be past the limits", bundle.files.label, hint)
 
 
 class _Span(NamedTuple):

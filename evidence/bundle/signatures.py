@@ -13,8 +13,8 @@ from evidence.bundle.parse import parse_json
 from evidence.model import layout
 from evidence.model.bundles import Batch, Record
 from evidence.model.errors import Refusal
-from evidence.model.findings import Finding, finding
 from evidence.model.limits import LIMITS
+from evidence.rules.trust import Signature, TrustFacts
 
 if TYPE_CHECKING:
     from evidence.bundle.keys import PrivateKey, PublicKey
@@ -97,51 +97,45 @@ def _decode(text: str) -> bytes:
     return base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4), validate=True)
 
 
-def _check_envelope(line: bytes, record: Record, keys: Sequence["PublicKey"]) -> tuple[str, str] | None:
-    """The code and cause of what is wrong with it, if anything is."""
+def _read_envelope(line: bytes, record: Record, keys: Sequence["PublicKey"]) -> Signature:
     try:
         parsed = parse_json(line)
         if parsed["payloadType"] != PAYLOAD_TYPE or not 0 < len(parsed["signatures"]) <= LIMITS.signatures:
-            return "signature_invalid", "it is not a signed in-toto envelope"
+            return Signature("", False, "it is not a signed in-toto envelope")
         payload = _decode(parsed["payload"])
         message = _signed_bytes(payload)
         signatures = [(entry.get("keyid"), _decode(entry["sig"])) for entry in parsed["signatures"]]
         # A key id is only a hint: it chooses the message, never the verdict.
-        if not any(key.verifies(signature, message) for key in keys for _, signature in signatures):
+        signers = [key.id for key in keys for _, signature in signatures if key.verifies(signature, message)]
+        if not signers:
+            claimed = str(signatures[0][0])[:80]
             if any(key.id == key_id for key in keys for key_id, _ in signatures):
-                return "signature_invalid", "its signature does not match its content"
-            return (
-                "signature_untrusted",
-                f"it is signed by {str(signatures[0][0])[:80]}, which is not trusted",
-            )
-        signed = parse_json(payload)
-        if (signed["_type"], signed["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
-            return "signature_invalid", "it is not a statement of a test result"
-        # Only the first subject counts: the others are products, which the tested code chose, and one
-        # of those could be the LOCKED of a forged bundle.
-        if signed["subject"][0]["digest"]["sha256"] != record.lock_sha256:
-            return "signature_invalid", "it was made for another bundle, or this one was sealed again"
-        if signed["predicate"]["result"] != _test_result(record):
-            return "signature_invalid", "it states another result than the bundle has"
+                return Signature(claimed, False, "its signature does not match its content")
+            return Signature(claimed, False)
+        return Signature(signers[0], True, _statement_fault(parse_json(payload), record))
     except (Refusal, LookupError, TypeError, AttributeError, ValueError):
-        return "signature_invalid", "it is not a readable DSSE envelope"
+        return Signature("", False, "it is not a readable DSSE envelope")
+
+
+def _statement_fault(signed: Any, record: Record) -> str | None:
+    if (signed["_type"], signed["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
+        return "it is not a statement of a test result"
+    # Only the first subject counts: the others are products, which the tested code chose, and one
+    # of those could be the LOCKED of a forged bundle.
+    if signed["subject"][0]["digest"]["sha256"] != record.lock_sha256:
+        return "it was made for another bundle, or this one was sealed again"
+    if signed["predicate"]["result"] != _test_result(record):
+        return "it states another result than the bundle has"
     return None
 
 
-def check_signatures(files: BundleFiles, record: Record, keys: Sequence["PublicKey"]) -> list[Finding]:
-    """Empty if a trusted key has signed this very bundle."""
-    path = files.label + layout.SIGNATURE_SUFFIX
+def read_signatures(files: BundleFiles, record: Record, keys: Sequence["PublicKey"]) -> TrustFacts:
+    """Verify each envelope beside a bundle against the trusted keys. `rules/trust.py` judges the result."""
     try:
         lines = envelope_lines(files.signatures())
+        if len(lines) > LIMITS.signatures:
+            path = files.label + layout.SIGNATURE_SUFFIX
+            raise Refusal.of("limit_exceeded", f"it holds more than {LIMITS.signatures} envelopes", path)
     except Refusal as refusal:
-        return refusal.findings
-    if not lines:
-        return [finding("signature_missing", "it is not signed", files.label)]
-    if len(lines) > LIMITS.signatures:
-        return [finding("limit_exceeded", f"it holds more than {LIMITS.signatures} envelopes", path)]
-    found = []
-    for number, line in enumerate(lines, 1):
-        if (fault := _check_envelope(line, record, keys)) is None:
-            return []
-        found.append(finding(fault[0], f"envelope {number}: {fault[1]}", path))
-    return found
+        return TrustFacts(unreadable=tuple(refusal.findings))
+    return TrustFacts(signatures=tuple(_read_envelope(line, record, keys) for line in lines))

@@ -69,11 +69,14 @@ def pin_command(
     allow_failure: Annotated[
         bool, Option("--allow-failure", help="Pin it though it does not pass. The gate stays closed.")
     ] = False,
+    latest: Annotated[
+        bool, Option("--latest", help="Take the newest fresh run or batch, whatever its outcome.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Make a run or batch a capability's baseline.
 
-    Without PATH there must be exactly one fresh VERIFIED candidate.
+    Without PATH or --latest there must be exactly one fresh VERIFIED candidate.
 
     \b
     Example:
@@ -82,7 +85,7 @@ def pin_command(
     from evidence.commands.pin import pin
     from evidence.render.terminal import verify
 
-    finish(pin(capability, path, allow_failure=allow_failure), verify.pin, as_json=as_json)
+    finish(pin(capability, path, allow_failure=allow_failure, latest=latest), verify.pin, as_json=as_json)
 
 
 def unpin_command(capability: options.Capability, as_json: options.Json = False) -> None:

@@ -21,6 +21,7 @@ from evidence.recorder.output.capture import Sink
 from evidence.recorder.plan import RunOptions, make_plan, parse_seed
 from evidence.recorder.recorder import Recorded, Recorder
 from evidence.rules.batches import plan_sha256, planned_slots
+from evidence.store.folders import new_batch
 
 Progress = Callable[[int, int, Summary | None], object]
 """Called with the number of runs done, their total, and the run that has just ended."""
@@ -166,7 +167,7 @@ def batch(
         digest = plan_sha256(recorder.commit or "", plan.scenario_sha256, seeds, runs, shards)
         slots = _Slots(recorder, planned_slots(seeds, runs, shard, shards), digest, output, progress)
         # Staged first: while it is there, `prune` knows that a batch still needs its runs.
-        with found.artifacts.new_batch() as folder:
+        with new_batch(found.artifacts) as folder:
             slots.record_all(request.jobs)
             if not slots.done:
                 raise slots.failures[0]

@@ -24,6 +24,7 @@ from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.process.trial import try_starting
 from evidence.recorder.recorder import Recorder
 from evidence.recorder.venvs import venv_path
+from evidence.store.pinning import refuse_adoption
 from evidence.verify.trust import load_policy, read_key_file
 
 
@@ -59,7 +60,7 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
             finding("nothing_to_check", "no capability is required, so the gate cannot open", hint=hint)
         )
     try:
-        found.baselines.refuse_adoption(found.root / config.paths.matrix)
+        refuse_adoption(found.baselines, found.root / config.paths.matrix)
     except UsageError as refusal:
         warnings += refusal.findings
     return DoctorResult(

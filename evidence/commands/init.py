@@ -15,6 +15,7 @@ from evidence.scaffold import compiled, node, python
 from evidence.scaffold.detection import ProjectFiles, Proposal
 from evidence.scaffold.template import UNKNOWN, render
 from evidence.store.baselines import Baselines
+from evidence.store.pinning import refuse_adoption
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +98,7 @@ def _free_paths(root: Path) -> dict[str, str]:
     """Many projects have a baselines folder of their own, which `pin` would refuse to adopt."""
     paths = Paths()
     try:
-        Baselines(root, paths.baselines).refuse_adoption(root / paths.matrix)
+        refuse_adoption(Baselines(root, paths.baselines), root / paths.matrix)
     except (UsageError, Refusal, NotADirectoryError):
         return {"baselines": f"evidence-{paths.baselines}"}
     return {}

@@ -3,8 +3,10 @@
 import os
 import shlex
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
+from evidence.bundle.named_tests import tests_for
 from evidence.commands.pack import writable
 from evidence.disk import replace_file
 from evidence.model.config import Capability
@@ -13,8 +15,8 @@ from evidence.model.findings import Finding, finding
 from evidence.model.limits import LIMITS
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.project import AnyPath, Project
-from evidence.rules.capability import hard_failures, waivable_failures
-from evidence.store.baselines import Index
+from evidence.rules.capability import hard_failures, judge_results
+from evidence.store.index import Index
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,15 @@ def _row(project: Project, index: Index, name: str, capability: Capability) -> M
     if name in index.lines:
         try:
             row = index.row(name)
-            record = project.baselines.inspect(row).require_valid()
+            bundle = project.baselines.inspect(row)
+            record = bundle.require_valid()
         except Refusal as refusal:
             state, found = "DAMAGED", refusal.findings
         else:
             state, summary = record.manifest.evidence_state, summarise(record.manifest, row.evidence_path)
             found = hard_failures(capability, record, project.parsed.config.project.default_profile)
-            found += waivable_failures(capability, record)
+            # As of a day before any expiry, so that the page does not change by itself.
+            found += judge_results(capability, record, tests_for([capability], bundle), date.min).findings
     elif old := capability.legacy:
         state, legacy = "UNVERIFIED", ", ".join(filter(None, [old.result, str(old.date), old.source]))
     else:

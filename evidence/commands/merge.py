@@ -13,6 +13,7 @@ from evidence.model.manifest import BatchManifest
 from evidence.project import AnyPath, Project, locate
 from evidence.recorder.batch import BatchResult, batch_result, seal_batch
 from evidence.rules.batches import differing_keys, slots_of
+from evidence.store.folders import ensure_folder, new_batch
 from evidence.store.install import install_bundle, refuse_conflicts
 
 _PLAN_KEYS = ("seeds", "runs", "shards")
@@ -83,9 +84,9 @@ def merge(
             raise Refusal(refusals)
         children = [child for part in parts for child in part.children]
         refuse_conflicts(children, artifacts.folder_for)
-        folder = stack.enter_context(artifacts.new_batch())
+        folder = stack.enter_context(new_batch(artifacts))
         for child in children:
-            install_bundle(child, artifacts.folder_for, artifacts.ensure_folder(artifacts.runs))
+            install_bundle(child, artifacts.folder_for, ensure_folder(artifacts.runs))
         shards = [part.require_valid().manifest for part in parts]
         merged = seal_batch(
             folder,

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.bundle.open import inspected
-from evidence.bundle.pack import write_pack
 from evidence.disk import publish, staging
 from evidence.model.errors import UsageError
 from evidence.model.layout import CHECKSUMS, CONFIG_FILE, INDEX, LOCK, RUN_ID, SIGNATURE_SUFFIX
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.project import AnyPath, Project, locate
+from evidence.store.folders import block_prune, ensure_folder
 from evidence.store.install import install_bundle, refuse_conflicts
+from evidence.store.pack import write_pack
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +77,7 @@ def unpack(file: AnyPath, *, project: AnyPath = ".") -> FiledResult:
     with inspected(Path(file)) as bundle:
         facts = bundle.require_valid().manifest
         refuse_conflicts(bundle.with_children(), artifacts.folder_for)
-        with artifacts.block_prune():
-            stage_in = artifacts.ensure_folder(artifacts.folder_for(facts.kind))
+        with block_prune(artifacts):
+            stage_in = ensure_folder(artifacts.folder_for(facts.kind))
             target = install_bundle(bundle, artifacts.folder_for, stage_in)
     return FiledResult(**summary_fields(facts, target), ok=True)

@@ -4,20 +4,27 @@ import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from evidence.bundle.check import BundleCheck
+from evidence.bundle.lookup import Lookup
 from evidence.bundle.open import inspected
-from evidence.model.bundles import Record
 from evidence.model.config import DETERMINISTIC, Capability
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, join_truncated, with_path
-from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, RunManifest
+from evidence.model.manifest import Manifest
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.project import AnyPath, Project, locate
-from evidence.rules.capability import hard_failures, pin_warnings, recording_command, waivable_failures
+from evidence.rules.capability import is_candidate, recording_command
 from evidence.rules.changes import MetricMove, metric_moves
-from evidence.verify.freshness import source_findings, staleness
+from evidence.rules.freshness import SourceFacts, staleness
+from evidence.rules.gate import judge_pin
+from evidence.rules.gate_facts import GateFacts
+from evidence.store.pinning import add_pin, remove_pin
+from evidence.verify.facts import FactGatherer
+from evidence.verify.freshness import commit_facts
+from evidence.verify.trust import Policy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,65 +40,77 @@ class PinResult(Summary, Outcome):
 
 @explaining_io_errors()
 def pin(
-    capability: str, path: AnyPath | None = None, *, project: AnyPath = ".", allow_failure: bool = False
+    capability: str,
+    path: AnyPath | None = None,
+    *,
+    project: AnyPath = ".",
+    allow_failure: bool = False,
+    latest: bool = False,
 ) -> PinResult:
-    """Make a run or batch the capability's baseline. Raises Refusal, with every reason, if it may not be.
+    """Make a run or batch the capability's baseline, and return the new pin.
 
-    Without `path` there must be exactly one fresh VERIFIED candidate.
+    Without `path` there must be exactly one fresh VERIFIED candidate; `latest` takes the newest fresh one
+    instead, whatever its outcome. Raises Refusal, with every reason, if the bundle may not be pinned, and
+    UsageError if the choice is not clear. Either way the baselines stay as they were.
     """
+    if latest and path is not None:
+        raise UsageError.of("bad_usage", "--latest and PATH exclude each other", hint="Leave one out.")
     found = Project.find(project)
-    config = found.parsed.config
     wanted = found.parsed.capability(capability)
     if wanted.scenario is None:
         hint = f"Give [capabilities.{capability}] a `scenario`."
         raise UsageError.of("bad_config", f"capability `{capability}` has no scenario", hint=hint)
     found.repository  # noqa: B018 - outside a repository, that is the first thing to say
-    source = _only_candidate(found, capability, wanted) if path is None else locate(found, path)
-    baselines = found.baselines
+    source = _choose(found, capability, wanted, latest) if path is None else locate(found, path)
+    return pin_bundle(found, capability, source, allow_failure=allow_failure)
+
+
+def pin_bundle(project: Project, name: str, source: Path, *, allow_failure: bool = False) -> PinResult:
+    """Pin the bundle or pack at `source`. Raises Refusal if it may not be."""
+    config, baselines = project.parsed.config, project.baselines
+    gatherer = FactGatherer(project, project.artifacts, Policy(), all_failures=True)
     with inspected(source) as bundle:
         record = bundle.require_valid()
-        refusals = hard_failures(wanted, record, config.project.default_profile)
-        refusals += source_findings(found, record.manifest)
-        missed = waivable_failures(wanted, record)
-        if refusals or (missed and not allow_failure):
-            raise Refusal(with_path(refusals + ([] if allow_failure else missed), source))
-        previous = _previous_pin(found, capability)
-        warnings = [*missed, *staleness(found, record.manifest), *pin_warnings(record)]
-        warnings += [*_other_failures(found, record), *_lost_tests(previous, bundle)]
-        target = baselines.pin(capability, bundle, found.root / config.paths.matrix)
+        evidence = {name: gatherer.evidence(config.capabilities[name], bundle)}
+        facts = GateFacts(commit_sha=project.head, config=config, now=datetime.now(UTC), evidence=evidence)
+        refusals, warnings = judge_pin(name, facts, allow_failure=allow_failure)
+        if refusals:
+            raise Refusal(with_path(refusals, source))
+        previous = _previous_pin(project, name)
+        warnings += _lost_tests(previous, bundle)
+        target = add_pin(baselines, name, bundle, project.root / config.paths.matrix)
     return PinResult(
         **summary_fields(record.manifest, target),
         ok=True,
         warnings=tuple(warnings),
-        capability=capability,
+        capability=name,
         git_add=f"git add -f -- {shlex.quote(os.path.relpath(baselines.root))}",
         metrics=metric_moves(previous.record if previous else None, record),
     )
 
 
-def _only_candidate(project: Project, name: str, capability: Capability) -> Path:
-    assert capability.scenario
+def _fresh_bundles(project: Project, capability: Capability) -> Iterator[tuple[Path, Manifest]]:
+    """Yield the local bundles that have HEAD's inputs and could stand for the capability, newest first."""
+    scenario = capability.scenario
+    assert scenario
     parsed = project.config_at(project.head)
+    project.inputs_of(parsed, scenario, project.head)  # A typo in `inputs` is exit 2.
     profile = parsed.config.project.default_profile
-    fresh = (
-        capability.scenario,
-        project.inputs_of(parsed, capability.scenario, project.head).sha256,
-        parsed.scenario_sha256(capability.scenario, profile, DETERMINISTIC),
-        (profile, DETERMINISTIC, NO_CAPABILITIES),
-    )
-    candidates = {
-        path: facts
-        for path, facts in project.artifacts.manifests()
-        if facts.verified
-        and _stands_alone(facts, capability)
-        and (
-            facts.scenario,
-            facts.inputs_sha256,
-            facts.scenario_sha256,
-            (facts.profile, facts.mode, facts.operator_capabilities),
-        )
-        == fresh
-    }
+    head = commit_facts(project, project.head, scenario, profile, DETERMINISTIC)
+    source = SourceFacts(project_dir=project.repository.prefix, head=head, recorded=None)
+    local = Lookup([project.artifacts.runs, project.artifacts.batches])
+    for path, manifest in local.newest_first(scenario, inputs_sha256=head.inputs_sha256):
+        if manifest and is_candidate(capability, manifest, profile) and not staleness(manifest, source):
+            yield path, manifest
+
+
+def _choose(project: Project, name: str, capability: Capability, latest: bool) -> Path:
+    candidates = {}
+    for path, manifest in _fresh_bundles(project, capability):
+        if latest:
+            return path
+        if manifest.verified:
+            candidates[path] = manifest
     if len(candidates) == 1:
         return next(iter(candidates))
     if not candidates:
@@ -102,21 +121,14 @@ def _only_candidate(project: Project, name: str, capability: Capability) -> Path
         [
             finding(
                 "choice_needed",
-                f"one of {len(candidates)} candidates: {facts.kind} {facts.run_id}, {facts.result}, "
-                f"{facts.passed} of {facts.total} passed"
-                + (f", seed {s}" if (s := facts.requested_seed) else ""),
-                hint=f"evidence pin {name} {facts.run_id}",
+                f"one of {len(candidates)} candidates: {each.kind} {each.run_id}, {each.result}, "
+                f"{each.passed} of {each.total} passed"
+                + (f", seed {s}" if (s := each.requested_seed) else ""),
+                hint=f"evidence pin {name} {each.run_id}",
             )
-            for facts in candidates.values()
+            for each in reversed(candidates.values())
         ]
     )
-
-
-def _stands_alone(facts: RunManifest | BatchManifest, capability: Capability) -> bool:
-    """A shard is never a candidate, and a batch's runs are represented by the batch."""
-    if isinstance(facts, BatchManifest):
-        return not facts.shard
-    return not facts.slot and not capability.needs_batch
 
 
 def _previous_pin(project: Project, capability: str) -> BundleCheck | None:
@@ -125,41 +137,19 @@ def _previous_pin(project: Project, capability: str) -> BundleCheck | None:
     return previous if previous and not previous.findings else None
 
 
-def _other_failures(project: Project, record: Record) -> Iterator[Finding]:
-    ours = record.manifest
-    own_ids = {run.manifest.run_id for run in record.runs}
-    seeds = {run.manifest.requested_seed for run in record.runs}
-    others = [
-        f"{facts.run_id} ({facts.result})"
-        for _, facts in project.artifacts.manifests()
-        if (facts.kind, facts.source_snapshot) == ("run", "git_archive")
-        and (facts.scenario, facts.inputs_sha256) == (ours.scenario, ours.inputs_sha256)
-        and facts.scenario_sha256 == ours.scenario_sha256
-        and facts.requested_seed in seeds
-        and facts.result != "PASS"
-        and facts.run_id not in own_ids
-    ]
-    if others:
-        yield finding(
-            "other_run_failed", f"the same inputs and seed did not pass in {join_truncated(others)}"
-        )
-
-
 def _lost_tests(previous: BundleCheck | None, bundle: BundleCheck) -> Iterator[Finding]:
     if previous is None:
         return
     kept = {case.name for case in bundle.tests()}
     if lost := dict.fromkeys(case.name for case in previous.tests() if case.name not in kept):
-        yield finding(
-            "tests_removed",
-            f"the previous pin had {len(lost)} tests that this one lacks: {join_truncated(lost)}",
-        )
+        message = f"the previous pin had {len(lost)} tests that this one lacks: {join_truncated(lost)}"
+        yield finding("tests_removed", message)
 
 
 def unpin(capability: str, *, project: AnyPath = ".") -> Outcome:
-    """Drop the index row. The pinned bundle stays."""
+    """Drop the index row. The pinned bundle stays. Raises Refusal if there is no row."""
     found = Project.find(project)
-    if not found.baselines.unpin(capability):
+    if not remove_pin(found.baselines, capability):
         found.parsed.capability(capability)
         raise Refusal.of("not_pinned", f"`{capability}` has no pin", hint="There is nothing to undo.")
     return Outcome(ok=True)

@@ -16,7 +16,8 @@ from evidence.recorder.output.capture import Sink
 from evidence.recorder.plan import RunOptions, make_plan
 from evidence.recorder.recorder import Recorder
 from evidence.rules.batches import reasons_of
-from evidence.verify.freshness import commit_is_lost, source_findings
+from evidence.rules.freshness import source_failures
+from evidence.verify.freshness import source_facts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,13 +37,13 @@ def _obstacles(project: Project, facts: RunManifest) -> list[Finding]:
         )
     elif facts.config_state != "committed":
         cause = "its evidence.toml was not committed, and commands are taken only from the repository"
-    elif commit_is_lost(project, facts):
+    elif not project.holds(facts.commit_sha):
         message = f"its commit {facts.commit_sha} is not in this clone"
         return [
             finding("not_reproducible", message, hint="Fetch that commit; a shallow clone needs --unshallow.")
         ]
     else:
-        return source_findings(project, facts)
+        return source_failures(facts, source_facts(project, facts))
     return [finding("not_reproducible", cause)]
 
 

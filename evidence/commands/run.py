@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from evidence.bundle.named_tests import pinnable_as
 from evidence.model.errors import explaining_io_errors
 from evidence.model.findings import finding
 from evidence.model.outcome import Outcome, Summary, summary_fields
@@ -19,7 +20,6 @@ from evidence.recorder.summaries import (
     why_not_passing,
 )
 from evidence.rules.batches import reasons_of
-from evidence.rules.capability import pinnable
 
 _FAILURES_SHOWN = 10
 
@@ -96,7 +96,7 @@ def run_result(project: Project, recorded: Recorded, *, require_verified: bool) 
         warnings=tuple(recorded.warnings),
         steps=step_summaries(run),
         failing_tests=failing_tests(recorded.bundle, _FAILURES_SHOWN),
-        pinnable=pinnable(project.parsed.config, run),
+        pinnable=pinnable_as(project.parsed.config, recorded.bundle),
         products_dir=str(project.artifacts.products / facts.run_id) if run.products else "",
         workdir=str(recorded.workdir) if recorded.workdir.exists() else "",
         interrupted=facts.interrupted,

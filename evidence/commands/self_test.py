@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.conformance.build import KEY_FILE, materialise
+from evidence.conformance.gate import actual_answer, expected_answer, load_gate_vectors
 from evidence.conformance.schema import Vector, load_vectors, read_data
 from evidence.model.config import Paths
 from evidence.model.config_file import parse_config
@@ -95,10 +96,20 @@ def _digest_vectors() -> Iterator[VectorResult]:
         yield _compared(entry["name"], entry["sha256"], plan_sha256(*entry["of"]))
 
 
+def _gate_vectors() -> Iterator[VectorResult]:
+    for vector in load_gate_vectors():
+        try:
+            got = actual_answer(vector)
+        except Exception as error:  # As above.
+            got = f"crash ({type(error).__name__})"
+        yield _compared(f"gate: {vector.name}", expected_answer(vector), got)
+
+
 def run_self_test() -> SelfTestResult:
+    """Try every vector of the validator, the digests and the gate. It needs no git and no project."""
     with tempfile.TemporaryDirectory(prefix="evidence-self-test-") as root:
         results = [try_vector(*written) for written in written_vectors(Path(root))]
-    results += _digest_vectors()
+    results += [*_digest_vectors(), *_gate_vectors()]
     findings = tuple(
         finding("self_test_failed", f"{result.name}: expected {result.expected}, got {result.got}")
         for result in results

@@ -37,6 +37,8 @@ class EffectiveConfig(Stored):
     steps: Annotated[list[EffectiveStep], Field(fail_fast=True)]
     scenarios: dict[str, Any]
     redaction: Redaction
+    overrides: dict[str, float] = {}
+    """The `timeout` and `startup_timeout` that options set, if any did."""
 
 
 class DeclaredResult(Stored):

@@ -57,12 +57,21 @@ GATE = {
     "pass_rate_too_low": "Fix the failing runs, commit, and record the batch again.",
     "requirement_unmet": "Record the run where and how the capability requires.",
     "metric_out_of_bounds": "See what moved with `evidence diff`, fix it, and record a new run.",
+    "metric_regressed": "See what moved with `evidence diff`, and fix it, or loosen the check on purpose.",
+    "required_test_missing": "Restore or fix the test. `evidence show` gives the names that the run has.",
+    "quarantine_expired": "Fix the test and remove the entry, or put `until` later on purpose.",
+    "waiver_expired": "Prove the capability and remove the waiver, or put `until` later on purpose.",
+    "too_old": "Record a new run and pin it.",
     "product_mismatch": "Ship the recorded file from artifacts/products/<run-id>/, not a rebuild.",
     "worktree_dirty": "Commit or stash the changes.",
 }
 
 CHECK = {
     "no_evidence": "Record it with `evidence check` where it can run, and bring that job's artifacts here.",
+    "run_overridden": "Record it again without that option, or commit the value.",
+    "quarantined": "Fix the test before that day, and remove the entry.",
+    "waived": "Prove the capability before that day, and remove the waiver.",
+    "not_compared": "`evidence check --base REF` compares it.",
     "tests_removed": "Restore them. If they were removed on purpose, `check --allow-weaker` accepts that.",
     "policy_weakened": "Undo it. If it was reviewed and is meant, `check --allow-weaker` accepts it.",
     "base_unusable": "Fix the base first, or accept no comparison with `check --allow-weaker`.",
@@ -98,7 +107,7 @@ ERRORS = {
 }
 
 WARNINGS = {
-    "not_a_release_decision": "Run `evidence gate`, without --allow-stale, to decide a release.",
+    "not_a_release_decision": "Run `evidence gate`, with no names and no --allow-stale, to decide a release.",
     "repo_not_checked": "Validate inside the repository, without --no-repo, to tie it to its commit.",
     "untracked_files": "Commit or ignore them. They are no part of what was tested.",
     "pin_not_committed": "Commit the baselines folder, so that other clones see the pin.",

@@ -9,8 +9,10 @@ from pydantic import Field, model_validator
 from evidence.model.fields import (
     Command,
     Count,
+    Day,
     Id,
     InsidePath,
+    Owner,
     Pattern,
     Reason,
     RelativePath,
@@ -91,12 +93,35 @@ class MetricCheck(Table):
     over: Text | None = None
     min: float | None = None
     max: float | None = None
+    max_increase: Annotated[float, Field(ge=0)] | None = None
+    max_decrease: Annotated[float, Field(ge=0)] | None = None
 
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("needs `min` or `max`")
+        if self.min is None and self.max is None and not self.is_relative:
+            raise ValueError("needs `min` or `max`, or `max_increase` or `max_decrease`")
         return self
+
+    @property
+    def is_relative(self) -> bool:
+        return self.max_increase is not None or self.max_decrease is not None
+
+
+class Waiver(Table):
+    """Lets the gate open without a capability. `until` is the last good day, in UTC."""
+
+    reason: Reason
+    owner: Owner
+    until: Day
+
+
+class Quarantine(Table):
+    """Tests whose failure does not block. `until` is the last good day, in UTC."""
+
+    test: Text
+    reason: Reason
+    owner: Owner
+    until: Day
 
 
 class Legacy(Table):
@@ -116,6 +141,10 @@ class Capability(Table):
     runs: Annotated[int, Field(ge=1, le=LIMITS.batch_runs)] | None = None
     min_pass_rate: Annotated[float, Field(gt=0, le=1)] = 1.0
     checks: list[MetricCheck] = []
+    must_pass: list[Text] = []
+    quarantine: list[Quarantine] = []
+    waiver: Waiver | None = None
+    max_age_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
     maturity: str = ""
     note: str = ""
     legacy: Legacy | None = None
@@ -128,6 +157,11 @@ class Capability(Table):
             raise ValueError("`scenario` names a scenario twice")
         if self.seeds and len(set(self.seeds)) != len(self.seeds):
             raise ValueError("`seeds` repeats a seed; use `runs` for repeats")
+        if self.quarantine and not self.min_passed:
+            raise ValueError(
+                "`quarantine` needs `min_passed`, as a runner may stop at the first failure; "
+                "set it to the number of tests outside the quarantine"
+            )
         return self
 
     @property

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from datetime import date
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
@@ -77,6 +78,18 @@ def _check_reason(reason: str) -> str:
     return reason
 
 
+def _check_owner(owner: str) -> str:
+    if not owner.strip():
+        raise ValueError("needs an owner")
+    return owner
+
+
+def _check_day(day: object) -> object:
+    if type(day) is not date:
+        raise ValueError("should be a date without quotes or a time, as in 2030-01-31")
+    return day
+
+
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -99,6 +112,8 @@ Globs = Annotated[
     WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
 ]
 Reason = Annotated[str, AfterValidator(_check_reason)]
+Owner = Annotated[str, AfterValidator(_check_owner)]
+Day = Annotated[date, BeforeValidator(_check_day)]
 Seconds = Annotated[float, Field(gt=0, le=10_000_000)]
 Seed = Annotated[int, Field(ge=MIN_SEED, le=MAX_SEED)]
 Count = Annotated[int, Field(ge=0)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from evidence.model.codes import HINTS
 
@@ -14,6 +15,13 @@ class Finding:
     message: str
     path: str
     hint: str
+
+
+class Judgement(NamedTuple):
+    """What a rule found. `findings` make the answer a no; `warnings` never change it."""
+
+    findings: list[Finding]
+    warnings: list[Finding]
 
 
 def finding(code: str, message: str, path: object = "", hint: str = "") -> Finding:

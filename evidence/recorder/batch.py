@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from evidence.bundle.check import BundleCheck
+from evidence.bundle.named_tests import pinnable_as, tests_for
 from evidence.model import layout
 from evidence.model.bundles import Run
 from evidence.model.config import Capability
@@ -18,7 +20,7 @@ from evidence.model.version import VERSION
 from evidence.project import Project
 from evidence.recorder.recorder import seal_and_publish
 from evidence.rules.batches import batch_verdicts, reasons_of, slots_of, wilson_interval
-from evidence.rules.capability import pinnable, plan_mismatches, waivable_failures
+from evidence.rules.capability import judge_results, plan_mismatches
 from evidence.store.writer import BundleWriter
 
 _AS_STATUS = {"PASS": "passed", "FAIL": "failed"}
@@ -108,7 +110,9 @@ def batch_result(
     if facts.shard:
         refusals = []  # The result is for `merge` to judge.
     elif capability:
-        refusals = plan_mismatches(capability, record) + waivable_failures(capability, record)
+        results = judge_results(capability, record, tests_for([capability], batch), datetime.now(UTC).date())
+        refusals = plan_mismatches(capability, record) + results.findings
+        warnings = [*warnings, *results.warnings]
     else:
         message = f"{facts.passed} of {len(slots_of(facts))} planned runs passed"
         refusals = [] if facts.result == "PASS" else [finding("not_passing", message)]
@@ -132,6 +136,6 @@ def batch_result(
         pass_rate_interval=wilson_interval(facts.passed, facts.total),
         runs=tuple(summarise(child.require_valid().manifest, child.files.label) for child in batch.children),
         flaky_tests=flaky,
-        pinnable=pinnable(project.parsed.config, record),
+        pinnable=pinnable_as(project.parsed.config, batch),
         interrupted=facts.interrupted,
     )

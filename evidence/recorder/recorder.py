@@ -40,6 +40,7 @@ from evidence.redact.values.names import mask_config
 from evidence.rules.provenance import run_verdicts
 from evidence.snapshot.build import Snapshot, snapshot_commit, snapshot_worktree
 from evidence.snapshot.copies import copy_dependencies, resolve_copies
+from evidence.store.folders import ensure_folder
 from evidence.store.writer import BundleWriter
 
 WORK_PREFIX = "evidence-work"
@@ -154,12 +155,10 @@ class Recorder:
         with ExitStack() as stack:
             workdir = stack.enter_context(self.workdir())
             redactor = self.redactor(workdir)
-            writer = BundleWriter(stack.enter_context(staging(artifacts.ensure_folder(artifacts.runs))))
+            writer = BundleWriter(stack.enter_context(staging(ensure_folder(artifacts.runs))))
             product_writer = None
             if any(part.products for part in plan.parts.values()):
-                product_writer = BundleWriter(
-                    stack.enter_context(staging(artifacts.ensure_folder(artifacts.products)))
-                )
+                product_writer = BundleWriter(stack.enter_context(staging(ensure_folder(artifacts.products))))
             capture = Capture(writer, redactor, sink)
             fingerprinter = Fingerprinter(self.project)
             environment = fingerprinter.of(plan, self.commit)

@@ -1,21 +1,22 @@
 """May this bundle stand for this capability? `pin` and `gate` ask the same questions."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date, datetime, timedelta
 from fractions import Fraction
 
 from evidence.model.bundles import Batch, Record, Run
-from evidence.model.config import DETERMINISTIC, Capability, Config, MetricCheck
-from evidence.model.findings import Finding, finding, join_truncated
-from evidence.model.manifest import NO_CAPABILITIES, Manifest
+from evidence.model.config import DETERMINISTIC, Capability, Config
+from evidence.model.findings import Finding, Judgement, finding, join_truncated
+from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, RunManifest
 from evidence.model.patterns import compile_pattern
-from evidence.model.rows import MetricRow
 from evidence.rules.batches import reasons_of
-from evidence.rules.results import tests_counted
+from evidence.rules.metrics import out_of_bounds
+from evidence.rules.named_tests import Tests, judge_quarantine, missing_tests, passing_runs
 
 
 def unverified(record: Record) -> list[Finding]:
+    """Return one `unverified` for each reason why the bundle is not VERIFIED."""
     return [
         finding("unverified", f"{reason.code}: {reason.message}", hint=reason.hint)
         for reason in reasons_of(record)
@@ -23,13 +24,13 @@ def unverified(record: Record) -> list[Finding]:
 
 
 def hard_failures(capability: Capability, record: Record, default_profile: str) -> list[Finding]:
-    """What nothing waives: the bundle is not the experiment that the registry asks for."""
+    """Return why the bundle is not a VERIFIED record of the experiment that the capability asks for."""
     special = _special_conditions(record.manifest, default_profile)
     return [*unverified(record), *special, *plan_mismatches(capability, record)]
 
 
 def plan_mismatches(capability: Capability, record: Record) -> list[Finding]:
-    """Another scenario, plan or platform than the capability's."""
+    """Return where the bundle has another scenario, plan or platform than the capability's."""
     found = []
     if record.manifest.scenario != capability.scenario:
         wanted = f"`{capability.scenario}`" if capability.scenario else "none"
@@ -81,96 +82,74 @@ def _unmet_requirements(capability: Capability, facts: Manifest) -> Iterator[str
             yield f"{key} is `{value}`, which does not contain `{pattern}`"
 
 
-def waivable_failures(capability: Capability, record: Record) -> list[Finding]:
-    """PASS and the thresholds: what `pin --allow-failure` waives and `gate` does not."""
-    facts = record.manifest
-    if isinstance(record, Run):
-        message = f"its result is {facts.result} ({facts.passed} passed, {facts.failed} failed)"
-        found = [] if facts.result == "PASS" else [finding("not_passing", message)]
-        return found + list(_missed_thresholds(capability, record))
+def judge_results(capability: Capability, record: Record, tests: Tests, today: date) -> Judgement:
+    """Hold a bundle to PASS, the thresholds and `must_pass`. A run that a quarantine excuses passes."""
+    manifest, passing = record.manifest, passing_runs(capability, record, tests, today)
     found = []
-    if not facts.passed or Fraction(facts.passed, facts.total) < Fraction(str(capability.min_pass_rate)):
-        message = (
-            f"{facts.passed} of {facts.total} runs passed; min_pass_rate is {capability.min_pass_rate:g}"
-        )
-        found.append(finding("pass_rate_too_low", message))
-    return found + [
-        replace(missed, message=f"run {run.manifest.run_id}: {missed.message}")
-        for run in record.runs
-        if run.manifest.result == "PASS"
-        for missed in _missed_thresholds(capability, run)
-    ]
+    if isinstance(record, Run):
+        if not passing:
+            message = f"its result is {manifest.result} ({manifest.passed} passed, {manifest.failed} failed)"
+            found.append(finding("not_passing", message))
+        found += _missed_thresholds(capability, record)
+    else:
+        passed = manifest.passed + sum(run.manifest.result != "PASS" for run in passing)
+        if not passed or Fraction(passed, manifest.total) < Fraction(str(capability.min_pass_rate)):
+            rate = f"{passed} of {manifest.total} runs passed; min_pass_rate is {capability.min_pass_rate:g}"
+            found.append(finding("pass_rate_too_low", rate))
+        found += [
+            replace(missed, message=f"run {run.manifest.run_id}: {missed.message}")
+            for run in passing
+            for missed in _missed_thresholds(capability, run)
+        ]
+    found += missing_tests(capability, record, passing, tests)
+    quarantine = judge_quarantine(capability, record, tests, today)
+    return Judgement(found + quarantine.findings, quarantine.warnings)
 
 
 def _missed_thresholds(capability: Capability, run: Run) -> Iterator[Finding]:
     facts = run.manifest
     if capability.min_passed is not None and facts.passed < capability.min_passed:
-        yield finding("too_few_tests", f"{facts.passed} tests passed; min_passed is {capability.min_passed}")
+        note = ", and a quarantined failure is no pass" if capability.quarantine and facts.failed else ""
+        message = f"{facts.passed} tests passed; min_passed is {capability.min_passed}{note}"
+        yield finding("too_few_tests", message)
     if capability.max_skipped is not None and facts.skipped > capability.max_skipped:
         message = f"{facts.skipped} tests were skipped; max_skipped is {capability.max_skipped}"
         yield finding("too_many_skips", message)
-    for check in capability.checks:
-        try:
-            _check_metric(check, run.metrics)
-        except ValueError as error:
-            yield finding("metric_out_of_bounds", str(error))
+    yield from out_of_bounds(capability, run)
 
 
-def _metric(name: str, metrics: Sequence[MetricRow]) -> MetricRow:
-    named = [metric for metric in metrics if name in (metric.name, f"{metric.step}:{metric.name}")]
-    if not named:
-        raise ValueError(
-            f"metric `{name}` is missing (recorded: {join_truncated(m.name for m in metrics) or 'none'})"
-        )
-    if len(named) > 1:
-        raise ValueError(f"several steps record metric `{name}`; write it as `{named[0].step}:{name}`")
-    if not math.isfinite(named[0].value):
-        raise ValueError(f"metric `{name}` is {named[0].value}")
-    return named[0]
-
-
-def _check_metric(check: MetricCheck, metrics: Sequence[MetricRow]) -> None:
-    metric = _metric(check.metric, metrics)
-    label, value = f"`{check.metric}`", metric.value
-    if check.over is not None:
-        divisor = _metric(check.over, metrics)
-        if divisor.value <= 0:  # Tools write -1 for "no value", and any maximum would then hold.
-            raise ValueError(f"{label} cannot be divided by `{check.over}`, which is {divisor.value:g}")
-        label, value = f"{label} over `{check.over}`", value / divisor.value
-    if check.max is not None and value > check.max:
-        raise ValueError(f"{label} is {value:.6g}, above the maximum {check.max:g}")
-    if check.min is not None and value < check.min:
-        raise ValueError(f"{label} is {value:.6g}, below the minimum {check.min:g}")
-
-
-def pin_warnings(record: Record) -> list[Finding]:
-    """What a pin does not prove, though it is allowed."""
-    found = []
-    if not all(tests_counted(run.steps) for run in record.runs):
-        found.append(finding("tests_not_counted", "only an exit status was checked; no tests were counted"))
-    if copied := dict.fromkeys(run.manifest.copied for run in record.runs if run.manifest.copied):
-        found.append(
-            finding("unchecked_copy", f"copied from the checkout, and unchecked: {join_truncated(copied)}")
-        )
-    return found
-
-
-def unrecorded_product(name: str, sha256: str, records: Sequence[Record]) -> list[Finding]:
-    """A product counts only if a run that passed recorded it."""
-    passing = [run for record in records for run in record.runs if run.manifest.result == "PASS"]
-    if any(product.sha256 == sha256 for run in passing for product in run.products):
+def too_old(capability: Capability, record: Record, now: datetime) -> list[Finding]:
+    """Return `too_old` if a run began more than `max_age_days` ago, or cannot be dated."""
+    if (days := capability.max_age_days) is None:
         return []
-    return [finding("product_mismatch", f"no gated pin recorded a product with sha256 {sha256}", name)]
+    # Compared as text, since a stored time has the form of a date and need not be one.
+    oldest, newest = (f"{now + timedelta(days=offset):%Y-%m-%dT%H:%M:%SZ}" for offset in (-days, 1))
+    began = sorted(run.manifest.timestamp_utc for run in record.runs)
+    if began[0] < oldest:
+        return [finding("too_old", f"it was recorded at {began[0]}; max_age_days is {days:g}")]
+    if began[-1] > newest:
+        hint = "Correct the clock, record a new run and pin it."
+        return [finding("too_old", f"its age is unknown: it is dated {began[-1]}, in the future", hint=hint)]
+    return []
 
 
-def pinnable(config: Config, record: Record) -> tuple[str, ...]:
-    """The capabilities for which this bundle could be pinned."""
+def is_candidate(capability: Capability, manifest: Manifest, default_profile: str) -> bool:
+    """Tell whether `pin` may choose this bundle unasked. It never takes a batch's run, or a shard."""
+    if any(_special_conditions(manifest, default_profile)):
+        return False
+    if isinstance(manifest, RunManifest):
+        return not manifest.slot and not capability.needs_batch
+    return isinstance(manifest, BatchManifest) and not manifest.shard
+
+
+def pinnable(config: Config, record: Record, tests: Tests, today: date) -> tuple[str, ...]:
+    """Name the capabilities for which this bundle could be pinned."""
     return tuple(
         name
         for name, capability in config.capabilities.items()
         if capability.scenario == record.manifest.scenario
         and not hard_failures(capability, record, config.project.default_profile)
-        and not waivable_failures(capability, record)
+        and not judge_results(capability, record, tests, today).findings
     )
 
 

@@ -1,34 +1,15 @@
-"""The local store: runs, batches and products that no one has pinned yet."""
+"""Reads the local store: runs, batches and products that no one has pinned yet."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
 
 from evidence.bundle.files import open_regular
 from evidence.bundle.parse import parse_manifest, parse_pairs
-from evidence.disk import locked, replace_file, staging, sweep
 from evidence.model import layout
-from evidence.model.errors import Refusal, UsageError
-from evidence.model.findings import join_truncated
+from evidence.model.errors import Refusal
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest
-
-_HARMLESS = {".DS_Store", ".gitkeep", "README.md"}
-
-
-def refuse_foreign(folder: Path, is_own: Callable[[str], bool]) -> None:
-    """The dotfiles that we write would change how git treats another's files."""
-    names = os.listdir(folder) if folder.exists() else []
-    names = [name for name in names if not name.startswith(layout.STAGING_PREFIX) and name not in _HARMLESS]
-    if foreign := sorted(name for name in names if not is_own(name)):
-        raise UsageError.of(
-            "foreign_folder", f"it holds files that are not evidence: {join_truncated(foreign)}", folder
-        )
-
-
-def is_bundle_name(name: str) -> bool:
-    return layout.is_run_id(name.removesuffix(layout.SIGNATURE_SUFFIX))
 
 
 def bundles_in(folder: Path) -> list[Path]:
@@ -49,6 +30,8 @@ def peek_manifest(bundle: Path) -> RunManifest | BatchManifest:
 
 
 class Artifacts:
+    """A project's artifacts folder. `store/folders.py` prepares it for writing."""
+
     def __init__(self, root: Path) -> None:
         self.runs = root / layout.RUNS_FOLDER
         self.batches = root / layout.BATCHES_FOLDER
@@ -56,27 +39,6 @@ class Artifacts:
 
     def folder_for(self, kind: str) -> Path:
         return self.batches if kind == "batch" else self.runs
-
-    def ensure_folder(self, folder: Path) -> Path:
-        """One of the three folders, made so that it ignores itself in git."""
-        if not (folder / ".gitignore").exists():
-            refuse_foreign(folder, lambda name: is_bundle_name(name) or name == ".gitignore")
-            folder.mkdir(parents=True, exist_ok=True)
-            replace_file(folder / ".gitignore", b"*\n")
-        return folder
-
-    @contextmanager
-    def block_prune(self) -> Iterator[None]:
-        """While this is held, `prune` leaves batches and their runs alone. It waits for a running `prune`."""
-        with locked(self.ensure_folder(self.runs), shared=True):
-            sweep(self.runs)
-            yield
-
-    @contextmanager
-    def new_batch(self) -> Iterator[Path]:
-        """The staging folder of a batch whose runs are yet to be recorded or filed."""
-        with self.block_prune(), staging(self.ensure_folder(self.batches)) as folder:
-            yield folder
 
     def find(self, run_id: str) -> Path | None:
         return next(

@@ -11,11 +11,11 @@ from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, with_path
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.project import AnyPath, Project, as_list, locate
-from evidence.rules.capability import unverified
+from evidence.rules.freshness import SourceFacts
+from evidence.rules.trust import judge_signatures
+from evidence.rules.validation import Demands, judge_record
 from evidence.store.artifacts import bundles_in
 from evidence.verify.trust import Policy, load_policy, read_key_file
-
-_GATE_DECIDES = "This is no release decision: `evidence gate` makes that."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,22 +35,19 @@ class ValidationResult(Outcome):
 
 
 @dataclass(frozen=True)
-class _Demands:
+class _Checker:
     project: Project | None
     policy: Policy
-    verified: bool
-    passing: bool
-    fresh: bool
-    no_repo: bool
+    demands: Demands
 
     def check(self, bundle: BundleCheck, path: object, capability: str = "") -> CheckedBundle:
         findings = list(bundle.findings)
         warnings: list[Finding] = []
         if record := bundle.record:
-            refused, warnings = self.policy.judge(bundle, record)
-            findings += refused
-            for is_demanded, found in self._judge(record):
-                (findings if is_demanded else warnings).extend(found)
+            signed = judge_signatures(self.policy.facts(bundle, record), bundle.files.label)
+            judged = judge_record(record, self.demands, self._source(record))
+            findings += signed.findings + judged.findings
+            warnings += signed.warnings + judged.warnings
         return CheckedBundle(
             ok=not findings,
             findings=tuple(with_path(findings, path)),
@@ -60,24 +57,12 @@ class _Demands:
             summary=None if bundle.findings else summarise(bundle.require_valid().manifest, path),
         )
 
-    def _judge(self, record: Record) -> Iterator[tuple[bool, list[Finding]]]:
-        facts = record.manifest
-        yield self.verified, unverified(record)
-        if facts.result != "PASS" and (self.passing or self.verified):
-            hint = "" if self.passing else _GATE_DECIDES
-            yield self.passing, [finding("not_passing", f"its result is {facts.result}, not PASS", hint=hint)]
-        if self.no_repo and self.verified:
-            yield False, [finding("repo_not_checked", "--no-repo: it was not tied to a repository")]
-        elif (self.verified or self.fresh) and self.project is None:
-            hint = "Validate inside its project, or pass --no-repo to skip this tie."
-            yield True, [finding("source_unknown", "there is no project here to tie it to", hint=hint)]
-        elif self.project and (self.verified or self.fresh):
-            from evidence.verify.freshness import source_findings, staleness
+    def _source(self, record: Record) -> SourceFacts | None:
+        if self.project is None or not self.demands.need_source:
+            return None
+        from evidence.verify.freshness import source_facts
 
-            if self.verified:
-                yield True, source_findings(self.project, facts)
-            hint = "" if self.fresh else _GATE_DECIDES
-            yield self.fresh, [finding("stale", s.message, hint=hint) for s in staleness(self.project, facts)]
+        return source_facts(self.project, record.manifest)
 
 
 @explaining_io_errors()
@@ -92,7 +77,8 @@ def validate(
 ) -> ValidationResult:
     """Check bundles, given as paths or run ids. With none: every pin, and the newest local run.
 
-    This judges evidence. Only `gate` decides a release.
+    Returns what is wrong with each; damage is never raised. Raises UsageError for a path that does not exist
+    or a bad key. This judges evidence. Only `gate` decides a release.
     """
     if require_fresh and no_repo:
         raise UsageError.of("bad_usage", "--require-fresh needs the repository", hint="Leave out --no-repo.")
@@ -102,15 +88,16 @@ def validate(
         found.parsed.config.trust if found else None,
         lambda name: read_key_file(found.root / name if found else name),
     )
-    demands = _Demands(found, policy, require_verified, require_pass, require_fresh, no_repo)
+    demands = Demands(verified=require_verified, passing=require_pass, fresh=require_fresh, no_repo=no_repo)
+    checker = _Checker(found, policy, demands)
     checked = []
     for path in [locate(found, name) for name in paths]:
         with inspected(path) as bundle:
-            checked.append(demands.check(bundle, path))
+            checked.append(checker.check(bundle, path))
     if found and not paths:
         # Signing a pin leaves its local original unsigned, and nobody asked about that one by name.
-        local = demands if trust else replace(demands, policy=replace(policy, required=False))
-        checked = [demands.check(*item) for item in _pins(found)]
+        local = checker if trust else replace(checker, policy=replace(policy, required=False))
+        checked = [checker.check(*item) for item in _pins(found)]
         newest = bundles_in(found.artifacts.runs)[-1:]
         checked += [local.check(inspect_bundle(Folder(path)), path) for path in newest]
     nothing = [] if checked else [finding("nothing_to_check", "there is no pin and no local run")]

@@ -14,10 +14,11 @@ import pytest
 from evidence.bundle.check import inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.keys import load_public_keys
-from evidence.bundle.signatures import check_signatures
+from evidence.bundle.signatures import read_signatures
 from evidence.git.status import working_state
 from evidence.model.layout import is_run_id
 from evidence.project import Project
+from evidence.rules.trust import trusted_signers
 from tests.faults.injection import KILLED, REMOVALS, Child, fill_disk_at, kill_at, writes_of
 from tests.support import Repo, overwrite
 
@@ -166,7 +167,9 @@ class Trial:
             for path in self.repo.path.glob(pattern):
                 if is_run_id(path.name) and broken != path.parent and path.parent.name[0] != ".":
                     record = inspect_bundle(files := Folder(path)).require_valid()
-                    assert not files.signature_path.exists() or not check_signatures(files, record, self.keys)
+                    assert not files.signature_path.exists() or trusted_signers(
+                        read_signatures(files, record, self.keys)
+                    )
         assert self.pins() in (self.pins_before, self.pins_after)
         for pin in self.project.baselines.index().pins.values():
             if self.project.baselines.path_of(pin).parent != broken:

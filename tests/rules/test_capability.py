@@ -1,8 +1,10 @@
+from datetime import date
+
 import pytest
 
 from evidence.model.config import Capability
 from evidence.rules import capability as rules
-from tests.rules.facts import DIGEST, batch, codes, run, step
+from tests.rules.facts import batch, codes, run
 
 
 def capability(**keys):
@@ -69,7 +71,7 @@ def test_the_default_profile_is_the_projects():
     ],
 )
 def test_pass_and_the_thresholds(keys, record, expected):
-    assert codes(rules.waivable_failures(capability(**keys), record)) == expected
+    assert codes(rules.judge_results(capability(**keys), record, {}, date.min).findings) == expected
 
 
 METRICS = [("a", "ours", 1.0), ("a", "peer", 4.0), ("a", "zero", 0.0), ("a", "nan", float("nan"))]
@@ -97,28 +99,9 @@ METRICS += [("a", "none", -1.0), ("a", "both", 1.0), ("b", "both", 2.0)]
     ids=str,
 )
 def test_metric_checks(check, says):
-    found = rules.waivable_failures(capability(checks=[check]), run(metrics=METRICS))
+    found = rules.judge_results(capability(checks=[check]), run(metrics=METRICS), {}, date.min).findings
     assert codes(found) == ["metric_out_of_bounds"] * bool(says)
     assert all(says in each.message for each in found)
-
-
-def test_caveats_name_what_a_pin_does_not_prove():
-    counted = run([step(reader="tap")])
-    assert codes(rules.pin_warnings(counted)) == []
-    assert codes(rules.pin_warnings(batch([counted, run(copied="lib")]))) == [
-        "tests_not_counted",
-        "unchecked_copy",
-    ]
-
-
-def test_only_a_passing_run_vouches_for_a_product():
-    records = [
-        run(products=["a" * 64]),
-        batch([run(products=["b" * 64, DIGEST]), run(products=["c" * 64], result="FAIL")]),
-    ]
-    assert rules.unrecorded_product("app", DIGEST, records) == []
-    assert codes(rules.unrecorded_product("app", "c" * 64, records)) == ["product_mismatch"]
-    assert codes(rules.unrecorded_product("app", DIGEST, [])) == ["product_mismatch"]
 
 
 @pytest.mark.parametrize(

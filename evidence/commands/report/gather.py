@@ -22,7 +22,8 @@ from evidence.model.rows import SlotRow
 from evidence.project import AnyPath, Project
 from evidence.rules.changes import metric_values
 from evidence.store.artifacts import Artifacts, peek_manifest
-from evidence.store.baselines import Baselines, Index
+from evidence.store.baselines import Baselines
+from evidence.store.index import Index
 from evidence.verify.gate import CapabilityStatus, GateResult, gate
 
 LOCAL_BUNDLES = 12

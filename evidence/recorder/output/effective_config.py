@@ -70,6 +70,9 @@ def write_effective_config(capture: Capture, plan: Plan, execution: Execution) -
         "steps": steps,
         "redaction": sealed_table(plan).model_dump(),
     }
+    timeouts = {"timeout": plan.options.timeout, "startup_timeout": plan.options.startup_timeout}
+    if overrides := {key: seconds for key, seconds in timeouts.items() if seconds}:
+        config["overrides"] = overrides
     if len(data := _encode(config)) > LIMITS.document_bytes:
         execution.errors.append(
             f"limit_exceeded: the settings, commands and environment take over {LIMITS.document_bytes} bytes"

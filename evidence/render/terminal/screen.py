@@ -11,7 +11,7 @@ _GREEN, _RED, _YELLOW, _DIM, _BOLD = "1;32", "1;31", "1;33", "2", "1"
 _VERDICTS = {
     **dict.fromkeys(("PASS", "VERIFIED", "OPEN", "VALID", "OK", "SAME", "PINNED"), _GREEN),
     **dict.fromkeys(("FAIL", "ERROR", "CLOSED", "INVALID", "REFUSED", "BLOCKED", "DAMAGED", "DIFFERS"), _RED),
-    **dict.fromkeys(("UNVERIFIED", "STALE"), _YELLOW),
+    **dict.fromkeys(("UNVERIFIED", "STALE", "WAIVED"), _YELLOW),
 }
 _FINDINGS_SHOWN = 200
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from evidence.model.findings import Finding
+from evidence.model.findings import Finding, join_truncated
 from evidence.render.terminal.record import headline, remarks
 from evidence.render.terminal.screen import Screen, dim, near, verdict
 from evidence.render.text import counted, counts, movement, short
@@ -42,12 +42,15 @@ def standing(row: "CapabilityStatus") -> str:
     """One word for a capability's row."""
     if not row.ok:
         return "BLOCKED" if row.gated else "optional"
+    if row.waived:
+        return "WAIVED"
     return "STALE" if any(found.code == "stale" for found in row.warnings) else "OK"
 
 
 def pin_in_brief(row: "CapabilityStatus") -> str:
     if (pinned := row.pin) is None:
-        return "no pin" if any(found.code == "not_pinned" for found in row.findings) else "damaged pin"
+        is_absent = any(found.code == "not_pinned" for found in (*row.findings, *row.warnings))
+        return "no pin" if is_absent else "damaged pin"
     return f"{pinned.result} {pinned.evidence_state} at {short(pinned.commit_sha)}: {counts(pinned)}"
 
 
@@ -55,8 +58,11 @@ def decision(result: "GateResult") -> str:
     """What follows OPEN or CLOSED."""
     gated = [row for row in result.capabilities if row.gated]
     proven = sum(standing(row) == "OK" for row in gated)
-    caution = "" if result.release_decision else " This is not a release decision (--allow-stale)."
-    return f"for {short(result.commit_sha)}: {proven} of {len(gated)} gated capabilities proven.{caution}"
+    waived = f", {count} WAIVED" if (count := sum(row.waived for row in gated)) else ""
+    cause = f"left out: {join_truncated(result.left_out)}" if result.left_out else "--allow-stale"
+    caution = "" if result.release_decision else f" This is not a release decision ({cause})."
+    tally = f"{proven} of {len(gated)} gated capabilities proven{waived}"
+    return f"for {short(result.commit_sha)}: {tally}.{caution}"
 
 
 def general(result: "GateResult") -> tuple[list[Finding], list[Finding]]:

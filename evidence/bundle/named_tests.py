@@ -1,0 +1,31 @@
+"""Reads the tests that a policy asks about from a bundle, which may hold a million others."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+from evidence.bundle.check import BundleCheck
+from evidence.model.config import Capability, Config
+from evidence.rules.capability import pinnable
+from evidence.rules.named_tests import Tests, matches
+
+
+def tests_for(capabilities: Collection[Capability], bundle: BundleCheck) -> Tests:
+    """Return what `must_pass` and `quarantine` need of a sound bundle. Without them it reads nothing."""
+    patterns = {pattern for capability in capabilities for pattern in capability.must_pass}
+    if not patterns and not any(capability.quarantine for capability in capabilities):
+        return {}
+    return {
+        run.require_valid().manifest.run_id: [
+            case._replace(message="")
+            for case in run.tests()
+            if case.status == "failed" or any(matches(pattern, case.name) for pattern in patterns)
+        ]
+        for run in bundle.children or [bundle]
+    }
+
+
+def pinnable_as(config: Config, bundle: BundleCheck) -> tuple[str, ...]:
+    """Name the capabilities for which a sound bundle could be pinned today."""
+    record = bundle.require_valid()
+    own = [each for each in config.capabilities.values() if each.scenario == record.manifest.scenario]
+    return pinnable(config, record, tests_for(own, bundle), datetime.now(UTC).date())

@@ -1,0 +1,238 @@
+"""The gate: from plain facts to the decision. It reads no file, clock or repository.
+
+`decide` judges a commit, `judge_capability` one capability, and `judge_pin` a bundle that is about to be
+pinned. The numbered steps are those of "The gate's decision" in docs/concepts.md.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from evidence.model.config import Capability, Waiver
+from evidence.model.findings import Finding, Judgement, finding, join_truncated, with_path
+from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.rules.capability import hard_failures, judge_results, recording_command, too_old
+from evidence.rules.caveats import pin_warnings
+from evidence.rules.freshness import is_only_old, source_failures, staleness
+from evidence.rules.gate_facts import Evidence, GateFacts
+from evidence.rules.metrics import judge_changes
+from evidence.rules.named_tests import passing_runs
+from evidence.rules.other_runs import contradictions, failure_warnings, unexcused
+from evidence.rules.trust import judge_signatures
+
+_ALLOW_STALE = frozenset({"stale", "worktree_dirty"})
+_UNCOMMITTED = {
+    "bundle": "the pin is not committed whole",
+    "signature": "the pin's signature is not committed",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CapabilityStatus(Outcome):
+    """The gate's answer for one capability. `ok` means that it is proven, or else `waived`."""
+
+    capability: str
+    title: str
+    gated: bool
+    """False for one that is only shown."""
+    pin: Summary | None
+    """None without a sound pin."""
+    cure: str
+    """The command to type next, if anything is wrong."""
+    waived: bool = False
+    """It is not proven, and a waiver lets the gate open without it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateResult(Outcome):
+    """`ok` is an open gate. It backs a release only where `release_decision` is true too."""
+
+    release_decision: bool
+    commit_sha: str
+    capabilities: tuple[CapabilityStatus, ...]
+    left_out: tuple[str, ...] = ()
+    """The required capabilities that were not judged."""
+
+
+def decide(facts: GateFacts) -> GateResult:
+    """Decide whether the commit may be released. A closed gate is a result, never an exception.
+
+    In `findings` and `warnings`, those of the commit come first, then those of each gated capability.
+    """
+    capabilities = facts.config.capabilities
+    rows = [judge_capability(name, facts) for name in dict.fromkeys(facts.named or capabilities)]
+    gated = [row for row in rows if row.gated]
+    proven = [row.capability for row in gated if not row.waived]
+
+    # 9. The checkout is the commit.
+    found = _naming("worktree_dirty", "tracked files differ from HEAD", facts.changed_files)
+    findings, warnings = _tolerate(found, facts)
+    warnings += _naming("untracked_files", "untracked files", facts.untracked_files)
+
+    # 10. Something is proven.
+    if not gated:
+        hint = "Add a [capabilities.ID] table with a `scenario` to evidence.toml, and commit it."
+        findings.append(finding("nothing_to_check", "HEAD's evidence.toml requires no capability", hint=hint))
+    elif not proven:
+        hint = "Record and pin evidence for at least one of them."
+        findings.append(finding("nothing_to_check", "every gated capability is waived", hint=hint))
+
+    # 11. Each file that ships was built by a passing run of a capability that is not waived.
+    built = {sha256 for name in proven for sha256 in _products(name, facts)}
+    for name, sha256 in facts.products.items():
+        if sha256 not in built:
+            message = f"no gated pin recorded a product with sha256 {sha256}"
+            findings.append(finding("product_mismatch", message, name))
+
+    # 12. Only the whole policy decides a release.
+    judged = {row.capability for row in gated}
+    left_out = [name for name, each in capabilities.items() if each.required and name not in judged]
+    warnings += _naming("not_a_release_decision", "required capabilities were left out", left_out)
+    if facts.allow_stale:
+        message = "--allow-stale was given: this is not a release decision"
+        warnings.append(finding("not_a_release_decision", message))
+
+    for row in gated:
+        findings += [replace(each, message=f"{row.capability}: {each.message}") for each in row.findings]
+        warnings += [replace(each, message=f"{row.capability}: {each.message}") for each in row.warnings]
+    return GateResult(
+        ok=not findings,
+        findings=tuple(findings),
+        warnings=tuple(warnings),
+        release_decision=not (left_out or facts.allow_stale or facts.tolerated - {"base_unusable"}),
+        commit_sha=facts.commit_sha,
+        capabilities=tuple(rows),
+        left_out=tuple(left_out),
+    )
+
+
+def judge_capability(name: str, facts: GateFacts) -> CapabilityStatus:
+    """Judge one capability by the evidence that is offered for it."""
+    capability, pin = facts.config.capabilities[name], None
+    tampered: list[Finding] = []
+
+    # 1. There is evidence.
+    if (evidence := facts.evidence.get(name)) is None:
+        unproven, notes = [finding("not_pinned", "it has no pin")], []
+    else:
+        # 2. It is undamaged, and signed as [trust] demands.
+        signed = judge_signatures(evidence.trust, evidence.path) if evidence.record else Judgement([], [])
+        tampered = with_path([*evidence.damage, *signed.findings], evidence.path)
+        unproven, notes = (with_path(each, evidence.path) for each in _proof(capability, evidence, facts))
+        notes = [*signed.warnings, *notes]
+        if evidence.record and not evidence.damage:
+            pin = summarise(evidence.record.manifest, evidence.path)
+    findings, warnings = _tolerate(unproven, facts)
+
+    # 8. A waiver excuses steps 1 and 3 to 7, and never step 2.
+    waiver, today = capability.waiver, facts.now.date()
+    waived = bool(waiver and today <= waiver.until and unproven and not tampered)
+    if waiver and waived:
+        findings, warnings = [], [_waiver_note(waiver, today, is_needed=True), *findings, *warnings]
+    elif waiver and not tampered:  # It has expired, or is not needed.
+        (findings if findings else warnings).append(_waiver_note(waiver, today, is_needed=False))
+
+    return CapabilityStatus(
+        ok=not (tampered or findings),
+        findings=(*tampered, *findings),
+        warnings=(*warnings, *notes),
+        capability=name,
+        title=capability.title,
+        gated=bool(facts.named) or capability.required,
+        pin=pin,
+        cure=_cure(name, capability, [*tampered, *unproven]),
+        waived=waived,
+    )
+
+
+def _proof(capability: Capability, evidence: Evidence, facts: GateFacts) -> Judgement:
+    record, checkout, today = evidence.record, evidence.checkout, facts.now.date()
+    if record is None or checkout is None:
+        return Judgement([] if evidence.damage else [finding("source_unknown", "nothing is known of it")], [])
+    manifest, source = record.manifest, checkout.source
+
+    # 3. It is VERIFIED, and is the experiment that the capability asks for.
+    findings = hard_failures(capability, record, facts.config.project.default_profile)
+
+    # 4. It passed, quarantined tests aside, and meets the thresholds and `must_pass`.
+    results = judge_results(capability, record, evidence.tests, today)
+    passing = passing_runs(capability, record, evidence.tests, today)
+    changes = judge_changes(capability, passing, checkout.base_metrics)
+    findings += [*results.findings, *changes.findings]
+
+    # 5. The repository holds what it ran. For an old pin in a shallow clone, `stale` says it all.
+    if not is_only_old(manifest, source):
+        findings += source_failures(manifest, source)
+
+    # 6. HEAD has the same inputs and scenario.
+    findings += staleness(manifest, source)
+
+    # 7. It is no older than `max_age_days`.
+    findings += too_old(capability, record, facts.now)
+
+    warnings = [*results.warnings, *changes.warnings, *pin_warnings(capability, record)]
+    warnings += failure_warnings(contradictions(capability, record, checkout.failures, today))
+    if checkout.uncommitted:
+        warnings.append(finding("pin_not_committed", _UNCOMMITTED[checkout.uncommitted]))
+    return Judgement(findings, warnings)
+
+
+def judge_pin(name: str, facts: GateFacts, *, allow_failure: bool = False) -> Judgement:
+    """Judge a sound bundle that is about to be pinned. Findings refuse it.
+
+    Steps 3 and 5 always refuse, and step 4 unless `allow_failure`. Steps 6 and 7 only warn, and a signature
+    can be added afterwards. Every known failure of the same inputs and seed warns, older ones too.
+    """
+    capability, evidence, today = facts.config.capabilities[name], facts.evidence[name], facts.now.date()
+    record, checkout = evidence.record, evidence.checkout
+    assert record and checkout
+    results = judge_results(capability, record, evidence.tests, today)
+    passing = passing_runs(capability, record, evidence.tests, today)
+    findings = [*evidence.damage, *hard_failures(capability, record, facts.config.project.default_profile)]
+    findings += source_failures(record.manifest, checkout.source)
+    outdated = [*staleness(record.manifest, checkout.source), *too_old(capability, record, facts.now)]
+    warnings = [*outdated, *results.warnings, *judge_changes(capability, passing, None).warnings]
+    warnings += pin_warnings(capability, record)
+    warnings += failure_warnings(unexcused(capability, record, checkout.failures, today))
+    if capability.waiver:
+        warnings.append(_waiver_note(capability.waiver, today, is_needed=bool(results.findings or outdated)))
+    if allow_failure:
+        return Judgement(findings, results.findings + warnings)
+    return Judgement(findings + results.findings, warnings)
+
+
+def _waiver_note(waiver: Waiver, today: date, *, is_needed: bool) -> Finding:
+    about = f"({waiver.owner}: {waiver.reason})"
+    if today > waiver.until:
+        return finding("waiver_expired", f"its waiver {about} ended on {waiver.until}")
+    if is_needed:
+        return finding("waived", f"it is not proven, and is WAIVED until {waiver.until} {about}")
+    return finding("unused_exemption", f"its waiver {about} is not needed", hint="Remove the waiver.")
+
+
+def _products(name: str, facts: GateFacts) -> list[str]:
+    evidence = facts.evidence.get(name)
+    if evidence is None or evidence.record is None or evidence.damage:
+        return []
+    runs = passing_runs(facts.config.capabilities[name], evidence.record, evidence.tests, facts.now.date())
+    return [product.sha256 for run in runs for product in run.products]
+
+
+def _tolerate(found: Sequence[Finding], facts: GateFacts) -> Judgement:
+    codes = facts.tolerated | _ALLOW_STALE if facts.allow_stale else facts.tolerated
+    return Judgement([f for f in found if f.code not in codes], [f for f in found if f.code in codes])
+
+
+def _naming(code: str, text: str, names: Sequence[str]) -> list[Finding]:
+    return [finding(code, f"{text}: {join_truncated(names)}")] if names else []
+
+
+def _cure(name: str, capability: Capability, found: Iterable[Finding]) -> str:
+    codes = {each.code for each in found}
+    if not codes or not capability.scenario:
+        return ""
+    if codes <= {"signature_missing", "signature_untrusted"}:
+        return f"evidence sign {name} --key KEY"
+    # `run` exits 1 when a quarantined test fails, and `pin` refuses any other failure by itself.
+    then = ";" if capability.quarantine else " &&"
+    return f"{recording_command(name, capability)}{then} evidence pin {name} --latest"

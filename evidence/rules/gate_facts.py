@@ -1,0 +1,64 @@
+"""The facts that the gate decides from. `verify/facts.py` gathers them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from evidence.model.bundles import Record
+from evidence.model.config import Config
+from evidence.model.findings import Finding
+from evidence.rules.freshness import SourceFacts
+from evidence.rules.named_tests import Tests
+from evidence.rules.other_runs import KnownFailure
+from evidence.rules.trust import TrustFacts
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckoutFacts:
+    """What only a checkout can say about a bundle. It is plain data, and can be stored as JSON."""
+
+    source: SourceFacts
+    failures: tuple[KnownFailure, ...] = ()
+    base_metrics: dict[str, float] | None = None
+    """`metrics.compared_values` of the base's runs. None where there is no base."""
+    uncommitted: Literal["bundle", "signature"] | None = None
+    """The part of a pin that HEAD lacks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """The bundle that is offered for one capability: its pin, or a run that `check` chose."""
+
+    path: str
+    damage: Sequence[Finding] = ()
+    """What the validator holds against the bundle, or against its row in the index."""
+    record: Record | None = None
+    """None where the bundle is too damaged to parse."""
+    tests: Tests = field(default_factory=dict)
+    trust: TrustFacts = field(default_factory=TrustFacts)
+    checkout: CheckoutFacts | None = None
+    """Present whenever `record` is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateFacts:
+    """Everything that one decision depends on."""
+
+    commit_sha: str
+    config: Config
+    """That commit's evidence.toml."""
+    now: datetime
+    """In UTC."""
+    evidence: Mapping[str, Evidence]
+    """By capability. One that is absent has none."""
+    named: Sequence[str] = ()
+    """The capabilities to gate. None stands for all that are required."""
+    changed_files: Sequence[str] = ()
+    untracked_files: Sequence[str] = ()
+    products: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file that is to ship, by its name."""
+    allow_stale: bool = False
+    """`stale` and `worktree_dirty` only warn, and the answer is no release decision."""
+    tolerated: frozenset[str] = frozenset()
+    """Further codes that only warn. With any but `base_unusable`, the answer is no release decision."""

@@ -1,0 +1,117 @@
+"""Writes pins: a copy of the bundle, then its row in the index."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from evidence.bundle.check import BundleCheck
+from evidence.bundle.files import Folder, read_document
+from evidence.disk import create_and_lock, discard, remove_tree, replace_file, sweep
+from evidence.model import layout
+from evidence.model.errors import Refusal
+from evidence.rules.pins import row_for
+from evidence.store.baselines import Baselines
+from evidence.store.folders import is_bundle_name, refuse_foreign
+from evidence.store.install import install_bundle
+
+# A project's `*.log` rule must not drop a log, nor its line-end rules change one.
+_DOTFILES = {
+    ".gitignore": f"!*\n{layout.STAGING_PREFIX}*\n".encode(),
+    ".gitattributes": b"* -text -filter -ident -working-tree-encoding\n",
+}
+
+
+def refuse_adoption(baselines: Baselines, matrix: Path) -> None:
+    """Raise UsageError if a baselines folder with no index holds others' files. The matrix may be here."""
+    if not baselines.index_path.exists():
+        refuse_foreign(
+            baselines.root, lambda name: baselines.root / name == matrix or _is_own(baselines, name)
+        )
+
+
+def _refuse_foreign(baselines: Baselines, capability: str, matrix: Path) -> None:
+    refuse_adoption(baselines, matrix)
+    if (baselines.root / capability).is_symlink():
+        raise Refusal.of("symlink", "it is a link", baselines.root / capability)
+    if capability not in baselines.index(allow_conflict=True).lines:
+        refuse_foreign(baselines.root / capability, is_bundle_name)
+
+
+def _is_own(baselines: Baselines, name: str) -> bool:
+    """Could an earlier, interrupted pin have left this?"""
+    path = baselines.root / name
+    if name in _DOTFILES:
+        return read_document(path) == _DOTFILES[name]
+    inside = os.listdir(path) if path.is_dir() else [name]
+    return all(is_bundle_name(inner) or inner.startswith(layout.STAGING_PREFIX) for inner in inside)
+
+
+def add_pin(baselines: Baselines, capability: str, source: BundleCheck, matrix: Path) -> Path:
+    """Copy a sound bundle in, and return the copy. It counts only once the index has been replaced."""
+    folder = baselines.root / capability
+    copies = [Folder(folder / member.require_valid().manifest.run_id) for member in source.with_children()]
+    written = [*(baselines.root / name for name in _DOTFILES), folder]
+    written += [path for copy in copies for path in (copy.path, copy.signature_path)]
+    with _changing(baselines, written):
+        # Under the lock: what another pin is taking back would look like someone else's files.
+        _refuse_foreign(baselines, capability, matrix)
+        index = baselines.index(allow_conflict=True)
+        for name, content in _DOTFILES.items():
+            if not os.path.lexists(baselines.root / name):
+                replace_file(baselines.root / name, content)
+        path = install_bundle(source, lambda kind: folder, baselines.root)
+        row = row_for(
+            source.require_valid(),
+            capability,
+            f"{baselines.relative}/{capability}/{path.name}",
+            layout.utc_now(),
+        )
+        earlier = index.pins.get(capability)
+        if earlier and earlier.model_copy(update={"pinned_at_utc": row.pinned_at_utc}) == row:
+            row = earlier
+        if (encoded := index.encode(capability, row)) != read_document(baselines.index_path):
+            replace_file(baselines.index_path, encoded)
+    return path
+
+
+@contextmanager
+def _changing(baselines: Baselines, written: Iterable[Path]) -> Iterator[None]:
+    """Hold the lock. A failure before the index changes takes back those of `written` that are new."""
+    new_folders = [folder for folder in (baselines.root, *baselines.root.parents) if not folder.exists()]
+    with create_and_lock(baselines.root):
+        # `git add -f` would commit what a killed `sign` left beside any pin.
+        for folder in [baselines.root, *baselines.root.iterdir()]:
+            with suppress(OSError):
+                if folder == baselines.root or not folder.is_symlink():
+                    sweep(folder)
+        index = read_document(baselines.index_path)
+        new = [path for path in written if not os.path.lexists(path)]
+        try:
+            yield
+        except BaseException:
+            if read_document(baselines.index_path) == index:
+                _take_back(new, new_folders)
+            raise
+
+
+def remove_pin(baselines: Baselines, capability: str) -> bool:
+    """Drop the index row. False if there was none."""
+    if not baselines.index_path.exists():
+        return False
+    with _changing(baselines, []):
+        index = baselines.index()
+        if capability in index.lines:
+            replace_file(baselines.index_path, index.encode(capability, None))
+        return capability in index.lines
+
+
+def _take_back(paths: list[Path], folders: list[Path]) -> None:
+    for path in reversed(paths):
+        try:
+            discard(path)
+        except OSError:
+            remove_tree(path)  # A full disk may refuse even a rename.
+    with suppress(OSError):
+        for folder in folders:
+            folder.rmdir()

@@ -1,0 +1,87 @@
+"""Gathers the facts about one bundle that `rules/gate.py` decides from."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from evidence.bundle.check import BundleCheck, inspect_bundle
+from evidence.bundle.files import Folder
+from evidence.bundle.lookup import Lookup
+from evidence.bundle.named_tests import tests_for
+from evidence.model.bundles import Record, Run
+from evidence.model.config import Capability
+from evidence.model.errors import UsageError
+from evidence.project import AnyPath, Project
+from evidence.rules.gate_facts import CheckoutFacts, Evidence
+from evidence.rules.named_tests import excusable_tests
+from evidence.rules.other_runs import KnownFailure, is_failure_of, newest_run_id
+from evidence.store.artifacts import Artifacts
+from evidence.verify.freshness import source_facts
+from evidence.verify.trust import Policy
+
+
+class FactGatherer:
+    """Turns inspected bundles into `Evidence`, against one project's HEAD and its local runs.
+
+    `all_failures` gathers older failures of the same inputs too, at the cost of reading every local manifest.
+    """
+
+    def __init__(
+        self, project: Project, artifacts: Artifacts, policy: Policy, *, all_failures: bool = False
+    ) -> None:
+        self._project, self._artifacts, self._policy = project, artifacts, policy
+        self._all_failures = all_failures
+
+    def evidence(
+        self, capability: Capability, bundle: BundleCheck, base_metrics: Mapping[str, float] | None = None
+    ) -> Evidence:
+        """Gather all that is known of a bundle, which may be damaged."""
+        if (record := bundle.record) is None:
+            return Evidence(path=bundle.files.label, damage=bundle.findings)
+        return Evidence(
+            path=bundle.files.label,
+            damage=bundle.findings,
+            record=record,
+            tests={} if bundle.findings else tests_for([capability], bundle),
+            trust=self._policy.facts(bundle, record),
+            checkout=CheckoutFacts(
+                source=source_facts(self._project, record.manifest),
+                failures=tuple(self._failures(capability, record)),
+                base_metrics=None if base_metrics is None else dict(base_metrics),
+            ),
+        )
+
+    @cached_property
+    def _local_runs(self) -> Lookup:
+        return Lookup([self._artifacts.runs])
+
+    def _failures(self, capability: Capability, record: Record) -> Iterator[KnownFailure]:
+        for path, other in self._local_runs.newest_first(
+            record.manifest.scenario,
+            after="" if self._all_failures else newest_run_id(record),
+            inputs_sha256=record.manifest.inputs_sha256,
+            skip_passing=True,
+        ):
+            if other is None or not is_failure_of(record, other):
+                continue
+            excusable: tuple[str, ...] = ()
+            if capability.quarantine and other.result == "FAIL":
+                bundle = inspect_bundle(Folder(path))
+                if not bundle.findings and isinstance(bundle.record, Run):
+                    excusable = excusable_tests(bundle.record, tests_for([capability], bundle))
+            yield KnownFailure(
+                run_id=other.run_id,
+                result=other.result,
+                seed=other.requested_seed,
+                passed=other.passed,
+                excusable_tests=excusable,
+            )
+
+
+def product_digest(path: AnyPath) -> str:
+    """Return the SHA-256 of a file that is to ship. Raises UsageError if there is no such file."""
+    if not os.path.isfile(path):
+        raise UsageError.of("not_found", "there is no such file", path, "Give --product the file that ships.")
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
