@@ -73,8 +73,9 @@ def _finding(result: object) -> _Finding | None:
         return _Finding(str(level).lower())
     rule = table(result.get("rule"))
     index = result.get("ruleIndex", rule.get("index"))
-    is_drivers = isinstance(index, int) and "toolComponent" not in rule
-    return _Finding("", str(result.get("ruleId") or rule.get("id") or ""), index if is_drivers else -1)
+    if not isinstance(index, int) or "toolComponent" in rule:
+        index = -1
+    return _Finding("", str(result.get("ruleId") or rule.get("id") or ""), index)
 
 
 def _default_levels(tool: dict[str, Any], invocations: list[dict[str, Any]]) -> dict[str | int, str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from evidence.model.scenario import words
 
-_RUNS_NODE_TESTS = re.compile(r"(?:^|\s)--test(?:$|\s|-reporter)")
+_RUNS_NODE_TESTS = re.compile(r"--test-reporter|\b(?:node|tsx)\s[^\n;&|]{0,500}?--test(?![\w-])")
 
 # `beforeExit` comes only when a process runs out of work, and never after process.exit().
 # With --test-force-exit Node itself calls process.exit(), from its own code, once all tests have reported.
@@ -39,9 +39,9 @@ def guard_options(env: Mapping[str, str], command: str | list[str], folder: Path
     The script is written to `folder`.
     """
     options = env.get("NODE_OPTIONS", "")
-    if not any(map(_RUNS_NODE_TESTS.search, [options, *words(command)])):
+    if not _RUNS_NODE_TESTS.search(" ".join([options, *words(command)])):
         return {}
-    script = folder / "node-exit-guard.cjs"
+    script = folder / ".node-exit-guard.cjs"
     if not script.exists():
         script.write_text(_SCRIPT)
     return {"NODE_OPTIONS": f"{options} --require {json.dumps(str(script), ensure_ascii=False)}".strip()}

@@ -10,7 +10,7 @@ from evidence.model.bundles import Executable
 from evidence.model.findings import Finding
 from evidence.model.rows import EXIT_CODE, Role, StepRow
 from evidence.model.scenario import Step
-from evidence.model.tally import Metric, Tally
+from evidence.model.tally import FLAKY, Metric, Tally
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import Log
 from evidence.recorder.process.launch import Launch, identify
@@ -18,9 +18,11 @@ from evidence.recorder.process.running import LINGER, Process
 from evidence.recorder.steps.console_buffer import ConsoleBuffer
 from evidence.recorder.steps.deadlines import DeadlineTracker
 from evidence.recorder.steps.lifecycle import StepLifecycle
+from evidence.recorder.steps.node_guard import guard_options
 from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
 from evidence.recorder.steps.ports import is_listening
 from evidence.recorder.steps.reports import StepFiles, count_tests, measure
+from evidence.rules.flaky import retry_warnings
 from evidence.rules.results import step_result
 
 
@@ -114,6 +116,7 @@ def _observed(context: ScenarioContext, facts: StepFacts, *, from_log: bool = Fa
     facts.seconds, facts.log_bytes = time.monotonic() - started, log.size
     if result and result.format != EXIT_CODE:
         facts.tally = count_tests(context, result, reports)
+        facts.warnings += retry_warnings(case.name for case in facts.tally.cases if case.verdict == FLAKY)
     if metrics and not from_log:
         facts.metrics, problem = measure(metrics, measurements)
         facts.tally.problem = facts.tally.problem or problem
@@ -126,9 +129,9 @@ def _running(context: ScenarioContext, facts: StepFacts, deadlines: StepDeadline
     """Inside, a background step is up. On leaving, the step is over and its facts are complete."""
     run_context, step = context.run_context, facts.step
     assert step.command
-    launch = replace(
-        context.launch(step.command, step.env), awaits_sigterm=step.is_server and step.stop is None
-    )
+    launch = context.launch(step.command, step.env)
+    env = launch.env | guard_options(launch.env, launch.command, context.out)
+    launch = replace(launch, env=env, awaits_sigterm=step.is_server and step.stop is None)
     facts.note_launch(step.name, launch)
     port_was_taken = bool(step.ready_port) and is_listening(context.awaited_port(step))
     with (
