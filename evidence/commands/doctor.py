@@ -106,11 +106,8 @@ def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Fi
             )
             for hit in recorder.redactor(workdir).texts(commands)[1]:
                 yield finding("secret_redacted", f"rule `{hit.rule}` finds a secret in a command"), True
-        leaks, foreseen = isolation.leaks(), isolation.foreseen()
-        for leak in leaks:
-            # The working folder, or what a step installs, may come before an installed copy.
-            is_certain = leak not in foreseen
-            message = leak if is_certain else f"unless a step shadows it, {leak}"
+        for leak, is_certain in isolation.foreseen().items():
+            message = leak if is_certain else f"unless the steps avoid it, {leak}"
             yield finding("live_worktree_used", message), is_certain
     capabilities = project.parsed.config.capabilities.values()
     is_seeded = any(c.seeds and c.scenario == plan.reference for c in capabilities) or any(

@@ -68,6 +68,16 @@ class Repository:
     def root(self) -> Path:
         return self.top / self.prefix
 
+    def worktrees(self) -> list[Path]:
+        """The top of every worktree of the repository, this one first."""
+        if not (self.common_dir / "worktrees").is_dir():
+            return [self.top]
+        entries = os.fsdecode(self.git.output("worktree", "list", "--porcelain")).split("\n\n")
+        listed = (
+            re.match(r"(?s)worktree (.*?)\nHEAD ", entry) for entry in entries
+        )  # a bare one has no HEAD
+        return list(dict.fromkeys([self.top, *(Path(found[1]).resolve() for found in listed if found)]))
+
     def checked_out(self, path: str) -> "Repository | None":
         """The submodule or nested repository whose work tree is at `path`."""
         folder = self.top / path

@@ -144,7 +144,7 @@ class Recorder:
         (scratch := workdir / "isolation").mkdir()
         tracked = repository.entries(self.commit) if self.commit else {}
         return snapshot, Isolation(
-            repository.top, snapshot.top, repository.prefix, scratch, tracked, self._copies
+            repository.worktrees(), snapshot.top, repository.prefix, scratch, tracked, self._copies
         )
 
     def record(self, plan: Plan, sink: Sink | None, slot: int = 0, plan_sha256: str = "") -> Recorded:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from evidence.model.findings import Finding
 from evidence.model.rows import ProductRow
+from evidence.recorder.build_output import versions_in
 from evidence.recorder.context import RunContext, ScenarioContext
 from evidence.recorder.output.attachments import attach, keep_products
 from evidence.recorder.probes import Probed, actual_seed, probe, runtime_of, seeds_shown
@@ -28,6 +29,7 @@ class Execution:
 def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Execution:
     """`product_writer` takes the products, for a plan that has any."""
     plan, execution, seeds = run_context.plan, Execution(), []
+    unwritten = versions_in(str(run_context.workdir)) if product_writer else set()
     with ExitStack() as ports:
         for name, scenario in plan.parts.items():
             named = {port: ports.enter_context(reserved_port()) for port in scenario.ports}
@@ -42,7 +44,7 @@ def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Exe
                 continue
             execution.warnings += attach(context)
             if product_writer:
-                products, problems = keep_products(context, product_writer)
+                products, problems = keep_products(context, product_writer, unwritten)
                 execution.products += products
                 execution.errors += problems
             execution.runtimes.append(runtime_of(context, steps))

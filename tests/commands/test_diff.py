@@ -18,7 +18,7 @@ def test_two_runs_of_one_commit_do_not_differ(repo):
 
 
 def test_tests_files_facts_and_configuration(repo):
-    keys = {"command": "cat r", "result": TAP, "attachments": "r", "products": "r"}
+    keys = {"command": "tee {out}/r < r", "result": TAP, "attachments": "r", "products": "{out}/r"}
     then = tap("ok - same", "ok - breaks", "not ok - heals", "ok - goes", "ok - rests", "ok - wakes # SKIP")
     now = tap("ok - same", "not ok - breaks", "ok - heals", "ok - comes", "ok - rests # SKIP", "ok - wakes")
     first = run(repo, files={"r": then}, **keys)

@@ -70,7 +70,7 @@ def assert_loads_snapshot(repo):
     run.assert_isolated(run.step(f"cd /; demo; python -c '{SHOW}'"), "snapshot\nsnapshot")
     assert not [path for path in repo.path.glob("**/demo/__pycache__") if ".venv" not in path.parts]
     run.step("python -I -c 'import demo'")
-    run.assert_leak("python -I")
+    run.assert_leak("Python loaded")
 
 
 @pytest.mark.parametrize("backend", PURE)

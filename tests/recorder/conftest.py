@@ -1,8 +1,20 @@
+from types import SimpleNamespace
+
 import pytest
 
+from evidence.recorder.isolation import opens
 from tests.recorder.isolation_support import Environment
 
 
 @pytest.fixture
 def env(repo):
     return Environment(repo.path / ".venv")
+
+
+@pytest.fixture(params=["linux", "darwin"])
+def each_watch(request, monkeypatch, tmp_path):
+    """Watch files with this system's means, and then by access time as on macOS."""
+    if request.param != "linux":
+        if not opens.OpenWatch(str(tmp_path)).keeps_access_times(str(tmp_path)):
+            pytest.skip("the file system keeps no access times")
+        monkeypatch.setattr(opens, "sys", SimpleNamespace(platform=request.param))

@@ -1,5 +1,6 @@
 """A checkout with a snapshot, and Python environments shaped like the ones that installers leave."""
 
+import compileall
 import json
 import os
 import shutil
@@ -9,8 +10,12 @@ import tempfile
 import venv
 from pathlib import Path
 
+from evidence.git.repository import Repository
+from evidence.recorder.isolation import hook
 from evidence.recorder.isolation.isolation import Isolation
 from tests.support import Repo
+
+compileall.compile_dir(hook.__path__[0], quiet=2)  # as an installer does; else each run compiles the hook
 
 IGNORED = ".venv/\n.tox/\nbuild/\nnode_modules\n__pycache__/\n*.egg-info/\n*.so\n_version.py\n"
 OLD = {"demo/__init__.py": "WHERE = 'installed'\n"}
@@ -85,9 +90,9 @@ class Environment:
 
 
 class Run:
-    """In its snapshot, and only there, the word `original` reads `snapshot`."""
+    """In its snapshot, and only there, the word `original` reads `snapshot`, unless `differs` is false."""
 
-    def __init__(self, repo: Repo, prefix="", copy=(), venv=".venv", **env):
+    def __init__(self, repo: Repo, prefix="", copy=(), venv=".venv", differs=True, **env):
         work = Path(tempfile.mkdtemp()).resolve()
         self.snapshot, self.out, scratch = work / "snapshot", work / "out", work / "scratch"
         for folder in (self.snapshot, self.out, scratch):
@@ -95,17 +100,22 @@ class Run:
         repo.git("checkout-index", "-a", f"--prefix={self.snapshot}/")
         tracked = set(repo.git("ls-files", "-z").strip("\0").split("\0"))
         for file in (self.snapshot / name for name in tracked):
-            if not file.is_symlink():
+            if differs and not file.is_symlink():
                 file.write_bytes(file.read_bytes().replace(b"original", b"snapshot"))
+        self.checkout = repo.path
         self.root = self.snapshot / prefix
         for name in copy:
             subprocess.run(["cp", "-RPp", repo.path / prefix / name, self.root / name], check=True)
-        self.isolation = Isolation(repo.path.resolve(), self.snapshot, prefix, scratch, tracked, copy)
+        worktrees = Repository.open(repo.path).worktrees()
+        self.isolation = Isolation(worktrees, self.snapshot, prefix, scratch, tracked, copy)
         base = {"PATH": os.defpath, "HOME": os.environ["HOME"], "EVIDENCE_OUT": str(self.out)}
         self.env = self.isolation.environment({**base, **env}, venv)
 
-    def step(self, command):
+    def step(self, command, meanwhile=None):
+        """Run a step. `meanwhile` is a shell command of someone else's, in the checkout."""
         self.isolation.inspect(command, self.env)
+        if meanwhile:
+            subprocess.run(meanwhile, shell=True, cwd=self.checkout, check=True, stdout=subprocess.DEVNULL)
         argv = (
             [shutil.which("bash"), "-eo", "pipefail", "-c", command] if isinstance(command, str) else command
         )

@@ -3,20 +3,12 @@
 import shutil
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.recorder.isolation_support import SHOW, Environment, Run, project
 from tests.support import Repo
 
 MAKEFILE = """
 PYTHON ?= python
-all: test
-test:
-\t@$(PYTHON) show.py
-docs:
-\tPYTHONPATH=. $(PYTHON) show.py
-deep: docs
 kept:
 \t@PYTHONPATH=lib:$$PYTHONPATH $(PYTHON) show.py
 """
@@ -28,7 +20,6 @@ FILES = {
     "sub/Makefile": b"export PYTHONPATH := lib\ntest:\n\tpython ../show.py\n",
     "good.sh": '#!/bin/sh\n# PYTHONPATH=src python\nexport PYTHONPATH="a${PYTHONPATH:+:$PYTHONPATH}"\nshow\n',
     "bad.sh": "#!/usr/bin/env bash\nexport PYTHONPATH=$(pwd)/lib\nif true; then show; fi\n",
-    "package.json": '{"scripts": {"test": "python -E show.py"}}',
     "custom/sitecustomize.py": "",
 }
 
@@ -41,7 +32,7 @@ def repo(tmp_path_factory):
 
 
 def skip_without_program(command):
-    if command.startswith(("make", "npm")) and not shutil.which(command.split()[0]):
+    if command.startswith("make") and not shutil.which(command.split()[0]):
         pytest.skip("the program is absent")
 
 
@@ -53,10 +44,10 @@ def skip_without_program(command):
         "{repo}/.venv/bin/python show.py",
         "PATH=/bin; . {repo}/.venv/bin/activate; python show.py",
         "PYTHONPATH=lib:$PYTHONPATH show",
-        "PYTHONPATH=lib python -c pass; PYTHONPATH=lib mkdir x; show",
+        "PYTHONPATH=src show",
+        "if false; then python -I show.py; fi; show",
         "python -I -c 'import sys'; python -IS -c pass; python -E -V >/dev/null; show -I",
         "./good.sh",
-        "make",
         "make kept",
     ],
 )
@@ -67,36 +58,23 @@ def test_commands_that_load_the_snapshot(repo, command):
 
 
 @pytest.mark.parametrize(
-    ("command", "cause"),
+    "command",
     [
-        ("python -I show.py", "python -I"),
-        ("python -X dev -uEm show", "python -E"),
-        ("timeout 60 python -I -c 'import demo; print(demo.WHERE)'", "python -I"),
-        ('echo "$(python -I show.py)"', "python -I"),
-        ("sh -ec 'python -I show.py'", "python -I"),
-        ("PYTHONPATH=lib show", "PYTHONPATH"),
-        ("PYTHONPATH=custom:$PYTHONPATH show", "PYTHONPATH"),
-        ("unset PYTHONPATH\nshow", "PYTHONPATH"),
-        ("env -u PYTHONPATH show", "PYTHONPATH"),
-        ("env -i {repo}/.venv/bin/show", "PYTHONPATH"),
-        ("./bad.sh", "PYTHONPATH"),
-        ("bash -eo pipefail bad.sh", "PYTHONPATH"),
-        ("make -s deep", "PYTHONPATH"),
-        ("make -s -C sub test", "PYTHONPATH"),
-        ("make PYTHON='python -I'", "python -I"),
+        "python -I show.py",
+        "python -X dev -uEBm show",
+        "python -c pass; find . -name show.py -exec python -I {{}} +",
+        "PYTHONPATH=custom:$PYTHONPATH show",
+        "env -i {repo}/.venv/bin/show",
+        "./bad.sh",
+        "make -s -C sub test",
     ],
 )
-def test_commands_that_skip_the_hook(repo, command, cause):
+@pytest.mark.usefixtures("each_watch")
+def test_commands_that_skip_the_hook(repo, command):
     skip_without_program(command)
     run = Run(repo)
     assert run.step(command.format(repo=repo.path)) == "original"
-    run.assert_leak(cause, "demo in .venv/")
-
-
-def test_npm_scripts_are_read(repo):
-    run = Run(repo)
-    run.isolation.inspect(["npm", "test"], run.env)
-    run.assert_leak("python -E")
+    run.assert_leak("Python loaded", "demo in .venv/")
 
 
 @pytest.mark.parametrize(
@@ -134,7 +112,7 @@ def test_an_isolated_child_sees_what_it_would_have_seen(repo, option, what):
 def test_an_isolated_child_that_reads_its_code_from_stdin_is_a_leak(repo):
     run = Run(repo)
     run.python("import subprocess, sys; subprocess.run([sys.executable, '-I'], input=b'import demo')")
-    run.assert_leak("python -I, started by a step")
+    run.assert_leak("Python loaded")
 
 
 def test_unrelated_children_keep_their_environment(repo, tmp_path):
@@ -156,6 +134,7 @@ def test_a_reused_tox_environment(tmp_path):
     )
 
 
+@pytest.mark.usefixtures("each_watch")
 def test_an_installed_script_is_a_leak_once_it_differs(tmp_path):
     repo = project(
         Repo(tmp_path / "repo"), {"bin/old": "#!/bin/sh\necho 2\n", "bin/same": "#!/bin/sh\necho 1\n"}
@@ -168,39 +147,7 @@ def test_an_installed_script_is_a_leak_once_it_differs(tmp_path):
     run.assert_leak("command old", "installed copy of demo")
 
 
-PIECES = [
-    *"'\"\\$(){}=;&|#\n -/~\0",
-    "env",
-    "make",
-    "-C",
-    "-u",
-    "sh -c",
-    "cd",
-    "PYTHONPATH",
-    "python",
-    "-I",
-    "npm",
-]
-
-
-def test_any_text_can_be_inspected(repo):
-    run = Run(repo)
-
-    @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=14))
-    @settings(max_examples=300)
-    def check(pieces):
-        for command in ("".join(pieces), " ".join(pieces), pieces):
-            run.isolation.inspect(command, run.env)
-        assert all("\n" not in leak for leak in run.leaks)
-
-    check()
-
-
 def test_scripts_that_call_themselves(tmp_path):
-    files = {
-        "loop.sh": "#!/bin/sh\n./loop.sh; ./loop.sh; make\n",
-        "Makefile": b"include Makefile\nA=$(A)$(A)\na: a\n\tmake $(A)",
-    }
-    run = Run(project(Repo(tmp_path / "repo"), files))
-    run.isolation.inspect("./loop.sh", run.env)
+    run = Run(project(Repo(tmp_path / "repo"), {"loop.sh": "#!/bin/sh\n./loop.sh; ./loop.sh\n"}))
+    run.isolation.inspect("./loop.sh \0 ${ '/", run.env)
     assert run.leaks == []

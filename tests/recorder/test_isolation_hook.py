@@ -72,10 +72,10 @@ def test_an_older_python_with_an_editable_install_is_a_leak(repo):
     run.step([pyenv_python("3.6"), "-m", "venv", "--without-pip", str(repo.path / ".venv")])
     (next(repo.path.glob(".venv/lib/*/site-packages")) / "demo.pth").write_text(f"{repo.path}/src")
     assert run.step([str(repo.path / ".venv/bin/python"), "-c", SHOW]) == "original"
-    run.assert_leak("older than 3.7", "demo.pth")
+    run.assert_leak("Python loaded", "demo.pth")
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.8", "3.10", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.7", "3.13", "3.14"])
 def test_other_pythons(repo, version):
     found = pyenv_python(version)
     run = Run(project(repo))

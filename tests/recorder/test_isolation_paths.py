@@ -4,12 +4,11 @@ import os
 
 import pytest
 
-from evidence.recorder.isolation.commands import path_leaks
 from evidence.recorder.isolation.environment import Variables
 from evidence.recorder.isolation.hook.paths import RunPaths
 from evidence.recorder.isolation.isolation import Isolation
-from evidence.recorder.isolation.shell import Reader
 from tests.recorder.isolation_support import IGNORED, Run
+from tests.support import Repo
 
 TOOL = "#!/bin/sh\necho original\n"
 
@@ -35,7 +34,7 @@ def test_no_commit(repo, tmp_path):
     for name in ("snapshot", "scratch"):
         (tmp_path / name).mkdir()
     (tmp_path / "snapshot/new.py").touch()
-    isolation = Isolation(repo.path, tmp_path / "snapshot", "", tmp_path / "scratch", (), ())
+    isolation = Isolation([repo.path], tmp_path / "snapshot", "", tmp_path / "scratch", (), ())
     assert "PYTHONPATH" in isolation.environment({}, None)
 
 
@@ -62,13 +61,23 @@ def test_a_variable_that_names_build_output_is_a_leak(repo):
 
 @pytest.mark.parametrize(
     "command",
-    ["{}/bin/tool", "cd {} && true", "node --require={}/lib/code.js", "X=a:{}/lib true", "{}/build/server"],
+    [
+        "{}/bin/tool",
+        "cd {} && bin/tool",
+        "X=a:{}/bin; ${{X#a:}}/tool",
+        "{}/build/server",
+        "~/repo/bin/tool",
+        "sh outer.sh",
+    ],
 )
-def test_an_absolute_path_in_a_command_is_a_leak(repo, command):
+@pytest.mark.usefixtures("each_watch")
+def test_an_absolute_path_is_a_leak_once_it_is_used(repo, command):
     repo.write({"build/server": TOOL})
-    run = Run(repo)
-    run.isolation.inspect(command.format(repo.path), run.env)
-    run.assert_leak("in the checkout")
+    repo.commit({"outer.sh": "cd lib; sh inner.sh", "lib/inner.sh": '"$HOME"/repo/bin/tool'})
+    run, command = Run(repo, HOME=str(repo.path.parent)), command.format(repo.path)
+    run.assert_isolated(run.step(f"if false; then {command}; fi; bin/tool"))
+    assert run.step(command) == "original"
+    run.assert_leak("an absolute path", "in the checkout")
 
 
 def test_paths_that_are_not_code(repo):
@@ -107,17 +116,45 @@ def test_the_repository_is_the_home_folder(repo, monkeypatch):
 
 
 def test_the_repository_is_slash_app(tmp_path):
-    places = RunPaths("/app", str(tmp_path), "", str(tmp_path / "scratch"), "/root", {})
-
-    def leaks(command):
-        calls = Reader(places.snapshot).text(command, {"PWD": places.snapshot})
-        return [leak for call in calls for leak in path_leaks(places, call)]
-
-    assert not leaks("curl localhost:80/app /app/login ./app /apple; docker run -v $PWD:/app -w /app x")
-    assert leaks("cd /app")
+    places = RunPaths(["/app"], str(tmp_path), "", str(tmp_path / "scratch"), "/root", {})
     variables = Variables(places, pytest.fail)
     assert variables.repoint("BASE_URL", "/app") == "/app"
     assert variables.repoint("PYTHONPATH", "/app") == places.snapshot
+
+
+@pytest.mark.parametrize("place", ["../linked", "build/nested"])
+def test_every_worktree_is_the_checkout(repo, place):
+    repo.git("worktree", "add", "-q", place)
+    linked = Repo((repo.path / place).resolve())
+    for here, there in ((linked, repo), (repo, linked)):
+        run = Run(here, PATH=on_path(there.path / "bin"), REFERENCE=f"{there.path}/bin/tool")
+        run.assert_isolated(run.step("tool"))
+        assert run.step("$REFERENCE") == "original"  # never quietly the snapshot's own
+        run.assert_leak(f"{there.path}/bin/tool")
+    (linked.path / "link").symlink_to(repo.path / "lib")
+    linked.commit()
+    Run(linked).assert_leak("link link", f"{repo.path}/lib")
+
+
+@pytest.mark.parametrize(
+    ("home", "committed", "env", "replaced"),
+    [
+        ("", "", {}, []),
+        ('target-dir = "/shared"', "", {}, ["CARGO_TARGET_DIR"]),
+        ('target-dir = "beside"', "", {}, ["CARGO_TARGET_DIR"]),
+        ('target-dir = "/shared"', 'target-dir = "own"', {}, []),
+        ("", 'target-dir = "../../shared"', {}, ["CARGO_TARGET_DIR"]),
+        ("", "", {"CARGO_TARGET_DIR": "/shared"}, ["CARGO_TARGET_DIR"]),
+        ('build-dir = "{cargo-cache-home}/all"', "", {}, ["CARGO_BUILD_BUILD_DIR"]),
+        ("target-dir = 1", "not TOML", {}, []),
+    ],
+)
+def test_cargo_builds_inside_the_run(repo, tmp_path, home, committed, env, replaced):
+    (tmp_path / "config.toml").write_text(f"[build]\n{home}")
+    repo.commit({"Cargo.toml": "", ".cargo/config.toml": f"[build]\n{committed}"})
+    run = Run(repo, CARGO_HOME=str(tmp_path), **env)
+    folders = {name: value for name, value in run.env.items() if name.endswith("_DIR")}
+    assert folders == dict.fromkeys(replaced, str(run.root / "target"))
 
 
 def test_a_committed_link_into_the_checkout_is_a_leak(repo):

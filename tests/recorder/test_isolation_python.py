@@ -79,13 +79,14 @@ def test_a_deleted_top_level_module_of_an_installed_copy_is_a_leak(repo, env):
     run.assert_leak("module gone", "installed copy of demo in .venv/")
 
 
-def test_an_installed_copy_with_compiled_code_is_a_leak_even_before_a_step(repo, env):
+def test_an_installed_copy_with_compiled_code_is_a_leak_once_it_loads(repo, env):
     env.install({**OLD, "demo/fast.so": ""}, origin=project(repo).path)
     run = Run(repo)
     run.step(["python", "--version"])
     assert run.leaks == []
-    run.isolation.inspect(["python", "-m", "pytest"], run.env)
-    run.assert_leak("demo", "build and install the snapshot")
+    assert [certain for leak, certain in run.isolation.foreseen().items() if "build and install" in leak] == [
+        False
+    ]
     assert run.python() == "installed"
     run.assert_leak("module demo")
 
@@ -211,7 +212,7 @@ def test_a_copied_environment(repo, env):
     run = Run(repo, copy=[".venv"], venv=None)
     run.assert_isolated(run.step([".venv/bin/python", "-c", SHOW]))
     run.step([".venv/bin/python", "-I", "-c", SHOW])
-    run.assert_leak("python -I")
+    run.assert_leak("Python loaded")
 
 
 def install_in_a_step(run, files, origin):

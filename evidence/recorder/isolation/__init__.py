@@ -1,1 +1,1 @@
-"""Makes steps load the project from the snapshot, and says where they would not."""
+"""Makes steps load the project from the snapshot, and reports where they did not."""

@@ -2,12 +2,13 @@
 
 import os
 import shlex
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from evidence.recorder.isolation.hook.paths import RunPaths, below
 from evidence.recorder.isolation.links import link_leaks, linked_packages
-from evidence.recorder.isolation.paths import is_built_code, mentions
+from evidence.recorder.isolation.references import is_built_code, references
 
 _SEARCH_PATHS = {
     *("PYTHONPATH", "MYPYPATH", "NODE_PATH", "CLASSPATH", "PERL5LIB", "PERLLIB", "RUBYLIB", "LUA_PATH"),
@@ -19,31 +20,36 @@ _SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin"}
 
 
 class Variables:
-    def __init__(self, places: RunPaths, report: Callable[[str], None]) -> None:
+    """Rewrites variables, and passes to `report` the leaks that no rewrite cures."""
+
+    def __init__(self, places: RunPaths, report: Callable[[Iterable[str]], None]) -> None:
         self._places = places
         self._report = report
         self._folders: dict[str, list[str]] = {}
-        self.tripwires: dict[str, str] = {}  # each stand-in on PATH, with the leak that it notes
+        self.left_alone: set[str] = set()
+        """Paths in other worktrees. One may be the reference of a comparison, so it is watched instead."""
 
     def repoint(self, name: str, value: str) -> str:
+        """`value`, with each path to the checkout's code replaced by the snapshot's."""
         if name == "PATH":
             return os.pathsep.join(new for entry in value.split(os.pathsep) for new in self._for_path(entry))
-        if name in _NOT_CODE or name.startswith("EVIDENCE_") or self._may_be_a_route(name, value):
+        if name in _NOT_CODE or name.startswith("EVIDENCE_") or self._may_be_url_path(name, value):
             return value
         pieces, done = [], 0
-        for found, target, twin in mentions(self._places, value):
-            if name in _SEARCH_PATHS or os.path.exists(twin):
+        for found, target, twin in references(self._places, value):
+            if name not in _SEARCH_PATHS and self._places.worktree_of(target) != self._places.checkout:
+                self.left_alone.add(target)
+            elif name in _SEARCH_PATHS or os.path.exists(twin):
                 pieces += [value[done : found.start(1)], twin + "/" * found[1].endswith("/")]
                 done = found.end(1)
             elif is_built_code(self._places, target):
-                self._report(self._places.checkout_leak(f"the variable {name}", target))
+                self._report([self._places.checkout_leak(f"the variable {name}", target)])
         repointed = "".join(pieces) + value[done:]
         for folder in repointed.split(os.pathsep) if name == "NODE_PATH" else ():
-            for leak in link_leaks(self._places, linked_packages(self._places, folder)):
-                self._report(leak)
+            self._report(link_leaks(self._places, linked_packages(self._places, folder)))
         return repointed
 
-    def _may_be_a_route(self, name: str, value: str) -> bool:
+    def _may_be_url_path(self, name: str, value: str) -> bool:
         """Where the checkout is /app, BASE_URL=/app does not mean it."""
         short = value.rstrip("/") == self._places.checkout and self._places.checkout.count("/") == 1
         return short and name not in _SEARCH_PATHS and not name.endswith(_FOLDER_SUFFIXES)
@@ -60,16 +66,16 @@ class Variables:
         if below(folder, self._places.snapshot) is not None:
             return [entry]
         twin = self._places.in_snapshot(folder)
-        stand_ins = self._trip_programs(folder, links_only=twin is None)
+        wrappers = self._wrap_programs(folder, links_only=twin is None)
         if twin is None:
-            return [*stand_ins, entry]
+            return [*wrappers, entry]
         shared_with_tools = self._places.in_snapshot(folder + "/no such program") is None  # like ~/.local/bin
-        return [twin, *stand_ins, *[entry] * shared_with_tools]
+        return [twin, *wrappers, *[entry] * shared_with_tools]
 
-    def _trip_programs(self, folder: str, links_only: bool) -> list[str]:
-        """Stand in for the checkout's programs in `folder`, to learn if a step runs one at any depth."""
+    def _wrap_programs(self, folder: str, links_only: bool) -> list[str]:
+        """Wrap the checkout's programs in `folder` in scripts that note a leak. Returns their folder."""
         places = self._places
-        stand_ins = Path(places.scratch, f"path-{len(self._folders)}")
+        wrappers: list[str] = []
         try:
             entries = [entry for entry in os.scandir(folder) if entry.is_symlink() or not links_only]
         except OSError:
@@ -82,9 +88,8 @@ class Variables:
                 continue
             leak = places.checkout_leak(f"the command {entry.name} on PATH", target)
             note = f"printf '%s\\n' {shlex.quote(leak)} >>{shlex.quote(places.notes_file)}"
-            stand_ins.mkdir(exist_ok=True)
-            stand_in = stand_ins / entry.name
-            stand_in.write_bytes(os.fsencode(f'#!/bin/sh\n{note}\nexec {shlex.quote(entry.path)} "$@"\n'))
-            stand_in.chmod(0o755)
-            self.tripwires[str(stand_in)] = leak
-        return [str(stand_ins)] if stand_ins.exists() else []
+            wrappers = wrappers or [tempfile.mkdtemp(prefix="path-", dir=places.scratch)]
+            wrapper = Path(wrappers[0], entry.name)
+            wrapper.write_bytes(os.fsencode(f'#!/bin/sh\n{note}\nexec {shlex.quote(entry.path)} "$@"\n'))
+            wrapper.chmod(0o755)
+        return wrappers

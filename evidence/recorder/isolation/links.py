@@ -1,18 +1,18 @@
-"""Ways out of the snapshot that are in its own files: links, and copied installs of its npm packages."""
+"""Finds leaks in the snapshot's own files: links into the checkout, and old copies of its npm packages."""
 
 import filecmp
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from evidence.recorder.isolation.hook.paths import RunPaths, below, join, names_in, read
 
 _SCRIPT_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
 
-def walk(top: str) -> Iterator[os.DirEntry[str]]:
-    """Every file and link below `top`, outside .git."""
+def walk(top: str, enters: Callable[[str], bool] = bool) -> Iterator[os.DirEntry[str]]:
+    """Every file and link below `top`, outside .git and the folders that `enters` refuses."""
     folders = [top]
     while folders:
         try:
@@ -22,17 +22,18 @@ def walk(top: str) -> Iterator[os.DirEntry[str]]:
         for entry in entries:
             if not entry.is_dir(follow_symlinks=False):
                 yield entry
-            elif entry.name != ".git":
+            elif entry.name != ".git" and enters(entry.path):
                 folders.append(entry.path)
 
 
 def link_leaks(places: RunPaths, links: list[str]) -> Iterator[str]:
+    """A leak for each of `links` that leads to project code in a worktree."""
     for link in links:
         target = os.path.realpath(link)
         if below(target, places.snapshot) is not None or not os.path.exists(target):
             continue
         # Node resolves a package's own imports from where it really is, which is among the workspaces.
-        if places.in_snapshot(target) or "node_modules" in (below(target, places.checkout) or "").split("/"):
+        if places.in_snapshot(target) or "node_modules" in (places.in_worktree(target) or "").split("/"):
             yield (
                 f"the link {places.shown(link)} leads to {places.shown(target)} in the checkout; "
                 "make it a relative link, or a real folder that `copy` brings in"

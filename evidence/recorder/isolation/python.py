@@ -2,18 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from evidence.recorder.isolation.hook.installs import NOT_SOURCE, canonical
 from evidence.recorder.isolation.hook.paths import RunPaths, join, names_in, read
-from evidence.recorder.isolation.hook.programs import Programs
 
+VENDORED = ("vendor", "_vendor", "vendored", "third_party", "third-party", "node_modules", "site-packages")
 # A manifest below one of these describes a sample or someone else's code.
 _FOREIGN = {
     *NOT_SOURCE,
     *("fixtures", "__fixtures__", "__tests__", "__mocks__", "testdata", "test_data", "templates"),
-    *("vendor", "_vendor", "vendored", "third_party", "third-party", "node_modules", "site-packages"),
+    *VENDORED,
 }
 _NAMES = {
     "pyproject.toml": (
@@ -35,9 +36,6 @@ if sys.version_info >= (3, 7):
 sys.path[:] = [entry for entry in sys.path if entry != {folder!a}]
 if sys.version_info >= (3, 7):
     start(RunPaths(**{places!a}))
-else:
-    with open({too_old!a}, "a") as file:
-        file.write(sys.executable + "\\n")
 this = sys.modules.pop("sitecustomize")
 try:
     import sitecustomize
@@ -73,7 +71,7 @@ def distributions(snapshot: str, files: Iterable[str], prefix: str) -> dict[str,
 
 
 def _likely_names(project: str) -> list[str]:
-    """A setup.py that computes its name takes it from a constant or from its package."""
+    """Guess the name that a setup.py computes: it comes from a constant, or from its package."""
     constant = r"""(?im)^[ \t]*["']?\w*name_*["']?[ \t]*[=:][ \t]*["']([\w.-]+)["']"""
     names = re.findall(constant, read(project + "/setup.py"))
     for root in (project, project + "/src", project + "/lib"):
@@ -83,25 +81,12 @@ def _likely_names(project: str) -> list[str]:
 
 
 def write_hook(places: RunPaths) -> None:
+    """Copy the hook into the run's scratch folder, behind a `sitecustomize` module."""
     # A step may itself record a run, so two hooks of two releases can meet in one process.
     package = "_evidence_" + os.urandom(4).hex()
     folder = Path(places.hook_folder)
-    (folder / package).mkdir(parents=True)
-    for name in os.listdir(_HOOK_FOLDER):
-        if name.endswith(".py"):
-            (folder / package / name).write_bytes((_HOOK_FOLDER / name).read_bytes())
-    text = _SITECUSTOMIZE.format(
-        package=package, folder=str(folder), places=vars(places), too_old=_too_old_file(places)
-    )
+    (folder / package / "__pycache__").mkdir(parents=True)
+    for file in (*_HOOK_FOLDER.glob("*.py"), *_HOOK_FOLDER.glob("__pycache__/*.pyc")):
+        shutil.copy2(file, folder / package / file.relative_to(_HOOK_FOLDER))  # times keep the bytecode valid
+    text = _SITECUSTOMIZE.format(package=package, folder=str(folder), places=vars(places))
     (folder / "sitecustomize.py").write_text(text)
-
-
-def too_old_leaks(programs: Programs) -> Iterator[str]:
-    """Pythons that ran and could not run the hook, with another copy of this project within reach."""
-    for python in sorted(set(read(_too_old_file(programs.places)).splitlines())):
-        if copy := programs.foreign_copy(python):
-            yield f"a Python older than 3.7 can load this project from {copy}; install the snapshot in a step"
-
-
-def _too_old_file(places: RunPaths) -> str:
-    return places.scratch + "/too-old"

@@ -1,6 +1,6 @@
 """What is kept of a scenario's files: attachments in the bundle, products beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -8,6 +8,7 @@ from evidence.bundle.files import open_regular
 from evidence.bundle.streams import chunks_of
 from evidence.model.findings import Finding, finding
 from evidence.model.rows import ProductRow
+from evidence.recorder.build_output import FileVersion, version_of
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import OverLimit
 from evidence.store.writer import BundleWriter
@@ -40,14 +41,21 @@ def attach(context: ScenarioContext) -> Iterator[Finding]:
 
 
 def keep_products(
-    context: ScenarioContext, product_writer: BundleWriter
+    context: ScenarioContext, product_writer: BundleWriter, unwritten: Collection[FileVersion | None]
 ) -> tuple[list[ProductRow], list[str]]:
-    """Copy the products, byte for byte. Returns their rows, and what makes the run an ERROR."""
+    """Copy the products, byte for byte. Returns their rows, and what makes the run an ERROR.
+
+    `unwritten` are the files as they were before the first step. One that is still so is no product.
+    """
     rows, problems = [], []
     for pattern in context.scenario.products:
-        if not context.matches([pattern]):
+        if not (matches := context.matches([pattern])):
             problems.append(f"no product matches {pattern}")
+        elif all(version_of(path) in unwritten for path in matches):
+            problems.append(f"no product matches {pattern}: no step wrote {context.label(matches[0])}")
     for path in context.matches(context.scenario.products):
+        if version_of(path) in unwritten:
+            continue
         name = context.run_context.capture.text(context.label(path).replace("../", ""), "a product's name")
         # {out}, the snapshot and other scenarios may use one name, for a file or for a folder.
         while (product_writer.folder / name).exists() or any(

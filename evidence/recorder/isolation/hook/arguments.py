@@ -1,9 +1,8 @@
-"""Python's own command line."""
+"""Parses the arguments that a child Python is about to be started with."""
 
 from __future__ import annotations
 
 _TOOLS = {"pip", "ensurepip", "venv", "virtualenv", "build", "compileall", "py_compile", "site"}
-_INERT_MODULES = {"sys", "os", "platform", "sysconfig", "site", "json", "time", "signal", "struct", "ssl"}
 
 
 class Arguments:
@@ -32,8 +31,6 @@ class Arguments:
         # Without site, nothing that is installed can be imported.
         if {"-S", "-V", "-h", "--version", "--help"}.intersection(self.options):
             return False
-        if self.kind == "c":
-            return not _is_inert(self.target)
         return self.kind != "m" or self.target not in _TOOLS
 
     def _take_letters(self, word: str) -> None:
@@ -47,18 +44,3 @@ class Arguments:
             else:
                 self.options += ["-" + letter, value]
             return
-
-
-def _is_inert(code: str) -> bool:
-    """Whether `code` plainly imports nothing but a few standard modules."""
-    if any(
-        word in code for word in ("exec(", "eval(", "__import__", "os.exec", "system(", "popen(", "spawn")
-    ):
-        return False
-    for statement in code.replace(";", "\n").replace(":", "\n").splitlines():
-        words = statement.replace(",", " ").split()
-        if "import" in words:
-            names = words[1:2] if words[0] == "from" else words[words.index("import") + 1 :]
-            if any(name.split(".")[0] not in _INERT_MODULES for name in names):
-                return False
-    return True

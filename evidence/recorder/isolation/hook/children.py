@@ -8,7 +8,7 @@ import sys
 
 from .arguments import Arguments
 from .paths import RunPaths
-from .programs import SHELLS, Programs, python_of, unhooked_leak, which
+from .programs import SHELLS, Sites, python_of, which
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 
 
 class Children:
+    """The wrappers around the calls that start a process."""
+
     def __init__(self, places: RunPaths) -> None:
         self.places = places
-        self.programs = Programs(places)
+        self.sites = Sites(places)
 
     def watch(self) -> None:
         """Wrap the calls below subprocess, asyncio and multiprocessing, which need not be imported."""
@@ -64,9 +66,9 @@ class Children:
             return None
 
     def examine(self, program: str, argv: list[str], env: dict[str, str]) -> Launch | None:
-        leak = self.programs.leak(program)
-        if leak:
-            self.places.note(leak)
+        real = os.path.realpath(program)
+        if self.places.in_snapshot(real):
+            self.places.note(self.places.checkout_leak(f"the command {os.path.basename(program)}", real))
         path = env.get("PATH", os.defpath)
         python, leading = python_of(program, path) or (None, [])
         arguments = Arguments(leading + argv[1:] if python else [])
@@ -75,15 +77,13 @@ class Children:
             return None
         if not python and os.path.basename(program) in (*SHELLS, "make", "env"):
             python = which("python3", path, "/")
-        copy = self.programs.foreign_copy(python) if python else None
-        if not python or not copy:
+        if not python or not self.sites.has_a_copy(python):
             return None
         if not option:
             entries = filter(None, (self.places.hook_folder, env.get("PYTHONPATH")))
             return program, argv, {**env, "PYTHONPATH": os.pathsep.join(entries)}
         if arguments.target in ("", "-"):
-            self.places.note(unhooked_leak(f"python {option}, started by a step,", copy))
-            return None
+            return None  # its code comes from stdin, so the recorder's watch has to catch it
         return python, [python, *arguments.options, "-c", self.detour(arguments), *arguments.rest], env
 
     def detour(self, arguments: Arguments) -> str:

@@ -27,6 +27,8 @@ class _NamespacePath(list):  # type: ignore[type-arg]
 
 
 class Imports:
+    """The wrappers around importlib, for one process."""
+
     def __init__(self, places: RunPaths) -> None:
         self.places = places
         self.bootstrap: Any = sys.modules["_frozen_importlib"]
@@ -62,7 +64,7 @@ class Imports:
             sys.path.extend(twin for twin in twins if twin and twin not in sys.path)
 
     def keep_metadata(self, folder: str) -> None:
-        """`setup.py develop` leaves the version and the entry points among the sources, uncommitted."""
+        """Keep on the path the uncommitted metadata that `setup.py develop` leaves among the sources."""
         kept = self.places.scratch + "/metadata"
         for name in names_in(folder):
             if name.endswith(".egg-info"):
@@ -140,7 +142,7 @@ class Imports:
         return [*sources, folder]
 
     def is_absent_from_its_package(self, spec: ModuleSpec, path: Any) -> bool:
-        """An editable finder offers the checkout's module when the snapshot's package has none."""
+        """Whether an editable finder offers the checkout's module because the snapshot's package has none."""
         if not path or (spec.origin or "").endswith(COMPILED):
             return False
         return all(below(folder, self.places.snapshot) is not None for folder in path)
@@ -197,7 +199,7 @@ class Imports:
         for install in self.editables:
             if below(path, install.origin) is not None:
                 return RunPaths(
-                    install.origin, install.project, "", self.places.scratch, self.places.home, {}
+                    [install.origin], install.project, "", self.places.scratch, self.places.home, {}
                 ).in_snapshot(path)
         return None
 

@@ -9,7 +9,7 @@ from .paths import RunPaths, below, join, names_in, read
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 NOT_SOURCE = {"build", "dist", "doc", "docs", "example", "examples", "test", "tests", "testing"}
 COMPILED = (".so", ".pyd", ".dylib")
-_VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # a build writes or rewrites these
+VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # a build writes or rewrites these
 # A published release in here serves a build backend or a tool. It is not what is being tested.
 _TOOL_FOLDERS = ("/pip-build-env-", "/build-env-", "/builds-v0/", "/pipx/venvs/", "/uv/tools/")
 
@@ -39,7 +39,7 @@ class Install:
             self.origin = _project_folder(self.path_entries[0])
         self.fresh = places.made_by_a_step(metadata)
         self.compiled = any(name.endswith(COMPILED) for name in self.files)
-        self._top_level = set() if self.files else {self.name, *read(metadata + "/top_level.txt").split()}
+        self.top_level = set() if self.files else {self.name, *read(metadata + "/top_level.txt").split()}
 
     def __str__(self) -> str:
         return f"{self.name} in {self.places.shown(self.site)}"
@@ -62,7 +62,7 @@ class Install:
 
     def owns(self, path: str) -> bool:
         relative = os.path.relpath(path, self.site) if below(path, self.site) else ""
-        return relative in self.files or relative.split("/")[0].split(".")[0] in self._top_level
+        return relative in self.files or relative.split("/")[0].split(".")[0] in self.top_level
 
     def source_of(self, path: str) -> str | None:
         """The snapshot's file that the installed file `path` would be made from."""
@@ -94,14 +94,14 @@ class Install:
         return None
 
     def matches_snapshot(self, path: str) -> bool:
-        """For a step's install of unknown origin, the bytes decide."""
+        """Whether an installed file has the snapshot's bytes. A compiled one goes by the modules."""
         if path.endswith(COMPILED):
             return all(
                 self.matches_snapshot(join(self.site, name))
                 for name in self.files
                 if name.endswith(".py") and not name.startswith("..")
             )
-        return os.path.basename(path) in _VERSION_FILES or same_text(path, self.source_of(path) or "")
+        return os.path.basename(path) in VERSION_FILES or same_text(path, self.source_of(path) or "")
 
     def leak(self, what: str) -> str:
         if self.rebuilds:
@@ -122,6 +122,7 @@ class Install:
 
 
 def installs_in(places: RunPaths, site: str) -> list[Install]:
+    """The distributions in `site` that are this project."""
     found = []
     for entry in names_in(site):
         if not entry.endswith((".dist-info", ".egg-info", ".egg-link")) and entry != "EGG-INFO":

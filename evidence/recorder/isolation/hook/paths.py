@@ -55,13 +55,27 @@ def _is_installation(folder: str) -> bool:
     return any(name.endswith(".dist-info") for name in names_in(folder))  # `pip install --target`
 
 
+def holds_third_party_code(folder: str) -> bool:
+    """Whether an untracked `folder` is an environment, a toolchain, a tool's cache or installed packages."""
+    name = os.path.basename(folder)
+    if _has(folder, _ENVIRONMENT_MARKS):
+        return True
+    return name not in BUILD_FOLDERS and (name in _TOOL_FOLDERS or _is_installation(folder))
+
+
 class RunPaths:
     """The folders of one run. Every path given to a method has its links resolved."""
 
     def __init__(
-        self, checkout: str, snapshot: str, prefix: str, scratch: str, home: str, projects: dict[str, str]
+        self,
+        worktrees: list[str],
+        snapshot: str,
+        prefix: str,
+        scratch: str,
+        home: str,
+        projects: dict[str, str],
     ) -> None:
-        self.checkout = checkout
+        self.worktrees = worktrees  # the one that is being recorded comes first
         self.snapshot = snapshot
         self.prefix = prefix
         self.scratch = scratch
@@ -69,12 +83,16 @@ class RunPaths:
         self.projects = projects  # a Python distribution's name: its folder, relative to the top
 
     @property
+    def checkout(self) -> str:
+        return self.worktrees[0]
+
+    @property
     def hook_folder(self) -> str:
         return self.scratch + "/python"
 
     @property
     def notes_file(self) -> str:
-        """The leaks that steps ran into, one a line. The first Python of the run creates it."""
+        """The leaks that steps ran into, one a line. Each Python that runs the hook adds an empty line."""
         return self.scratch + "/leaks"
 
     def note(self, *leaks: str) -> None:
@@ -85,25 +103,38 @@ class RunPaths:
             return  # this process has outlived the run
 
     def made_by_a_step(self, path: str) -> bool:
-        """Unlike the modification time, the change time cannot be carried over by a copy."""
+        """Whether `path` is newer than the run, by its change time, which a copy cannot carry over."""
         try:
             return os.stat(path).st_ctime_ns > os.stat(self.hook_folder + "/sitecustomize.py").st_mtime_ns
         except OSError:
             return False
 
+    def worktree_of(self, path: str) -> str:
+        """The innermost worktree that holds `path`, or ""."""
+        return max((top for top in self.worktrees if below(path, top) is not None), key=len, default="")
+
+    def in_worktree(self, path: str) -> str | None:
+        """`path` relative to its worktree, or None if it is in none."""
+        top = self.worktree_of(path)
+        return below(path, top) if top else None
+
     def in_snapshot(self, path: str) -> str | None:
-        """Where the snapshot would have `path`, if that is the checkout's project code or build output."""
-        relative = below(path, self.checkout)
-        if relative is None or self._belongs_to_run(path) or self._is_runtime(relative):
+        """Where the snapshot would have `path`, if that is a worktree's project code or build output."""
+        relative = self.in_worktree(path)
+        if (
+            relative is None
+            or self._belongs_to_run(path)
+            or self._is_runtime(self.worktree_of(path), relative)
+        ):
             return None
         return join(self.snapshot, relative)
 
     def shown(self, path: str) -> str:
         """`path` as evidence.toml would spell it."""
-        for top in (self.snapshot, self.checkout):
-            if below(path, top) is not None:
-                return os.path.relpath(path, join(top, self.prefix))
-        return path
+        top = self.snapshot if below(path, self.snapshot) is not None else self.worktree_of(path)
+        return (
+            os.path.relpath(path, join(top, self.prefix)) if top in (self.snapshot, self.checkout) else path
+        )
 
     def checkout_leak(self, what: str, path: str) -> str:
         """The sentence for `what`, which leads to `path` in the checkout."""
@@ -116,26 +147,26 @@ class RunPaths:
     def _belongs_to_run(self, path: str) -> bool:
         return below(path, self.snapshot) is not None or below(path, self.scratch) is not None
 
-    def _is_runtime(self, relative: str) -> bool:
+    def _is_runtime(self, top: str, relative: str) -> bool:
         parts = relative.split("/") if relative else []
         ignored = False
         for depth, name in enumerate(parts, 1):
             so_far = "/".join(parts[:depth])
-            folder = os.path.join(self.checkout, so_far)
+            folder = os.path.join(top, so_far)
             if _has(folder, _ENVIRONMENT_MARKS):
                 return True
             if not ignored and not os.path.lexists(os.path.join(self.snapshot, so_far)):
                 ignored = True
-                if name not in BUILD_FOLDERS and self._holds_tools(parts[:depth]):
+                if name not in BUILD_FOLDERS and self._holds_tools(top, parts[:depth]):
                     return True
             if ignored and name not in BUILD_FOLDERS and _is_installation(folder):
                 return True
         return False
 
-    def _holds_tools(self, parts: list[str]) -> bool:
+    def _holds_tools(self, top: str, parts: list[str]) -> bool:
         """Whether the place of an ignored entry says that the project did not build it."""
         if _TOOL_FOLDERS.intersection(parts):
             return True
-        if below(self.home, self.checkout) is not None and (len(parts) == 1 or parts[0].startswith(".")):
+        if below(self.home, top) is not None and (len(parts) == 1 or parts[0].startswith(".")):
             return True  # a home folder holds everything its owner ever installed
-        return parts[0] in ("bin", "lib") and _has(self.checkout, _ENVIRONMENT_MARKS)  # `python -m venv .`
+        return parts[0] in ("bin", "lib") and _has(top, _ENVIRONMENT_MARKS)  # `python -m venv .`

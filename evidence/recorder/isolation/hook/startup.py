@@ -1,4 +1,4 @@
-"""What each Python of a step does before it runs anything."""
+"""Installs the hook in a step's Python, before that runs anything."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _shield_from_mocks() -> None:
-    """Tests patch `os.path` and `open`. The hook must neither be misled by that nor add to their calls."""
+    """Give the hook its own `os` and `open`, so that a test's mocks neither mislead it nor see it."""
     own_os, own_path = type(os)("os"), type(os)("os.path")
     vars(own_path).update(vars(os.path))
     vars(own_os).update(vars(os), path=own_path)
@@ -25,6 +25,7 @@ def _shield_from_mocks() -> None:
 
 
 def start(places: RunPaths) -> None:
+    """Redirect this process's imports and children, and note that the hook ran."""
     try:
         Imports(places).watch()
         Children(places).watch()
@@ -34,7 +35,7 @@ def start(places: RunPaths) -> None:
     script = os.path.realpath(getattr(sys, "argv", [""])[0] or "/")
     if os.path.isfile(script) and places.in_snapshot(script):
         places.note(places.checkout_leak("a script that Python ran", script))
-    places.note()
+    places.note("")
 
 
 def resume(settings: dict[str, Any], kind: str, target: str) -> None:

@@ -1,0 +1,73 @@
+"""Finds the absolute paths that lead from a variable, a command or a script to the checkout's code."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from evidence.model.limits import KIB
+from evidence.recorder.isolation.hook.paths import BUILD_FOLDERS, RunPaths, join, read
+from evidence.recorder.isolation.links import walk
+
+CODE_SUFFIXES = (".py", ".js", ".cjs", ".mjs", ".jar", ".so", ".dylib", ".a", ".wasm", ".sh", ".rb")
+_BUILD_FILES = {"Makefile", "makefile", "GNUmakefile", "package.json"}
+_MAX_SCRIPTS = 200
+_MAX_SCRIPT_SIZE = 64 * KIB  # a longer one is generated, like `configure`
+
+
+class Reference(NamedTuple):
+    match: re.Match[str]  # group 1 is the path
+    target: str  # where it leads
+    twin: str  # the same place in the snapshot
+
+
+def references(places: RunPaths, text: str) -> Iterator[Reference]:
+    """Each absolute path in `text` that leads to project code in a worktree."""
+    if "/" not in text or "\0" in text:
+        return
+    start = r"""(?:^|(?<=[\s=:,;'"(\[<>@])|(?<=file://)|(?:^|(?<=\s))-[A-Za-z])"""
+    tops = "|".join(map(re.escape, places.worktrees))  # these may hold spaces
+    for found in re.finditer(rf"""{start}((?:{tops}|/(?!/))[^\s:,;'"()\[\]<>|&*?\\]*)""", text):
+        target = os.path.realpath(found[1])
+        if twin := places.in_snapshot(target):
+            yield Reference(found, target, twin)
+
+
+def is_built_code(places: RunPaths, path: str) -> bool:
+    """Whether an ignored `path` is something to run, and not data, a cache or a place for output."""
+    if os.path.isfile(path):
+        return os.access(path, os.X_OK) or path.endswith((*CODE_SUFFIXES, ".whl", ".class"))
+    return os.path.isdir(path) and not BUILD_FOLDERS.isdisjoint(places.shown(path).split("/"))
+
+
+def code_at(places: RunPaths, target: str) -> Iterator[str]:
+    """The files of project code at or below a path in a worktree."""
+    below = walk(target, lambda folder: bool(places.in_snapshot(folder)))
+    for path in [target] if os.path.isfile(target) else (entry.path for entry in below):
+        name, twin = os.path.basename(path), places.in_snapshot(path)
+        read_by_other_runs = name.startswith(".git") or name == "evidence.toml"
+        if twin and not read_by_other_runs and (os.path.isfile(twin) or is_built_code(places, path)):
+            yield path
+
+
+class Scripts:
+    """The snapshot's scripts and build files, which can hold a path as well as a command can."""
+
+    def __init__(self, snapshot: str, files: Collection[str]) -> None:
+        self._snapshot = snapshot
+        self._unread: dict[str, list[str]] = {}
+        for path in files:
+            name = path.rpartition("/")[2]
+            if name in _BUILD_FILES or "." not in name or name.endswith((".sh", ".bash", ".mk")):
+                self._unread.setdefault(name, []).append(path)
+
+    def with_command(self, command: str, env: Mapping[str, str]) -> str:
+        """`command` and the unread scripts that it may lead to, with $HOME and the like filled in."""
+        texts = [command, " ".join(_BUILD_FILES)]
+        for text in texts:
+            paths = [path for name in re.findall(r"[\w.-]+", text) for path in self._unread.pop(name, ())]
+            paths = sorted(paths, key=len)[: max(0, _MAX_SCRIPTS - len(texts))]
+            texts += [read(join(self._snapshot, path), _MAX_SCRIPT_SIZE) for path in paths]
+        variable = r"""\$[({]?(\w+)[)}]?"?(?=/)|~(?=/)"""
+        text = "\n".join(texts).replace("\0", " ")
+        return re.sub(variable, lambda found: env.get(found[1] or "HOME", found[0]), text)

@@ -1,0 +1,108 @@
+"""Which opens of another copy of the project count as loading it, and which are someone else's."""
+
+import pytest
+
+from evidence.recorder.isolation.opens import OpenWatch
+from tests.recorder.isolation_support import OLD, SHOW, Environment, Run, project
+from tests.support import Repo
+
+pytestmark = pytest.mark.usefixtures("each_watch")
+
+UNHOOKED = ["python", "-I", "-c", SHOW]
+THEIR_TESTS = f".venv/bin/python -I -c '{SHOW}'"
+BACKUP = "tar cf - . | cat"
+EDITOR = "git status; find . -name '*.py' -exec cat {} +"
+
+
+@pytest.mark.parametrize("options", ["-I", "-IB"])
+def test_an_old_install_is_a_leak_only_when_it_is_loaded(repo, env, options):
+    env.install(OLD, origin=project(repo).path)
+    run = Run(repo)
+    run.assert_isolated(run.python())
+    assert run.step(f"python -c pass; python {options} -c '{SHOW}'") == "installed"
+    run.assert_leak("Python loaded", "installed copy of demo in .venv/")
+
+
+@pytest.mark.parametrize("added", [{}, {"src/demo/plugin.py": ""}], ids=["the same", "lacks a module"])
+def test_an_install_with_the_commits_bytes_is_no_other_copy(repo, env, added):
+    env.install({"demo/__init__.py": "WHERE = 'snapshot'\n"}, origin=project(repo, added).path)
+    run = Run(repo)
+    run.step(UNHOOKED)
+    assert len(run.leaks) == len(added)
+
+
+def test_an_install_that_a_step_replaces(repo, env):
+    env.install(OLD, origin=project(repo).path)
+    upgrade = f"cd {env.site}; rm demo/__init__.py; cp $OLDPWD/src/demo/* demo; touch demo-1.dist-info/new"
+    run = Run(repo)
+    run.step("true", meanwhile=THEIR_TESTS)  # leaves bytecode
+    run = Run(repo)
+    assert run.step(f"python -I -c '{SHOW}'; {upgrade}") == "installed"
+    run.assert_leak("Python loaded")
+    run = Run(repo)
+    run.assert_isolated(run.step(f"{upgrade}; cd -  >/dev/null; python -c '{SHOW}'"))
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_an_old_release_that_the_same_step_installs(repo, tmp_path, is_loaded):
+    prepared = Environment(tmp_path / "prepared").install(OLD).path
+    run = Run(project(repo))
+    install = f"sleep 0.02; cp -R {prepared} fresh; touch fresh/lib/*/*/demo-1.dist-info/RECORD; sleep 0.02"
+    run.step(f"{install}; fresh/bin/python -IB -c '{SHOW if is_loaded else 'pass'}'")
+    assert len(run.leaks) == is_loaded
+
+
+def test_the_checkout_itself_loaded_past_the_hook(repo, env):
+    env.path_style(project(repo).path)
+    for _bytecode in ("is written", "is read"):
+        run = Run(repo, differs=False)
+        run.step(UNHOOKED)
+        run.assert_leak("Python loaded")
+
+
+def test_work_in_the_checkout_is_no_leak(repo, env):
+    env.path_style(project(repo).path)
+    run = Run(repo, differs=False)
+    run.step(["python", "-c", SHOW], meanwhile=THEIR_TESTS)
+    run.step("true", meanwhile=EDITOR)
+    run.step("true", meanwhile=BACKUP)
+    assert run.leaks == []
+
+
+@pytest.mark.parametrize("style", ["installed", "another worktree"])
+def test_an_editor_and_a_parallel_run_beside_an_old_copy(repo, env, style):
+    project(repo).git("worktree", "add", "-q", "../linked")
+    env.install(OLD) if style == "installed" else env.path_style(repo.path)
+    Run(repo).step("true", meanwhile=THEIR_TESTS)
+    first, second = (Run(Repo(repo.path.parent / "linked"), venv=str(env.path)) for _ in range(2))
+    first.checkout = repo.path
+    second.assert_isolated(second.python())
+    first.assert_isolated(first.step(["python", "-c", SHOW], meanwhile=EDITOR))
+    second.assert_isolated(second.python())
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_a_backup_neither_is_a_leak_nor_hides_one(repo, env, is_loaded, request):
+    env.install(OLD, origin=project(repo).path)
+    Run(repo).step("true", meanwhile=THEIR_TESTS)
+    run = Run(repo)
+    run.step(UNHOOKED if is_loaded else ["python", "-c", SHOW], meanwhile=BACKUP)
+    can_count = "linux" in request.node.name
+    assert bool(run.leaks) == (is_loaded or not can_count)
+
+
+def test_parallel_runs_do_not_erase_what_the_other_has_to_see(repo, env):
+    env.install(OLD, origin=project(repo).path)
+    first = Run(repo)
+    first.step(["python", "-IB", "-c", SHOW])
+    Run(repo).step("true")
+    first.assert_leak("Python loaded")
+
+
+@pytest.mark.parametrize("word", ["snapshot", "old"])
+def test_a_copy_that_cannot_be_watched_is_a_leak_if_it_differs(repo, env, monkeypatch, word):
+    monkeypatch.setattr(OpenWatch, "add", lambda self, path: False)
+    env.install({"demo/__init__.py": f"WHERE = '{word}'\n"}, origin=project(repo).path)
+    run = Run(repo)
+    run.python()
+    assert ["cannot be watched" in leak for leak in run.leaks] == [True] * (word == "old")
