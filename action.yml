@@ -51,15 +51,24 @@ runs:
         ACTION_COMMAND: ${{ inputs.command }}
       run: |
         tool="$RUNNER_TEMP/evidence-tool"
-        status=0
-        "$tool/venv/bin/python" -I -c '
-        import os, shlex, sys
+        # A cancelled step signals only this process, which passes that on so that the run is sealed.
+        exec "$tool/venv/bin/python" -I -c '
+        import os, re, shlex, signal, subprocess, sys
         try:
             words = shlex.split(os.environ.pop("ACTION_COMMAND"))
         except ValueError as error:
             print(f"bad_usage: the input \"command\" cannot be split into words: {error}", file=sys.stderr)
             sys.exit(2)
-        os.execv(sys.argv[1], [sys.argv[1], *words])
-        ' "$tool/bin/evidence" | tee "$tool/printed" || status=$?
-        sed -nE '$s/^(EVIDENCE_DIR|EVIDENCE_BATCH_DIR|PINNED_BASELINE)=/path=/p' "$tool/printed" >> "$GITHUB_OUTPUT"
-        exit "$status"
+        tool = subprocess.Popen([sys.argv[1], *words], stdout=subprocess.PIPE)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda caught, _: tool.send_signal(caught))
+        line = b""
+        for line in tool.stdout:
+            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.flush()
+        if found := re.fullmatch(rb"(?:EVIDENCE_DIR|EVIDENCE_BATCH_DIR|PINNED_BASELINE)=(.*\n)", line):
+            with open(os.environ["GITHUB_OUTPUT"], "ab") as outputs:
+                outputs.write(b"path=" + found[1])
+        status = tool.wait()
+        sys.exit(status if status >= 0 else 128 - status)
+        ' "$tool/bin/evidence"

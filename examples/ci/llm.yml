@@ -59,7 +59,8 @@ jobs:
           SCENARIO: ${{ inputs.scenario }}
           MODE: ${{ inputs.mode }}
           LLM_API_KEY: ${{ secrets.LLM_API_KEY }}
-        run: evidence run --scenario="$SCENARIO" --mode="$MODE" --with-llm --require-verified
+        # With exec, a cancelled job's signal reaches the tool, which seals the run.
+        run: exec evidence run --scenario="$SCENARIO" --mode="$MODE" --with-llm --require-verified
       - uses: actions/upload-artifact@v7
         if: always()
         with:

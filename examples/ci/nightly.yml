@@ -31,13 +31,16 @@ jobs:
         with:
           persist-credentials: false
       # Set up the project's toolchain here.
-      - name: Record this shard and pack it
+      - name: Record this shard
         env:
           PROFILE: ${{ matrix.profile }}
           SHARD: ${{ matrix.shard }}
-        run: |
-          evidence batch --capability "$CAPABILITY" --profile "$PROFILE" --shard "$SHARD/2" | tee "$RUNNER_TEMP/printed"
-          evidence pack "$(sed -n 's/^EVIDENCE_BATCH_DIR=//p' "$RUNNER_TEMP/printed")" --output "$RUNNER_TEMP/out/$SHARD.tar.zst"
+        # With exec, a cancelled job's signal reaches the tool, which seals the runs so far.
+        run: exec evidence batch --capability "$CAPABILITY" --profile "$PROFILE" --shard "$SHARD/2"
+      - name: Pack it
+        env:
+          SHARD: ${{ matrix.shard }}
+        run: evidence pack artifacts/evidence-batches/*/ --output "$RUNNER_TEMP/out/$SHARD.tar.zst"
       - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.profile }}-${{ matrix.shard }}

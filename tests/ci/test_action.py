@@ -1,14 +1,16 @@
 """The composite action's own scripts."""
 
 import os
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.ci.player import OUR_ACTION, Job, python_without_registry
+from tests.ci.player import ACTION, OUR_ACTION, Job, load, python_without_registry
 from tests.ci.traps import traps
-from tests.support import ROOT, TAP_PROJECT
+from tests.support import ROOT, TAP_PROJECT, read_pairs, wait_until
 
 CHECKOUT = {"uses": "actions/checkout@v6"}
 
@@ -44,6 +46,29 @@ def test_a_failing_run_gives_its_status_and_its_path(repo, job):
 def test_the_command_is_never_shell_code(project, job, command):
     job.play([CHECKOUT, action(command)])
     assert (job.status, (job.workspace / "hit").exists(), "Traceback" in job.log) == (2, False, False)
+
+
+def step_of(workflow, command):
+    steps = (step for job in load(workflow)["jobs"].values() for step in job["steps"])
+    return next(step for step in steps if f"evidence {command}" in step.get("run", ""))
+
+
+@pytest.mark.parametrize("name", ["action", "nightly"])
+def test_a_cancelled_step_seals_its_run(repo, job, tmp_path, name):
+    """GitHub runs a script file, and signals only that shell."""
+    config = TAP_PROJECT["evidence.toml"] + "runs = 2\n"
+    repo.commit({"evidence.toml": config, "test.sh": f"touch {tmp_path}/started; exec sleep 600\n"})
+    job.play([CHECKOUT, {"uses": OUR_ACTION}])
+    script, outputs = tmp_path / "step.sh", tmp_path / "outputs"
+    script.write_text((ACTION["runs"]["steps"][-1] if name == "action" else step_of(name, "batch"))["run"])
+    env = job.env | {"RUNNER_TEMP": str(job.temp), "GITHUB_OUTPUT": str(outputs)}
+    env |= {"ACTION_COMMAND": "run --scenario test", "CAPABILITY": "tests", "PROFILE": "strict", "SHARD": "1"}
+    with subprocess.Popen(["bash", "-eo", "pipefail", script], cwd=job.workspace, env=env) as shell:
+        wait_until((tmp_path / "started").exists)
+        shell.send_signal(signal.SIGINT)
+    [bundle] = job.workspace.glob("artifacts/evidence/[0-9]*")
+    assert (shell.returncode, read_pairs(bundle / "manifest.tsv")["interrupted"]) == (130, "SIGINT")
+    assert name != "action" or outputs.read_text() == f"path={bundle}\n"
 
 
 def test_a_failed_installation_fails_the_step(job):
