@@ -7,16 +7,34 @@ import secrets
 import shutil
 import stat
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from evidence.model.errors import ToolError
 from evidence.model.layout import STAGING_PREFIX
 
 KEEP_MARKER = "KEEP"
 
 
+def _has_locks() -> bool:
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        return False
+    return hasattr(os, "O_DIRECTORY")
+
+
+def require_posix() -> None:
+    """Raises ToolError on a system without POSIX file locks, where nothing can be written safely."""
+    if not _has_locks():
+        message = "recording and writing need Linux or macOS; this system has no POSIX file locks"
+        raise ToolError.of("unsupported_system", message)
+
+
 def _open_folder(folder: Path) -> int:
+    require_posix()
     return os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
 
 
@@ -34,10 +52,10 @@ def locked(folder: Path, *, wait: bool = True, shared: bool = False) -> Iterator
 
     Raises FileNotFoundError if the last holder took the folder away.
     """
-    import fcntl  # Checking a bundle must work without it.
-
     descriptor = _open_folder(folder)
     try:
+        import fcntl  # Checking a bundle must work without it.
+
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         if not os.path.samestat(os.fstat(descriptor), folder.stat()):
             raise FileNotFoundError(errno.ENOENT, "it was replaced meanwhile", str(folder))
@@ -49,6 +67,7 @@ def locked(folder: Path, *, wait: bool = True, shared: bool = False) -> Iterator
 @contextmanager
 def create_and_lock(folder: Path, mode: int = 0o777) -> Iterator[None]:
     """Make the folder if need be, and hold its lock. Another process may remove it between the two."""
+    require_posix()
     with ExitStack() as stack:
         while True:
             folder.mkdir(mode, parents=True, exist_ok=True)
@@ -124,6 +143,17 @@ def scratch_folder(parent: Path, prefix: str, mode: int = 0o777) -> Iterator[Pat
         finally:
             if not (folder / KEEP_MARKER).exists():
                 remove_tree(folder)
+
+
+@contextmanager
+def temporary_folder(prefix: str) -> Iterator[Path]:
+    """A private scratch folder, on any system. Without locks, one that a kill leaves is not swept."""
+    if _has_locks():
+        with scratch_folder(Path(tempfile.gettempdir()), prefix, 0o700) as folder:
+            yield folder
+    else:
+        with tempfile.TemporaryDirectory(prefix=prefix) as name:
+            yield Path(name)
 
 
 def staging(parent: Path) -> AbstractContextManager[Path]:

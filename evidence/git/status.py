@@ -3,11 +3,10 @@
 import os
 import re
 import shutil
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evidence.disk import scratch_folder
+from evidence.disk import temporary_folder
 from evidence.git.command import Git, finish, join_records, split_records
 from evidence.git.repository import GITLINK, Repository
 from evidence.model.layout import OwnOutputs
@@ -42,7 +41,7 @@ class WorkingState:
 
 
 def working_state(repository: Repository, own: OwnOutputs) -> WorkingState:
-    with scratch_folder(Path(tempfile.gettempdir()), "evidence-status", 0o700) as scratch:
+    with temporary_folder("evidence-status") as scratch:
         commit, changed, untracked = _survey(repository, scratch)
     return WorkingState(
         commit,

@@ -103,7 +103,13 @@ ERRORS = {
     "missing_extra": "Install the extra, from the path or URL that evidence came from.",
     "git_failed": "Fix what git reports, then try again.",
     "io_failed": "Check free space and permissions, then try again.",
-    "internal_error": "This is a fault in evidence. Report it with the command that you ran.",
+    "unsupported_system": "Use Linux or macOS; on Windows, WSL. `gate` and `validate` work anywhere.",
+    "sandbox_unavailable": (
+        "Allow user namespaces; on Ubuntu 24.04, with "
+        "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. "
+        "docs/sandbox.md has the options for Docker. Or take `sandbox` out of the scenario."
+    ),
+    "internal_error": "This is a fault in evidence. Report it, with all that was printed under --verbose.",
 }
 
 WARNINGS = {

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from evidence.git.repository import EXECUTABLE, SYMLINK, TreeEntry
 from evidence.model.limits import CHUNK
 
-_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_READ = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 

@@ -21,8 +21,13 @@ _PR_SET_CHILD_SUBREAPER = 36
 _LENGTH_BYTES = 4
 # Leftovers first get a moment to flush, then a request, then no choice.
 _MOMENT = 0.2
-_ESCALATION = ((signal.SIGTERM, 1.0), (signal.SIGKILL, 5.0))
-_CLEAN_STOPS = (0, -signal.SIGTERM, 128 + signal.SIGTERM, -signal.SIGPIPE, 128 + signal.SIGPIPE)
+_SECONDS_AFTER_SIGTERM, _SECONDS_AFTER_SIGKILL = 1.0, 5.0
+
+
+def _is_clean_stop(status: int) -> bool:
+    return status == 0 or any(
+        status in (-number, 128 + number) for number in (signal.SIGTERM, signal.SIGPIPE)
+    )
 
 
 def send(channel: socket.socket, message: "tuple[Any, ...]", descriptors: "list[int] | None" = None) -> None:
@@ -161,7 +166,7 @@ class Supervisor:
                 status = os.waitstatus_to_exitcode(ended[1])
                 if ended[0] == self.leader and self.status is None:
                     self.status = status
-                elif self.asked_to_stop and status not in _CLEAN_STOPS:
+                elif self.asked_to_stop and not _is_clean_stop(status):
                     self.orphan_status = self.orphan_status or status
         except ChildProcessError:
             return False
@@ -201,7 +206,10 @@ class Supervisor:
                 deadline = time.monotonic() + _MOMENT
 
     def end_leftovers(self) -> None:
-        for number, seconds in _ESCALATION:
+        for number, seconds in (
+            (signal.SIGTERM, _SECONDS_AFTER_SIGTERM),
+            (signal.SIGKILL, _SECONDS_AFTER_SIGKILL),
+        ):
             deadline, unsent = time.monotonic() + seconds, True
             while self.anything_left() and time.monotonic() < deadline:
                 if unsent or number == signal.SIGKILL:

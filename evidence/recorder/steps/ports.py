@@ -1,6 +1,5 @@
 """Loopback ports that no other run is given, in this process or another."""
 
-import fcntl
 import os
 import socket
 import tempfile
@@ -16,8 +15,8 @@ _ours: set[int] = set()
 
 
 @cache
-def _ledger() -> int:
-    """An empty file, whose byte N is locked while port N is taken.
+def _lock_file() -> int:
+    """Open an empty file, whose byte N is locked while port N is taken.
 
     It stays open: closing it anywhere would drop all of this process's locks on it.
     """
@@ -26,12 +25,14 @@ def _ledger() -> int:
 
 
 def _claim() -> int:
+    import fcntl  # This module must load on any system, so that `run` can refuse clearly.
+
     for _ in range(1000):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port: int = probe.getsockname()[1]
         try:
-            fcntl.lockf(_ledger(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            fcntl.lockf(_lock_file(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
         except BlockingIOError:
             continue
         if port not in _ours:
@@ -42,6 +43,9 @@ def _claim() -> int:
 
 @contextmanager
 def reserved_port() -> Iterator[int]:
+    """Find a free port, and keep other runs from taking it during the block."""
+    import fcntl
+
     with _guard:
         port = _claim()
     try:
@@ -49,7 +53,7 @@ def reserved_port() -> Iterator[int]:
     finally:
         with _guard:
             _ours.remove(port)
-            fcntl.lockf(_ledger(), fcntl.LOCK_UN, 1, port)
+            fcntl.lockf(_lock_file(), fcntl.LOCK_UN, 1, port)
 
 
 def is_listening(port: int) -> bool:
