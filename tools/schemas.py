@@ -19,7 +19,7 @@ from evidence.commands.report.gather import ReportResult
 from evidence.commands.reproduce import ReproduceResult
 from evidence.commands.run import RunResult
 from evidence.commands.self_test import SelfTestResult
-from evidence.commands.show import ShowResult
+from evidence.commands.show import LogResult, ShowResult
 from evidence.commands.sign import KeygenResult, SignResult
 from evidence.model.config import Config
 from evidence.model.manifest import BatchManifest, RunManifest
@@ -50,6 +50,7 @@ OUTPUTS = {
     "unpack": FiledResult,
     "list": ListResult,
     "show": ShowResult,
+    "log": LogResult,
     "diff": DiffResult,
     "report": ReportResult,
     "doctor": DoctorResult,

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evidence.cli import options
-from evidence.cli.output import RawOutput, finish, tolerating_closed_pipe
+from evidence.cli.output import RawOutput, finish, print_json_with_text, tolerating_closed_pipe
 
 
 def list_command(
@@ -50,6 +50,7 @@ def log_command(
         str | None,
         Option("--step", metavar="NAME", help="Default: the first that did not pass, or the last."),
     ] = None,
+    as_json: options.Json = False,
 ) -> None:
     """Print one step's log, decompressed.
 
@@ -57,10 +58,15 @@ def log_command(
     Example:
       evidence log tests --step run
     """
-    from evidence.commands.show import log
+    from evidence.commands.show import open_log
 
-    with tolerating_closed_pipe():
-        log(path, step, RawOutput(sys.stdout))
+    with tolerating_closed_pipe(), open_log(path, step) as (result, chunks):
+        if as_json:
+            print_json_with_text(result, "log", chunks)
+        else:
+            output = RawOutput(sys.stdout)
+            for chunk in chunks:
+                output(chunk)
 
 
 def diff_command(

@@ -5,12 +5,14 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from evidence.cli.output import Finished, report_error
+from evidence.cli.streams import flush_streams, open_streams
 from evidence.model.errors import EvidenceError, Refusal, ToolError, UsageError, explaining_io_errors
 from evidence.model.version import VERSION
 
@@ -23,6 +25,7 @@ COMMANDS = {
     **dict.fromkeys(("list", "show", "log", "diff", "report", "prune"), "inspect"),
 }
 _STATUSES = {Refusal: 1, UsageError: 2, ToolError: 3}
+_VERBOSE = "--verbose"
 _COMPLETION_VARIABLE = "_EVIDENCE_COMPLETE"
 
 
@@ -35,6 +38,9 @@ def _print_version(wanted: bool) -> None:
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+    verbose: Annotated[
+        bool, typer.Option(_VERBOSE, help="Log git calls, processes and timings. Any command takes it.")
     ] = False,
 ) -> None:
     """Record test runs as sealed bundles, and gate releases on them.
@@ -51,6 +57,7 @@ def _root(
 
 
 def build_command(only: str | None = None) -> Any:
+    """Build the parser for all commands, or for just one."""
     app = typer.Typer(
         add_completion=only is None,
         pretty_exceptions_enable=False,  # They would show local variables, which may hold secrets.
@@ -63,26 +70,44 @@ def build_command(only: str | None = None) -> Any:
     return typer.main.get_command(app)
 
 
-def _explained(error: Exception, command: str | None) -> EvidenceError:
+def _foreseen(error: Exception, command: str | None) -> EvidenceError | None:
+    """The error as one of our own, or None for a crash."""
     if isinstance(error, EvidenceError):
         return error
     if hasattr(error, "format_message"):  # typer's, whichever copy of click it comes from
         hint = f"See `evidence {command} --help`." if command else "See `evidence --help`."
         return UsageError.of("bad_usage", error.format_message(), hint=hint)
-    import traceback
+    return None
 
-    # Its text may hold a secret; where it was raised does not.
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return ToolError.of(
-        "internal_error", f"{type(error).__name__} in {os.path.basename(frame.filename)}:{frame.lineno}"
-    )
+
+def _report(error: Exception, command: str | None, *, as_json: bool) -> int:
+    """Print an error, and return its exit status."""
+    if explained := _foreseen(error, command):
+        report_error(explained, as_json=as_json)
+        return _STATUSES[type(explained)]
+    from evidence.cli.diagnostics import crash_site, print_crash
+
+    report_error(ToolError.of("internal_error", crash_site(error)), as_json=as_json)
+    print_crash(error)
+    return _STATUSES[ToolError]
+
+
+def _take_verbose(arguments: Sequence[str]) -> tuple[list[str], AbstractContextManager[None]]:
+    """The arguments without `--verbose`, wherever it stands, and the log that it asks for."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    if _VERBOSE not in arguments[:end]:
+        return list(arguments), nullcontext()
+    from evidence.cli.diagnostics import verbose_log
+
+    return [*(word for word in arguments[:end] if word != _VERBOSE), *arguments[end:]], verbose_log()
 
 
 def execute(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
+    arguments, log = _take_verbose(arguments)
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
     try:
-        with explaining_io_errors():
+        with explaining_io_errors(), log:
             command = build_command(None if _COMPLETION_VARIABLE in os.environ else name)
             status = command.main(
                 list(arguments) or ["--help"],
@@ -95,9 +120,7 @@ def execute(arguments: Sequence[str]) -> int:
     except (KeyboardInterrupt, typer.Abort):
         return 128 + signal.SIGINT
     except Exception as error:
-        explained = _explained(error, name)
-        report_error(explained, as_json="--json" in arguments)
-        return _STATUSES[type(explained)]
+        return _report(error, name, as_json="--json" in arguments)
     return int(status or 0) if arguments else 2
 
 
@@ -107,18 +130,12 @@ def _terminated(number: int, frame: object) -> NoReturn:
 
 
 def main() -> NoReturn:
+    """Run the program's command line, and exit."""
     signal.signal(signal.SIGTERM, _terminated)
-    for name in ("stdout", "stderr"):
-        if getattr(sys, name) is None:  # The caller closed it.
-            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
-        getattr(sys, name).reconfigure(errors="backslashreplace")
+    open_streams()
     # Most of a short command's time is imports, whose objects are never garbage.
     gc.set_threshold(100_000)
     status = execute(sys.argv[1:])
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except OSError:  # Python would try again at exit, and replace the status with 120.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    flush_streams()
     gc.freeze()
     sys.exit(status)

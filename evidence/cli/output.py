@@ -1,10 +1,11 @@
 """Printing a result, as JSON or for people, and ending the command with its status."""
 
+import codecs
 import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
 
@@ -19,7 +20,7 @@ R = TypeVar("R", bound="Outcome")
 
 
 class Finished(Exception):
-    """A command is over. Typer would ignore a status that was merely returned."""
+    """Carries a command's exit status to `main`. Typer would ignore one that was merely returned."""
 
     def __init__(self, status: int) -> None:
         self.status = status
@@ -27,7 +28,7 @@ class Finished(Exception):
 
 @contextmanager
 def tolerating_closed_pipe() -> Iterator[None]:
-    """When the reader has gone, as after `| head`, there is no one left to tell."""
+    """End the block quietly if stdout's reader has gone, as after `| head`."""
     try:
         yield
         sys.stdout.flush()
@@ -40,6 +41,7 @@ def _print_json(value: object) -> None:
 
 
 def finish(result: R, view: Callable[[Screen, R], object], *, as_json: bool) -> NoReturn:
+    """Print a result, and end the command with its status."""
     with tolerating_closed_pipe():
         if as_json:
             _print_json(result)
@@ -50,7 +52,17 @@ def finish(result: R, view: Callable[[Screen, R], object], *, as_json: bool) -> 
     raise Finished(0 if result.ok else 1)
 
 
+def print_json_with_text(result: "Outcome", key: str, chunks: Iterable[bytes]) -> None:
+    """Print a result as JSON, with `chunks` as the text of `key`. It holds one chunk in memory at a time."""
+    others = {name: value for name, value in vars(result).items() if name != key}
+    sys.stdout.write(json.dumps(others | {key: ""}, indent=2, default=vars).removesuffix('"\n}'))
+    for text in codecs.iterdecode(chunks, "utf-8", "replace"):
+        sys.stdout.write(json.dumps(text)[1:-1])
+    print('"\n}')
+
+
 def report_error(error: EvidenceError, *, as_json: bool) -> None:
+    """Print an error's findings: as JSON on stdout, or for people on stderr."""
     with suppress(OSError), tolerating_closed_pipe():  # The disk that failed may be the one we print to.
         if as_json:
             _print_json({"ok": False, "findings": error.findings, "warnings": []})
@@ -59,7 +71,7 @@ def report_error(error: EvidenceError, *, as_json: bool) -> None:
 
 
 class RawOutput:
-    """A scenario's bytes: as they are for a pipe, and made harmless for a terminal."""
+    """Prints a scenario's bytes: unchanged to a pipe, and without control codes to a terminal."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -72,7 +84,7 @@ class RawOutput:
         self._line_is_open = not chunk.endswith(b"\n") if chunk else self._line_is_open
 
     def end_line(self) -> None:
-        """What we print next starts on its own line, and in no colour of the scenario's."""
+        """End the scenario's last line and reset its colour."""
         with suppress(OSError):
             self._stream.write("\x1b[0m" * self._colour + "\n" * self._line_is_open)
             self._stream.flush()
@@ -80,6 +92,7 @@ class RawOutput:
 
 @contextmanager
 def live_output(*, quiet: bool) -> Iterator[RawOutput | None]:
+    """Give the sink that shows a scenario's output on stderr, or None if `quiet`."""
     output = None if quiet else RawOutput(sys.stderr)
     try:
         yield output
@@ -89,7 +102,7 @@ def live_output(*, quiet: bool) -> Iterator[RawOutput | None]:
 
 
 def write_job_summary(result: R, view: Callable[[R], str]) -> None:
-    """Under GitHub Actions. A summary that cannot be written changes no verdict."""
+    """Add to the job's summary under GitHub Actions. One that cannot be written changes no verdict."""
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with suppress(OSError), open(path, "a", encoding="utf-8") as file:
             file.write(view(result))

@@ -1,6 +1,7 @@
 """`evidence show` and `log`: look into one bundle. Both validate it first."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from evidence.bundle.logs import log_chunks, log_names
@@ -56,11 +57,21 @@ def show(path: AnyPath, *, project: AnyPath = ".") -> ShowResult:
         )
 
 
-def log(
-    path: AnyPath, step: str | None, output: Callable[[bytes], object], *, project: AnyPath = "."
-) -> None:
-    """Without `step`: the first that did not pass, or else the last that ran."""
-    with inspected(locate(Project.search(project), path)) as bundle:
+@dataclass(frozen=True, kw_only=True)
+class LogResult(Outcome):
+    path: str
+    run_id: str
+    step: str
+    log: str = ""
+    """The log as UTF-8 text, with U+FFFD for other bytes. It is filled in as it is printed."""
+
+
+@contextmanager
+def open_log(
+    path: AnyPath, step: str | None, *, project: AnyPath = "."
+) -> Iterator[tuple[LogResult, Iterator[bytes]]]:
+    """Open a step's log: that of `step`, or of the first that did not pass, or of the last that ran."""
+    with inspected(located := locate(Project.search(project), path)) as bundle:
         record = bundle.require_valid()
         if isinstance(record, Batch):
             hint = f"Name one of its runs: {join_truncated(row.run_id for row in record.slots)}."
@@ -71,5 +82,5 @@ def log(
         )
         if step not in ran:
             raise UsageError.of("unknown_name", f"no step `{step}` ran in it", path, did_you_mean(step, ran))
-        for chunk in log_chunks(bundle.files, log_names(step, bundle.digests)[0]):
-            output(chunk)
+        result = LogResult(ok=True, path=str(located), run_id=record.manifest.run_id, step=step)
+        yield result, log_chunks(bundle.files, log_names(step, bundle.digests)[0])

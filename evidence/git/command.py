@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from evidence.model import debug
 from evidence.model.errors import ToolError
 
 # Any other inherited GIT_ variable could redirect git, or change what it matches or prints.
@@ -90,7 +91,7 @@ class Git:
         except OSError as error:
             hint = "Install git 2.39 or later, on PATH."
             raise ToolError.of("git_failed", f"git could not be started: {error}", hint=hint) from error
-        with process:
+        with debug.timed(f"git -C {self.folder} {' '.join(arguments)}"), process:
             try:
                 yield process
             finally:

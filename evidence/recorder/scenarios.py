@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+from evidence.model import debug
 from evidence.model.findings import Finding
 from evidence.model.rows import ProductRow
 from evidence.recorder.build_output import versions_in
@@ -30,13 +31,16 @@ def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Exe
     """`product_writer` takes the products, for a plan that has any."""
     plan, execution, seeds = run_context.plan, Execution(), []
     unwritten = versions_in(str(run_context.workdir)) if product_writer else set()
+    redactor = run_context.capture.redactor
+    debug.redact_with(f"{plan.reference} {plan.mode_name}", lambda text: redactor.text(text)[0])
     with ExitStack() as ports:
         for name, scenario in plan.parts.items():
             named = {port: ports.enter_context(reserved_port()) for port in scenario.ports}
             context = ScenarioContext(
                 run_context, name, scenario, ports.enter_context(reserved_port()), named
             )
-            steps = run_steps(context)
+            with debug.timed(f"the steps of {name}"):
+                steps = run_steps(context)
             execution.steps += steps
             execution.warnings += [warning for facts in steps for warning in facts.warnings]
             seeds.append(seeds_shown(context, steps))

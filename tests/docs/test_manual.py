@@ -62,7 +62,7 @@ def test_every_command_and_flag_is_documented():
     for name, command in root.commands.items():
         flags = {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
         assert flags - {"--json"} <= quoted_words(sections[name]), name
-        assert ("--json" in flags) == (name != "log")
+        assert "--json" in flags
     assert {flag for parameter in root.params for flag in parameter.opts} <= quoted_words(text)
 
 
@@ -141,7 +141,7 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         "merge": [shard.path],
         "pin": ["tests", run.path],
         **{name: [] for name in ("demo", "validate", "gate", "matrix", "list", "doctor", "prune")},
-        **{name: ["tests"] for name in ("reproduce", "show")},
+        **{name: ["tests"] for name in ("reproduce", "show", "log")},
         "keygen": [key],
         "sign": ["tests", "--key", key],
         "pack": ["tests", "--output", pack],
@@ -150,7 +150,7 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         "report": ["--output", tmp_path / "report.html"],
         "unpin": ["tests"],
     }
-    assert {*arguments, "init"} == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys() - {"log"}
+    assert {*arguments, "init"} == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys()
     jsonschema.validate(Repo(tmp_path / "new").ask("init").json, schema | {"$ref": "#/$defs/init"})
     for name, rest in arguments.items():
         done = project.ask(name, *rest)
