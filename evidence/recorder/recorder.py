@@ -26,6 +26,7 @@ from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.isolation.isolation import Isolation
 from evidence.recorder.output.capture import Capture, Sink
+from evidence.recorder.output.committed_passwords import CommittedPasswords
 from evidence.recorder.output.effective_config import write_effective_config
 from evidence.recorder.output.environment import write_environment
 from evidence.recorder.output.redaction import redactor_for
@@ -159,7 +160,7 @@ class Recorder:
             product_writer = None
             if any(part.products for part in plan.parts.values()):
                 product_writer = BundleWriter(stack.enter_context(staging(ensure_folder(artifacts.products))))
-            capture = Capture(writer, redactor, sink)
+            capture = Capture(writer, redactor, sink, CommittedPasswords(self.repository, self.commit))
             fingerprinter = Fingerprinter(self.project)
             environment = fingerprinter.of(plan, self.commit)
             with closing(SupervisorPool(self.interrupt)) as supervisors:
@@ -196,6 +197,7 @@ class Recorder:
             bundle = seal_and_publish(
                 writer, facts.model_copy(update=run_verdicts(facts, steps)), capture.untouched
             )
+        execution.warnings += capture.warnings
         warnings = [finding(w.code, redactor.text(w.message)[0], hint=w.hint) for w in execution.warnings]
         return Recorded(artifacts.runs / run_id, bundle, warnings, workdir)
 

@@ -12,8 +12,10 @@ from evidence.bundle.files import Folder
 from evidence.bundle.logs import log_chunks, log_names
 from evidence.bundle.seal import size_limit
 from evidence.bundle.streams import as_stream
-from evidence.model.findings import join_truncated
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.limits import LIMITS
+from evidence.recorder.output.committed_passwords import CommittedPasswords
+from evidence.redact.passwords import PASSWORD_RULES
 from evidence.redact.redactor import Hit, RedactingStream, Redactor
 from evidence.store.writer import BundleWriter, Write
 
@@ -53,7 +55,11 @@ class Log:
 
 
 class Capture:
-    def __init__(self, writer: BundleWriter, redactor: Redactor, sink: Sink | None) -> None:
+    """Redacts and stores one run's output, and counts the secrets in it."""
+
+    def __init__(
+        self, writer: BundleWriter, redactor: Redactor, sink: Sink | None, committed: CommittedPasswords
+    ) -> None:
         self.writer = writer
         self.redactor = redactor
         self.files = Folder(writer.folder, publishing=True)
@@ -64,23 +70,43 @@ class Capture:
         self._sink = sink
         self._guard = threading.Lock()
         self._hits: Counter[str] = Counter()
+        self._password_hits: Counter[str] = Counter()
+        self._committed = committed
         self._names: Counter[str] = Counter()
         self._room = LIMITS.bundle_bytes * 9 // 10
 
     def note_hits(self, hits: Iterable[Hit], where: str, *, with_line: bool = False) -> None:
         with self._guard:
             for hit in hits:
-                self._hits[f"{hit.rule} in {where}" + (f":{hit.line}" if with_line else "")] += hit.count
+                hits_of_kind = self._password_hits if hit.rule in PASSWORD_RULES else self._hits
+                hits_of_kind[f"{hit.rule} in {where}" + (f":{hit.line}" if with_line else "")] += hit.count
+
+    def _passwords_are_made_up(self) -> bool:
+        masked = self.redactor.passwords
+        return bool(self._password_hits and masked and self._committed.holds_all(masked))
+
+    def _secrets(self) -> Counter[str]:
+        return self._hits if self._passwords_are_made_up() else self._hits + self._password_hits
 
     @property
     def secret_redactions(self) -> int:
-        return self._hits.total()
+        """How many secrets were masked. Passwords do not count if the commit holds them all."""
+        return self._secrets().total()
+
+    @property
+    def warnings(self) -> list[Finding]:
+        """The warning for passwords that were masked and do not count."""
+        if not self._passwords_are_made_up():
+            return []
+        where = join_truncated(self._password_hits)
+        return [finding("committed_password", f"passwords that the commit itself holds were masked: {where}")]
 
     @property
     def secret_hits(self) -> str:
         """Which rule hit where, and never the value."""
         tests = f"; see the tests {', '.join(self.tests_with_secrets)}" if self.tests_with_secrets else ""
-        return self.redactor.text(join_truncated(self._hits, 20) + tests)[0] if self._hits else ""
+        secrets = self._secrets()
+        return self.redactor.text(join_truncated(secrets, 20) + tests)[0] if secrets else ""
 
     def texts(self, values: Sequence[str], where: str) -> list[str]:
         redacted, hits = self.redactor.texts(values)
