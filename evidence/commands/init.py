@@ -1,19 +1,18 @@
 """Writing a first evidence.toml for the project that is found."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from evidence.git.repository import Repository
 from evidence.model.config import Paths
 from evidence.model.errors import Refusal, ToolError, UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.outcome import Outcome
-from evidence.scaffold import compiled, node, python
-from evidence.scaffold.detection import ProjectFiles, Proposal
-from evidence.scaffold.template import UNKNOWN, render
+from evidence.scaffold.detection import ProjectFiles
+from evidence.scaffold.ecosystems import ECOSYSTEMS
+from evidence.scaffold.monorepo import find_projects
+from evidence.scaffold.template import UNKNOWN, Entry, render
 from evidence.store.baselines import Baselines
 from evidence.store.pinning import refuse_adoption
 
@@ -24,74 +23,58 @@ class InitResult(Outcome):
     kind: str
     notes: tuple[str, ...]
     """What the user should know or do first."""
-
-
-class _Ecosystem(NamedTuple):
-    markers: tuple[str, ...]
-    sources: tuple[str, ...]
-    propose: Callable[[ProjectFiles], Proposal | None]
-
-    def is_in(self, folder: Path) -> bool:
-        return any(os.path.isfile(folder / marker) for marker in self.markers)
-
-
-_JVM = (".java", ".kt", ".groovy", ".scala")
-_PYTHON = _Ecosystem(
-    ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "Pipfile", "manage.py"),
-    (".py",),
-    python.propose,
-)
-_ECOSYSTEMS = (
-    _Ecosystem(("Cargo.toml",), (".rs",), compiled.cargo),
-    _Ecosystem(("go.mod", "go.work"), (".go",), compiled.go),
-    _Ecosystem(("pom.xml",), _JVM, compiled.maven),
-    _Ecosystem(
-        ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"), _JVM, compiled.gradle
-    ),
-    _Ecosystem(("package.json",), (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".tsx"), node.propose),
-    _PYTHON,
-)
+    scenarios: dict[str, str] = field(default_factory=dict)
+    """The kind of project behind each scenario. `kind` is that of the first."""
 
 
 def init(folder: Path) -> InitResult:
-    """Write evidence.toml in the nearest project at or above `folder`, or else at the repository's top."""
+    """Write evidence.toml in the nearest project at or above `folder`, or else at the repository's top.
+
+    Each project there or below gets a scenario and a capability. Raises UsageError if the file exists.
+    """
     project = ProjectFiles(Repository.open(_find_root(Repository.open(folder))))
     path = project.root / CONFIG_FILE
+    left_out: list[str] = []
     try:
-        proposal, *others = _proposals(project) or [UNKNOWN]
+        entries = [_keeping_outcomes(entry) for entry in find_projects(project, left_out)] or [
+            Entry("", UNKNOWN)
+        ]
+        text = render(entries, _free_paths(project.root))
         with path.open("x", encoding="utf-8", errors="replace") as file:
-            file.write(render(proposal, _free_paths(project.root)))
+            file.write(text)
     except FileExistsError:
         raise _exists(path) from None
     except OSError as error:
         raise ToolError.of("io_failed", f"{error.strerror}: {error.filename or path}", path) from error
-    notes = [
-        *proposal.notes,
-        *(f"Add a scenario for the {other.kind} tests here, if any." for other in others),
-    ]
+    notes = [*(note for entry in entries for note in entry.proposal.notes), *left_out]
     if project.repository.is_ignored(path):
         notes.append(f"git ignores {CONFIG_FILE}: commit it with `git add -f`.")
-    return InitResult(ok=True, path=str(path), kind=proposal.kind, notes=tuple(notes))
+    return InitResult(
+        ok=True,
+        path=str(path),
+        kind=entries[0].proposal.kind,
+        notes=tuple(notes),
+        scenarios={entry.scenario: entry.proposal.kind for entry in entries},
+    )
+
+
+def _keeping_outcomes(entry: Entry) -> Entry:
+    """Keep the steps' environment from failing tests that pass by hand."""
+    scenario = entry.proposal.scenario
+    loader = [name for name in ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH") if os.environ.get(name)]
+    scenario |= {"pass_env": [*scenario.get("pass_env", []), *loader], "unset_env": ["NO_COLOR"]}
+    return entry
 
 
 def _find_root(repository: Repository) -> Path:
     folder = repository.root
     while not os.path.lexists(folder / CONFIG_FILE):
-        is_project = any(ecosystem.is_in(folder) for ecosystem in _ECOSYSTEMS)
+        is_project = any(ecosystem.is_in(folder) for ecosystem in ECOSYSTEMS)
         # An installed dependency has marker files too.
         if folder == repository.top or (is_project and not repository.is_ignored(folder)):
             return folder
         folder = folder.parent
     raise _exists(folder / CONFIG_FILE)
-
-
-def _proposals(project: ProjectFiles) -> list[Proposal]:
-    """The language with the most files comes first: the others' markers often serve only tooling."""
-    present = [ecosystem for ecosystem in _ECOSYSTEMS if ecosystem.is_in(project.root)]
-    if not present and python.has_tests(project):
-        present = [_PYTHON]
-    present.sort(key=lambda ecosystem: -sum(path.endswith(ecosystem.sources) for path in project.files))
-    return [proposal for ecosystem in present if (proposal := ecosystem.propose(project))]
 
 
 def _free_paths(root: Path) -> dict[str, str]:

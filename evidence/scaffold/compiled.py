@@ -31,11 +31,7 @@ def go(project: ProjectFiles) -> Proposal:
         "result": {"format": "go-json"},
         "runtime": ["go", "version"],
     }
-    found = {posixpath.dirname(path) or "." for path in project.files if posixpath.basename(path) == "go.mod"}
-    notes = missing("go")
-    if others := sorted(module for module in found - set(modules) if "testdata" not in module.split("/")):
-        notes.append(f"The scenario leaves out the tests of other modules: {', '.join(others[:5])}.")
-    return Proposal("go", scenario, notes)
+    return Proposal("go", scenario, missing("go"))
 
 
 def maven(project: ProjectFiles) -> Proposal:
@@ -60,7 +56,7 @@ def gradle(project: ProjectFiles) -> Proposal:
 
 
 def _wrapper(project: ProjectFiles, script: str, program: str) -> tuple[list[str], list[str]]:
-    """The project's own launcher, or else the installed program; and notes."""
+    """The command for the project's own launcher, or else for the installed program; and notes."""
     path = project.nearest(script)
     if path is None:
         return [program], missing(program)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tomllib
 from collections.abc import Callable, Iterator
@@ -14,7 +15,15 @@ from evidence.git.command import Git, split_records
 from evidence.git.repository import Repository
 from evidence.model.limits import LIMITS
 
-JUNIT = "{out}/junit.xml"
+# What lies in such a folder is a sample, tooling or someone else's code.
+_FOREIGN = re.compile(
+    r"(?:^|/)(?:\.[^/]*|_*(?:\w+[-_])?(?:examples?|samples?|demos?|fixtures?|templates?|mocks|vendor(?:ed)?)_*"
+    r"|docs?|documentation|bench(?:es|marks?)?|fuzz(?:ing)?|test[-_]?data|third[-_]?party|3rdparty"
+    r"|extern(?:al)?|deps|subprojects|contrib|node_modules|site-packages|[^/]*\{\{[^/]*)/",
+    re.I,
+)
+# For steps that install packages.
+PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"]
 
 
 @dataclass
@@ -31,6 +40,8 @@ class ProjectFiles:
     """Paths are relative to the project root."""
 
     repository: Repository
+    others: tuple[str, ...] = ()
+    """The folders of the projects below this one."""
 
     @cached_property
     def root(self) -> Path:
@@ -41,6 +52,26 @@ class ProjectFiles:
         """What is committed or could be. `init` often runs before the first commit."""
         listing = Git(self.root).output("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return frozenset(split_records(listing))
+
+    @cached_property
+    def own_files(self) -> list[str]:
+        """`files` in order, without other projects, examples, fixtures and vendored code."""
+        return sorted(
+            path for path in self.files if not (_FOREIGN.search(path) or path.startswith(self.others))
+        )
+
+    @cached_property
+    def ignored(self) -> list[str]:
+        """Ignored paths. A wholly ignored folder is one item, `dir/`."""
+        return self.repository.ignored_files()
+
+    def matching(self, pattern: str) -> list[str]:
+        """The own files whose path holds this pattern."""
+        return list(filter(re.compile(pattern).search, self.own_files))
+
+    def mentions(self, pattern: str, *paths: str) -> bool:
+        """Whether any of these files holds this pattern."""
+        return any(re.search(pattern, self.text(path), re.M) for path in paths)
 
     def has(self, path: str) -> bool:
         return os.path.exists(self.root / path)
@@ -86,5 +117,15 @@ def table(value: object, *keys: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def setup_step(name: str, command: str | list[str], **keys: Any) -> dict[str, Any]:
+    return {"name": name, "command": command, "setup": True, **keys}
+
+
+def in_steps(before: list[dict[str, Any]], test: dict[str, Any]) -> dict[str, Any]:
+    """A scenario's keys for one test step and those before it: the short form if it is alone."""
+    return {"steps": [*before, {"name": "test", **test}]} if before else test
+
+
 def missing(program: str) -> list[str]:
+    """A note, if this program is not installed."""
     return [] if shutil.which(program) else [f"Install {program}: it is not on PATH."]

@@ -1,16 +1,20 @@
 """The text of a first evidence.toml."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import tomli_w
 
-from evidence.scaffold.detection import JUNIT, Proposal
+from evidence.scaffold.detection import Proposal
+from evidence.scaffold.runners import JUNIT
 
 _HEADER = """\
 # Commit this file, then:
-#   evidence run --scenario test    record the tests, run from a snapshot of the commit
-#   evidence pin tests              make that run the baseline
+#   evidence check                  run what changed from a snapshot of the commit, and judge it
+#   evidence check --pin            also make those runs the baselines
+# Or one step at a time:
+#   evidence run --scenario {scenario}    record the tests
+#   evidence pin {capability}              make that run the baseline
 #   evidence gate                   decide whether HEAD may be released
 """
 
@@ -18,8 +22,13 @@ _COMMENTS = {
     "command": "A list runs with no shell, a string under bash. {out} is an empty folder for reports.",
     "result": "How tests are counted. A run in which no test passed is never PASS.",
     "runtime": "Prints the version that the bundle records.",
-    "venv": "Goes first on PATH, where it exists.",
+    "venv": "The Python environment, or the tool that keeps it. It goes first on PATH.",
     "copy": "Ignored files that the tests need. The snapshot holds only what is committed.",
+    "pass_env": "Steps get only a short list of your variables, and these.",
+    "unset_env": "Steps get CI=true and NO_COLOR=1, unless they are named here.",
+    "inputs": "Only changes to these files call for a new run. Projects that this one does not use are out.",
+    "inputs_only": "The snapshot holds only the inputs, so a test that needs another file fails at once.",
+    "reuse": "The steps install what no lock file fixes, so `check` always runs them.",
     "setup": "If this step fails, the result is ERROR rather than FAIL.",
 }
 
@@ -28,6 +37,8 @@ _SCENARIO_OPTIONS = """\
 # pass_env = ["DATABASE_URL"]      # steps get only a short list of variables, and these
 # inputs = [":/", ":!docs"]        # only changes to these files make a pin stale
 """
+
+_CAPABILITIES = "# What a release needs. `gate` opens only if each capability has a fresh, passing pin.\n"
 
 _CAPABILITY_OPTIONS = """\
 # min_passed = 100                 # refuse a run that has lost tests
@@ -52,25 +63,44 @@ UNKNOWN = Proposal(
 )
 
 
-def render(proposal: Proposal, paths: Mapping[str, str]) -> str:
-    scenario = dict(proposal.scenario)
-    steps = scenario.pop("steps", [])
-    comments = dict(_COMMENTS)
-    sections = [
-        _HEADER + tomli_w.dumps({"schema_version": 1}),
-        *(
-            [_section("# The usual folder holds the project's own files.\n[paths]", paths, {})]
-            if paths
-            else []
-        ),
-        (_OTHER_READERS if proposal is UNKNOWN else "")
-        + _section("[scenarios.test]", scenario, comments)
-        + _options_beside(scenario),
-        *(_section("[[scenarios.test.steps]]", step, comments) for step in steps),
-        "# What a release needs. `gate` opens only if each capability has a fresh, passing pin.\n"
-        + _section("[capabilities.tests]", {"scenario": "test", "title": "The tests pass"}, comments)
-        + _CAPABILITY_OPTIONS,
-    ]
+class Entry(NamedTuple):
+    """One project's scenario and capability."""
+
+    label: str
+    """Sets them apart from the others': empty for the main project."""
+    proposal: Proposal
+
+    @property
+    def scenario(self) -> str:
+        return f"test-{self.label}" if self.label else "test"
+
+    @property
+    def capability(self) -> str:
+        return f"tests-{self.label}" if self.label else "tests"
+
+
+def render(entries: Sequence[Entry], paths: Mapping[str, str]) -> str:
+    """The whole file. Each key is explained where it first stands."""
+    comments, first = dict(_COMMENTS), entries[0]
+    header = _HEADER.format(scenario=first.scenario, capability=first.capability)
+    sections = [header + tomli_w.dumps({"schema_version": 1})]
+    if paths:
+        sections.append(_section("# The usual folder holds the project's own files.\n[paths]", paths, {}))
+    for entry in entries:
+        scenario = dict(entry.proposal.scenario)
+        steps = scenario.pop("steps", [])
+        sections.append(
+            (_OTHER_READERS if entry.proposal is UNKNOWN else "")
+            + _section(f"[scenarios.{entry.scenario}]", scenario, comments)
+            + (_options_beside(scenario) if entry is first else "")
+        )
+        sections += [_section(f"[[scenarios.{entry.scenario}.steps]]", step, comments) for step in steps]
+    for entry in entries:
+        title = f"The tests of {entry.label} pass" if entry.label else "The tests pass"
+        text = _section(
+            f"[capabilities.{entry.capability}]", {"scenario": entry.scenario, "title": title}, {}
+        )
+        sections.append(_CAPABILITIES + text + _CAPABILITY_OPTIONS if entry is first else text)
     return "\n".join(sections)
 
 
@@ -84,6 +114,8 @@ def _section(header: str, keys: Mapping[str, Any], unused_comments: dict[str, st
 
 def _lines(keys: Mapping[str, Any], unused_comments: dict[str, str]) -> Iterator[str]:
     for key, value in keys.items():
+        if value in ({}, [], None):
+            continue
         if comment := unused_comments.pop(key, ""):
             yield f"# {comment}"
         yield f"{key} = {_inline(value)}"

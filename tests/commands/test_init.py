@@ -30,6 +30,8 @@ def command(scenario):
 
 
 UV = {"uv.lock": "", "pyproject.toml": "[dependency-groups]\ndev = ['pytest>=8']"}
+CASE = "import unittest"
+CHAINED = {"scripts": {"test": "npm run unit && npm run lint", "unit": "jest", "lint": "eslint"}}
 GRADLE = "--no-daemon --no-build-cache --console=plain test"
 
 
@@ -60,6 +62,26 @@ GRADLE = "--no-daemon --no-build-cache --console=plain test"
         ({"package.json": package("vitest"), "pnpm-lock.yaml": ""}, "vitest", "pnpm test --run --reporter"),
         ({"package.json": package("vitest --run")}, "vitest", "npm test -- --reporter=default"),
         ({"package.json": package("node --test test/")}, "node", "npm test"),
+        ({"package.json": package("mocha")}, "mocha", "npm test -- --reporter=xunit"),
+        ({"package.json": package("xo && ava -v && tsd")}, "ava", "npm exec --no -- ava -v --tap"),
+        ({"package.json": json.dumps(CHAINED)}, "jest", "npm run unit -- --ci"),
+        ({"package.json": package("./run-tests"), "yarn.lock": ""}, "yarn", "yarn test"),
+        ({"tests/test_a.py": CASE}, "unittest", "-m unittest discover -s tests -v"),
+        ({"tests/test_a.py": CASE, "tests/__init__.py": ""}, "unittest", "-m unittest discover -v"),
+        ({"tests/test_a.py": CASE, "tests/test_b.py": "def test_b(): pass"}, "pytest", "-m pytest"),
+        ({"manage.py": "", "shop/tests.py": CASE}, "django", "manage.py test --noinput"),
+        ({"manage.py": "", "requirements.txt": "pytest-django"}, "pytest", "-m pytest"),
+        ({"tox.ini": "commands = django-admin test {posargs:shop} -W"}, "django", "-m django test shop -W"),
+        ({"CMakeLists.txt": "include(CTest)"}, "cmake", "ctest --test-dir build"),
+        ({"CMakeLists.txt": "", "t/CMakeLists.txt": "enable_testing()"}, "cmake", "--test-dir build/t "),
+        ({"meson.build": "test('a', a)", "build/a": ""}, "meson", "meson test -C evidence-build"),
+        ({"configure.ac": "", "Makefile.am": "TESTS = a"}, "automake", "make check"),
+        ({"Makefile": "check:\ntest: a", "pyproject.toml": ""}, "make", "make test"),
+        ({"t/a.t": ""}, "prove", "prove -l -r t -v"),
+        ({"t/a.t": "", "Makefile.PL": "", "A.xs": ""}, "prove", "prove -b t"),
+        ({"spec/a_spec.rb": "RSpec.describe", "Gemfile.lock": ""}, "rspec", "bundle exec rspec"),
+        ({"test/test_a.rb": "Test::Unit", "Rakefile": "Rake::TestTask.new(:test)"}, "test-unit", "rake test"),
+        ({"test/a_test.rb": "", "Gemfile": ""}, "minitest", "ruby -Ilib"),
         ({"Cargo.toml": "[workspace]", "Cargo.lock": ""}, "cargo", "--no-fail-fast --workspace --locked"),
         ({"go.mod": ""}, "go", "go test -count=1 -json ./..."),
         ({"go.work": "use (\n\t./a // one\n\t.\n)\nuse ./b/c\n"}, "go", "-json ./a/... ./... ./b/c/..."),
@@ -73,10 +95,31 @@ def test_writes_the_command_for_each_kind_of_project(repo, files, kind, words):
     result, scenario = initialise(repo, files)
     assert result.kind == kind
     assert words in command(scenario)
-    assert scenario["runtime"]
+    assert scenario["runtime"] and scenario["unset_env"] == ["NO_COLOR"]
 
 
-@pytest.mark.parametrize("manifest", [package("./run-tests"), "[", "[]", '{"scripts": 3, "workspaces": 4}'])
+def test_an_unknown_runner_is_judged_by_its_exit_status_and_init_says_so(repo):
+    result, scenario = initialise(repo, {"package.json": package("./run-tests")})
+    assert "result" not in scenario
+    assert any("only its exit status" in note for note in result.notes)
+
+
+def test_an_extension_built_in_place_is_built_and_loaded_but_never_copied(repo):
+    files = {"pyproject.toml": "", ".gitignore": "*.so", "src/a/__init__.py": "", "src/a/_c.abi3.so": ""}
+    _, scenario = initialise(repo, files)
+    build, load, _ = scenario["steps"]
+    assert "copy" not in scenario and "--editable" in build["command"]
+    assert (load["command"][-1], load["env"]) == ("import a._c", {"PYTHONPATH": "src"})
+
+
+def test_the_loaders_path_is_passed_where_it_is_in_use(repo, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/opt/lib")
+    assert "LD_LIBRARY_PATH" in initialise(repo, {"go.mod": ""})[1]["pass_env"]
+
+
+@pytest.mark.parametrize(
+    "manifest", [package("echo no test specified"), "[", "[]", '{"scripts": 3, "workspaces": 4}']
+)
 def test_an_unknown_project_gets_a_command_that_cannot_pass(repo, manifest):
     result, scenario = initialise(repo, {"package.json": manifest})
     assert result.kind == "unknown"
@@ -96,7 +139,7 @@ def test_copies_generated_modules_and_no_other_ignored_file(repo):
     result, scenario = initialise(repo, files)
     assert (scenario["venv"], scenario["copy"]) == (
         "venv",
-        ["src/é [[]1]/_c.*.so", "src/é [[]1]/_version.py"],
+        ["src/é [[]1]/_version.py"],
     )
     assert any("Install pytest" in note for note in result.notes)
 
@@ -179,8 +222,9 @@ def test_a_project_that_is_installed_with_compiled_code_is_built_first(repo):
     files = {"setup.py": "", ".gitignore": ".venv", ".venv/pyvenv.cfg": "", f"{site}/pip/a": ""}
     files[f"{site}/demo-1.dist-info/direct_url.json"] = json.dumps({"url": repo.path.as_uri()})
     files[f"{site}/demo-1.dist-info/RECORD"] = "demo/fast.cpython-311.so,sha256=x,1\n"
-    build, test = initialise(repo, files)[1]["steps"]
+    build, load, test = initialise(repo, files)[1]["steps"]
     assert build["setup"] and test["env"]["PYTHONPATH"] in build["command"]
+    assert load["command"][-1] == "import demo.fast"
 
 
 def test_a_projects_own_baselines_folder_is_left_to_it(repo):

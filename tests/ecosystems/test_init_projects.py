@@ -3,50 +3,17 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.ecosystems.proving import call, need, prove
+
 pytestmark = pytest.mark.ecosystem
 
 DEBIAN_JARS = Path("/usr/share/maven-repo")
 """Lets Maven and Gradle work offline."""
-
-
-def need(*programs):
-    for program in programs:
-        if not shutil.which(program):
-            pytest.skip(f"needs {program}")
-
-
-def call(repo, *command):
-    done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
-def record(repo, folder):
-    command = [sys.executable, "-m", "evidence", "run", "--scenario", "test"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    print(done.stdout, done.stderr)
-    bundle = folder / done.stdout.splitlines()[-1].removeprefix("EVIDENCE_DIR=")
-    manifest = dict(line.split("\t") for line in (bundle / "manifest.tsv").read_text().splitlines())
-    assert repo.git("status", "--porcelain") == ""
-    return " ".join(manifest[key] for key in ("result", "verification_reason", "passed", "failed", "skipped"))
-
-
-def prove(repo, source, tests, folder="."):
-    """Two tests pass and one is skipped. One of them needs the 42 that is in `source`."""
-    folder = repo.path / folder
-    subprocess.run([sys.executable, "-m", "evidence", "init"], cwd=folder, check=True)
-    repo.commit()
-    assert record(repo, folder) == "PASS complete 2 0 1"
-    repo.commit({source: (repo.path / source).read_text().replace("42", "41")})
-    assert record(repo, folder).startswith("FAIL complete")
-    repo.git("rm", "-rq", *tests)
-    repo.commit()
-    assert record(repo, folder).startswith("ERROR")
 
 
 PYTHON = {

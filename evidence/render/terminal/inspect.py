@@ -123,9 +123,12 @@ def reproduction(screen: Screen, result: "ReproduceResult") -> None:
 
 def new_configuration(screen: Screen, result: "InitResult") -> None:
     screen.line(f"Wrote {near(result.path)} ({result.kind} project).")
+    if len(result.scenarios) > 1:
+        screen.table(list(result.scenarios.items()), indent="  ")
     for note in result.notes:
         screen.line("  ", note)
-    screen.next("commit evidence.toml, then run evidence run --scenario test")
+    screen.line(bold("evidence check"), " runs what changed and judges it. To record a single run:")
+    screen.next(f"commit evidence.toml, then run evidence run --scenario {next(iter(result.scenarios))}")
 
 
 def diagnosis(screen: Screen, result: "DoctorResult") -> None:

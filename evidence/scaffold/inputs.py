@@ -1,0 +1,102 @@
+"""Works out which projects of a monorepo each one can do without.
+
+A scenario's inputs are the whole repository less those, so shared files always count. Any sign that one
+project uses another keeps it in.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evidence.scaffold.detection import ProjectFiles
+from evidence.scaffold.ecosystems import Ecosystem
+
+_PROSE = re.compile(r"\.(?:md|rst|png|jpe?g|gif|svg|woff2?)$|(?:^|/)\.(?:git|docker)ignore$|^\.github/")
+_UPWARD_PATH = re.compile(r"(?:\.\./)+[\w.@/-]*")
+
+
+class Part(NamedTuple):
+    folder: str
+    """With a closing slash; empty for the root."""
+    ecosystem: Ecosystem
+    package: str
+
+
+def unused_folders(root: ProjectFiles, parts: list[Part]) -> list[list[str]]:
+    """For each part, the folders of the others that it does not use, directly or through another."""
+    owned = {part: _owned(root, part, parts) for part in parts}
+    folders = sorted({folder for each in owned.values() for folder in each})
+    uses = {part: set(_used(root, part, parts, owned)) for part in parts}
+    result = []
+    for part in parts:
+        reached, waiting = {part}, [part]
+        while waiting:
+            new = uses[waiting.pop()] - reached
+            reached |= new
+            waiting += new
+        kept = [folder for each in reached for folder in owned[each]]
+        result.append([each.rstrip("/") for each in folders if not any(k.startswith(each) for k in kept)])
+    return result
+
+
+def _owned(root: ProjectFiles, part: Part, parts: list[Part]) -> list[str]:
+    """Its folder. Of one that holds other projects, only the folders with its sources and none of theirs."""
+    inside = [other for other in parts if other != part and other.folder.startswith(part.folder)]
+    if not inside:
+        return [part.folder]
+
+    def holding(sources: tuple[str, ...]) -> set[str]:
+        paths = (path.removeprefix(part.folder) for path in root.files if path.startswith(part.folder))
+        return {
+            f"{part.folder}{path.partition('/')[0]}/"
+            for path in paths
+            if "/" in path and path.endswith(sources)
+        }
+
+    theirs = holding(tuple(suffix for other in inside for suffix in other.ecosystem.sources))
+    own = holding(part.ecosystem.sources) - theirs
+    return sorted(each for each in own if not any(other.folder.startswith(each) for other in inside))
+
+
+def _used(root: ProjectFiles, part: Part, parts: list[Part], owned: dict[Part, list[str]]) -> Iterator[Part]:
+    others = [other for other in parts if other != part]
+    foreign = tuple(each for other in others for each in owned[other] if not part.folder.startswith(each))
+    files = [path for path in root.files if path.startswith(part.folder) and not path.startswith(foreign)]
+    own_names = {name for path in files for name in path.removeprefix(part.folder).split("/")[:-1]}
+    signs = {other: _signs(root, part, other, owned[other], own_names) for other in others}
+    for path in files:
+        if _PROSE.search(path):
+            continue
+        is_link = os.path.islink(root.root / path)
+        text = f"'{os.readlink(root.root / path)}'" if is_link else root.text(path)
+        targets = [
+            posixpath.normpath(posixpath.join(start, found)) + "/"
+            for found in set(_UPWARD_PATH.findall(text))
+            for start in (posixpath.dirname(path), part.folder)
+        ]
+        for other in list(signs):
+            if any(each.startswith(tuple(owned[other])) for each in targets) or signs[other].search(text):
+                del signs[other]
+                yield other
+
+
+def _signs(
+    root: ProjectFiles, part: Part, other: Part, folders: list[str], own_names: set[str]
+) -> re.Pattern[str]:
+    """Text by which `part` may name `other`: a folder as a piece of a path, or in its language a package."""
+    names = {posixpath.basename(folder.rstrip("/")) for folder in folders} - own_names
+    patterns = [rf"(?:[\"'`]|\./|\bcd +|[}})]/){re.escape(name)}(?:[\"'`/]|\s*(?:&&|;|$))" for name in names]
+    patterns += [
+        rf"(?<![\w/.-]){re.escape(folder)}" for folder in folders if folder.split("/")[0] not in own_names
+    ]
+    if part.ecosystem.sources == other.ecosystem.sources:
+        modules = re.compile(rf"{re.escape(other.folder)}(?:src/|lib/)?(\w+)(?:/__init__)?\.py")
+        words = (
+            {found[1] for path in root.files if (found := modules.fullmatch(path))} | names | {other.package}
+        )
+        words -= {"", "setup", "conftest", "manage", "test", "tests"} | own_names - {other.package}
+        spellings = ("[-_]".join(map(re.escape, re.split("[-_]", word))) for word in words)
+        patterns += [rf"(?<!\w){spelling}\b" for spelling in spellings]
+    return re.compile("|".join(patterns) or "(?!)", re.M)

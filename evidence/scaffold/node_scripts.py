@@ -1,0 +1,215 @@
+"""From a package's scripts to the steps that build and test it."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from evidence.scaffold.detection import ProjectFiles, setup_step, table
+from evidence.scaffold.runners import NODE_RUNNERS, Runner, runner_in, uncounted
+
+_BUILDS = re.compile(
+    r"\b(?:build|compile|bundle|generate|tsc(?!.*--noEmit)|babel|rollup|webpack|tshy|tsup)\b"
+)
+_OWN_REPORTER = re.compile(r"(?:^|\s)(?:-R|--reporter)\b")
+_FOLDER_OPTION = {"npm": "--prefix", "pnpm": "--dir", "yarn": "--cwd"}
+
+
+class _Command(NamedTuple):
+    """One of the commands that a script runs in turn."""
+
+    script: str
+    text: str
+    is_last: bool
+    """Arguments given to a script reach only its last command."""
+
+
+@dataclass(frozen=True)
+class Package:
+    project: ProjectFiles
+    manager: str
+    folder: str
+    is_workspace: bool = False
+
+    @cached_property
+    def _manifest(self) -> dict[str, Any]:
+        return self.project.document(f"{self.folder}/package.json")
+
+    @cached_property
+    def _scripts(self) -> dict[str, str]:
+        scripts = table(self._manifest, "scripts")
+        return {name: str(text) for name, text in scripts.items() if "no test specified" not in str(text)}
+
+    @cached_property
+    def _commands(self) -> list[_Command]:
+        """What `npm test` runs, with the scripts that it calls spelled out."""
+        return list(self._expand("test" if self._scripts.get("test") else "test:unit", set()))
+
+    def _expand(self, script: str, seen: set[str]) -> Iterator[_Command]:
+        if script in seen or not self._scripts.get(script):
+            return
+        seen.add(script)
+        yield from self._expand(f"pre{script}", seen)
+        texts = [text.strip() for text in re.split(r"&&|\|\||;", self._scripts[script])]
+        for number, text in enumerate(texts, 1):
+            called = re.fullmatch(r"(?:npm|pnpm|yarn|node --run|run-[sp]|npm-run-all)\s+(.*)", text)
+            words = called[1].partition(" -- ")[0].split() if called else []
+            names = [name for word in words for name in self._scripts if _names(word, name)]
+            for name in names:
+                yield from self._expand(name, seen)
+            if not names:
+                yield _Command(script, text, number == len(texts))
+
+    @cached_property
+    def _running(self) -> list[_Command]:
+        return [command for command in self._commands if runner_in(command.text, NODE_RUNNERS)]
+
+    @cached_property
+    def runner(self) -> Runner | None:
+        """The runner that the test script names, or without a script, one that is a dependency."""
+        if self._commands or self.is_workspace:
+            return runner_in(self._running[0].text, NODE_RUNNERS) if self._running else None
+        return next((each for each in NODE_RUNNERS if each.name in self._needs - {"node", "tape"}), None)
+
+    @property
+    def _needs(self) -> set[str]:
+        return set(table(self._manifest, "devDependencies"))
+
+    @property
+    def has_tests(self) -> bool:
+        return bool(self.runner or self._scripts.get("test"))
+
+    def steps(self, notes: list[str]) -> list[dict[str, Any]]:
+        """The steps that test this package. It adds to `notes` what the user should check."""
+        steps = self.build_steps([self])
+        whole = self._run("test") if self._scripts.get("test") else []
+        runner = self.runner
+        if runner is None:
+            tape = next(each for each in NODE_RUNNERS if each.name == "tape")
+            # tape's files are also run with plain `node`.
+            if "tape" in self._needs and "|" not in self._scripts["test"]:
+                return [*steps, self._named("test", tape.step(whole))]
+            notes.append(uncounted(" ".join(whole)))
+            return [*steps, self._named("test", {"command": whole})]
+        if not self._running:
+            return [*steps, self._named("test", runner.step(self._execute([runner.name])))]
+        [first, *others] = self._running
+        whole = whole or self._run(first.script)
+        if runner.name == "node" and not others:
+            reporters = _node_reporters(first.text, runner.result["path"])
+            return [*steps, self._named("test", runner.step(whole) | {"env": {"NODE_OPTIONS": reporters}})]
+        if not others and "|" not in first.text:
+            takes_options = (
+                first.is_last and first.script == "test" and not self._sets_reporter(runner, first)
+            )
+            if takes_options and runner.options:
+                return [*steps, self._named("test", self._with_options(runner, first))]
+            if runner.can_be_wrapped:
+                return [*steps, self._named("test", runner.wrapped_step(whole))]
+        notes.append(
+            f"The steps call {runner.name} apart from the rest of the `test` script, to count its tests: "
+            "check them."
+        )
+        return steps + self._one_by_one()
+
+    def _one_by_one(self) -> list[dict[str, Any]]:
+        """A step for each command of the script that builds or tests."""
+        steps = []
+        for number, command in enumerate(self._commands[: self._commands.index(self._running[-1]) + 1], 1):
+            if runner := runner_in(command.text, NODE_RUNNERS):
+                name = "test" if len(self._running) == 1 else f"test-{number}"
+                steps.append(self._named(name, self._with_options(runner, command)))
+            elif _BUILDS.search(f"{command.script} {command.text}"):
+                steps.append(self._named(f"build-{number}", self._directly(command.text) | {"setup": True}))
+        return steps
+
+    def _with_options(self, runner: Runner, command: _Command) -> dict[str, Any]:
+        if command.is_last and "|" not in command.text and (command.script == "test" or self._alone(command)):
+            start = {"command": [*self._run(command.script), *["--"] * (self.manager == "npm")]}
+        else:
+            start = self._directly(command.text.partition("|")[0])
+        given = command.text.split()
+        runner = runner._replace(options=tuple(each for each in runner.options if each not in given))
+        step = (runner.wrapped_step if self._sets_reporter(runner, command) else runner.step)(
+            start["command"]
+        )
+        if runner.name == "node":
+            step["env"] = {"NODE_OPTIONS": _node_reporters(command.text, runner.result["path"])}
+        return step | {"env": start.get("env", {}) | step["env"]}
+
+    def _alone(self, command: _Command) -> bool:
+        return self._scripts[command.script].strip() == command.text
+
+    def _sets_reporter(self, runner: Runner, command: _Command) -> bool:
+        """Mocha takes only one."""
+        return runner.name == "mocha" and bool(_OWN_REPORTER.search(command.text))
+
+    def build_steps(self, packages: Sequence["Package"]) -> list[dict[str, Any]]:
+        """Run the `build` script, if the checkout holds its output and the test script makes none."""
+        builds_itself = any(_BUILDS.search(f"{each.script} {each.text}") for each in self._commands)
+        if "build" not in self._scripts or builds_itself or not any(each._is_built for each in packages):
+            return []
+        return [self._named("build", setup_step("", self._run("build")))]
+
+    @property
+    def _is_built(self) -> bool:
+        entries = json.dumps([self._manifest.get(key) for key in ("main", "module", "exports", "bin")])
+        paths = (posixpath.normpath(f"{self.folder}/{path}") for path in re.findall(r'"([^"]+)"', entries))
+        return any(f"{path}/".startswith(tuple(self.project.ignored)) for path in paths)
+
+    def _named(self, name: str, step: dict[str, Any]) -> dict[str, Any]:
+        """Give a step its name, and reports of its own."""
+        if self.folder != ".":
+            name += "-" + re.sub(r"[^A-Za-z0-9_.-]", "-", self.folder)[-90:]
+        if name != "test":
+            step = json.loads(json.dumps(step).replace("{out}/", f"{{out}}/{name}-"))
+        return {"name": name} | step | {"name": name}
+
+    @property
+    def _program(self) -> list[str]:
+        here = self.folder == "."
+        return [self.manager] if here else [self.manager, _FOLDER_OPTION[self.manager], self.folder]
+
+    def _run(self, script: str) -> list[str]:
+        return [*self._program, *["run"] * (script != "test"), script]
+
+    def _execute(self, words: list[str]) -> list[str]:
+        if self.manager == "npm":
+            workspace = [] if self.folder == "." else ["--workspace", self.folder]
+            return ["npm", "exec", "--no", *workspace, "--", *words]
+        return [*self._program, "exec" if self.manager == "pnpm" else "run", *words]
+
+    def _directly(self, text: str) -> dict[str, Any]:
+        """The `command` and `env` that run one command of a script."""
+        try:
+            words = shlex.split(text)
+        except ValueError:
+            words = text.split()
+        env: dict[str, str] = {}
+        while words and (words[0] in ("cross-env", "npx") or re.match(r"\w+=", words[0])):
+            name, is_setting, value = words.pop(0).partition("=")
+            env |= {name: value} if is_setting else {}
+        is_global = words[:1] in (["node"], ["npm"], ["make"]) and self.folder == "."
+        return {"command": words if is_global else self._execute(words), "env": env}
+
+
+def _names(word: str, script: str) -> bool:
+    """Whether a word of a command names this script. npm-run-all also takes `test:*`."""
+    word = word.strip("'\"")
+    return script == word or (word.endswith(":*") and script.startswith(word[:-1]))
+
+
+def _node_reporters(script: str, report: str) -> str:
+    """NODE_OPTIONS for `node --test`, which takes options after a list of files for files.
+
+    Each reporter needs a destination, the script's own too.
+    """
+    tap = f'--test-reporter=tap --test-reporter-destination="{report}"'
+    if "--test-reporter-destination" in script:
+        return tap
+    spec = "" if "--test-reporter" in script else " --test-reporter=spec"
+    return f"{tap}{spec} --test-reporter-destination=stdout"

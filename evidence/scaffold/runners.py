@@ -1,0 +1,109 @@
+"""Test runners: how to spot each in a command, and how to make it report its tests."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+JUNIT = "{out}/junit.xml"
+
+
+class Runner(NamedTuple):
+    """`options` and `env` make it write what `result` reads."""
+
+    name: str
+    command: str
+    """A pattern for a command line that starts it."""
+    result: Mapping[str, str]
+    options: tuple[str, ...] = ()
+    env: Mapping[str, str] = {}
+    log_format: str = ""
+    """Counts its usual output, where `options` cannot be passed."""
+
+    def is_in(self, text: str) -> bool:
+        return bool(re.search(rf"(?:^|[\s;&|/'\"(@])(?:{self.command})(?=[\s;&|'\")]|$)", text, re.M))
+
+    def step(self, command: list[str]) -> dict[str, Any]:
+        """The keys of a step whose command hands further arguments to this runner."""
+        options = [option for option in self.options if option not in command]
+        return {"command": [*command, *options], "result": dict(self.result), "env": dict(self.env)}
+
+    def wrapped_step(self, command: list[str]) -> dict[str, Any]:
+        """The keys of a step whose command starts this runner in a way that takes no arguments."""
+        result = {"format": self.log_format} if self.log_format else dict(self.result)
+        return {"command": command, "result": result, "env": dict(self.env)}
+
+    @property
+    def can_be_wrapped(self) -> bool:
+        return bool(self.log_format) or not self.options
+
+
+def _report(format_name: str, file: str) -> dict[str, str]:
+    return {"format": format_name, "path": "{out}/" + file}
+
+
+_TAP = {"format": "tap"}
+
+PYTEST = Runner(
+    "pytest", r"py\.?test", _report("junit", "junit.xml"), (f"--junitxml={JUNIT}",), log_format="pytest"
+)
+UNITTEST = Runner("unittest", r"unittest", {"format": "unittest"}, ("-v",), log_format="unittest")
+DJANGO = Runner(
+    "django",
+    r"(?:manage\.py|django|django-admin(?:\.py)?) +test",
+    {"format": "unittest"},
+    ("--noinput", "--verbosity=2"),
+    log_format="unittest",
+)
+PYTHON_RUNNERS = (PYTEST, DJANGO, UNITTEST)
+
+NODE_RUNNERS = (
+    Runner(
+        "vitest",
+        r"vitest(?:\.mjs)?",
+        _report("jest-json", "vitest.json"),
+        ("--run", "--reporter=default", "--reporter=json", "--outputFile.json={out}/vitest.json"),
+    ),
+    Runner(
+        "jest",
+        r"jest(?:\.js)?|(?:react-scripts|craco) test",
+        _report("jest-json", "jest.json"),
+        ("--ci", "--json", "--outputFile={out}/jest.json"),
+    ),
+    # Its JUnit report hides a failed after() hook. node.py adds the reporters, which depend on the script.
+    Runner("node", r"--test", _report("tap", "node.tap")),
+    Runner(
+        "mocha",
+        r"_?mocha(?:\.js)?|ts-mocha",
+        _report("junit", "junit.xml"),
+        ("--reporter=xunit", f"--reporter-option=output={JUNIT}"),
+        log_format="mocha",
+    ),
+    Runner("ava", r"ava", _TAP, ("--tap",)),
+    Runner("tap", r"tap", _TAP, env={"TAP": "1", "TAP_REPORTER": "tap"}),
+    Runner("tape", r"tape", _TAP),
+)
+
+PROVE = Runner("prove", r"prove", _TAP, ("-v",), {"HARNESS_VERBOSE": "1"}, log_format="tap")
+CTEST = Runner("ctest", r"ctest", {"format": "ctest"}, ("--output-on-failure",), log_format="ctest")
+MESON = Runner("meson", r"meson test", {"format": "meson"}, ("--print-errorlogs",), log_format="meson")
+RSPEC = Runner(
+    "rspec",
+    r"rspec",
+    _report("rspec-json", "rspec.json"),
+    ("--format=progress", "--format=json", "--out={out}/rspec.json"),
+)
+
+RUNNERS = (*PYTHON_RUNNERS, *NODE_RUNNERS, PROVE, CTEST, MESON, RSPEC)
+
+
+def runner_in(text: str, runners: tuple[Runner, ...] = RUNNERS) -> Runner | None:
+    """The first of `runners` that a command or script starts."""
+    return next((runner for runner in runners if runner.is_in(text)), None)
+
+
+def uncounted(command: str) -> str:
+    """The note for a command whose runner is unknown."""
+    return (
+        f"The runner behind `{command}` is unknown, so only its exit status is used, as one test. "
+        "Set `result` to count the tests."
+    )
