@@ -31,6 +31,19 @@ runs:
         ACTION_PYTHON: ${{ inputs.python }}
       run: |
         unset PYTHONPATH PYTHONHOME # pip's own subprocesses do not inherit -I
+        # pip runs elsewhere, yet a relative path in its settings means a file of the workspace.
+        # In a list, spaces part the items, so there it becomes a URL.
+        url=${GITHUB_WORKSPACE//%/%25}
+        for name in PIP_CONSTRAINT PIP_BUILD_CONSTRAINT PIP_REQUIREMENT PIP_FIND_LINKS; do
+          read -rd '' -a items <<< "${!name}" || true
+          for i in "${!items[@]}"; do
+            case ${items[i]} in /* | *://*) ;; *) items[i]="file://${url// /%20}/${items[i]}" ;; esac
+          done
+          [ -z "${!name}" ] || export "$name=${items[*]}"
+        done
+        for name in PIP_CONFIG_FILE PIP_CERT PIP_CLIENT_CERT; do
+          case ${!name} in "" | /* | "~"*) ;; *) export "$name=$GITHUB_WORKSPACE/${!name}" ;; esac
+        done
         tool="$RUNNER_TEMP/evidence-tool"
         if [ "$(cat "$tool/source" 2>/dev/null)" != "$GITHUB_ACTION_PATH" ]; then
           "$ACTION_PYTHON" -I -m venv --clear "$tool/venv"

@@ -89,7 +89,7 @@ def _signs(
     names = {posixpath.basename(folder.rstrip("/")) for folder in folders} - own_names
     patterns = [rf"(?:[\"'`]|\./|\bcd +|[}})]/){re.escape(name)}(?:[\"'`/]|\s*(?:&&|;|$))" for name in names]
     patterns += [
-        rf"(?<![\w/.-]){re.escape(folder)}" for folder in folders if folder.split("/")[0] not in own_names
+        rf"(?<![\w/.@-]){re.escape(folder)}" for folder in folders if folder.split("/")[0] not in own_names
     ]
     if part.ecosystem.sources == other.ecosystem.sources:
         modules = re.compile(rf"{re.escape(other.folder)}(?:src/|lib/)?(\w+)(?:/__init__)?\.py")

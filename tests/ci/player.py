@@ -62,6 +62,7 @@ class Job:
         for made in (self.workspace, self.temp):
             made.mkdir(parents=True)
         self.context = context | {"runner.temp": self.temp, "github.run_attempt": 1}
+        env = env | {"GITHUB_WORKSPACE": str(self.workspace)}
         self.origin, self.env, self.artifacts = origin, os.environ | env, artifacts
         self.status, self.log = 0, ""
 

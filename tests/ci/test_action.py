@@ -71,6 +71,14 @@ def test_a_cancelled_step_seals_its_run(repo, job, tmp_path, name):
     assert name != "action" or outputs.read_text() == f"path={bundle}\n"
 
 
+def test_a_relative_constraint_is_a_file_of_the_workspace(job, tmp_path):
+    python = tmp_path / "bin/python3"
+    python.write_text(python.read_text().replace('"pip $*"', '"$PIP_CONSTRAINT"'))
+    job.env["PIP_CONSTRAINT"] = "ci/pins.txt /etc/pins.txt"
+    job.play([{"uses": OUR_ACTION}])
+    assert job.log.split() == [(job.workspace / "ci/pins.txt").as_uri(), "/etc/pins.txt"]
+
+
 def test_a_failed_installation_fails_the_step(job):
     assert job.play([action("--version", python="false")]).status == 1
     assert "evidence " not in job.log
