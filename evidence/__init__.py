@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from evidence.commands.check.command import check
+    from evidence.commands.check.result import CheckResult
     from evidence.commands.pin import PinResult, pin
     from evidence.commands.run import RunResult, record
     from evidence.model.errors import EvidenceError, Refusal, UsageError
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from evidence.verify.validate import ValidationResult, validate
 
 __all__ = [
+    "CheckResult",
     "EvidenceError",
     "Finding",
     "GateResult",
@@ -23,6 +26,7 @@ __all__ = [
     "RunResult",
     "UsageError",
     "ValidationResult",
+    "check",
     "gate",
     "pin",
     "record",
@@ -30,6 +34,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "commands.check.command": ("check",),
+    "commands.check.result": ("CheckResult",),
     "verify.gate": ("gate", "GateResult"),
     "commands.pin": ("pin", "PinResult"),
     "commands.run": ("record", "RunResult"),

@@ -1,5 +1,6 @@
 """The project that a command works on: its configuration, its stores and its repository."""
 
+import copy
 import os
 from collections.abc import Iterable
 from functools import cached_property
@@ -97,6 +98,12 @@ class Project:
         if (commit := self.repository.head()) is None:
             raise UsageError.of("config_missing", "there is no commit yet", hint=f"Commit {CONFIG_FILE}.")
         return commit
+
+    def at(self, commit: str) -> Self:
+        """Return this project as if HEAD were another commit."""
+        other = copy.copy(self)
+        other.head = commit
+        return other
 
     @property
     def artifacts(self) -> Artifacts:

@@ -18,6 +18,7 @@ from evidence.model.version import VERSION
 
 # In the order of `--help`: each command's module. Only the command that is called is loaded.
 COMMANDS = {
+    "check": "check",
     **dict.fromkeys(("init", "demo", "doctor"), "setup"),
     **dict.fromkeys(("run", "batch", "merge", "reproduce"), "record"),
     **dict.fromkeys(("validate", "pin", "unpin", "gate", "matrix"), "verify"),
@@ -48,9 +49,9 @@ def _root(
     \b
     Example:
       evidence init && git add evidence.toml && git commit -m "Add evidence"
-      evidence run --scenario test
-      evidence pin tests
-      evidence gate
+      evidence check
+      evidence check --base origin/main
+      evidence check --pin && evidence gate
 
     Exit status: 0 yes, 1 no, 2 wrong call or configuration, 3 git or the disk failed.
     """

@@ -64,7 +64,7 @@ def _parse_shard(text: str | None) -> tuple[int, int]:
     return int(parsed[1]), int(parsed[2])
 
 
-def _check_size(seeds: Sequence[str], runs: int, jobs: int, shards: int) -> None:
+def check_size(seeds: Sequence[str], runs: int, jobs: int, shards: int) -> None:
     total = len(seeds) * runs
     if runs < 1 or jobs < 1:
         raise UsageError.of("bad_usage", "--runs and --jobs must be at least 1")
@@ -160,34 +160,60 @@ def batch(
     plan = make_plan(found.parsed, request.scenario, given[0] if given else None, options)
     seeds, runs = given or [plan.seed], 1 if request.runs is None else request.runs
     shard, shards = _parse_shard(request.shard)
-    _check_size(seeds, runs, request.jobs, shards)
+    check_size(seeds, runs, request.jobs, shards)
 
     with catching_interrupts() as interrupt:
-        recorder, started_at = Recorder(found, plan, interrupt), utc_now()
-        digest = plan_sha256(recorder.commit or "", plan.scenario_sha256, seeds, runs, shards)
-        slots = _Slots(recorder, planned_slots(seeds, runs, shard, shards), digest, output, progress)
-        # Staged first: while it is there, `prune` knows that a batch still needs its runs.
-        with new_batch(found.artifacts) as folder:
-            slots.record_all(request.jobs)
-            if not slots.done:
-                raise slots.failures[0]
-            try:
-                sealed = seal_batch(
-                    folder,
-                    [run for recorded in slots.done for run in recorded.bundle.require_valid().runs],
-                    seeds=",".join(seeds),
-                    runs=runs,
-                    shard=shard,
-                    shards=shards,
-                    timestamp_utc=started_at,
-                    finished_at_utc=utc_now(),
-                    interrupted=interrupt.name,
-                )
-            except (EvidenceError, OSError) as failure:
-                slots.failures.append(failure)
-                raise slots.breakdown(None) from None
+        recorder = Recorder(found, plan, interrupt)
+        sealed, done = record_batch(
+            recorder,
+            seeds,
+            runs,
+            shard=shard,
+            shards=shards,
+            jobs=request.jobs,
+            output=output,
+            progress=progress,
+        )
+    warnings = [warning for recorded in done for warning in recorded.warnings]
+    kept = tuple(str(recorded.workdir) for recorded in done if options.keep_workdir)
+    return replace(batch_result(found, sealed, capability, request.allow_unverified, warnings), workdirs=kept)
+
+
+def record_batch(
+    recorder: Recorder,
+    seeds: Sequence[str],
+    runs: int,
+    *,
+    shard: int = 0,
+    shards: int = 1,
+    jobs: int = 1,
+    output: Sink | None = None,
+    progress: Progress = lambda *_: None,
+) -> tuple[BundleCheck, list[Recorded]]:
+    """Record and seal a batch, and return it with its runs. Raises ToolError if the tool itself fails."""
+    started_at = utc_now()
+    digest = plan_sha256(recorder.commit or "", recorder.plan.scenario_sha256, seeds, runs, shards)
+    slots = _Slots(recorder, planned_slots(seeds, runs, shard, shards), digest, output, progress)
+    # Staged first: while it is there, `prune` knows that a batch still needs its runs.
+    with new_batch(recorder.artifacts) as folder:
+        slots.record_all(jobs)
+        if not slots.done:
+            raise slots.failures[0]
+        try:
+            sealed = seal_batch(
+                folder,
+                [run for recorded in slots.done for run in recorded.bundle.require_valid().runs],
+                seeds=",".join(seeds),
+                runs=runs,
+                shard=shard,
+                shards=shards,
+                timestamp_utc=started_at,
+                finished_at_utc=utc_now(),
+                interrupted=recorder.interrupt.name,
+            )
+        except (EvidenceError, OSError) as failure:
+            slots.failures.append(failure)
+            raise slots.breakdown(None) from None
     if slots.failures:
         raise slots.breakdown(sealed)
-    warnings = [warning for recorded in slots.done for warning in recorded.warnings]
-    kept = tuple(str(recorded.workdir) for recorded in slots.done if options.keep_workdir)
-    return replace(batch_result(found, sealed, capability, request.allow_unverified, warnings), workdirs=kept)
+    return sealed, slots.done

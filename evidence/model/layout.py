@@ -25,6 +25,7 @@ STAGING_PREFIX = ".staging"
 RUNS_FOLDER = "evidence"
 BATCHES_FOLDER = "evidence-batches"
 PRODUCTS_FOLDER = "products"
+BASE_FOLDER = "base"
 INDEX = "index.tsv"
 
 ID = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
@@ -63,7 +64,7 @@ class OwnOutputs:
     def _pattern(self) -> re.Pattern[str]:
         bundle = rf"{RUN_ID}(?:/.*|{re.escape(SIGNATURE_SUFFIX)})"
         staging = rf"{re.escape(STAGING_PREFIX)}-[0-9a-f]{{16}}/.*"
-        folders = f"(?:{RUNS_FOLDER}|{BATCHES_FOLDER}|{PRODUCTS_FOLDER})"
+        folders = f"(?:{BASE_FOLDER}/)?(?:{RUNS_FOLDER}|{BATCHES_FOLDER}|{PRODUCTS_FOLDER})"
         return re.compile(
             rf"{re.escape(self.artifacts)}/{folders}/(?:\.gitignore|{bundle}|{staging})"
             rf"|{re.escape(self.baselines)}/(?:index\.tsv|\.gitignore|\.gitattributes|{ID}/{bundle}|{staging})"

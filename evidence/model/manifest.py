@@ -93,6 +93,7 @@ class Manifest(Stored):
     plan_sha256: MaybeDigest
     ci_job_url: str = ""
     environment_sha256: MaybeDigest = ""
+    machine_id: Annotated[str, Field(pattern="^([0-9a-f]{16})?$")] = ""
 
     @property
     def reasons(self) -> list[str]:

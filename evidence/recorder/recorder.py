@@ -19,12 +19,13 @@ from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import NO_CAPABILITIES, Manifest, RunManifest
 from evidence.model.version import VERSION
 from evidence.project import Project
-from evidence.recorder.context import RunContext
+from evidence.recorder.context import RunContext, ScenarioContext
 from evidence.recorder.environment import ci_job_url
 from evidence.recorder.fingerprint import Fingerprinter
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.isolation.isolation import Isolation
+from evidence.recorder.machine import machine_id
 from evidence.recorder.output.capture import Capture, Sink
 from evidence.recorder.output.committed_passwords import CommittedPasswords
 from evidence.recorder.output.effective_config import write_effective_config
@@ -32,6 +33,7 @@ from evidence.recorder.output.environment import write_environment
 from evidence.recorder.output.redaction import redactor_for
 from evidence.recorder.output.tables import write_tables
 from evidence.recorder.plan import Plan
+from evidence.recorder.probes import probe
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.scenarios import Execution, execute
 from evidence.recorder.venvs import venv_path
@@ -85,8 +87,11 @@ class Recorder:
     interrupt: Interrupt
     reproduces: Manifest | None = None
     """Take this bundle's commit as the source. The checkout then plays no part."""
+    base: str | None = None
+    """Likewise take this commit, and keep its runs apart: they only serve to compare a change with."""
 
     def __post_init__(self) -> None:
+        self.artifacts = self.project.artifacts.of_base() if self.base else self.project.artifacts
         self.repository = self.project.repository
         self._own = self.plan.parsed.config.paths.own_outputs(self.repository.prefix)
         self.first_state = self._state()
@@ -108,8 +113,8 @@ class Recorder:
         }
 
     def _state(self) -> WorkingState:
-        if self.reproduces:
-            return WorkingState(self.reproduces.commit_sha, (), ())
+        if commit := self.reproduces.commit_sha if self.reproduces else self.base:
+            return WorkingState(commit, (), ())
         return working_state(self.repository, self._own)
 
     def _config_is_committed(self) -> bool:
@@ -148,9 +153,40 @@ class Recorder:
             repository.worktrees(), snapshot.top, repository.prefix, scratch, tracked, self._copies
         )
 
+    @contextmanager
+    def _run_context(
+        self, plan: Plan, start: WorkingState, workdir: Path, capture: Capture
+    ) -> Iterator[tuple[RunContext, Snapshot]]:
+        with closing(SupervisorPool(self.interrupt)) as supervisors:
+            snapshot, isolation = self.isolate(start, workdir)
+            inputs = InputWatch(snapshot, self.inputs)
+            run_context = RunContext(
+                plan,
+                workdir,
+                snapshot.root,
+                inputs,
+                isolation,
+                capture,
+                supervisors,
+                self.interrupt,
+                self.repository.root,
+            )
+            yield run_context, snapshot
+
+    def build_version(self) -> str:
+        """Return the version that a run would record now, or "" if only its steps can give that."""
+        if not (command := self.plan.parsed.config.project.version):
+            return self.repository.describe(self.commit) if self.commit else ""
+        with self.workdir() as workdir:
+            capture = Capture(BundleWriter(workdir), self.redactor(workdir), None)
+            with self._run_context(self.plan, self.first_state, workdir, capture) as (run_context, _):
+                name, scenario = list(self.plan.parts.items())[-1]
+                context = ScenarioContext(run_context, name, scenario, 0, {})
+                return probe(context, "version", command, with_stderr=False).value
+
     def record(self, plan: Plan, sink: Sink | None, slot: int = 0, plan_sha256: str = "") -> Recorded:
         """`plan` is this recorder's own, or for a batch's slot that plan with another seed."""
-        artifacts = self.project.artifacts
+        artifacts = self.artifacts
         run_id, started_at = layout.new_run_id(), layout.utc_now()
         start = self._state() if slot else self.first_state
         with ExitStack() as stack:
@@ -163,20 +199,7 @@ class Recorder:
             capture = Capture(writer, redactor, sink, CommittedPasswords(self.repository, self.commit))
             fingerprinter = Fingerprinter(self.project)
             environment = fingerprinter.of(plan, self.commit)
-            with closing(SupervisorPool(self.interrupt)) as supervisors:
-                snapshot, isolation = self.isolate(start, workdir)
-                inputs = InputWatch(snapshot, self.inputs)
-                run_context = RunContext(
-                    plan,
-                    workdir,
-                    snapshot.root,
-                    inputs,
-                    isolation,
-                    capture,
-                    supervisors,
-                    self.interrupt,
-                    self.repository.root,
-                )
+            with self._run_context(plan, start, workdir, capture) as (run_context, snapshot):
                 execution = execute(run_context, product_writer)
             isolation_facts = _isolation_facts(run_context, snapshot)
             if not plan.options.keep_workdir:
@@ -243,6 +266,7 @@ class Recorder:
             "isolated_workdir": run_context.workdir.name,
             "os": platform.system().lower(),
             "arch": platform.machine(),
+            "machine_id": machine_id(),
             "finished_at_utc": layout.utc_now(),
             "interrupted": self.interrupt.name,
             "redaction_rules": RULES_VERSION,

@@ -44,10 +44,10 @@ def tests_of(runs: Sequence[Run], cases: Iterable[Iterable[CaseRow]]) -> Cases:
     return Cases(named, unnamed)
 
 
-def unusable_base(record: Record) -> Finding | None:
+def unusable_base(record: Record, path: str) -> Finding | None:
     """Say why the base's evidence is no measure of its tests. A base whose tests fail still is one."""
     causes = [_why_unusable(run) for run in record.runs]
-    return finding("base_unusable", f"the base's run {causes[0]}") if all(causes) else None
+    return finding("base_unusable", f"the base's run {causes[0]}", path) if all(causes) else None
 
 
 def _why_unusable(run: Run) -> str | None:

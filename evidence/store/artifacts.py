@@ -37,6 +37,10 @@ class Artifacts:
         self.batches = root / layout.BATCHES_FOLDER
         self.products = root / layout.PRODUCTS_FOLDER
 
+    def of_base(self) -> "Artifacts":
+        """Return the folder of the runs that `check --base` records only to compare with."""
+        return Artifacts(self.runs.with_name(layout.BASE_FOLDER))
+
     def folder_for(self, kind: str) -> Path:
         return self.batches if kind == "batch" else self.runs
 

@@ -1,0 +1,63 @@
+"""The command that judges a change: check."""
+
+import os
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evidence.cli import options
+from evidence.cli.output import finish, tolerating_closed_pipe, write_job_summary
+
+
+def check_command(
+    capabilities: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[CAPABILITY...]", help="Default: all required.", autocompletion=options.capabilities
+        ),
+    ] = None,
+    base: Annotated[
+        str | None, Option("--base", metavar="REF", help="Also compare with the merge base of REF and HEAD.")
+    ] = None,
+    allow_weaker: Annotated[
+        bool, Option("--allow-weaker", help="Removed tests, a weaker policy and an unusable base only warn.")
+    ] = False,
+    pin: Annotated[bool, Option("--pin", help="If all is well, pin the bundles that were judged.")] = False,
+    reuse: Annotated[
+        bool | None, Option("--reuse/--no-reuse", help="Reuse is the default, except with --pin.")
+    ] = None,
+    no_run: Annotated[bool, Option("--no-run", help="Record nothing: judge what others recorded.")] = False,
+    allow_unverified: Annotated[bool, Option("--allow-unverified", help="Try a dirty tree.")] = False,
+    jobs: Annotated[int, Option("--jobs", "-j", metavar="N", help="Scenarios at a time.")] = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Judge HEAD, running only what has changed.
+
+    It is no release decision: `gate` makes that.
+
+    \b
+    Example:
+      evidence check --base origin/main
+    """
+    from evidence.commands.check.command import check
+    from evidence.render import check as for_ci
+    from evidence.render.terminal import check as view
+
+    with view.progress(sys.stderr) as progress:
+        result = check(
+            *capabilities or (),
+            base=base,
+            allow_weaker=allow_weaker,
+            pin=pin,
+            reuse=reuse,
+            run=not no_run,
+            allow_unverified=allow_unverified,
+            jobs=jobs,
+            progress=progress,
+        )
+    write_job_summary(result, for_ci.summary)
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        with tolerating_closed_pipe():
+            print(*for_ci.annotations(result), sep="", end="", file=sys.stderr if as_json else sys.stdout)
+    finish(result, view.check, as_json=as_json)

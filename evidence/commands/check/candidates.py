@@ -1,0 +1,133 @@
+"""Where `check` looks for evidence to reuse. Each place is a `Source`; one search merges them."""
+
+import heapq
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from evidence.bundle.check import BundleCheck, inspect_bundle
+from evidence.bundle.files import Folder
+from evidence.bundle.lookup import Found, Lookup
+from evidence.model.config import Config
+from evidence.model.errors import Refusal
+from evidence.model.manifest import BatchManifest, RunManifest
+from evidence.rules.trust import TrustFacts
+from evidence.store.artifacts import Artifacts
+from evidence.store.baselines import Baselines
+
+
+class Query(NamedTuple):
+    scenario: str
+    inputs_sha256: str = ""
+    """Empty for any inputs. Such a search only explains, so a source may leave out what is costly."""
+    after: str = ""
+    """A bound below the run ids."""
+    skip_passing: bool = False
+
+
+class Source(Protocol):
+    """A place that holds bundles."""
+
+    def newest_first(self, query: Query) -> Iterator[Found]:
+        """Yield by falling run id, which is each path's name. Leave out no failure and no damaged bundle."""
+
+    def inspect(self, path: Path) -> BundleCheck:
+        """Validate a bundle that `newest_first` gave. It must stay readable until `check` ends."""
+
+    def trust(self, facts: TrustFacts) -> TrustFacts:
+        """Say whether a bundle from here needs a signature. `facts` holds what [trust] demands."""
+
+
+class Candidate(NamedTuple):
+    path: Path
+    manifest: RunManifest | BatchManifest | None
+    """None if it is damaged."""
+    source: Source
+
+
+def _search(lookup: Lookup, query: Query) -> Iterator[Found]:
+    return lookup.newest_first(
+        query.scenario, after=query.after, inputs_sha256=query.inputs_sha256, skip_passing=query.skip_passing
+    )
+
+
+class LocalRuns:
+    """What was recorded in this checkout. It needs no signature, so that a fork can run `check`."""
+
+    def __init__(self, artifacts: Artifacts) -> None:
+        self._lookup = Lookup([artifacts.runs, artifacts.batches])
+
+    def newest_first(self, query: Query) -> Iterator[Found]:
+        return _search(self._lookup, query)
+
+    def inspect(self, path: Path) -> BundleCheck:
+        return inspect_bundle(Folder(path))
+
+    def trust(self, facts: TrustFacts) -> TrustFacts:
+        return replace(facts, required=False)
+
+
+class Pins:
+    """The bundles that the index names. Of the others in its folders, only failures still count."""
+
+    def __init__(self, root: Path, config: Config) -> None:
+        self._baselines = Baselines(root, config.paths.baselines)
+        self._lookup = Lookup(self._baselines.root / name for name in config.capabilities)
+        try:
+            rows = self._baselines.index().pins.values()
+        except Refusal:
+            rows = {}.values()  # `gate` reports a broken index. Here it only means more runs.
+        self._rows = {self._baselines.path_of(row): row for row in rows}
+
+    def newest_first(self, query: Query) -> Iterator[Found]:
+        for found in _search(self._lookup, query):
+            if found.path in self._rows or (found.manifest and found.manifest.result != "PASS"):
+                yield found
+
+    def inspect(self, path: Path) -> BundleCheck:
+        return (
+            self._baselines.inspect(self._rows[path]) if path in self._rows else inspect_bundle(Folder(path))
+        )
+
+    def trust(self, facts: TrustFacts) -> TrustFacts:
+        return facts
+
+
+class Committed:
+    """Tells which bundles a change brings along itself, through a link or a submodule too."""
+
+    def __init__(self, top: Path, changed_files: Collection[str]) -> None:
+        self._files = {top / name for name in changed_files}
+        self._folders = {folder for file in self._files for folder in file.parents}
+
+    def __contains__(self, bundle: Path) -> bool:
+        routes = (bundle, Path(os.path.realpath(bundle)))
+        return any(
+            path in self._folders or not self._files.isdisjoint((path, *path.parents)) for path in routes
+        )
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """All the sources as one."""
+
+    sources: Sequence[Source]
+    committed: Committed | None = None
+
+    def newest_first(self, query: Query) -> Iterator[list[Candidate]]:
+        """Yield the copies of each bundle, in the order of their sources."""
+        streams = [self._of(source, query) for source in self.sources]
+        merged = heapq.merge(*streams, key=lambda candidate: candidate.path.name, reverse=True)
+        return (list(copies) for _, copies in groupby(merged, key=lambda candidate: candidate.path.name))
+
+    def _of(self, source: Source, query: Query) -> Iterator[Candidate]:
+        for path, manifest in source.newest_first(query):
+            has_passed = manifest is not None and manifest.result == "PASS"
+            if not (has_passed and self.is_committed(path)):
+                yield Candidate(path, manifest, source)
+
+    def is_committed(self, path: Path) -> bool:
+        return self.committed is not None and path in self.committed

@@ -1,0 +1,118 @@
+"""The runs and batches that `check` has to record, and recording them on this machine."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from evidence.bundle.check import BundleCheck
+from evidence.commands.batch import check_size, record_batch
+from evidence.commands.check.result import Event, Progress
+from evidence.commands.check.reuse import Need
+from evidence.model.findings import Finding
+from evidence.model.outcome import summarise
+from evidence.project import Project
+from evidence.recorder.interrupts import Interrupt
+from evidence.recorder.plan import Plan
+from evidence.recorder.recorder import Recorder
+from evidence.rules.reuse import Key
+
+
+class Job(NamedTuple):
+    """One run, or one batch, that some capabilities share."""
+
+    key: Key
+    plan: Plan
+    seeds: list[str]
+    """A batch's, in the capability's order."""
+    reasons: dict[str, str]
+    """Why it runs, by capability."""
+    base: str | None = None
+    """The commit to record from, into the base's own folder. None for the checkout."""
+
+
+def jobs_for(wanted: Iterable[tuple[Need, str]], base: str | None = None) -> list[Job]:
+    """Make one job for all the needs that have the same key. Each need comes with its reason."""
+    jobs: dict[Key, Job] = {}
+    for need, why in wanted:
+        seeds = [str(seed) for seed in need.capability.seeds or need.key.seeds]
+        jobs.setdefault(need.key, Job(need.key, need.plan, seeds, {}, base)).reasons[need.name] = why
+    return list(jobs.values())
+
+
+class Recording(NamedTuple):
+    bundle: BundleCheck
+    """Validated, and published in the project's artifacts."""
+    warnings: Sequence[Finding]
+
+
+class Backend(Protocol):
+    """Where jobs are recorded."""
+
+    def prepare(self, job: Job, interrupt: Interrupt) -> Callable[[], Recording]:
+        """Raise UsageError for whatever would stop the job. Return what records it, on any thread."""
+
+
+@dataclass(frozen=True)
+class ThisMachine:
+    project: Project
+
+    def prepare(self, job: Job, interrupt: Interrupt) -> Callable[[], Recording]:
+        check_size(job.seeds, job.key.runs or 1, 1, 1)
+        return partial(self._record, job, Recorder(self.project, job.plan, interrupt, base=job.base))
+
+    def _record(self, job: Job, recorder: Recorder) -> Recording:
+        if job.key.runs is None:
+            recorded = recorder.record(job.plan, None)
+            return Recording(recorded.bundle, recorded.warnings)
+        sealed, runs = record_batch(recorder, job.seeds, job.key.runs)
+        return Recording(sealed, list(dict.fromkeys(warning for run in runs for warning in run.warnings)))
+
+
+@dataclass
+class Scheduler:
+    """Records jobs, some at a time. It goes on after a failing run, and starts none after an interrupt."""
+
+    backend: Backend
+    interrupt: Interrupt
+    at_a_time: int
+    progress: Progress
+    _reporting: threading.Lock = field(default_factory=threading.Lock)
+
+    def report(self, event: Event) -> None:
+        with self._reporting:
+            self.progress(event)
+
+    def prepare(self, job: Job) -> tuple[Job, Callable[[], Recording]]:
+        return job, self.backend.prepare(job, self.interrupt)
+
+    def record_all(self, prepared: Sequence[tuple[Job, Callable[[], Recording]]]) -> dict[str, Recording]:
+        """Return each capability's recording. If the tool itself fails, raise once the running jobs end."""
+        done: dict[str, Recording] = {}
+        failures: list[BaseException] = []
+
+        def attempt(job: Job, record: Callable[[], Recording]) -> None:
+            if failures or self.interrupt.name:
+                return
+            try:
+                for name, why in job.reasons.items():
+                    self.report(Event(name, "running", why, None, bool(job.base)))
+                recording = record()
+                summary = summarise(recording.bundle.require_valid().manifest, recording.bundle.files.label)
+                for name, why in job.reasons.items():
+                    done[name] = recording
+                    self.report(Event(name, "recorded", why, summary, bool(job.base)))
+            except BaseException as failure:
+                failures.append(failure)
+
+        for job, _ in prepared:
+            for name, why in job.reasons.items():
+                self.report(Event(name, "waiting", why, None, bool(job.base)))
+        with ThreadPoolExecutor(self.at_a_time) as pool:
+            for job, record in prepared:
+                pool.submit(attempt, job, record)
+        if failures:
+            raise failures[0]
+        return done

@@ -1,0 +1,48 @@
+"""Works out what a run of a capability would be today: its plan, and the key that evidence must have."""
+
+import platform
+from dataclasses import dataclass
+from functools import cached_property
+
+from evidence.commands.check.reuse import Need
+from evidence.model.config import Capability
+from evidence.model.manifest import NO_CAPABILITIES
+from evidence.model.parsed_config import ParsedConfig
+from evidence.project import Project
+from evidence.recorder.fingerprint import Fingerprinter
+from evidence.recorder.plan import RunOptions, make_plan
+from evidence.rules.reuse import Key, Platform, is_elsewhere
+
+_AS_THE_GATE_WANTS = RunOptions(operator_capabilities=NO_CAPABILITIES)
+
+
+@dataclass
+class Planner:
+    project: Project
+    run: bool
+    """False for judging only what others recorded."""
+
+    @cached_property
+    def _fingerprinter(self) -> Fingerprinter:
+        return Fingerprinter(self.project)
+
+    def need(self, parsed: ParsedConfig, commit: str, name: str, capability: Capability) -> Need:
+        """Raises UsageError, as `run` would, for a scenario that cannot run."""
+        assert capability.scenario
+        seeds = sorted(map(str, capability.seeds or ()))
+        plan = make_plan(parsed, capability.scenario, seeds[0] if seeds else None, _AS_THE_GATE_WANTS)
+        here = Platform(platform.system().lower(), platform.machine())
+        runs_here = self.run and not is_elsewhere(capability, here)
+        environment = self._fingerprinter.of(plan, commit) if runs_here else None
+        key = Key(
+            project_dir=self.project.repository.prefix,
+            scenario=plan.reference,
+            inputs_sha256=self.project.inputs_of(parsed, plan.reference, commit).sha256,
+            scenario_sha256=plan.scenario_sha256,
+            profile=plan.profile_name,
+            seeds=tuple(seeds or [plan.seed]),
+            runs=(capability.runs or 1) if capability.needs_batch else None,
+            platform=here if runs_here else None,
+            environment_sha256=environment.sha256 if environment else None,
+        )
+        return Need(name, capability, plan, key, environment)

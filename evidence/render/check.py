@@ -1,0 +1,51 @@
+"""Views of `check` for GitHub Actions: the job summary, and the annotations."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evidence.render.markdown import _CHARACTERS_SHOWN, _ROWS_SHOWN, _remarks, _table
+from evidence.render.terminal.check import decision, general, in_brief, standing
+from evidence.render.text import visible
+
+if TYPE_CHECKING:
+    from evidence.commands.check.result import CheckResult
+
+_IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
+_MESSAGE, _PROPERTY = str.maketrans(_IN_MESSAGE), str.maketrans(_IN_MESSAGE | {":": "%3A", ",": "%2C"})
+
+
+def summary(result: "CheckResult") -> str:
+    rows = result.capabilities
+    cells = [
+        (row.capability, standing(row), row.action, in_brief(row), row.why[:_CHARACTERS_SHOWN], row.cure)
+        for row in rows
+    ]
+    failing = [
+        (row.capability, test.name[:_CHARACTERS_SHOWN], test.verdict or test.message[:_CHARACTERS_SHOWN])
+        for row in rows
+        for test in row.failing_tests
+    ]
+    lines = [f"### Check {'PASSED' if result.ok else 'FAILED'} {decision(result)}", ""]
+    lines += _table(("Capability", "Status", "Action", "Result", "Why", "Next"), cells)
+    lines += _table(("Capability", "Failing test", "Cause"), failing[:_ROWS_SHOWN])
+    return "\n".join([*lines, *_remarks(result.findings, result.warnings), ""])
+
+
+def _command(level: str, title: str, message: str) -> str:
+    text = "\n".join(visible(line.expandtabs()) for line in message.splitlines())
+    return f"::{level} title={visible(title).translate(_PROPERTY)}::{text.translate(_MESSAGE)}\n"
+
+
+def annotations(result: "CheckResult") -> Iterator[str]:
+    """Yield a workflow command for each failing test, and for each other finding."""
+    for found in general(result)[0]:
+        yield _command("error", found.code, f"{found.message}\n{found.hint}")
+    for row in result.capabilities:
+        for test in row.failing_tests:
+            yield _command(
+                "error", f"{row.capability}: {test.name}", test.message or test.verdict or "It failed."
+            )
+        for found in row.findings:
+            if not (row.failing_tests and found.code == "not_passing" and not row.log_tail):
+                tail = row.log_tail if found.code == "not_passing" else ()
+                yield _command("error", f"{row.capability}: {found.code}", "\n".join([found.message, *tail]))

@@ -1,0 +1,145 @@
+"""Terminal views of `check`: its progress, and its answer."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, TextIO
+
+from evidence.model.findings import Finding
+from evidence.render.terminal.record import failures
+from evidence.render.terminal.screen import Screen, bold, dim, verdict, wants_colour
+from evidence.render.text import counts, short, visible
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from evidence.commands.check.result import CapabilityCheck, CheckResult, Event, Progress
+
+_FAILURES_SHOWN = 10
+
+
+def _label(event: "Event") -> str:
+    return event.capability + (" (base)" if event.at_base else "")
+
+
+def _outcome(event: "Event") -> str:
+    summary = event.summary
+    return f"{summary.result} {summary.evidence_state}: {counts(summary)}" if summary else event.why
+
+
+@contextmanager
+def progress(stream: TextIO) -> Iterator["Progress"]:
+    """Show a live row for each capability on a terminal, and elsewhere a line as each run starts and ends."""
+
+    def line(event: "Event") -> None:
+        if event.state in ("running", "recorded"):
+            with suppress(OSError):  # Nobody is watching any more; the check goes on.
+                Screen(stream).line(f"{event.state} {_label(event)}: {_outcome(event)}")
+
+    with ExitStack() as stack:
+        yield (
+            _LiveRows(stream, stack).update if stream.isatty() and os.environ.get("TERM") != "dumb" else line
+        )
+
+
+class _LiveRows:
+    """Starts to draw with the first run, so that a check which reuses everything never loads the library."""
+
+    def __init__(self, stream: TextIO, stack: ExitStack) -> None:
+        self._stream, self._stack = stream, stack
+        self._rows: dict[str, tuple[Event, float]] = {}
+        self._is_drawing = False
+
+    def update(self, event: "Event") -> None:
+        self._rows = self._rows | {_label(event): (event, time.monotonic())}  # Another thread draws them.
+        if event.state == "running" and not self._is_drawing:
+            from rich.console import Console
+            from rich.live import Live
+
+            self._is_drawing = True
+            console = Console(file=self._stream, color_system="auto" if wants_colour(self._stream) else None)
+            live = Live(console=console, get_renderable=self._table, transient=True, redirect_stdout=False)
+            self._stack.enter_context(live).refresh()
+
+    def _table(self) -> "Table":
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table.grid(padding=(0, 2))
+        # What is running comes first, as a long list is cut off at the window's height.
+        for label, (event, since) in sorted(self._rows.items(), key=lambda row: row[1][0].state != "running"):
+            state, style = str(event.state), "dim"
+            if event.state == "running":
+                state, style = f"running {time.monotonic() - since:.0f} s", "bold"
+            elif event.summary:
+                style = "green" if event.summary.result == "PASS" else "red"
+            detail = Text(visible(_outcome(event)), no_wrap=True, overflow="ellipsis")
+            table.add_row(Text(label), Text(state, style), detail)
+        return table
+
+
+def standing(row: "CapabilityCheck") -> str:
+    """One word for a capability's row."""
+    return "WAIVED" if row.waived and row.ok else "OK" if row.ok else "BLOCKED"
+
+
+def in_brief(row: "CapabilityCheck") -> str:
+    if (summary := row.summary) is None:
+        return "-"
+    state = "" if summary.evidence_state == "VERIFIED" else f" {summary.evidence_state}"
+    return f"{summary.result}{state}: {counts(summary)}"
+
+
+def general(result: "CheckResult") -> tuple[list[Finding], list[Finding]]:
+    """The findings and warnings that belong to no row. They come first in each list."""
+    rows = result.capabilities
+    findings = result.findings[: len(result.findings) - sum(len(row.findings) for row in rows)]
+    warnings = result.warnings[: len(result.warnings) - sum(len(row.warnings) for row in rows)]
+    return list(findings), list(warnings)
+
+
+def decision(result: "CheckResult") -> str:
+    """What follows PASSED or FAILED."""
+    rows = result.capabilities
+    against = f" against {short(result.base_sha)}" if result.base_sha else ""
+    numbers = {action: sum(row.action == action for row in rows) for action in ("recorded", "reused")}
+    numbers["WAIVED"] = sum(row.waived for row in rows)
+    numbers["UNVERIFIED"] = sum(bool(row.summary and row.summary.reasons) for row in rows)
+    how = ", ".join(f"{number} {word}" for word, number in numbers.items() if number) or "nothing ran"
+    met = sum(standing(row) == "OK" for row in rows)
+    return f"for {short(result.commit_sha)}{against}: {met} of {len(rows)} capabilities met ({how})."
+
+
+def check(screen: Screen, result: "CheckResult") -> None:
+    rows = result.capabilities
+    screen.table(
+        [(verdict(standing(row)), row.capability, row.action, in_brief(row), dim(row.why)) for row in rows]
+    )
+    for row in rows:
+        if row.findings or row.warnings:
+            screen.line()
+            screen.line(bold(row.capability))
+            _details(screen, row)
+    findings, warnings = general(result)
+    if findings or warnings or any(row.findings or row.warnings for row in rows):
+        screen.line()
+    screen.findings(findings, indent="")
+    screen.findings(warnings, warn=True, indent="")
+    screen.line("Check ", verdict("PASSED" if result.ok else "FAILED"), " ", decision(result))
+    if result.git_add:
+        screen.line(verdict("PINNED"), " ", ", ".join(row.capability for row in rows if row.pin_path))
+        screen.next("commit the pins, then run evidence gate")
+        screen.line(result.git_add)
+
+
+def _details(screen: Screen, row: "CapabilityCheck") -> None:
+    is_run = row.summary is not None and row.summary.kind == "run"
+    total = row.summary.failed if row.summary and is_run else len(row.failing_tests)
+    failures(screen, row.failing_tests[:_FAILURES_SHOWN], total)
+    for line in row.log_tail:
+        screen.line(dim("  | "), line)
+    screen.findings(row.findings, known=row.path)
+    screen.findings(row.warnings, warn=True, known=row.path)
+    if row.cure:
+        screen.line(dim("  Next: "), row.cure)

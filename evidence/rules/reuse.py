@@ -1,0 +1,170 @@
+"""When `check` may take an earlier run in place of a new one. It never looks past the newest that fits."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from evidence.model.bundles import Record
+from evidence.model.config import DETERMINISTIC, Capability
+from evidence.model.findings import join_truncated
+from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, RunManifest
+from evidence.model.patterns import compile_pattern
+from evidence.rules.caveats import overrides
+
+REUSE_DAYS = 7
+_MOST_NAMED = 3
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+class Platform(NamedTuple):
+    os: str
+    arch: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Key:
+    """What a run made now would have. Capabilities with equal keys share one."""
+
+    project_dir: str
+    scenario: str
+    inputs_sha256: str
+    scenario_sha256: str
+    profile: str
+    seeds: tuple[str, ...]
+    """Sorted. An unseeded scenario has one seed: the empty one."""
+    runs: int | None
+    """Of each seed. None where one run will do."""
+    platform: Platform | None = None
+    environment_sha256: str | None = None
+    """This and `platform` are None for judging what other machines recorded."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Today:
+    """What else reuse depends on. A field that is None does not matter to this scenario."""
+
+    commit_sha: str | None = None
+    machine_id: str | None = None
+    build_version: str | None = None
+    has_products: bool = True
+
+
+def platform_of(manifest: Manifest) -> Platform:
+    return Platform(manifest.os, manifest.arch)
+
+
+def is_elsewhere(capability: Capability, here: Platform) -> bool:
+    """Tell whether the capability's `requires` names another platform."""
+    return not _meets(capability, here._asdict())
+
+
+def _meets(capability: Capability, facts: Mapping[str, object]) -> bool:
+    """Hold these facts to those patterns of `requires` that are about them."""
+    return all(
+        compile_pattern(pattern).search(str(facts[key]).encode(errors="replace"))
+        for key, pattern in capability.requires.items()
+        if key in facts
+    )
+
+
+def is_comparable(key: Key, manifest: Manifest) -> bool:
+    """Tell whether a bundle is of this project's scenario, from a clean commit, as the gate wants it run."""
+    if isinstance(manifest, RunManifest) and (manifest.input_source, manifest.config_state) != (
+        "live",
+        "committed",
+    ):
+        return False
+    ours = (key.project_dir, key.scenario, "git_archive", key.profile, DETERMINISTIC, NO_CAPABILITIES)
+    theirs = (
+        *(manifest.project_dir, manifest.scenario, manifest.source_snapshot),
+        *(manifest.profile, manifest.mode, manifest.operator_capabilities),
+    )
+    return ours == theirs
+
+
+def has_key(key: Key, manifest: Manifest) -> bool:
+    """Tell whether a bundle ran these inputs and this scenario, on this platform and in this environment."""
+    return (
+        is_comparable(key, manifest)
+        and (manifest.inputs_sha256, manifest.scenario_sha256) == (key.inputs_sha256, key.scenario_sha256)
+        and key.platform in (None, platform_of(manifest))
+        and key.environment_sha256 in (None, manifest.environment_sha256)
+    )
+
+
+def fits(key: Key, capability: Capability, manifest: Manifest) -> bool:
+    """Tell whether a bundle speaks for this key, for or against.
+
+    A run that went wrong may lack its environment, or what `requires` or a batch's plan asks for. It
+    fits all the same, so that an older pass cannot stand in for it.
+    """
+    went_wrong = manifest.result != "PASS" or not manifest.verified
+    is_unplaced = went_wrong and isinstance(manifest, RunManifest) and not manifest.environment_sha256
+    if not has_key(replace(key, environment_sha256=None) if is_unplaced else key, manifest):
+        return False
+    if isinstance(manifest, BatchManifest):
+        has_plan = tuple(sorted(manifest.seed_list)) == key.seeds and key.runs in (None, manifest.runs)
+        is_whole = has_plan and not manifest.shard and bool(manifest.environment_sha256)
+        return is_whole and not is_elsewhere(capability, platform_of(manifest))
+    if manifest.requested_seed not in key.seeds:
+        return False
+    if went_wrong:
+        return not is_elsewhere(capability, platform_of(manifest))
+    return key.runs is None and bool(manifest.environment_sha256) and _meets(capability, manifest.fields())
+
+
+def oldest_run_id(capability: Capability, now: datetime) -> str:
+    """Return a bound below the id of every bundle that is young enough to reuse."""
+    days = min(capability.max_age_days or REUSE_DAYS, 36_500)
+    return f"{now - timedelta(days=days):%Y%m%dT%H%M%S}"
+
+
+def age_obstacle(capability: Capability, record: Record, now: datetime) -> str | None:
+    """Say why a bundle's date rules it out. A batch is as old as its first run."""
+    times = [datetime.fromisoformat(run.manifest.timestamp_utc) for run in record.runs]
+    if max(times) > now + _CLOCK_SKEW or record.manifest.run_id > f"{now + _CLOCK_SKEW:%Y%m%dT%H%M%S}":
+        return "the last run is dated in the future"
+    if (age := now - min(times)) / timedelta(days=1) >= (capability.max_age_days or REUSE_DAYS):
+        return f"the last run is {age.days} days old"
+    return None
+
+
+def obstacles(key: Key, capability: Capability, record: Record, today: Today) -> Iterator[str]:
+    """Say why a bundle that fits, and that the gate would accept, may not be reused. Age aside."""
+    for run in record.runs:
+        manifest = run.manifest
+        if not has_key(key, manifest) or not manifest.environment_sha256:
+            yield "the environment changed during the last batch"
+        for option in overrides(capability, run):
+            yield f"the last run was recorded with {option}"
+        if today.commit_sha not in (None, manifest.commit_sha):
+            yield "it has `reuse = false`, and the last run is of another commit"
+        if today.machine_id not in (None, manifest.machine_id):
+            yield "its metrics are compared with the base's, and the last run is from another machine"
+        if today.build_version not in (None, manifest.build_version):
+            now = today.build_version or "unknown"
+            yield f"the version {manifest.build_version} is now {now}"
+    if not today.has_products:
+        yield "its products are not on disk"
+
+
+def differences(key: Key, manifest: Manifest, files: Sequence[str], packages: Sequence[str]) -> Iterator[str]:
+    """Say why a comparable bundle does not fit. `files` and `packages` name what changed since."""
+    if manifest.inputs_sha256 != key.inputs_sha256:
+        yield f"{join_truncated(files, _MOST_NAMED) or 'its inputs'} changed"
+    if not (is_same_scenario := manifest.scenario_sha256 == key.scenario_sha256):
+        yield f"scenario `{key.scenario}` changed"
+    if key.platform not in (None, platform_of(manifest)):
+        yield f"the last run was on {manifest.os} {manifest.arch}"
+    elif not manifest.environment_sha256:
+        yield "the last run did not record its environment"
+    elif is_same_scenario and key.environment_sha256 not in (None, manifest.environment_sha256):
+        yield join_truncated(packages, _MOST_NAMED) or "the environment changed"
+    if key.runs is not None and not isinstance(manifest, BatchManifest):
+        yield "the last run was no whole batch"
+    elif isinstance(manifest, BatchManifest):
+        if tuple(sorted(manifest.seed_list)) != key.seeds or key.runs not in (None, manifest.runs):
+            yield "the last batch had other seeds or runs"
+    elif manifest.requested_seed not in key.seeds:
+        yield f"the last run had seed {manifest.requested_seed or 'none'}"
