@@ -1,18 +1,18 @@
 """Tells the build output that a step of this run wrote from the old output that `copy` brought in."""
 
 import os
-import zipfile
+import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from evidence.model.findings import join_truncated
-from evidence.recorder.isolation.hook.paths import BUILD_FOLDERS, RunPaths, holds_third_party_code, read
+from evidence.recorder.isolation.hook.paths import BUILD_FOLDERS, RunPaths, is_third_party, read
 from evidence.recorder.isolation.links import walk
-from evidence.recorder.isolation.opens import OpenWatch
 from evidence.recorder.isolation.python import VENDORED
 from evidence.recorder.isolation.references import CODE_SUFFIXES
+from evidence.recorder.open_watch import OpenWatch
 
 _ARCHIVES = (".jar", ".war", ".ear", ".aar")
 _COMPILED = (
@@ -22,6 +22,7 @@ _COMPILED = (
 _MACHINE_CODE = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _TRANSPILED = (".ts", ".tsx", ".mts", ".cts", ".jsx", ".coffee")
 _JVM_SOURCES = (".java", ".kt", ".scala", ".groovy", ".clj")
+_NOT_OWN = (*VENDORED, "__pycache__", "deps", "_deps", "bower_components", "Pods")
 # Cargo keeps its dependencies' output here, and rebuilds the project's own, whose sources are newer.
 _CARGO_CACHES = ("deps", "build", "incremental")
 
@@ -48,18 +49,16 @@ def versions_in(folder: str) -> set[FileVersion | None]:
 
 
 class CopiedBuild:
-    """The project's own compiled code among the snapshot's untracked files."""
+    """The project's own compiled code among the files that `copy` brought in.
 
-    def __init__(self, places: RunPaths, tracked: Collection[str], watch: OpenWatch) -> None:
+    `tracked` is relative to the snapshot's top, and `copied` to the project root.
+    """
+
+    def __init__(
+        self, places: RunPaths, tracked: Collection[str], copied: Sequence[str], watch: OpenWatch
+    ) -> None:
         self._places = places
-        self._stems = {
-            suffixes: {_stem(path) for path in tracked if path.endswith(suffixes) and ".d." not in path}
-            for suffixes in (_TRANSPILED, _JVM_SOURCES)
-        }
-        start = len(places.snapshot) + 1
-        files = (entry for entry in walk(places.snapshot, _may_hold_own_code) if not entry.is_symlink())
-        found = [entry.path for entry in files if entry.path[start:] not in tracked]
-        self._old = {path: version_of(path) for path in found if self._is_own_compiled_code(path)}
+        self._old = {path: version_of(path) for path in self._find(tracked, copied)} if copied else {}
         self._used: set[str] = set()
         for path in self._old:
             watch.add(path)
@@ -83,11 +82,32 @@ class CopiedBuild:
                 "that was not rebuilt from this commit; build it in a step, and take it out of `copy`"
             )
 
+    def _find(self, tracked: Collection[str], copied: Sequence[str]) -> Iterator[str]:
+        top = self._places.snapshot
+        self._transpiled = {
+            _stem(path) for path in tracked if path.endswith(_TRANSPILED) and ".d." not in path
+        }
+        self._classes = {
+            _stem(path) for path in tracked if path.endswith(_JVM_SOURCES) and "-" not in _stem(path)
+        }
+        # What is built from committed sources is the commit's, in `vendor` too.
+        sources = (path for path in tracked if not re.search(r"(?i)(/\.[^/]*|\.md|\.txt|/readme)$", path))
+        own = {f"{top}/{path[: end.start()]}" for path in sources for end in re.finditer("/|$", path)}
+        starts = tuple(
+            os.path.realpath(os.path.join(top, self._places.prefix, path)) + "/" for path in copied
+        )
+        for entry in walk(top, lambda folder: folder in own or not _holds_dependencies(folder)):
+            is_copied = (entry.path + "/").startswith(starts) and entry.path[len(top) + 1 :] not in tracked
+            if is_copied and not entry.is_symlink() and self._is_own_compiled_code(entry.path):
+                yield entry.path
+
     def _is_own_compiled_code(self, path: str) -> bool:
         if path.endswith(_ARCHIVES):
+            import zipfile
+
             with suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
                 inside = {_stem(name).removesuffix("Kt") for name in archive.namelist()}
-                if not (self._stems[_JVM_SOURCES] - {"module-info", "package-info"}) & inside:
+                if not self._classes & inside:
                     return _is_in_build_folder(self._places.shown(path), depth=2)
         if path.endswith(_COMPILED):
             return not path.endswith((".obj", ".lib")) or "\0" in read(
@@ -96,12 +116,12 @@ class CopiedBuild:
         if path.endswith(CODE_SUFFIXES) and _is_in_build_folder(self._places.shown(path)):
             return True
         if path.endswith((".js", ".cjs", ".mjs")):
-            return _stem(path) in self._stems[_TRANSPILED]
+            return _stem(path) in self._transpiled
         return os.fsencode(read(path, 4)) in _MACHINE_CODE
 
 
 def _stem(path: str) -> str:
-    return path.rpartition("/")[2].partition(".")[0]
+    return path.rpartition("/")[2].lstrip(".").partition(".")[0]
 
 
 def _is_in_build_folder(path: str, depth: int = 0) -> bool:
@@ -109,8 +129,8 @@ def _is_in_build_folder(path: str, depth: int = 0) -> bool:
     return not BUILD_FOLDERS.isdisjoint(path.split("/")[:-1][-depth:])
 
 
-def _may_hold_own_code(folder: str) -> bool:
+def _holds_dependencies(folder: str) -> bool:
     name = os.path.basename(folder)
     if name in _CARGO_CACHES and os.path.isdir(folder + "/../.fingerprint"):
-        return False
-    return name not in (*VENDORED, "__pycache__", "deps", "_deps") and not holds_third_party_code(folder)
+        return True
+    return name in _NOT_OWN or is_third_party(folder)

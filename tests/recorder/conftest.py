@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from evidence.recorder.isolation import opens
+from evidence.recorder import open_watch
 from tests.recorder.isolation_support import Environment
 
 
@@ -15,6 +15,6 @@ def env(repo):
 def each_watch(request, monkeypatch, tmp_path):
     """Watch files with this system's means, and then by access time as on macOS."""
     if request.param != "linux":
-        if not opens.OpenWatch(str(tmp_path)).keeps_access_times(str(tmp_path)):
+        if not open_watch.OpenWatch(str(tmp_path)).keeps_access_times(str(tmp_path)):
             pytest.skip("the file system keeps no access times")
-        monkeypatch.setattr(opens, "sys", SimpleNamespace(platform=request.param))
+        monkeypatch.setattr(open_watch, "sys", SimpleNamespace(platform=request.param))

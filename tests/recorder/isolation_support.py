@@ -105,7 +105,7 @@ class Run:
         self.checkout = repo.path
         self.root = self.snapshot / prefix
         for name in copy:
-            subprocess.run(["cp", "-RPp", repo.path / prefix / name, self.root / name], check=True)
+            subprocess.run(["cp", "-RPp", repo.path / prefix / name, (self.root / name).parent], check=True)
         worktrees = Repository.open(repo.path).worktrees()
         self.isolation = Isolation(worktrees, self.snapshot, prefix, scratch, tracked, copy)
         base = {"PATH": os.defpath, "HOME": os.environ["HOME"], "EVIDENCE_OUT": str(self.out)}

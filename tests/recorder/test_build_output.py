@@ -21,6 +21,7 @@ OWN = {
     **dict.fromkeys(("pkg/fast.cpython-311.so", "pkg/a.pyd", "pkg/a.node", "obj/a.o", "obj/liba.a"), ELF),
     **dict.fromkeys(("obj/App.class", "pkg/sourceless.pyc", "pkg/tool", "target/debug/app"), ELF),
     **dict.fromkeys(("dist/bundle.js", "pkg/index.js", "build/lib/pkg/mod.py"), b"old"),
+    "third_party/zlib/libz.a": ELF,
     "obj/app.jar": jar("org/App.class"),
 }
 OTHERS = {
@@ -36,7 +37,15 @@ OTHERS = {
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("built") / "repo")
-    repo.commit({"src/App.java": "", "src/index.ts": "", "committed.so": ELF})
+    repo.commit(
+        {
+            "src/App.java": "",
+            "src/index.ts": "",
+            "committed.so": ELF,
+            "third_party/zlib/z.c": "",
+            "vendor/README": "",
+        }
+    )
     repo.write(OWN | OTHERS)
     return repo
 

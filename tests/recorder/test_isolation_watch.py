@@ -2,7 +2,7 @@
 
 import pytest
 
-from evidence.recorder.isolation.opens import OpenWatch
+from evidence.recorder.open_watch import OpenWatch
 from tests.recorder.isolation_support import OLD, SHOW, Environment, Run, project
 from tests.support import Repo
 
@@ -106,3 +106,20 @@ def test_a_copy_that_cannot_be_watched_is_a_leak_if_it_differs(repo, env, monkey
     run = Run(repo)
     run.python()
     assert ["cannot be watched" in leak for leak in run.leaks] == [True] * (word == "old")
+
+
+def test_the_environment_of_a_linked_tool(repo, tmp_path):
+    tool = Environment(tmp_path / "tool").install(OLD, origin=project(repo).path)
+    tool.script("show", SHOW)
+    (tmp_path / "show").symlink_to(tool.path / "bin/show")
+    run = Run(repo, PATH=f"{tmp_path}:/usr/bin:/bin")
+    assert run.step("PYTHONPATH= show") == "installed"
+    run.assert_leak("Python loaded", "tool/lib")
+
+
+def test_build_output_and_a_conda_environment_are_no_modules_of_a_flat_layout(repo, env):
+    project(repo, {".gitignore": ".venv\nenv\ntarget"}, root="")
+    repo.write({"env/conda-meta/history": "", "env/lib/libz.so": "z", "target/debug/macro.so": "m"})
+    env.path_style(repo.path, "")
+    run = Run(repo)
+    run.assert_isolated(run.step("true", meanwhile="cat env/lib/* target/debug/*"), "")

@@ -3,27 +3,128 @@
 An import of any part of a package loads its `__init__.py` first, so only top-level modules are watched.
 """
 
-import filecmp
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from glob import escape, glob
 
-from evidence.recorder.isolation.hook.installs import COMPILED, NOT_SOURCE, VERSION_FILES, Install
-from evidence.recorder.isolation.hook.paths import below, join, names_in, read
+from evidence.recorder.isolation.hook.installs import COMPILED, NOT_SOURCE, VERSION_FILES, Install, same_text
+from evidence.recorder.isolation.hook.paths import (
+    BUILD_FOLDERS,
+    RunPaths,
+    below,
+    is_third_party,
+    join,
+    names_in,
+    read,
+)
+from evidence.recorder.isolation.hook.programs import Sites, which
 from evidence.recorder.isolation.links import walk
-from evidence.recorder.isolation.opens import OpenWatch
+from evidence.recorder.open_watch import OpenWatch
 
-_MODULE_SUFFIXES = (".py", ".pyc", *COMPILED)
-_NOT_MODULES = {*NOT_SOURCE, "node_modules", "__pycache__", "setup.py", "noxfile.py", "conftest.py"}
+_NOT_MODULES = {*NOT_SOURCE, *BUILD_FOLDERS, "__pycache__", "setup.py", "noxfile.py", "conftest.py"}
+_ENVIRONMENTS = ("pyvenv.cfg", "*/pyvenv.cfg", "*/.venv/pyvenv.cfg", ".[tn]ox/*/pyvenv.cfg")
 _MAX_NAMESPACE_DEPTH = 4
-_CURE = "keep `python -I`, `-E`, `env -i` and a new PYTHONPATH from skipping the hook"
+_CURE = "uninstall that, or keep `python -I`, `-E`, `env -i` and a new PYTHONPATH from skipping the hook"
 
 
-class ModuleCopy:
+class PythonCopies:
+    """Watches this project's installs in every Python environment that the steps could reach."""
+
+    def __init__(self, places: RunPaths, watch: OpenWatch) -> None:
+        self._places, self._watch, self._sites = places, watch, Sites(places)
+        self._root = join(places.snapshot, places.prefix)
+        self._folders: set[str] = set()
+        self._modules: dict[tuple[str, int], list[_Module]] = {}  # by metadata or .pth file, and its age
+        self._scripts: dict[str, Install] = {}
+        self._opened_scripts: set[str] = set()
+        self._notes_size = 0
+        self.foreseen: dict[str, None] = {}
+        """What importing the project would cause, in an install that the hook cannot redirect."""
+
+    def before_step(self, text: str, env: Mapping[str, str]) -> None:
+        """Watch the environments that `env` or the words of `text` lead to."""
+        path, words = env.get("PATH", os.defpath), set(re.findall(r"[\w.-]+", text))
+        folders = [join(self._root, folder) for folder in path.split(os.pathsep)]
+        programs = [
+            os.path.realpath(f"{each}/{name}") for each in folders for name in words & {*names_in(each)}
+        ]
+        named = re.findall(r"(?<![\w./+@-])(/[\w./+@-]*/bin)/", "\n".join([text, *env.values()]))
+        for folder in {
+            *folders,
+            *named,
+            *map(os.path.dirname, programs),
+            env.get("VIRTUAL_ENV", "") + "/bin",
+        }:
+            self._folders.update(self._sites.folders_of(folder))
+        self._folders.update(
+            os.path.realpath(join(self._root, each)) for each in env["PYTHONPATH"].split(os.pathsep)
+        )
+        self._discover()
+        python = which("python3", path, self._root) or which("python", path, self._root)
+        for site in self._sites.folders_of(os.path.dirname(python)) if python else ():
+            compiled = [each for each in self._sites.installs(site) if each.rebuilds or each.compiled]
+            self.foreseen |= {install.leak(f"the package {install.name}"): None for install in compiled}
+
+    def after_step(self, opens: Counter[str]) -> None:
+        """Judge a step by what was opened during it, and watch what it installed."""
+        size, self._notes_size = self._notes_size, len(read(self._places.notes_file))
+        for modules in self._modules.values():
+            for module in modules:
+                module.after_step(opens, hook_ran=self._notes_size > size)
+        self._opened_scripts.update(script for script in self._scripts if opens[script])
+        if self._folders:
+            self._discover()
+
+    def leaks(self) -> Iterator[str]:
+        for modules in self._modules.values():
+            yield from filter(None, (module.leak(hook_ran=self._notes_size > 0) for module in modules))
+        for script in sorted(self._opened_scripts):
+            if not _is_current(self._scripts[script], script):
+                yield self._scripts[script].leak(f"the command {os.path.basename(script)}")
+
+    def _discover(self) -> None:
+        places = self._places
+        outs = glob(escape(os.path.dirname(places.snapshot)) + "/out*")
+        for top in (join(places.checkout, places.prefix), self._root, *outs):
+            for mark in (
+                found for each in _ENVIRONMENTS for found in glob(each, root_dir=top, include_hidden=True)
+            ):
+                self._folders.update(self._sites.folders_of(join(top, mark + "/../bin")))
+        for site in sorted(self._folders):
+            with suppress(FileNotFoundError):  # a background step is changing it
+                installs = self._sites.installs(site)
+                for install in installs:
+                    if (key := (install.metadata, _changed_at(install.metadata))) not in self._modules:
+                        self._modules[key] = self._watch_install(install)
+                for file, folder in self._sites.path_files(site):
+                    if (folder, 0) not in self._modules and all(
+                        folder not in each.path_entries for each in installs
+                    ):
+                        twins = {path: places.in_snapshot(path) or "" for path in _top_modules(folder)}
+                        self._modules[folder, 0] = [
+                            _Module(*pair, file, self._watch) for pair in twins.items()
+                        ]
+
+    def _watch_install(self, install: Install) -> list["_Module"]:
+        entry_points = re.findall(r"(?m)^\s*(\S+?)\s*=", read(install.metadata + "/entry_points.txt"))
+        for name in install.files:  # An entry point only imports the project. Any other script is a copy.
+            if os.path.dirname(name).endswith("../bin") and os.path.basename(name) not in entry_points:
+                self._scripts[script := join(install.site, name)] = install
+                if os.path.isfile(script) and not self._watch.add(script):
+                    self._opened_scripts.add(script)
+        return [_Module(path, twin, install, self._watch) for path, twin in _offered_modules(install)]
+
+
+class _Module:
     """A top-level module outside the snapshot. `twin` is the snapshot's file for it, which may be absent."""
 
-    def __init__(self, path: str, twin: str, holder: str, install: Install | None, watch: OpenWatch) -> None:
-        self._path, self._twin, self._holder, self._install = path, twin, holder, install
+    def __init__(self, path: str, twin: str, holder: Install | str, watch: OpenWatch) -> None:
+        self._path, self._twin = path, twin
+        self._install = install = holder if isinstance(holder, Install) else None
+        self._holder = f"the installed copy of {install}" if install else holder
         self._is_editable = install is None or install.editable
         self._metadata = install.metadata if install else ""
         self._installed_at = _changed_at(self._metadata)
@@ -35,9 +136,7 @@ class ModuleCopy:
         # An editable's metadata lies apart from its code, so a backup may take one without the other.
         self._can_subtract = watch.is_exact and not self._is_editable
         # Only a backup or a search of all files opens every one of these.
-        self._decoys = [
-            file.path for file in walk(self._metadata) if file.stat().st_size and watch.add(file.path)
-        ]
+        self._decoys = [e.path for e in walk(self._metadata) if e.stat().st_size and watch.add(e.path)]
 
     def after_step(self, opens: Counter[str], hook_ran: bool) -> None:
         """Judge a step by what was opened during it, and by whether a Python ran the hook in it."""
@@ -66,24 +165,17 @@ class ModuleCopy:
             return None
         if not self._is_watched:
             return f"Python can load this project from {self._holder}, which cannot be watched; uninstall it"
-        return f"Python loaded this project from {self._holder}; uninstall that, or {_CURE}"
+        return f"Python loaded this project from {self._holder}; {_CURE}"
 
     def _bytecode_times(self) -> dict[str, int]:
         folder, name = os.path.split(self._path)
-        stem = name.partition(".")[0] + "."
-        cached = [f"{folder}/__pycache__/{name}" for name in names_in(folder + "/__pycache__")]
-        files = [file for file in cached if os.path.basename(file).startswith(stem)]
-        return {
-            file: os.stat(file).st_mtime_ns for file in (*files, self._path + "c") if os.path.isfile(file)
-        }
+        cached = glob(escape(f"{folder}/__pycache__/{name.partition('.')[0]}") + ".*.pyc")
+        return {file: os.stat(file).st_mtime_ns for file in (*cached, *glob(escape(self._path + "c")))}
 
     def _used_since_installed(self, watch: OpenWatch) -> bool:
-        """Whether it was read after a step installed it, and before it could be watched."""
-        installed = _changed_at(self._metadata + "/RECORD")
-        statuses = [os.stat(file) for file in (self._path, *self._bytecode)]
-        return any(each.st_atime_ns > installed for each in statuses) or not watch.keeps_access_times(
-            self._path
-        )
+        """Whether it may have been read after a step installed it, and before it could be watched."""
+        last_read = max(os.stat(file).st_atime_ns for file in (self._path, *self._bytecode))
+        return last_read > _changed_at(self._metadata + "/RECORD") or not watch.keeps_access_times(self._path)
 
     def _differs(self) -> bool:
         """Whether the module, or any file of its package, is not the snapshot's."""
@@ -95,63 +187,47 @@ class ModuleCopy:
             names = {*_files_of(here), *(name for name in _files_of(there) if name.endswith(".py"))}
             built = () if self._is_editable else VERSION_FILES
             pairs = [(join(here, n), join(there, n)) for n in names if os.path.basename(n) not in built]
-        return not all(_is_same(*pair) for pair in pairs)
+        return not all(os.path.isfile(here) and same_text(here, there) for here, there in pairs)
 
 
-def installed_modules(install: Install) -> Iterator[tuple[str, str]]:
+def _offered_modules(install: Install) -> Iterator[tuple[str, str]]:
     """Each top-level module that `install` offers, with the snapshot's file for it."""
     if install.editable:
-        for folder in install.path_entries or [install.origin]:
-            for path in top_modules(folder):
-                relative = below(os.path.realpath(path), install.origin)
-                yield path, "" if relative is None else join(install.project, relative)
-        return
-    for name in install.top_level or {name.partition("/")[0] for name in install.files} - {".."}:
-        for path in top_modules(install.site, [name, name + ".py"]):
-            if install.owns(path):
-                yield path, install.source_of(path) or ""
+        for path in (path for top in install.path_entries or [install.origin] for path in _top_modules(top)):
+            relative = below(os.path.realpath(path), install.origin)
+            yield path, "" if relative is None else join(install.project, relative)
+    else:
+        for name in install.top_level or {name.partition("/")[0] for name in install.files}:
+            paths = filter(install.owns, _top_modules(install.site, [name, name + ".py"]))
+            yield from ((path, install.source_of(path) or "") for path in paths)
 
 
-def top_modules(folder: str, names: list[str] | None = None, depth: int = 0) -> Iterator[str]:
+def _top_modules(folder: str, names: list[str] | None = None, depth: int = 0) -> Iterator[str]:
     """The modules and the packages' `__init__.py` in a folder of `sys.path`, through namespace packages."""
-    for name in names or set(names_in(folder)) - _NOT_MODULES:
-        path = os.path.join(folder, name)
-        if not name.partition(".")[0].isidentifier():
-            continue
-        if os.path.isfile(path + "/__init__.py"):
+    for name in names or names_in(folder):
+        path, may_be_code = os.path.join(folder, name), bool(names) or name not in _NOT_MODULES
+        if name.isidentifier() and os.path.isfile(path + "/__init__.py") and name not in ("test", "tests"):
             yield path + "/__init__.py"
-        elif name.endswith(_MODULE_SUFFIXES) and os.path.isfile(path):
+        elif may_be_code and name.endswith((".py", ".pyc", *COMPILED)) and os.path.isfile(path):
             yield path
         elif (
-            name.isidentifier() and depth < _MAX_NAMESPACE_DEPTH and not os.path.exists(path + "/pyvenv.cfg")
+            may_be_code and name.isidentifier() and depth < _MAX_NAMESPACE_DEPTH and not is_third_party(path)
         ):
-            yield from top_modules(path, None, depth + 1)
+            yield from _top_modules(path, None, depth + 1)
 
 
-def installed_scripts(install: Install) -> list[str]:
-    """The scripts that were installed as copies. An entry point is none: it only imports the project."""
-    lines = read(install.metadata + "/entry_points.txt").splitlines()
-    entry_points = {line.partition("=")[0].strip() for line in lines}
-    names = [name for name in install.files if os.path.dirname(name).endswith("../bin")]
-    return [join(install.site, name) for name in names if os.path.basename(name) not in entry_points]
-
-
-def script_leak(install: Install, script: str) -> str | None:
-    """The leak of running an installed script, if it differs from the snapshot's below the `#!` line."""
-    name = os.path.basename(script)
+def _is_current(install: Install, script: str) -> bool:
+    """Whether an installed script is the snapshot's, but for the `#!` line that the installer rewrote."""
     folders = ["", *(folder for folder in names_in(install.project) if folder not in NOT_SOURCE)]
-    sources = filter(os.path.isfile, (os.path.join(install.project, folder, name) for folder in folders))
-    is_current = read(script).partition("\n")[2] in (read(source).partition("\n")[2] for source in sources)
-    return None if is_current or not os.path.isfile(script) else install.leak(f"the command {name}")
+    sources = [os.path.join(install.project, folder, os.path.basename(script)) for folder in folders]
+    body = read(script).partition("\n")[2]
+    return any(os.path.isfile(source) and read(source).partition("\n")[2] == body for source in sources)
 
 
 def _files_of(package: str) -> list[str]:
-    names = (os.path.relpath(entry.path, package) for entry in walk(package))
-    return [name for name in names if "__pycache__" not in name]
-
-
-def _is_same(first: str, second: str) -> bool:
-    return os.path.isfile(first) and os.path.isfile(second) and filecmp.cmp(first, second, shallow=False)
+    return [
+        os.path.relpath(e.path, package) for e in walk(package, lambda up: not up.endswith("__pycache__"))
+    ]
 
 
 def _changed_at(path: str) -> int:

@@ -55,7 +55,7 @@ def _is_installation(folder: str) -> bool:
     return any(name.endswith(".dist-info") for name in names_in(folder))  # `pip install --target`
 
 
-def holds_third_party_code(folder: str) -> bool:
+def is_third_party(folder: str) -> bool:
     """Whether an untracked `folder` is an environment, a toolchain, a tool's cache or installed packages."""
     name = os.path.basename(folder)
     if _has(folder, _ENVIRONMENT_MARKS):

@@ -83,9 +83,6 @@ class Sites:
             self._installs[key] = [each for each in installs_in(self.places, site) if not each.from_snapshot]
         return self._installs[key]
 
-    def installs_of(self, python: str) -> list[Install]:
-        return [each for site in self.folders_of(os.path.dirname(python)) for each in self.installs(site)]
-
     def path_files(self, site: str) -> list[tuple[str, str]]:
         """Each .pth file in `site` that names a folder of a worktree, with that folder."""
         files = [join(site, name) for name in names_in(site) if name.endswith(".pth")]
