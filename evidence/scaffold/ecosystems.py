@@ -20,6 +20,8 @@ class Ecosystem(NamedTuple):
     """A pattern for the path of a test, where `propose` does not look for any."""
     covers_folders_below: bool = False
     """Whether markers further down belong to the same build."""
+    test_text: str = ""
+    """A pattern that such a file must also hold, where tests stand among the code."""
 
     def is_in(self, folder: Path) -> bool:
         return any(os.path.isfile(folder / marker) for marker in self.markers)
@@ -53,7 +55,7 @@ _NATIVE = Ecosystem(
 )
 _MAKE = Ecosystem("make", native.MAKEFILES, (), native.make, "", True)
 ECOSYSTEMS = (
-    Ecosystem("rust", ("Cargo.toml",), (".rs",), compiled.cargo, r"\.rs$", True),
+    Ecosystem("rust", ("Cargo.toml",), (".rs",), compiled.cargo, r"\.rs$", True, r"#\[[\w:]*test|```"),
     Ecosystem("go", ("go.mod", "go.work"), (".go",), compiled.go, r"_test\.go$"),
     Ecosystem("maven", ("pom.xml",), _JVM, compiled.maven, r"src/test/", True),
     Ecosystem("gradle", _GRADLE, _JVM, compiled.gradle, r"src/\w*[tT]est/", True),
@@ -84,7 +86,9 @@ def proposals(project: ProjectFiles) -> list[Found]:
 def _ranked(project: ProjectFiles, ecosystems: list[Ecosystem]) -> list[Found]:
     found = []
     for ecosystem in ecosystems:
-        has_tests = not ecosystem.tests or bool(project.matching(ecosystem.tests))
+        has_tests = not ecosystem.tests or project.mentions(
+            ecosystem.test_text, *project.matching(ecosystem.tests)
+        )
         if (has_tests or ecosystem.is_in(project.root)) and (proposal := ecosystem.propose(project)):
             found.append(Found(ecosystem, proposal, has_tests))
     sources = {

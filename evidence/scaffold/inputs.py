@@ -22,13 +22,16 @@ class Part(NamedTuple):
     """With a closing slash; empty for the root."""
     ecosystem: Ecosystem
     package: str
+    is_library: bool = False
+    """It has no scenario. So it is never left out, but may lead from one part to another."""
 
 
-def unused_folders(root: ProjectFiles, parts: list[Part]) -> list[list[str]]:
-    """For each part, the folders of the others that it does not use, directly or through another."""
-    owned = {part: _owned(root, part, parts) for part in parts}
-    folders = sorted({folder for each in owned.values() for folder in each})
-    uses = {part: set(_used(root, part, parts, owned)) for part in parts}
+def unused_folders(root: ProjectFiles, everything: list[Part]) -> list[list[str]]:
+    """For each part with a scenario, the folders of the others that it does not use, even indirectly."""
+    parts = [each for each in everything if not each.is_library]
+    owned = {each: [each.folder] if each.is_library else _owned(root, each, parts) for each in everything}
+    folders = sorted({folder for part in parts for folder in owned[part]})
+    uses = {part: set(_used(root, part, owned)) for part in owned}
     result = []
     for part in parts:
         reached, waiting = {part}, [part]
@@ -60,8 +63,11 @@ def _owned(root: ProjectFiles, part: Part, parts: list[Part]) -> list[str]:
     return sorted(each for each in own if not any(other.folder.startswith(each) for other in inside))
 
 
-def _used(root: ProjectFiles, part: Part, parts: list[Part], owned: dict[Part, list[str]]) -> Iterator[Part]:
-    others = [other for other in parts if other != part]
+def _used(root: ProjectFiles, part: Part, owned: dict[Part, list[str]]) -> Iterator[Part]:
+    """The others that the part's files point to."""
+    others = [other for other in owned if other != part]
+    # A library inside the part, such as a member of its workspace, is used without being named.
+    yield from (each for each in others if each.is_library and each.folder.startswith(part.folder))
     foreign = tuple(each for other in others for each in owned[other] if not part.folder.startswith(each))
     files = [path for path in root.files if path.startswith(part.folder) and not path.startswith(foreign)]
     own_names = {name for path in files for name in path.removeprefix(part.folder).split("/")[:-1]}
@@ -93,9 +99,7 @@ def _signs(
     ]
     if part.ecosystem.sources == other.ecosystem.sources:
         modules = re.compile(rf"{re.escape(other.folder)}(?:src/|lib/)?(\w+)(?:/__init__)?\.py")
-        words = (
-            {found[1] for path in root.files if (found := modules.fullmatch(path))} | names | {other.package}
-        )
+        words = {found[1] for found in map(modules.fullmatch, root.files) if found} | names | {other.package}
         words -= {"", "setup", "conftest", "manage", "test", "tests"} | own_names - {other.package}
         spellings = ("[-_]".join(map(re.escape, re.split("[-_]", word))) for word in words)
         patterns += [rf"(?<!\w){spelling}\b" for spelling in spellings]

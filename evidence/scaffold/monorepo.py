@@ -6,6 +6,7 @@ import posixpath
 import re
 import shlex
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from evidence.git.repository import Repository
@@ -22,6 +23,7 @@ _MARKERS = {marker for ecosystem in ECOSYSTEMS for marker in ecosystem.markers} 
     "requirements.txt",
     *MAKEFILES,
 }
+_UNCOUNTED = ("make", "npm", "pnpm", "yarn")
 _INSIDE_TESTS = re.compile(r"(?:^|/)(?:_*tests?_*|testing|spec|t|e2e|integration[^/]*)(?:/|$)")
 
 
@@ -32,93 +34,117 @@ class _Project:
     ecosystem: Ecosystem
     files: ProjectFiles
     proposal: Proposal
+    has_tests: bool
+
+    @cached_property
+    def members(self) -> set[str]:
+        return set(node.members_of(self.files))
 
 
 def find_projects(root: ProjectFiles, notes: list[str]) -> list[Entry]:
     """One entry for each project with tests. It adds to `notes` what it leaves out."""
     folders = _project_folders(root)
     apart = tuple(path.removesuffix(CONFIG_FILE) for path in root.files if path.endswith(f"/{CONFIG_FILE}"))
-    projects: list[_Project] = []
-    without_tests = None
-    for folder in ["", *(each for each in folders if not each.startswith(apart))]:
-        files = _files_of(root, folder, folders)
-        is_first = True
-        for found in proposals(files):
-            project = _Project(folder, found.ecosystem, files, found.proposal)
-            if any(_covers(outer, project) for outer in projects):
-                continue
-            # A second language's markers often serve only the first one's build.
-            if found.has_tests and (is_first or _stands_alone(project)):
-                projects.append(project)
-            elif is_first and not folder:
-                without_tests = project
-            elif not folder:
-                notes.append(f"Add a scenario for the {found.proposal.kind} tests here, if any.")
-            is_first = False
-    projects = projects or ([without_tests] if without_tests else [])
-    parts = [Part(each.folder, each.ecosystem, _package_name(each)) for each in projects]
-    unused = unused_folders(root, parts) if len(projects) > 1 else [[]] * len(projects)
-    labels = _labels(projects)
-    return list(map(Entry, labels, map(_from_root, projects, unused)))
-
-
-def _project_folders(root: ProjectFiles) -> list[str]:
-    folders = {posixpath.dirname(path) for path in root.own_files if posixpath.basename(path) in _MARKERS}
-    packages = {posixpath.dirname(path) for path in root.files if path.endswith("/__init__.py")}
-    return sorted(f"{each}/" for each in folders - packages if each and not _INSIDE_TESTS.search(each))
-
-
-def _files_of(root: ProjectFiles, folder: str, folders: list[str]) -> ProjectFiles:
-    """A project's files. Those of the projects below it do not say what it is."""
-    # A Makefile alone does not take a folder away from the project around it.
-    marked = [each for each in folders if any(ecosystem.is_in(root.root / each) for ecosystem in ECOSYSTEMS)]
-    below = tuple(each.removeprefix(folder) for each in marked if each.startswith(folder) and each != folder)
-    repository = Repository.open(root.root / folder) if folder else root.repository
-    is_one_build = any(each.covers_folders_below and each.is_in(repository.root) for each in ECOSYSTEMS)
-    is_workspace = (repository.root / "go.work").exists() or "[tool.uv.workspace]" in root.text(
-        f"{folder}pyproject.toml"
+    at_root = _projects_in(root, "", folders, [])
+    projects = [each for each in at_root if each.has_tests and _stands_alone(each, at_root)]
+    libraries = []
+    for folder in folders:
+        present = [each for each in ECOSYSTEMS if each.is_in(root.root / folder)]
+        if not folder.startswith(apart):
+            found = _projects_in(root, folder, folders, projects)
+            projects += [each for each in found if each.has_tests and _stands_alone(each, found)]
+        if not any(folder.startswith(each.folder) for each in projects if each.folder):
+            libraries += [
+                Part(folder, each, _package_name(root, folder), is_library=True) for each in present[:1]
+            ]
+    if len(projects) > 1:
+        projects = [each for each in projects if not _only_delegates(each)]
+    projects = projects or at_root[:1]
+    left_out = (
+        each.proposal.kind for each in at_root if each not in projects and each.proposal.kind != "make"
     )
-    return ProjectFiles(repository, () if is_one_build or is_workspace else below)
+    notes += [f"Add a scenario for the {kind} tests here, if any." for kind in left_out]
+    parts = [Part(each.folder, each.ecosystem, _package_name(root, each.folder)) for each in projects]
+    unused = unused_folders(root, parts + libraries) if len(projects) > 1 else [[]] * len(projects)
+    return list(map(Entry, _labels(projects), map(_from_root, projects, unused)))
 
 
-def _covers(outer: _Project, inner: _Project) -> bool:
-    """Whether the scenario of one project runs the tests of another."""
-    if not inner.folder.startswith(outer.folder) or inner.folder == outer.folder:
+def _project_folders(root: ProjectFiles) -> dict[str, bool]:
+    """Each folder that may be a project, and whether more than a Makefile says so."""
+    packages = {posixpath.dirname(path) for path in root.files if path.endswith("/__init__.py")}
+    folders: dict[str, bool] = {}
+    for folder, name in map(posixpath.split, root.own_files):
+        if name in _MARKERS and folder and folder not in packages and not _INSIDE_TESTS.search(folder):
+            folders[f"{folder}/"] = folders.get(f"{folder}/", False) or name not in MAKEFILES
+    return dict(sorted(folders.items()))
+
+
+def _projects_in(
+    root: ProjectFiles, folder: str, folders: dict[str, bool], known: list[_Project]
+) -> list[_Project]:
+    """The projects in one folder whose tests no known project runs."""
+
+    def is_covered(ecosystem: Ecosystem) -> bool:
+        return any(_covers(outer, folder, ecosystem) for outer in known)
+
+    present = [each for each in ECOSYSTEMS if each.is_in(root.root / folder)]
+    if present and all(map(is_covered, present)):
+        return []
+    is_one_build = any(each.covers_folders_below for each in present) or root.has(f"{folder}go.work")
+    is_one_build |= root.mentions(r"^\[tool\.uv\.workspace", f"{folder}pyproject.toml")
+    below = [each for each, is_marked in folders.items() if is_marked and each.startswith(folder)]
+    others = () if is_one_build else tuple(each.removeprefix(folder) for each in below if each != folder)
+    files = ProjectFiles(Repository.open(root.root / folder) if folder else root.repository, others)
+    return [
+        _Project(folder, found.ecosystem, files, found.proposal, found.has_tests)
+        for found in proposals(files)
+        if not is_covered(found.ecosystem)
+    ]
+
+
+def _covers(outer: _Project, folder: str, ecosystem: Ecosystem) -> bool:
+    """Whether a folder's code is built or tested by the scenario of a project above it."""
+    if not folder.startswith(outer.folder) or folder == outer.folder:
         return False
-    folder = inner.folder.removeprefix(outer.folder).rstrip("/")
-    if outer.ecosystem.name != inner.ecosystem.name:
-        return inner.ecosystem.name in ("c", "make") or folder in _crates(outer)
-    if outer.ecosystem is NODE:
-        return folder in node.members_of(outer.files)
-    if outer.ecosystem is PYTHON:
-        # pytest collects every folder, unless it is told which or the project has an environment of its own.
-        is_limited = outer.files.mentions(
-            r"^testpaths", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini"
-        )
-        return outer.proposal.kind in ("pytest", "uv") and not is_limited and not inner.files.has(".venv")
-    if outer.ecosystem.name == "go":
-        return f"./{folder}/..." in outer.proposal.scenario["command"]
-    if outer.ecosystem.name == "rust":
-        return "workspace" in outer.files.document("Cargo.toml")
-    return outer.ecosystem.covers_folders_below
+    files, inner = outer.files, folder.removeprefix(outer.folder).rstrip("/")
+    if outer.ecosystem.name != ecosystem.name:
+        is_extension = outer.ecosystem is PYTHON and files.mentions(r"\bpyo3\b", f"{inner}/Cargo.toml")
+        return is_extension or ecosystem.name in ("c", "make")
+    if ecosystem is NODE:
+        return inner in outer.members
+    if ecosystem is PYTHON:
+        # pytest collects every folder, unless it is told which. An environment of its own sets one apart.
+        is_limited = files.mentions(r"^testpaths", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
+        return outer.proposal.kind in ("pytest", "uv") and not is_limited and not files.has(f"{inner}/.venv")
+    if ecosystem.name == "go":
+        return f"./{inner}/..." in outer.proposal.scenario["command"]
+    if ecosystem.name == "rust":
+        return "workspace" in files.document("Cargo.toml")
+    return ecosystem.covers_folders_below
 
 
-def _crates(project: _Project) -> list[str]:
-    """The Rust code that is part of a Python package's build."""
-    tools = table(project.files.document("pyproject.toml"), "tool")
-    manifest = table(tools, "maturin").get("manifest-path")
-    return [posixpath.dirname(str(manifest))] if manifest else []
+def _stands_alone(project: _Project, neighbours: list[_Project]) -> bool:
+    """The markers of a folder's second language often serve only the first one's build."""
+    is_counted = project.proposal.kind not in _UNCOUNTED
+    return project is neighbours[0] or (project.ecosystem in (PYTHON, NODE) and is_counted)
 
 
-def _stands_alone(project: _Project) -> bool:
-    is_counted = project.proposal.kind not in ("npm", "pnpm", "yarn")
-    return project.ecosystem is PYTHON or (project.ecosystem is NODE and is_counted)
+def _only_delegates(project: _Project) -> bool:
+    """A script at the top of a monorepo with no code of its own runs the projects' tests once more."""
+    has_code = any(
+        path.endswith(project.ecosystem.sources) and "/" in path for path in project.files.own_files
+    )
+    is_script = project.proposal.kind in _UNCOUNTED and not project.members
+    return not project.folder and is_script and bool(project.files.others) and not has_code
 
 
-def _package_name(project: _Project) -> str:
-    files = project.files
-    pyproject = files.document("pyproject.toml")
-    tables = (files.document("package.json"), table(pyproject, "project"), table(pyproject, "tool", "poetry"))
+def _package_name(root: ProjectFiles, folder: str) -> str:
+    pyproject = root.document(f"{folder}pyproject.toml")
+    tables = (
+        root.document(f"{folder}package.json"),
+        table(pyproject, "project"),
+        table(pyproject, "tool", "poetry"),
+    )
     return str(next((each["name"] for each in tables if "name" in each), ""))
 
 

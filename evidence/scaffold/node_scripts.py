@@ -151,9 +151,10 @@ class Package:
     def build_steps(self, packages: Sequence["Package"]) -> list[dict[str, Any]]:
         """Run the `build` script, if the checkout holds its output and the test script makes none."""
         builds_itself = any(_BUILDS.search(f"{each.script} {each.text}") for each in self._commands)
-        if "build" not in self._scripts or builds_itself or not any(each._is_built for each in packages):
+        script = next((name for name in ("build", "compile", "prepare") if name in self._scripts), None)
+        if not script or builds_itself or not any(each._is_built for each in packages):
             return []
-        return [self._named("build", setup_step("", self._run("build")))]
+        return [self._named("build", setup_step("", self._run(script)))]
 
     @property
     def _is_built(self) -> bool:
@@ -175,7 +176,12 @@ class Package:
         return [self.manager] if here else [self.manager, _FOLDER_OPTION[self.manager], self.folder]
 
     def _run(self, script: str) -> list[str]:
-        return [*self._program, *["run"] * (script != "test"), script]
+        # An audit after the tests asks the registry, whose answer changes while the commit does not.
+        hooks = (f"pre{each.script}" for each in self._commands)
+        prepares = any(name in self._scripts and "lint" not in self._scripts[name] for name in hooks)
+        audits = script == "test" and re.search(r"\baud(?:it)?\b", self._scripts.get("posttest", ""))
+        alone = ["--ignore-scripts"] if audits and not prepares and self.manager == "npm" else []
+        return [*self._program, *["run"] * (script != "test"), script, *alone]
 
     def _execute(self, words: list[str]) -> list[str]:
         if self.manager == "npm":

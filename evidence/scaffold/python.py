@@ -16,7 +16,9 @@ from evidence.scaffold.runners import DJANGO, PYTEST
 
 def propose(project: ProjectFiles) -> Proposal:
     environment = find_environment(project)
-    tests = find_tests(project, has_pytest=bool(environment.venv) and environment.has("pytest"))
+    is_for_tests = environment.venv and not (environment.has("tox") or environment.has("nox"))
+    has_pytest = environment.has("pytest") if is_for_tests and not any(project.upwards("uv.lock")) else None
+    tests = find_tests(project, has_pytest=has_pytest)
     if launcher := _launcher(project, environment, tests):
         return _through(launcher, project, environment)
     return _directly(project, environment, tests)

@@ -27,8 +27,8 @@ class Tests(NamedTuple):
     """Each `command` holds only the arguments for Python."""
 
 
-def find_tests(project: ProjectFiles, *, has_pytest: bool) -> Tests:
-    """`has_pytest` says that the project's own environment holds pytest, which runs unittest's tests too."""
+def find_tests(project: ProjectFiles, *, has_pytest: bool | None) -> Tests:
+    """`has_pytest` says whether the project's own environment holds pytest, if it has one for its tests."""
     files = project.matching(TEST_FILE)
     is_pytest_style = bool(project.matching(r"(?:^|/)conftest\.py$")) or project.mentions(
         _PYTEST_STYLE, *files
@@ -43,7 +43,7 @@ def find_tests(project: ProjectFiles, *, has_pytest: bool) -> Tests:
     if django and not needs_pytest:
         return Tests(DJANGO, [django])
     cases = [path for path in files if project.mentions(r"TestCase|unittest", path)]
-    if cases and not (is_pytest_style or declares_pytest or has_pytest):
+    if cases and not is_pytest_style and not (declares_pytest if has_pytest is None else has_pytest):
         return Tests(UNITTEST, _unittest(project, cases))
     step = PYTEST.step(["-m", "pytest"])
     has_settings = project.has("pytest.ini") or project.mentions(r"^\[(?:tool[.:])?pytest", *_PYTEST_SETTINGS)

@@ -32,6 +32,7 @@ def command(scenario):
 UV = {"uv.lock": "", "pyproject.toml": "[dependency-groups]\ndev = ['pytest>=8']"}
 CASE = "import unittest"
 CHAINED = {"scripts": {"test": "npm run unit && npm run lint", "unit": "jest", "lint": "eslint"}}
+AUDITED = {"scripts": {"pretest": "eslint .", "test": "tape", "posttest": "npm audit"}}
 GRADLE = "--no-daemon --no-build-cache --console=plain test"
 
 
@@ -66,6 +67,8 @@ GRADLE = "--no-daemon --no-build-cache --console=plain test"
         ({"package.json": package("xo && ava -v && tsd")}, "ava", "npm exec --no -- ava -v --tap"),
         ({"package.json": json.dumps(CHAINED)}, "jest", "npm run unit -- --ci"),
         ({"package.json": package("./run-tests"), "yarn.lock": ""}, "yarn", "yarn test"),
+        ({"package.json": json.dumps(AUDITED)}, "tape", "npm test --ignore-scripts"),
+        ({"test_a.py": CASE, "tox.ini": "deps = pytest", "venv/pyvenv.cfg": ""}, "unittest", "-m unittest"),
         ({"tests/test_a.py": CASE}, "unittest", "-m unittest discover -s tests -v"),
         ({"tests/test_a.py": CASE, "tests/__init__.py": ""}, "unittest", "-m unittest discover -v"),
         ({"tests/test_a.py": CASE, "tests/test_b.py": "def test_b(): pass"}, "pytest", "-m pytest"),

@@ -68,6 +68,17 @@ def test_use_is_followed_through_other_projects(repo):
     assert left_out(found) == {"test-api": [":!web"], "test-core": [":!api", ":!web"], "test-web": []}
 
 
+def test_use_is_followed_through_a_library_that_has_no_tests(repo):
+    library = {"sdk/package.json": '{"name": "@shop/sdk"}', "sdk/a.js": "require('../api/openapi.json')"}
+    found = scenarios(repo, HALVES | library | {"web/src/a.js": "import '@shop/sdk'"})
+    assert left_out(found) == {"test-api": [":!web"], "test-web": []}
+
+
+def test_a_makefile_that_only_calls_the_projects_is_no_project(repo):
+    files = {"Makefile": b"test:\n\tcd web && npm test\n", "jobs/requirements.txt": "", "jobs/test_a.py": ""}
+    assert list(scenarios(repo, HALVES | files)) == ["test-api", "test-jobs", "test-web"]
+
+
 def test_a_project_at_the_top_keeps_the_plain_names_and_shares_its_loose_files(repo):
     files = {"pyproject.toml": "", "shop/__init__.py": "", "tests/test_a.py": "", "ui/package.json": NODE}
     assert left_out(scenarios(repo, files)) == {"test": [":!ui"], "test-ui": [":!shop", ":!tests"]}
@@ -85,7 +96,7 @@ def test_two_languages_in_one_folder_each_get_a_scenario(repo):
         {"tests/app/package.json": NODE},
         {"tool/package.json": "{}"},
         {"own/package.json": NODE, "own/evidence.toml": ""},
-        {"member/Cargo.toml": "", "member/src/lib.rs": ""},
+        {"member/Cargo.toml": "", "member/src/lib.rs": "#[test]"},
     ],
 )
 def test_what_is_no_project_of_its_own_gets_no_scenario(repo, other):
