@@ -20,6 +20,7 @@ from evidence.commands.reproduce import ReproduceResult
 from evidence.commands.run import RunResult
 from evidence.commands.self_test import SelfTestResult
 from evidence.commands.show import LogResult, ShowResult
+from evidence.commands.shrink import ShrinkResult
 from evidence.commands.sign import KeygenResult, SignResult
 from evidence.model.config import Config
 from evidence.model.manifest import BatchManifest, RunManifest
@@ -39,6 +40,7 @@ OUTPUTS = {
     "batch": BatchResult,
     "merge": BatchResult,
     "reproduce": ReproduceResult,
+    "shrink": ShrinkResult,
     "validate": ValidationResult | SelfTestResult,
     "pin": PinResult,
     "unpin": Outcome,

@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "check",
     **dict.fromkeys(("init", "demo", "doctor"), "setup"),
     **dict.fromkeys(("run", "batch", "merge", "reproduce"), "record"),
+    "shrink": "shrink",
     **dict.fromkeys(("validate", "pin", "unpin", "gate", "matrix"), "verify"),
     **dict.fromkeys(("keygen", "sign", "pack", "unpack"), "transfer"),
     **dict.fromkeys(("list", "show", "log", "diff", "report", "prune"), "inspect"),

@@ -13,7 +13,7 @@ from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.project import AnyPath, Project, locate
 from evidence.recorder.interrupts import catching_interrupts
 from evidence.recorder.output.capture import Sink
-from evidence.recorder.plan import RunOptions, make_plan
+from evidence.recorder.plan import Plan, RunOptions, make_plan
 from evidence.recorder.recorder import Recorder
 from evidence.rules.batches import reasons_of
 from evidence.rules.freshness import source_failures
@@ -45,6 +45,18 @@ def _obstacles(project: Project, facts: RunManifest) -> list[Finding]:
     else:
         return source_failures(facts, source_facts(project, facts))
     return [finding("not_reproducible", cause)]
+
+
+def plan_again(project: Project, facts: RunManifest, options: RunOptions) -> Plan:
+    """The plan that repeats a run, from its commit's evidence.toml. Raises Refusal if there is none."""
+    if obstacles := _obstacles(project, facts):
+        raise Refusal(obstacles)
+    options = replace(
+        options, profile=facts.profile, mode=facts.mode, operator_capabilities=facts.operator_capabilities
+    )
+    return make_plan(
+        project.config_at(facts.commit_sha), facts.scenario, facts.requested_seed or None, options
+    )
 
 
 def _differences(comparison: DiffResult) -> Iterator[Finding]:
@@ -85,14 +97,7 @@ def reproduce(
             hint = f"Name one of its runs: {join_truncated(row.run_id for row in record.slots)}."
             raise UsageError.of("bad_usage", "a batch is reproduced one run at a time", path, hint)
         facts = record.manifest
-        if obstacles := _obstacles(found, facts):
-            raise Refusal(obstacles)
-        options = replace(
-            options, profile=facts.profile, mode=facts.mode, operator_capabilities=facts.operator_capabilities
-        )
-        plan = make_plan(
-            found.config_at(facts.commit_sha), facts.scenario, facts.requested_seed or None, options
-        )
+        plan = plan_again(found, facts, options)
         with catching_interrupts() as interrupt:
             recorded = Recorder(found, plan, interrupt, reproduces=facts).record(plan, output)
         comparison = compare(found, original, recorded.bundle)

@@ -82,6 +82,7 @@ REFUSALS = {
     "shard_repeated": "Pass each shard once.",
     "shard_foreign": "Record every shard from one commit, with the same options, on one kind of machine.",
     "already_exists": "Move the existing one away, or choose another name.",
+    "flaky_case": "Make the runners deterministic, or `normalize` what varies, and record the run again.",
     "not_reproducible": "Reproduce a run that was recorded from a clean commit which this clone has.",
     "outcome_differs": "Compare the two bundles with `evidence diff`.",
     "matrix_outdated": "Write it again with `evidence matrix --output FILE`, and commit it.",

@@ -154,9 +154,10 @@ class Recorder:
         )
 
     @contextmanager
-    def _run_context(
+    def workspace(
         self, plan: Plan, start: WorkingState, workdir: Path, capture: Capture
     ) -> Iterator[tuple[RunContext, Snapshot]]:
+        """Build the snapshot, and all that steps need to run in it. On leaving, no process is left."""
         with closing(SupervisorPool(self.interrupt)) as supervisors:
             snapshot, isolation = self.isolate(start, workdir)
             inputs = InputWatch(snapshot, self.inputs)
@@ -179,7 +180,7 @@ class Recorder:
             return self.repository.describe(self.commit) if self.commit else ""
         with self.workdir() as workdir:
             capture = Capture(BundleWriter(workdir), self.redactor(workdir), None)
-            with self._run_context(self.plan, self.first_state, workdir, capture) as (run_context, _):
+            with self.workspace(self.plan, self.first_state, workdir, capture) as (run_context, _):
                 name, scenario = list(self.plan.parts.items())[-1]
                 context = ScenarioContext(run_context, name, scenario, 0, {})
                 return probe(context, "version", command, with_stderr=False).value
@@ -199,7 +200,7 @@ class Recorder:
             capture = Capture(writer, redactor, sink, CommittedPasswords(self.repository, self.commit))
             fingerprinter = Fingerprinter(self.project)
             environment = fingerprinter.of(plan, self.commit)
-            with self._run_context(plan, start, workdir, capture) as (run_context, snapshot):
+            with self.workspace(plan, start, workdir, capture) as (run_context, snapshot):
                 execution = execute(run_context, product_writer)
             isolation_facts = _isolation_facts(run_context, snapshot)
             if not plan.options.keep_workdir:

@@ -1,17 +1,20 @@
 """Runs every part of a plan in one snapshot, and gathers the facts."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from evidence.model import debug
 from evidence.model.findings import Finding
 from evidence.model.rows import ProductRow
+from evidence.model.scenario import Step
 from evidence.recorder.build_output import versions_in
 from evidence.recorder.context import RunContext, ScenarioContext
 from evidence.recorder.output.attachments import attach, keep_products
 from evidence.recorder.probes import Probed, actual_seed, probe, runtime_of, seeds_shown
 from evidence.recorder.steps.ports import reserved_port
-from evidence.recorder.steps.sequence import StepFacts, run_steps
+from evidence.recorder.steps.sequence import StepFacts, run_steps, running_steps
 from evidence.store.writer import BundleWriter
 
 
@@ -34,11 +37,8 @@ def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Exe
     redactor = run_context.capture.redactor
     debug.redact_with(f"{plan.reference} {plan.mode_name}", lambda text: redactor.text(text)[0])
     with ExitStack() as ports:
-        for name, scenario in plan.parts.items():
-            named = {port: ports.enter_context(reserved_port()) for port in scenario.ports}
-            context = ScenarioContext(
-                run_context, name, scenario, ports.enter_context(reserved_port()), named
-            )
+        for name in plan.parts:
+            context = _scenario_context(run_context, name, ports)
             with debug.timed(f"the steps of {name}"):
                 steps = run_steps(context)
             execution.steps += steps
@@ -57,3 +57,33 @@ def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Exe
             execution.version = probe(context, "version", command, with_stderr=False)
     execution.actual_seed = actual_seed(plan.seed, seeds)
     return execution
+
+
+def _scenario_context(run_context: RunContext, name: str, ports: ExitStack) -> ScenarioContext:
+    """The context of one part. Its ports stay reserved until `ports` is closed."""
+    scenario = run_context.plan.parts[name]
+    named = {port: ports.enter_context(reserved_port()) for port in scenario.ports}
+    return ScenarioContext(run_context, name, scenario, ports.enter_context(reserved_port()), named)
+
+
+class PausedRun(NamedTuple):
+    context: ScenarioContext
+    step: Step
+    stopped_at: str | None
+    """An earlier step that did not pass, so that `step` would not have run."""
+
+
+@contextmanager
+def steps_before(run_context: RunContext, step_name: str) -> Iterator[PausedRun]:
+    """Run a plan up to one step, and keep that scenario's background steps up."""
+    plan = run_context.plan
+    with ExitStack() as stack:
+        for name, scenario in plan.parts.items():
+            context = _scenario_context(run_context, name, stack)
+            steps = [StepFacts(plan.step_name(name, step), step) for step in scenario.all_steps()]
+            for number, facts in enumerate(steps):
+                if facts.name == step_name:
+                    stopped_at = stack.enter_context(running_steps(context, steps[:number]))
+                    yield PausedRun(context, facts.step, stopped_at)
+                    return
+            run_steps(context)

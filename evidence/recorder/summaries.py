@@ -65,6 +65,8 @@ def why_not_passing(run: Run, missing: Mapping[str, str] | None = None) -> list[
                 else row.detail
             )
             hint = f"Read its log: `evidence log {facts.run_id} --step {row.step}`."
+            if row.reader == "compare" and row.failed:
+                hint += f" With an oracle, `evidence shrink {facts.run_id} --output FILE` cuts a case down."
             if missing and row.step in missing:
                 hint = f"{missing[row.step]} {hint}"
             found.append(finding("not_passing", f"step `{row.step}` is {row.result}: {cause}", hint=hint))

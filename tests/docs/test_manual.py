@@ -150,7 +150,7 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         "report": ["--output", tmp_path / "report.html"],
         "unpin": ["tests"],
     }
-    assert {*arguments, "init"} == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys()
+    assert {*arguments, "shrink", "init"} == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys()
     jsonschema.validate(Repo(tmp_path / "new").ask("init").json, schema | {"$ref": "#/$defs/init"})
     for name, rest in arguments.items():
         done = project.ask(name, *rest)

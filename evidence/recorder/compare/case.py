@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from evidence.bundle.streams import chunks_of
 from evidence.model.limits import LIMITS
-from evidence.model.placeholders import names_in
+from evidence.model.placeholders import fill, names_in
 from evidence.model.scenario import Comparison, words
 from evidence.recorder.compare.diff import is_binary, last_lines, short_diff
 from evidence.recorder.compare.files import canonical, first_difference, is_blank, is_readable, version_of
@@ -28,6 +28,17 @@ class CaseFile(NamedTuple):
     path: Path
     values: dict[str, str]
     golden: Path | None
+
+
+def case_file(context: ScenarioContext, spec: Comparison, path: Path) -> CaseFile:
+    """A case with its name, its placeholders and its golden file."""
+    name = context.label(path)
+    argument = (
+        str(path) if path.is_relative_to(context.out) else f"./{name}" if name.startswith("-") else name
+    )
+    values = {"case": argument, "case_stem": path.stem}
+    golden = spec.expected and context.run_context.root / fill(spec.expected, context.values | values)
+    return CaseFile(name, path, values, golden or None)
 
 
 @dataclass(frozen=True)
@@ -51,8 +62,8 @@ class RunnerVerdict(NamedTuple):
 
 
 class CaseResult(NamedTuple):
-    judgements: list[RunnerVerdict]
-    oracle_mishap: str
+    verdicts: list[RunnerVerdict]
+    oracle_failure: str | None
     reference_had_output: bool
     """On this case or an earlier one, the reference printed something and did not fail."""
 
@@ -65,7 +76,7 @@ def _size(path: Path) -> int:
 
 
 class CaseWorker:
-    """One thread's supervisor and scratch folder."""
+    """Tries one case at a time, with a supervisor and a scratch folder of its own."""
 
     def __init__(
         self,
@@ -83,16 +94,17 @@ class CaseWorker:
             name: [folder / f"{number}.{kind}" for kind in ("stdout", "stderr", "output")]
             for number, name in enumerate(spec.runners)
         }
-        self._reference_spoke = False
+        self._reference_had_output = False
 
     def try_case(self, case: CaseFile) -> CaseResult:
+        """Run every runner on a case, and judge each. Raises CannotStart."""
         spec, answers, seconds = self._spec, {}, {}
         given = version_of(case.path), case.golden and version_of(case.golden)
         for name in spec.runners:
             if version_of(case.path) != given[0]:
                 raise CannotStart(f"{case.name} was changed or removed before runner `{name}` saw it")
             started = time.monotonic()
-            answers[name] = self._run(name, case)
+            answers[name] = self.run(name, case)
             seconds[name] = time.monotonic() - started
         if case.golden and version_of(case.golden) != given[1]:
             raise CannotStart(f"a runner changed or removed the golden file of {case.name}")
@@ -101,7 +113,7 @@ class CaseWorker:
         if reference.failure:
             judgements = [RunnerVerdict(name, seconds[name]) for name in names]
             return CaseResult(judgements, reference.failure[1], reference_had_output=False)
-        verdicts = {name: self._verdict(reference, answers[name]) for name in names}
+        verdicts = {name: self.verdict(reference, answers[name]) for name in names}
         odd = self._odd_one_out(answers) if len(answers) > 2 and any(verdicts.values()) else ""
         judgements = [
             RunnerVerdict(name, seconds[name], verdict, odd + self._explain(name, reference, answers[name]))
@@ -109,12 +121,13 @@ class CaseWorker:
             else RunnerVerdict(name, seconds[name])
             for name, verdict in verdicts.items()
         ]
-        self._reference_spoke = self._reference_spoke or self._speaks(reference)
-        return CaseResult(judgements, "", self._reference_spoke)
+        self._reference_had_output = self._reference_had_output or (
+            not (spec.oracle and reference.status) and self.has_output(reference)
+        )
+        return CaseResult(judgements, None, self._reference_had_output)
 
-    def _speaks(self, reference: RunnerOutput) -> bool:
-        if self._spec.oracle and reference.status != 0:
-            return False
+    def has_output(self, reference: RunnerOutput) -> bool:
+        """True if anything but white space is left after `normalize`."""
         printed = [path for path in reference.streams.values() if path.stat().st_size]
         if not self._spec.normalize:
             return bool(printed)
@@ -125,7 +138,8 @@ class CaseWorker:
             raise CannotStart(f"a runner removed the golden file of {case.name}")
         return RunnerOutput({"output": case.golden or NOTHING}, self._spec.expected_exit or 0)
 
-    def _run(self, name: str, case: CaseFile) -> RunnerOutput:
+    def run(self, name: str, case: CaseFile) -> RunnerOutput:
+        """Run one runner on a case. Raises CannotStart."""
         spec, supervisor = self._spec, self._supervisor
         stdout, stderr, output = self._files[name]
         if names_output := "output" in self._placeholders[name]:
@@ -174,7 +188,8 @@ class CaseWorker:
             canonical(actual, self._folder / "_actual", self._spec),
         )
 
-    def _verdict(self, reference: RunnerOutput, answer: RunnerOutput) -> str:
+    def verdict(self, reference: RunnerOutput, answer: RunnerOutput) -> str:
+        """How the answer differs from the reference, as the `verdict` column of tests.tsv has it."""
         if answer.failure:
             return answer.failure[0]
         for stream, expected in reference.streams.items():
@@ -188,8 +203,8 @@ class CaseWorker:
     def _odd_one_out(self, answers: dict[str, RunnerOutput]) -> str:
         for suspect, suspects_answer in answers.items():
             first, *others = (answer for name, answer in answers.items() if name != suspect)
-            agreed = not first.failure and not any(self._verdict(first, other) for other in others)
-            if agreed and self._verdict(first, suspects_answer):
+            agreed = not first.failure and not any(self.verdict(first, other) for other in others)
+            if agreed and self.verdict(first, suspects_answer):
                 return f"odd one out: {suspect}\n"
         return ""
 

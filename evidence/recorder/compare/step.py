@@ -12,7 +12,14 @@ from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Step
 from evidence.model.tally import Case, Tally
-from evidence.recorder.compare.case import CannotStart, CaseFile, CaseResult, CaseWorker, RunnerVerdict
+from evidence.recorder.compare.case import (
+    CannotStart,
+    CaseFile,
+    CaseResult,
+    CaseWorker,
+    RunnerVerdict,
+    case_file,
+)
 from evidence.recorder.compare.files import is_readable
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import Log, OverLimit
@@ -22,6 +29,8 @@ _ORACLE_FAILED = "oracle_failed"
 
 
 class Comparer:
+    """Runs one `compare` step, and counts each case and runner as a test."""
+
     def __init__(self, context: ScenarioContext, step: Step, deadlines: StepDeadlines) -> None:
         assert step.compare
         self._context, self._spec = context, step.compare
@@ -29,29 +38,18 @@ class Comparer:
         self._cutoff = deadlines.cutoff
         self._abandoned = False
         self._used_exemptions: set[int] = set()
-        self._cases = [self._case(path) for path in context.matches(self._spec.cases)]
+        self._cases = [case_file(context, self._spec, path) for path in context.matches(self._spec.cases)]
         first = self._cases[0].values if self._cases else {}
         self.launches = {
             name: context.launch(cmd, step.env, **first) for name, cmd in self._spec.runners.items()
         }
         self.warnings: list[Finding] = []
 
-    def _case(self, path: Path) -> CaseFile:
-        context = self._context
-        name = context.label(path)
-        argument = (
-            str(path) if path.is_relative_to(context.out) else f"./{name}" if name.startswith("-") else name
-        )
-        values = {"case": argument, "case_stem": path.stem}
-        golden = self._spec.expected and context.run_context.root / fill(
-            self._spec.expected, context.values | values
-        )
-        return CaseFile(name, path, values, golden or None)
-
     def _halted(self) -> bool:
         return self._abandoned or self._cutoff() is not None
 
-    def _obstacle(self) -> str:
+    def _obstacle(self) -> str | None:
+        """Why no case can be tried."""
         unmatched = [pattern for pattern in self._spec.cases if not self._context.matches([pattern])]
         if unmatched or not self._cases:
             return f"no case matches {join_truncated(unmatched)}"
@@ -62,7 +60,7 @@ class Comparer:
         return (
             f"the golden file is missing: {join_truncated(map(self._context.label, absent))}"
             if absent
-            else ""
+            else None
         )
 
     def run(self, log: Log) -> tuple[StepOutcome, Tally]:
@@ -70,14 +68,14 @@ class Comparer:
         if obstacle := self._obstacle():
             return done, Tally(problem=obstacle)
         try:
-            tried, spoke = self._try_all(tally, log)
+            tried, had_output = self._try_all(tally, log)
         except CannotStart as error:
             return StepOutcome("not_started", detail=str(error)), tally
         if tried < len(self._cases) and (cutoff := self._cutoff()):
             return StepOutcome(
                 cutoff[0], detail=f"{cutoff[1]}, at case {tried + 1} of {len(self._cases)}"
             ), tally
-        if spoke:
+        if had_output:
             self._report_unused_exemptions()
             return done, tally
         left = " that `normalize` leaves" if self._spec.normalize else ""
@@ -92,48 +90,48 @@ class Comparer:
         """How many cases were tried, and whether the reference said anything on any of them."""
         run_context = self._context.run_context
         jobs = min(self._spec.jobs or os.cpu_count() or 1, len(self._cases))
-        benches: queue.SimpleQueue[CaseWorker] = queue.SimpleQueue()
+        workers: queue.SimpleQueue[CaseWorker] = queue.SimpleQueue()
 
         def try_case(case: CaseFile) -> CaseResult | None:
-            worker = benches.get()
+            worker = workers.get()
             try:
-                trial = None if self._halted() else worker.try_case(case)
-                return None if self._halted() else trial
+                result = None if self._halted() else worker.try_case(case)
+                return None if self._halted() else result
             finally:
-                benches.put(worker)
+                workers.put(worker)
 
-        tried, spoke = 0, False
+        tried, had_output = 0, False
         with ExitStack() as stack:
             for _ in range(jobs):
                 folder = Path(tempfile.mkdtemp(prefix="compare-", dir=run_context.workdir))
                 supervisor = stack.enter_context(run_context.supervisors.borrowed())
-                benches.put(
+                workers.put(
                     CaseWorker(self._context, self._spec, self._env, supervisor, folder, self._halted)
                 )
             pool = stack.enter_context(ThreadPoolExecutor(jobs))
             stack.callback(setattr, self, "_abandoned", True)
-            for case, trial in zip(self._cases, pool.map(try_case, self._cases), strict=True):
-                if trial is None:
+            for case, result in zip(self._cases, pool.map(try_case, self._cases), strict=True):
+                if result is None:
                     break
-                tried, spoke = tried + 1, spoke or trial.reference_had_output
-                for judgement in trial.judgements:
-                    self._count(tally, case, judgement, trial.oracle_mishap, log)
-        return tried, spoke
+                tried, had_output = tried + 1, had_output or result.reference_had_output
+                for judged in result.verdicts:
+                    self._count(tally, case, judged, result.oracle_failure, log)
+        return tried, had_output
 
     def _count(
-        self, tally: Tally, case: CaseFile, judgement: RunnerVerdict, oracle_mishap: str, log: Log
+        self, tally: Tally, case: CaseFile, judged: RunnerVerdict, oracle_failure: str | None, log: Log
     ) -> None:
-        verdict = _ORACLE_FAILED if oracle_mishap else judgement.verdict
-        test = Case(f"{case.name}::{judgement.runner}", "passed", f"{judgement.seconds:.3f}", verdict)
-        blamed = {judgement.runner, self._spec.oracle if oracle_mishap else None}
+        verdict = _ORACLE_FAILED if oracle_failure else judged.verdict
+        test = Case(f"{case.name}::{judged.runner}", "passed", f"{judged.seconds:.3f}", verdict)
+        blamed = {judged.runner, self._spec.oracle if oracle_failure else None}
         if verdict and (reason := self._exemption(case, blamed)):
             test = test._replace(status="skipped", message=f"exempt: {reason}")
-        elif oracle_mishap:
-            test = test._replace(status="skipped", message=f"the oracle {oracle_mishap}")
-            tally.problem = tally.problem or f"the oracle {oracle_mishap} on {case.name}"
+        elif oracle_failure:
+            test = test._replace(status="skipped", message=f"the oracle {oracle_failure}")
+            tally.problem = tally.problem or f"the oracle {oracle_failure} on {case.name}"
         elif verdict:
-            test = test._replace(status="failed", message=judgement.message)
-            self._attach(f"{case.name}.{judgement.runner}.diff", judgement.message)
+            test = test._replace(status="failed", message=judged.message)
+            self._attach(f"{case.name}.{judged.runner}.diff", judged.message)
         tally.add(test)
         explanation = f" {verdict}\n{test.message}" if verdict else ""
         log.write(os.fsencode(f"{test.status} {test.name}{explanation}\n"))

@@ -84,10 +84,21 @@ def run_steps(context: ScenarioContext) -> list[StepFacts]:
         if context.name == list(plan.parts)[-1]:
             _replay_fixture(context, all_facts)
         return all_facts
-    tracker = DeadlineTracker(context)
+    with running_steps(context, all_facts):
+        return all_facts
+
+
+@contextmanager
+def running_steps(context: ScenarioContext, all_facts: list[StepFacts]) -> Iterator[str | None]:
+    """Run these steps, and yield the name of the one at which they stopped short, if any.
+
+    Background steps are still up inside. Their facts are complete on leaving.
+    """
+    tracker, stopped_at = DeadlineTracker(context), None
     with ExitStack() as background:
         for facts in all_facts:
             if not tracker.may_go_on():
+                stopped_at = facts.name
                 break
             context.run_context.inputs.check_before_step()
             deadlines = tracker.deadlines(facts.step)
@@ -100,8 +111,9 @@ def run_steps(context: ScenarioContext) -> list[StepFacts]:
                 with _running(context, facts, deadlines):
                     pass
             if facts.row().result not in (("PASS", "FAIL") if facts.step.keep_going else ("PASS",)):
+                stopped_at = facts.name
                 break
-    return all_facts
+        yield stopped_at
 
 
 @contextmanager
