@@ -114,13 +114,19 @@ def removing_meanwhile(folder: Path) -> Iterator[None]:
 
 
 def discard(path: Path) -> None:
-    """Remove a file, or a folder so that it is never seen half gone. This takes no free space."""
+    """Remove a file, or a folder so that it is never seen half gone. This takes no free space.
+
+    Raises OSError if it cannot be removed, and what is left of it then keeps its name.
+    """
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
     with suppress(FileNotFoundError):
         os.rename(path, hidden := _scratch_path(path.parent))
         remove_tree(hidden)
+        if hidden.exists():
+            os.rename(hidden, path)
+            raise PermissionError(errno.EACCES, "some of its files could not be removed", str(path))
 
 
 def sweep(parent: Path, prefix: str = STAGING_PREFIX) -> None:

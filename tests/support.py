@@ -91,7 +91,7 @@ def read_pairs(path):
 
 
 def read_table(path):
-    header, *rows = (line.split("\t") for line in path.read_text().splitlines())
+    header, *rows = (line.split("\t") for line in path.read_text().splitlines() if line)
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 

@@ -109,12 +109,13 @@ def prune_command(
     older_than: Annotated[
         float, Option("--older-than", metavar="DAYS", help="Keep all that are younger.")
     ] = 0,
+    pins: Annotated[bool, Option("--pins", help="Also remove superseded pins from the baselines.")] = False,
     yes: Annotated[bool, Option("--yes", help="Really remove them.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Remove old local runs. Without --yes, only say which.
 
-    It never removes a pin, a kept batch's run or a live run.
+    It never removes what a pin on any branch needs, a kept batch's run or a live run.
 
     \b
     Example:
@@ -123,4 +124,4 @@ def prune_command(
     from evidence.commands.prune import prune
     from evidence.render.terminal import inspect
 
-    finish(prune(keep=keep, older_than=older_than, yes=yes), inspect.pruning, as_json=as_json)
+    finish(prune(keep=keep, older_than=older_than, pins=pins, yes=yes), inspect.pruning, as_json=as_json)

@@ -62,7 +62,9 @@ def validate_command(
 
 
 def pin_command(
-    capability: options.Capability,
+    capability: Annotated[
+        str | None, Argument(metavar="CAPABILITY", help="A capability.", autocompletion=options.capabilities)
+    ] = None,
     path: Annotated[
         str | None, Argument(metavar="[PATH]", help=options.BUNDLE_HELP, autocompletion=options.bundles)
     ] = None,
@@ -71,6 +73,10 @@ def pin_command(
     ] = False,
     latest: Annotated[
         bool, Option("--latest", help="Take the newest fresh run or batch, whatever its outcome.")
+    ] = False,
+    rewrite_index: Annotated[
+        bool,
+        Option("--rewrite-index", help="Pin nothing: settle a merge conflict in the index, and respace it."),
     ] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -82,9 +88,15 @@ def pin_command(
     Example:
       evidence pin tests
     """
-    from evidence.commands.pin import pin
+    from evidence.commands.pin import pin, rewrite_pins
     from evidence.render.terminal import verify
 
+    if rewrite_index:
+        if capability is not None or allow_failure or latest:
+            raise UsageError.of("bad_usage", "--rewrite-index pins nothing", hint="Give it alone.")
+        finish(rewrite_pins(), verify.rewritten_index, as_json=as_json)
+    if capability is None:
+        raise UsageError.of("bad_usage", "Missing argument 'CAPABILITY'", hint="See `evidence pin --help`.")
     finish(pin(capability, path, allow_failure=allow_failure, latest=latest), verify.pin, as_json=as_json)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -16,7 +17,27 @@ from evidence.model.limits import LIMITS
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.project import AnyPath, Project
 from evidence.rules.capability import hard_failures, judge_results
+from evidence.rules.named_tests import Tests, required_tests
 from evidence.store.index import Index
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """One `must_pass` pattern, with the status of each test that it names in the pin."""
+
+    pattern: str
+    tests: dict[str, str]
+
+
+@dataclass(frozen=True)
+class PolicyNote:
+    """One waiver, quarantine entry, age limit or relative check, as evidence.toml has it."""
+
+    key: str
+    detail: str
+    until: str = ""
+    owner: str = ""
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,7 +53,9 @@ class MatrixRow:
     pin: Summary | None
     legacy: str
     problems: tuple[str, ...]
-    """The codes of what `pin` would hold against the pin today."""
+    """The codes of what `pin` would hold against the pin, expiry dates aside."""
+    requirements: tuple[Requirement, ...] = ()
+    policy: tuple[PolicyNote, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +65,7 @@ class MatrixResult(Outcome):
 
 def _row(project: Project, index: Index, name: str, capability: Capability) -> MatrixRow:
     summary, legacy, found = None, "", []
+    tests: Tests = {}
     if name in index.lines:
         try:
             row = index.row(name)
@@ -52,18 +76,38 @@ def _row(project: Project, index: Index, name: str, capability: Capability) -> M
         else:
             state, summary = record.manifest.evidence_state, summarise(record.manifest, row.evidence_path)
             found = hard_failures(capability, record, project.parsed.config.project.default_profile)
+            tests = tests_for([capability], bundle)
             # As of a day before any expiry, so that the page does not change by itself.
-            found += judge_results(capability, record, tests_for([capability], bundle), date.min).findings
+            found += judge_results(capability, record, tests, date.min).findings
     elif old := capability.legacy:
         state, legacy = "UNVERIFIED", ", ".join(filter(None, [old.result, str(old.date), old.source]))
     else:
         state = "MISSING"
     problems = tuple(dict.fromkeys(item.code for item in found))
     about = (capability.title, capability.required, capability.maturity, capability.note)
-    return MatrixRow(name, *about, capability.scenario or "", state, summary, legacy, problems)
+    requirements = tuple(Requirement(each, required_tests(each, tests)) for each in capability.must_pass)
+    policy = tuple(_policy_notes(capability))
+    return MatrixRow(
+        name, *about, capability.scenario or "", state, summary, legacy, problems, requirements, policy
+    )
+
+
+def _policy_notes(capability: Capability) -> Iterator[PolicyNote]:
+    if waiver := capability.waiver:
+        yield PolicyNote("waiver", "WAIVED", str(waiver.until), waiver.owner, waiver.reason)
+    for entry in capability.quarantine:
+        yield PolicyNote("quarantine", entry.test, str(entry.until), entry.owner, entry.reason)
+    if capability.max_age_days is not None:
+        yield PolicyNote("max_age_days", f"{capability.max_age_days:g}")
+    for check in capability.checks:
+        metric = check.metric if check.over is None else f"{check.metric} over {check.over}"
+        for key, limit in (("max_increase", check.max_increase), ("max_decrease", check.max_decrease)):
+            if limit is not None:
+                yield PolicyNote(key, f"{metric}: {limit:g} of the base's value")
 
 
 def matrix(*, project: AnyPath = ".") -> MatrixResult:
+    """Return a row for each capability. Neither the date nor HEAD plays a part."""
     found = Project.find(project)
     index = found.baselines.index()
     capabilities = found.parsed.config.capabilities
@@ -76,7 +120,7 @@ def write_page(output: AnyPath, text: str) -> Path:
 
 
 def outdated(file: AnyPath, text: str) -> tuple[Finding, ...]:
-    """Line ends and a BOM are the checkout's doing, and no difference."""
+    """Return a finding if the file does not hold this text. Line ends and a BOM are no difference."""
     hint = f"Write it again with `evidence matrix --output {shlex.quote(str(file))}`, and commit it."
     if not os.path.isfile(file):
         return (finding("matrix_outdated", "it does not exist", file, hint),)

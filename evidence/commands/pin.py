@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,20 +11,24 @@ from pathlib import Path
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.lookup import Lookup
 from evidence.bundle.open import inspected
+from evidence.git.versions import merge_base_of
 from evidence.model.config import DETERMINISTIC, Capability
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, join_truncated, with_path
+from evidence.model.layout import INDEX
 from evidence.model.manifest import Manifest
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.project import AnyPath, Project, locate
-from evidence.rules.capability import is_candidate, recording_command
+from evidence.rules.capability import is_candidate, policy_terms, recording_command
 from evidence.rules.changes import MetricMove, metric_moves
 from evidence.rules.freshness import SourceFacts, staleness
 from evidence.rules.gate import judge_pin
 from evidence.rules.gate_facts import GateFacts
-from evidence.store.pinning import add_pin, remove_pin
+from evidence.store.folders import lock_products
+from evidence.store.pinning import add_pin, remove_pin, rewrite_index
 from evidence.verify.facts import FactGatherer
 from evidence.verify.freshness import commit_facts
+from evidence.verify.pins import require_index_on_disk
 from evidence.verify.trust import Policy
 
 
@@ -36,6 +41,8 @@ class PinResult(Summary, Outcome):
     """The command that stages the pin whole."""
     metrics: tuple[MetricMove, ...]
     """Against the previous pin."""
+    policy: tuple[str, ...] = ()
+    """The capability's `must_pass` and `max_age_days`, in words."""
 
 
 @explaining_io_errors()
@@ -69,7 +76,8 @@ def pin_bundle(project: Project, name: str, source: Path, *, allow_failure: bool
     """Pin the bundle or pack at `source`. Raises Refusal if it may not be."""
     config, baselines = project.parsed.config, project.baselines
     gatherer = FactGatherer(project, project.artifacts, Policy(), all_failures=True)
-    with inspected(source) as bundle:
+    require_index_on_disk(project, baselines)
+    with lock_products(project.artifacts, shared=True), inspected(source) as bundle:
         record = bundle.require_valid()
         evidence = {name: gatherer.evidence(config.capabilities[name], bundle)}
         facts = GateFacts(commit_sha=project.head, config=config, now=datetime.now(UTC), evidence=evidence)
@@ -78,13 +86,14 @@ def pin_bundle(project: Project, name: str, source: Path, *, allow_failure: bool
             raise Refusal(with_path(refusals, source))
         previous = _previous_pin(project, name)
         warnings += _lost_tests(previous, bundle)
-        target = add_pin(baselines, name, bundle, project.root / config.paths.matrix)
+        target = add_pin(baselines, name, bundle, project.root / config.paths.matrix, _merge_base(project))
     return PinResult(
         **summary_fields(record.manifest, target),
         ok=True,
         warnings=tuple(warnings),
         capability=name,
         git_add=f"git add -f -- {shlex.quote(os.path.relpath(baselines.root))}",
+        policy=policy_terms(config.capabilities[name], evidence[name].tests),
         metrics=metric_moves(previous.record if previous else None, record),
     )
 
@@ -131,6 +140,11 @@ def _choose(project: Project, name: str, capability: Capability, latest: bool) -
     )
 
 
+def _merge_base(project: Project) -> bytes | None:
+    repository = project.repository
+    return merge_base_of(repository, f"{repository.prefix}{project.baselines.relative}/{INDEX}")
+
+
 def _previous_pin(project: Project, capability: str) -> BundleCheck | None:
     row = project.baselines.index(allow_conflict=True).pins.get(capability)
     previous = project.baselines.inspect(row) if row else None
@@ -149,7 +163,22 @@ def _lost_tests(previous: BundleCheck | None, bundle: BundleCheck) -> Iterator[F
 def unpin(capability: str, *, project: AnyPath = ".") -> Outcome:
     """Drop the index row. The pinned bundle stays. Raises Refusal if there is no row."""
     found = Project.find(project)
+    with suppress(UsageError):  # Unpinning needs no repository.
+        require_index_on_disk(found, found.baselines)
     if not remove_pin(found.baselines, capability):
         found.parsed.capability(capability)
         raise Refusal.of("not_pinned", f"`{capability}` has no pin", hint="There is nothing to undo.")
     return Outcome(ok=True)
+
+
+def rewrite_pins(*, project: AnyPath = ".") -> Outcome:
+    """Write the index so that branches can merge it, and settle a conflict that is in it.
+
+    It chooses no pin: a capability that both sides pinned again is a finding. Raises Refusal with no index.
+    """
+    found = Project.find(project)
+    require_index_on_disk(found, found.baselines)
+    if not found.baselines.index_path.exists():
+        raise Refusal.of("not_pinned", "there is no index yet", found.baselines.index_path)
+    broken = rewrite_index(found.baselines, _merge_base(found)).broken
+    return Outcome(ok=not broken, findings=tuple(broken.values()))

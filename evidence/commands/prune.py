@@ -1,10 +1,11 @@
-"""`evidence prune`: remove old local runs. It never touches the baselines."""
+"""`evidence prune`: remove old local runs and, on request, superseded pins."""
 
+import errno
 import os
 import re
 from collections import Counter
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from evidence.bundle.parse import parse_table
 from evidence.disk import discard, locked, sweep
 from evidence.model import layout
 from evidence.model.errors import Refusal, UsageError
+from evidence.model.findings import Finding, finding
 from evidence.model.outcome import Outcome
 from evidence.model.rows import SlotRow
 from evidence.project import AnyPath, Project
 from evidence.store.artifacts import Artifacts, bundles_in
-from evidence.store.baselines import Baselines
+from evidence.store.folders import lock_products
+from evidence.verify.pins import pinned_anywhere, pinned_on_unmerged_branches, run_ids_in
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,23 +33,54 @@ class PruneResult(Outcome):
 
 
 def _children(batch: Path) -> set[str] | None:
-    """None where the batch is too damaged to tell."""
+    """Return the ids of a batch's runs, or None where it is too damaged to tell."""
     try:
         return {row.run_id for row in parse_table(SlotRow, read_document(batch / layout.RUNS))}
     except Refusal:
         return None
 
 
-def _pinned(baselines: Baselines) -> set[str]:
-    """A pin's local folder stays: its products are what ships, and it can repair a broken pin."""
+def _pinned(project: Project) -> set[str]:
+    """Return the pins' run ids. Their local folders stay: the products ship, and a copy repairs a pin."""
+    baselines = project.baselines
     index = baselines.index()
-    rows = b"".join(row for own in index.lines.values() for row in own).decode(errors="replace")
     children = (_children(baselines.path_of(pin)) or () for pin in index.pins.values())
-    return set(re.findall(layout.RUN_ID, rows)).union(*children)
+    pinned = run_ids_in([index.encode()]).union(*children)
+    with suppress(UsageError):  # There is no repository.
+        pinned |= pinned_anywhere(project)
+    return pinned
+
+
+def _superseded(project: Project, born_before: str) -> list[Path]:
+    """Return the bundles in the baselines folder that no row needs, batches first."""
+    baselines, needed = project.baselines, set()
+    index = baselines.index()
+    in_doubt = {name.lower() for name in index.broken}
+    for name, pin in index.pins.items():
+        if (bundle := baselines.inspect(pin)).findings:
+            in_doubt.add(name.lower())
+        needed |= {(name.lower(), Path(member.files.label).name) for member in bundle.with_children()}
+    elsewhere: set[str] = set()
+    with suppress(UsageError):  # There is no repository.
+        elsewhere = pinned_on_unmerged_branches(project)
+    old = []
+    for folder in sorted(baselines.root.iterdir()):
+        if (
+            (name := folder.name.lower()) in in_doubt
+            or folder.is_symlink()
+            or not re.fullmatch(layout.ID, name)
+        ):
+            continue
+        bundles = bundles_in(folder)
+        kept = {path for path in bundles if (name, path.name) in needed or path.name in elsewhere}
+        kept |= {path for path in bundles if path.name >= born_before}
+        kept |= {folder / child for path in kept for child in _children(path) or ()}
+        old += [path for path in bundles if path not in kept]
+    return sorted(old, key=lambda path: not (path / layout.RUNS).exists())
 
 
 def _lock(stack: ExitStack, folder: Path) -> bool:
-    """False if a live command holds it, or it is gone."""
+    """Take a folder's lock. Return False if a live command holds it, or the folder is gone."""
     try:
         stack.enter_context(locked(folder, wait=False))
     except (BlockingIOError, FileNotFoundError, NotADirectoryError):
@@ -55,13 +89,13 @@ def _lock(stack: ExitStack, folder: Path) -> bool:
 
 
 def _is_idle(folder: Path) -> bool:
-    """A recorder still holds what it has just published."""
+    """Tell whether no command holds the folder, as a recorder does with what it has just published."""
     with ExitStack() as stack:
         return _lock(stack, folder)
 
 
 def _doomed(artifacts: Artifacts, pinned: set[str], keep: int, born_before: str, alone: bool) -> list[Path]:
-    """Batches come first, so that a crash never leaves one without its runs.
+    """Return the bundles to remove. Batches come first, so that a crash never leaves one without its runs.
 
     A bundle whose manifest cannot be read is left for its owner to look at.
     """
@@ -92,7 +126,7 @@ def _doomed(artifacts: Artifacts, pinned: set[str], keep: int, born_before: str,
 
 
 def _stray_products(artifacts: Artifacts, pinned: set[str], born_before: str) -> list[Path]:
-    """Those of a run that died before its bundle was published."""
+    """Return the products of runs that died before their bundles were published."""
     return [
         path
         for path in bundles_in(artifacts.products)
@@ -106,28 +140,95 @@ def _size(path: Path) -> int:
     return sum(os.lstat(file).st_size for file in files)
 
 
-def prune(*, project: AnyPath = ".", keep: int = 10, older_than: float = 0, yes: bool = False) -> PruneResult:
-    """Keep the newest `keep` runs and batches of each scenario, and all younger than `older_than` days."""
-    if keep < 0 or not 0 <= older_than < 100_000:
-        raise UsageError.of("bad_usage", "--keep and --older-than cannot be negative or endless")
-    found = Project.find(project)
-    artifacts, pinned = found.artifacts, _pinned(found.baselines)
-    born_before = f"{datetime.now(UTC) - timedelta(days=older_than):%Y%m%dT%H%M%S%f}"
+def _require_removable(path: Path) -> None:
+    """Raise OSError before any of it goes, if part of it is another user's, as after sudo or a container."""
+
+    def refuse(folder: object) -> None:
+        raise PermissionError(errno.EACCES, "it belongs to another user", str(path))
+
+    for folder, _, _ in () if path.is_symlink() or not path.is_dir() else os.walk(path, onerror=refuse):
+        if os.lstat(folder).st_uid != os.getuid() and not os.access(folder, os.W_OK | os.X_OK):
+            refuse(folder)
+
+
+@dataclass
+class _Removal:
+    """Removes bundles one by one, and counts only those that went."""
+
+    for_real: bool
+    removed: list[str] = field(default_factory=list)
+    size: int = 0
+    failures: list[Finding] = field(default_factory=list)
+    _needed: set[Path] = field(default_factory=set)
+    """The runs of batches that would not go."""
+
+    def remove(self, bundle: Path, runs_folder: Path, *companions: Path) -> None:
+        if bundle in self._needed:
+            return
+        paths, children = [Folder(bundle).signature_path, bundle, *companions], _children(bundle) or ()
+        try:
+            for path in paths:
+                _require_removable(path)
+            size = sum(map(_size, paths))
+            for path in paths if self.for_real else ():
+                discard(path)
+        except OSError as error:
+            hint = "Remove it as the user who recorded it, or take it over with `chown -R`."
+            self.failures.append(
+                finding("io_failed", f"it stays: {error.strerror}", error.filename or bundle, hint)
+            )
+            self._needed.update(runs_folder / child for child in children)
+        else:
+            self.removed.append(str(bundle))
+            self.size += size
+
+
+def _prune_local(
+    artifacts: Artifacts, pinned: set[str], keep: int, born_before: str, removal: _Removal
+) -> int:
+    """Return how many bundles stay."""
     with ExitStack() as stack:
         # With this lock no batch is being recorded, merged or unpacked, and none can start.
         alone = _lock(stack, artifacts.runs)
         bundles = _doomed(artifacts, pinned, keep, born_before, alone)
-        kept = len(artifacts.bundles()) - len(bundles)
         strays = _stray_products(artifacts, pinned, born_before)
-        products = [artifacts.products / bundle.name for bundle in bundles]
-        size = sum(map(_size, bundles + products + strays))
-        if yes:
+        kept = len(artifacts.bundles()) + len(removal.removed)
+        if removal.for_real:
             for folder in filter(Path.is_dir, (artifacts.runs, artifacts.batches, artifacts.products)):
                 sweep(folder)
-            for bundle in bundles:
-                discard(Folder(bundle).signature_path)
-                discard(bundle)
-            for path in products + strays:
-                discard(path)
-    removed = tuple(map(str, bundles + strays))
-    return PruneResult(ok=True, dry_run=not yes, removed=removed, kept=kept, bytes=size)
+        for bundle in bundles:
+            removal.remove(bundle, artifacts.runs, artifacts.products / bundle.name)
+        kept -= len(removal.removed)
+        for path in strays:
+            removal.remove(path, artifacts.runs)
+    return kept
+
+
+def prune(
+    *, project: AnyPath = ".", keep: int = 10, older_than: float = 0, pins: bool = False, yes: bool = False
+) -> PruneResult:
+    """Keep the newest `keep` runs and batches of each scenario, and all younger than `older_than` days.
+
+    `pins` also removes superseded pins. Without `yes` nothing is removed. What will not go is a finding.
+    Raises a Refusal if the index cannot be read, as nobody could then say what is pinned.
+    """
+    if keep < 0 or not 0 <= older_than < 100_000:
+        raise UsageError.of("bad_usage", "--keep and --older-than cannot be negative or endless")
+    found = Project.find(project)
+    artifacts, baselines, removal = found.artifacts, found.baselines, _Removal(yes)
+    born_before = f"{datetime.now(UTC) - timedelta(days=older_than):%Y%m%dT%H%M%S%f}"
+    with lock_products(artifacts, shared=False):
+        kept = _prune_local(artifacts, _pinned(found), keep, born_before, removal)
+    kept += _prune_local(Artifacts(artifacts.runs.parent / "base"), set(), keep, born_before, removal)
+    if pins and baselines.index_path.exists():
+        with locked(baselines.root):
+            for bundle in _superseded(found, born_before):
+                removal.remove(bundle, bundle.parent)
+    return PruneResult(
+        ok=not removal.failures,
+        findings=tuple(removal.failures),
+        dry_run=not yes,
+        removed=tuple(removal.removed),
+        kept=kept,
+        bytes=removal.size,
+    )

@@ -1,7 +1,8 @@
 """Markdown views: the capability matrix, and CI job summaries."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 from evidence.model.findings import Finding
@@ -52,10 +53,11 @@ def _matrix_row(row: "MatrixRow") -> tuple[str, ...]:
     pin = row.pin
     result = f"{pin.result}: {counts(pin)}" if pin else f"legacy: {row.legacy}" if row.legacy else ""
     problems = f"does not meet the registry: {', '.join(row.problems)}" if row.problems else ""
+    waivers = [f"WAIVED until {note.until}" for note in row.policy if note.key == "waiver"]
     return (
         row.capability,
         row.title,
-        "yes" if row.required else "no",
+        "; ".join(["yes" if row.required else "no", *waivers]),
         row.maturity,
         row.scenario,
         row.state,
@@ -64,6 +66,31 @@ def _matrix_row(row: "MatrixRow") -> tuple[str, ...]:
         pin.path if pin else "",
         row.note,
     )
+
+
+def _requirement_rows(row: "MatrixRow") -> Iterator[tuple[str, ...]]:
+    for requirement in row.requirements:
+        tests = sorted(requirement.tests.items(), key=lambda test: test[1] == "passed") or [("", "missing")]
+        if rest := tests[_ROWS_SHOWN:]:
+            tests[_ROWS_SHOWN:] = [
+                (f"and {len(rest)} more", ", ".join(sorted({status for _, status in rest})))
+            ]
+        for test in tests:
+            yield row.capability, row.title, requirement.pattern, *test, row.pin.path if row.pin else ""
+
+
+def _policy_sections(rows: Sequence["MatrixRow"]) -> list[str]:
+    """Return nothing for a project that uses none of these keys, so that its page stays as it was."""
+    requirements = _table(
+        ("Capability", "Title", "Must pass", "Test", "Status", "Evidence"),
+        (each for row in rows for each in _requirement_rows(row)),
+    )
+    notes = _table(
+        ("Capability", "Key", "Detail", "Until", "Owner", "Reason"),
+        ((row.capability, *astuple(note)) for row in rows for note in row.policy),
+    )
+    sections = {"Requirements": requirements, "Policy": notes}
+    return [line for title, table in sections.items() if table for line in (f"## {title}", "", *table)]
 
 
 def matrix(result: "MatrixResult") -> str:
@@ -87,6 +114,7 @@ def matrix(result: "MatrixResult") -> str:
         "It shows what was pinned. Whether that still holds for a commit is for `evidence gate` to say.",
         "",
         *(_table(header, map(_matrix_row, result.rows)) or ["No capability is registered.", ""]),
+        *_policy_sections(result.rows),
     ]
     return "\n".join(lines)
 
@@ -134,7 +162,9 @@ def gate_summary(result: "GateResult") -> str:
             row.capability,
             standing(row),
             pin_in_brief(row),
-            "; ".join(f"{found.code}: {found.message}" for found in (*row.findings, *row.warnings))[:1000],
+            "; ".join([*(f"{f.code}: {f.message}" for f in (*row.findings, *row.warnings)), *row.policy])[
+                :1000
+            ],
             row.cure if row.gated else "",
         )
         for row in result.capabilities

@@ -12,7 +12,7 @@ from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, Ru
 from evidence.model.patterns import compile_pattern
 from evidence.rules.batches import reasons_of
 from evidence.rules.metrics import out_of_bounds
-from evidence.rules.named_tests import Tests, judge_quarantine, missing_tests, passing_runs
+from evidence.rules.named_tests import Tests, judge_quarantine, missing_tests, passing_runs, required_tests
 
 
 def unverified(record: Record) -> list[Finding]:
@@ -131,6 +131,17 @@ def too_old(capability: Capability, record: Record, now: datetime) -> list[Findi
         hint = "Correct the clock, record a new run and pin it."
         return [finding("too_old", f"its age is unknown: it is dated {began[-1]}, in the future", hint=hint)]
     return []
+
+
+def policy_terms(capability: Capability, tests: Tests) -> tuple[str, ...]:
+    """Describe the keys that give no finding or warning when they are met, so that they still show."""
+    terms = []
+    for pattern in capability.must_pass:
+        statuses = list(required_tests(pattern, tests).values())
+        terms.append(f"must_pass `{pattern}`: {statuses.count('passed')} of {len(statuses)} passed")
+    if capability.max_age_days is not None:
+        terms.append(f"max_age_days {capability.max_age_days:g}")
+    return tuple(terms)
 
 
 def is_candidate(capability: Capability, manifest: Manifest, default_profile: str) -> bool:

@@ -11,7 +11,7 @@ from datetime import date
 from evidence.model.config import Capability, Waiver
 from evidence.model.findings import Finding, Judgement, finding, join_truncated, with_path
 from evidence.model.outcome import Outcome, Summary, summarise
-from evidence.rules.capability import hard_failures, judge_results, recording_command, too_old
+from evidence.rules.capability import hard_failures, judge_results, policy_terms, recording_command, too_old
 from evidence.rules.caveats import pin_warnings
 from evidence.rules.freshness import is_only_old, source_failures, staleness
 from evidence.rules.gate_facts import Evidence, GateFacts
@@ -41,6 +41,8 @@ class CapabilityStatus(Outcome):
     """The command to type next, if anything is wrong."""
     waived: bool = False
     """It is not proven, and a waiver lets the gate open without it."""
+    policy: tuple[str, ...] = ()
+    """Its `must_pass` and `max_age_days`, in words. The other policy keys show as warnings."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +144,7 @@ def judge_capability(name: str, facts: GateFacts) -> CapabilityStatus:
         pin=pin,
         cure=_cure(name, capability, [*tampered, *unproven]),
         waived=waived,
+        policy=policy_terms(capability, evidence.tests if evidence else {}),
     )
 
 

@@ -92,6 +92,15 @@ def judge_quarantine(capability: Capability, record: Record, tests: Tests, today
     return result
 
 
+def required_tests(pattern: str, tests: Tests) -> dict[str, str]:
+    """Return the tests that a pattern names, in order of name. One is `passed` only if it always did."""
+    named: dict[str, str] = {}
+    for case in (case for cases in tests.values() for case in cases if matches(pattern, case.name)):
+        if named.get(case.name, "passed") == "passed":
+            named[case.name] = case.status
+    return dict(sorted(named.items()))
+
+
 def missing_tests(
     capability: Capability, record: Record, passing: Sequence[Run], tests: Tests
 ) -> Iterator[Finding]:

@@ -22,8 +22,10 @@ class Baselines:
         self.root = project_root / relative
         self.index_path = self.root / layout.INDEX
 
-    def index(self, *, allow_conflict: bool = False) -> Index:
-        return parse_index(read_document(self.index_path), self.index_path, allow_conflict=allow_conflict)
+    def index(self, *, allow_conflict: bool = False, merge_base: bytes | None = None) -> Index:
+        """Read the index; see `parse_index`. An absent one is empty."""
+        data = read_document(self.index_path)
+        return parse_index(data, self.index_path, allow_conflict=allow_conflict, merge_base=merge_base)
 
     def path_of(self, pin: PinRow) -> Path:
         return self.root / pin.capability_id / pin.run_id

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from evidence.disk import locked, replace_file, staging, sweep
@@ -50,3 +50,12 @@ def new_batch(artifacts: Artifacts) -> Iterator[Path]:
     """Yield the staging folder of a batch whose runs are yet to be recorded or filed."""
     with block_prune(artifacts), staging(ensure_folder(artifacts.batches)) as folder:
         yield folder
+
+
+@contextmanager
+def lock_products(artifacts: Artifacts, *, shared: bool) -> Iterator[None]:
+    """Keep `pin` and `prune` apart, so that no product goes while its run is being pinned."""
+    with ExitStack() as stack:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            stack.enter_context(locked(artifacts.products, shared=shared))
+        yield

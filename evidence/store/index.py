@@ -1,7 +1,8 @@
 """index.tsv, which alone says which pins count."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from evidence.bundle.parse import parse_stored
 from evidence.model import layout
@@ -30,45 +31,75 @@ class Index:
             return self.pins[capability]
         raise Refusal([self.broken.get(capability) or finding("not_pinned", "it has no pin")])
 
-    def encode(self, capability: str, pin: PinRow | None) -> bytes:
-        lines = self.lines | {capability: [encode_row(pin.fields().values())] if pin else []}
-        return _HEADER + b"".join(line for name in sorted(lines) for line in lines[name])
+    def with_row(self, capability: str, pin: PinRow | None) -> "Index":
+        """Return the index with that capability's row replaced, or dropped, ready to be encoded."""
+        return replace(
+            self, lines=self.lines | {capability: [encode_row(pin.fields().values())] if pin else []}
+        )
+
+    def encode(self) -> bytes:
+        """Return the file. Blank lines part the rows, as git cannot merge changes to two adjacent lines."""
+        return _HEADER + b"\n".join(row for name in sorted(self.lines) for row in self.lines[name])
 
 
-def _both_sides(rows: list[bytes]) -> list[bytes]:
-    """The rows of a merge conflict. One that a side lacks is doubled, so it counts only once pinned again."""
-    sides: defaultdict[bytes, list[bytes]] = defaultdict(list)
-    side = b">"
+def _rows(data: bytes) -> list[bytes]:
+    return [line + b"\n" for line in data.removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()]
+
+
+def _by_capability(rows: Iterable[bytes]) -> dict[str, list[bytes]]:
+    lines = defaultdict(list)
+    for row in rows:
+        lines[row.split(maxsplit=1)[0].decode(errors="replace")].append(row)
+    return dict(lines)
+
+
+def _merged(rows: list[bytes], merge_base: bytes | None) -> list[bytes]:
+    """Settle a merge conflict row by row, as git does for lines that are apart.
+
+    Where both sides changed a row, or the base is unknown, the row is doubled: it counts once pinned again.
+    """
+    ours, theirs, side = [], [], b">"
     for row in rows:
         if row.startswith(_CONFLICT_MARKERS):
             side = row[:1]
-        elif side != b"|":
-            sides[row].append(side)
-    agreed = ([b">"], [b"<", b"="])
-    return [row for row, seen in sides.items() for _ in range(1 if seen in agreed or row == _HEADER else 2)]
+        else:
+            ours += [row] if side in b"><" else []
+            theirs += [row] if side in b">=" else []
+    left, right, base = map(_by_capability, (ours, theirs, _rows(merge_base or b"")))
+    merged = []
+    for name in left | right:
+        one, other, before = (each.get(name, []) for each in (left, right, base))
+        if one == other or (merge_base is not None and before in (one, other)):
+            merged += other if one == before else one
+        else:
+            merged += (
+                [_HEADER] if _HEADER in one + other else one + other if one and other else (one + other) * 2
+            )
+    return merged
 
 
-def parse_index(data: bytes, path: object = layout.INDEX, *, allow_conflict: bool = False) -> Index:
-    """The index is not sealed, so it may come back from an editor with a BOM, CRLF or blank rows.
+def parse_index(
+    data: bytes, path: object = layout.INDEX, *, allow_conflict: bool = False, merge_base: bytes | None = None
+) -> Index:
+    """Parse the index, which an editor may have given a BOM or CRLF. Raises a Refusal if it is unusable.
 
     `allow_conflict` reads through a merge conflict, for a command that is about to write the index again.
+    `merge_base` is the index that the two sides started from.
     """
     if max(data.count(b"\n"), data.count(b"\r")) > LIMITS.files:
         raise Refusal.of("limit_exceeded", f"it has more than {LIMITS.files} lines", path, _REPAIR)
-    rows = [line + b"\n" for line in data.removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()]
+    rows = _rows(data)
     if any(len(row) > LIMITS.line_bytes for row in rows):
         raise Refusal.of("limit_exceeded", f"a line is longer than {LIMITS.line_bytes} bytes", path, _REPAIR)
     if any(row.startswith(_CONFLICT_MARKERS) for row in rows):
         if not allow_conflict:
-            hint = "Record and pin again, or correct the file by hand."
+            hint = "Run `evidence pin --rewrite-index` before you finish the merge, or pin again."
             raise Refusal.of("malformed", "it holds an unresolved merge conflict", path, hint)
-        rows = _both_sides(rows)
+        rows = _merged(rows, merge_base)
     if rows and rows[0].lower() != _HEADER:
         raise Refusal.of("malformed", "its first line is not the index's header, in UTF-8", path, _REPAIR)
-    lines = defaultdict(list)
-    for row in rows[1:]:
-        lines[row.split(maxsplit=1)[0].decode(errors="replace")].append(row)
-    index = Index({}, {}, dict(lines))
+    lines = _by_capability(rows[1:])
+    index = Index({}, {}, lines)
     for name, own_rows in lines.items():
         again = f"Pin it again: `evidence pin {name} PATH`."
         if len(own_rows) > 1:

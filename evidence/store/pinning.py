@@ -13,6 +13,7 @@ from evidence.model.errors import Refusal
 from evidence.rules.pins import row_for
 from evidence.store.baselines import Baselines
 from evidence.store.folders import is_bundle_name, refuse_foreign
+from evidence.store.index import Index
 from evidence.store.install import install_bundle
 
 # A project's `*.log` rule must not drop a log, nor its line-end rules change one.
@@ -39,7 +40,7 @@ def _refuse_foreign(baselines: Baselines, capability: str, matrix: Path) -> None
 
 
 def _is_own(baselines: Baselines, name: str) -> bool:
-    """Could an earlier, interrupted pin have left this?"""
+    """Tell whether an earlier, interrupted pin could have left this."""
     path = baselines.root / name
     if name in _DOTFILES:
         return read_document(path) == _DOTFILES[name]
@@ -47,7 +48,9 @@ def _is_own(baselines: Baselines, name: str) -> bool:
     return all(is_bundle_name(inner) or inner.startswith(layout.STAGING_PREFIX) for inner in inside)
 
 
-def add_pin(baselines: Baselines, capability: str, source: BundleCheck, matrix: Path) -> Path:
+def add_pin(
+    baselines: Baselines, capability: str, source: BundleCheck, matrix: Path, merge_base: bytes | None
+) -> Path:
     """Copy a sound bundle in, and return the copy. It counts only once the index has been replaced."""
     folder = baselines.root / capability
     copies = [Folder(folder / member.require_valid().manifest.run_id) for member in source.with_children()]
@@ -56,7 +59,7 @@ def add_pin(baselines: Baselines, capability: str, source: BundleCheck, matrix: 
     with _changing(baselines, written):
         # Under the lock: what another pin is taking back would look like someone else's files.
         _refuse_foreign(baselines, capability, matrix)
-        index = baselines.index(allow_conflict=True)
+        index = baselines.index(allow_conflict=True, merge_base=merge_base)
         for name, content in _DOTFILES.items():
             if not os.path.lexists(baselines.root / name):
                 replace_file(baselines.root / name, content)
@@ -70,9 +73,20 @@ def add_pin(baselines: Baselines, capability: str, source: BundleCheck, matrix: 
         earlier = index.pins.get(capability)
         if earlier and earlier.model_copy(update={"pinned_at_utc": row.pinned_at_utc}) == row:
             row = earlier
-        if (encoded := index.encode(capability, row)) != read_document(baselines.index_path):
-            replace_file(baselines.index_path, encoded)
+        _write_index(baselines, index.with_row(capability, row))
     return path
+
+
+def _write_index(baselines: Baselines, index: Index) -> None:
+    if (encoded := index.encode()) != read_document(baselines.index_path):
+        replace_file(baselines.index_path, encoded)
+
+
+def rewrite_index(baselines: Baselines, merge_base: bytes | None) -> Index:
+    """Write an existing index in today's form, settling a merge conflict, and return it."""
+    with _changing(baselines, []):
+        _write_index(baselines, index := baselines.index(allow_conflict=True, merge_base=merge_base))
+    return index
 
 
 @contextmanager
@@ -102,7 +116,7 @@ def remove_pin(baselines: Baselines, capability: str) -> bool:
     with _changing(baselines, []):
         index = baselines.index()
         if capability in index.lines:
-            replace_file(baselines.index_path, index.encode(capability, None))
+            _write_index(baselines, index.with_row(capability, None))
         return capability in index.lines
 
 

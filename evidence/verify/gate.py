@@ -21,6 +21,7 @@ from evidence.store.artifacts import Artifacts
 from evidence.store.baselines import Baselines
 from evidence.store.index import Index, parse_index
 from evidence.verify.facts import FactGatherer, product_digest
+from evidence.verify.pins import require_index_on_disk
 from evidence.verify.trust import load_policy
 
 __all__ = ["CapabilityStatus", "GateResult", "committed_key", "gate", "gate_facts"]
@@ -110,6 +111,7 @@ class _Pins:
 
     @cached_property
     def _index(self) -> Index:
+        require_index_on_disk(self._project, self._baselines)
         return self._baselines.index()
 
     def _committed(self, path: str) -> bytes | None:

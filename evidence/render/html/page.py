@@ -54,7 +54,7 @@ CHECKS = {
 _TONES = {
     **dict.fromkeys(("PASS", "VERIFIED", "OPEN", "OK"), ("good", "✓")),
     **dict.fromkeys(("FAIL", "CLOSED", "BLOCKED", "DAMAGED"), ("bad", "✕")),
-    **dict.fromkeys(("UNVERIFIED", "UNDECIDED", "STALE"), ("doubt", "?")),
+    **dict.fromkeys(("UNVERIFIED", "UNDECIDED", "STALE", "WAIVED"), ("doubt", "?")),
     "ERROR": ("bad", "!"),
 }
 

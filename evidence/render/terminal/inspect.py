@@ -151,5 +151,6 @@ def pruning(screen: Screen, result: "PruneResult") -> None:
         if result.dry_run
         else f"Removed {amount}; kept {result.kept}."
     )
+    screen.findings(result.findings, indent="")
     if result.dry_run and result.removed:
         screen.next("add --yes to remove them")

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from evidence.model.findings import Finding, join_truncated
+from evidence.model.outcome import Outcome
 from evidence.render.terminal.record import headline, remarks
 from evidence.render.terminal.screen import Screen, dim, near, verdict
 from evidence.render.text import counted, counts, movement, short
@@ -29,9 +30,20 @@ def validation(screen: Screen, result: "ValidationResult") -> None:
         )
 
 
+def _policy(screen: Screen, terms: tuple[str, ...]) -> None:
+    for term in terms:
+        screen.line(dim(f"  {term}"))
+
+
+def rewritten_index(screen: Screen, result: Outcome) -> None:
+    screen.line("Rewrote the index. Stage it with `git add`.")
+    remarks(screen, result)
+
+
 def pin(screen: Screen, result: "PinResult") -> None:
     headline(screen, result, [verdict("PINNED"), f" {result.capability}: "])
     screen.table([(move.name, movement(move)) for move in result.metrics[:50]], indent="  ")
+    _policy(screen, result.policy)
     remarks(screen, result)
     screen.next("commit the pin, then run evidence gate")
     screen.line(result.git_add)
@@ -81,6 +93,7 @@ def gate(screen: Screen, result: "GateResult") -> None:
             verdict(word), " " * (9 - len(word)), row.capability.ljust(width), "  ", pin_in_brief(row)
         )
         if row.gated:
+            _policy(screen, row.policy)
             remarks(screen, row, known)
         elif row.pin and row.findings:
             screen.line(dim("  " + ", ".join(dict.fromkeys(found.code for found in row.findings))))
