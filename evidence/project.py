@@ -78,13 +78,13 @@ class Project:
             )
         return self._held[commit]
 
-    def inputs_of(self, parsed: ParsedConfig, scenario: str, commit: str) -> "Inputs":
-        """The files of `commit` that a scenario's `inputs` select."""
+    def inputs_of(self, parsed: ParsedConfig, scenario: str, commit: str, *, plain: bool = False) -> "Inputs":
+        """The files of `commit` that a scenario's `inputs` select. See `select_inputs`."""
         from evidence.git.inputs import select_inputs
 
         groups = [part.inputs for part in parsed.scenarios(scenario).values()]
         own = parsed.config.paths.own_outputs(self.repository.prefix)
-        return select_inputs(self.repository, commit, groups, own)
+        return select_inputs(self.repository, commit, groups, own, plain=plain)
 
     @cached_property
     def repository(self) -> "Repository":

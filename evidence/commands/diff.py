@@ -21,6 +21,7 @@ from evidence.rules.changes import (
     changes,
     metric_moves,
 )
+from evidence.rules.drift import recorded_changes
 
 # These differ between any two runs, or merely repeat what is shown in full.
 _NOT_COMPARED = {
@@ -43,6 +44,8 @@ class DiffResult(Outcome):
     steps: tuple[Change, ...]
     configuration: tuple[Change, ...]
     """Scenario, commands, executables and environment."""
+    environment: tuple[str, ...]
+    """Each package, runtime, program, copied file and variable that changed, in words."""
     source_files: tuple[str, ...] | None
     """What changed between the two commits; None where this clone lacks one, or a tree was dirty."""
     files: tuple[Change, ...]
@@ -115,6 +118,7 @@ def compare(project: Project | None, before: BundleCheck, after: BundleCheck) ->
         facts=changes(*(record.manifest.model_dump(exclude=_NOT_COMPARED) for record in (old, new))),
         steps=changes(_steps(old), _steps(new)),
         configuration=changes(_configuration(old), _configuration(new)),
+        environment=tuple(recorded_changes(old, new)),
         source_files=_source_files(project, [old.manifest, new.manifest]),
         files=changes(_files(before), _files(after)),
         tests=case_changes(*tests),

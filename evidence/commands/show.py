@@ -36,6 +36,8 @@ class ShowResult(Summary, Outcome):
     metrics: tuple[MetricMove, ...]
     products: dict[str, str]
     files: tuple[str, ...]
+    packages: tuple[str, ...]
+    """The package URL of each that the steps could load."""
 
 
 def show(path: AnyPath, *, project: AnyPath = ".") -> ShowResult:
@@ -54,6 +56,7 @@ def show(path: AnyPath, *, project: AnyPath = ".") -> ShowResult:
             metrics=metric_moves(None, record),
             products={product.name: product.sha256 for run in record.runs for product in run.products},
             files=tuple(bundle.digests),
+            packages=tuple(sorted({each.purl for run in record.runs for each in run.environment.packages})),
         )
 
 

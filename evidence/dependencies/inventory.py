@@ -9,7 +9,7 @@ from functools import cached_property
 from evidence.dependencies.files import digest_of, entries_of, file_digest, read_small
 from evidence.dependencies.npm import PLUG_AND_PLAY_FILES, NpmPackage, package_at, plug_and_play_packages
 from evidence.dependencies.python import read_site_folder, site_folders
-from evidence.model.environment import UNKNOWN, Component, Package
+from evidence.model.environment import COPY, UNKNOWN, Component, Package
 
 _NEVER_LOADED = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 # Caches, and what a package manager notes for itself, with times and absolute paths.
@@ -33,7 +33,7 @@ class Inventory:
     """Reads each place once. Make a new one when the files may have changed.
 
     `committed` are the commit's paths below `top`: a link or an editable install that leads to those is
-    not followed, as the commit fixes them. Without `contents`, folders are not hashed.
+    not followed, as the commit fixes them. Without `contents`, copied files are not hashed.
     """
 
     def __init__(self, top: str, committed: Collection[str], *, contents: bool = True) -> None:
@@ -107,13 +107,14 @@ class Inventory:
                     _merge(found, self.site(target, origin))
 
     def _digest(self, path: str, is_folder: bool, origin: str, found: Found) -> str:
+        hashes = self._contents or origin != COPY
         if not is_folder:
             if path.endswith(PLUG_AND_PLAY_FILES):
                 for each in plug_and_play_packages(path):
                     found.packages.append(_npm_row(each, self.tree(each.path, "").sha256, origin))
-            return file_digest(path) if self._contents else ""
+            return file_digest(path) if hashes else ""
         lines = self._walk(path, origin, found)
-        digest = digest_of(lines) if self._contents else ""
+        digest = digest_of(lines) if hashes else ""
         if package := package_at(path):
             own = (line for line in lines if not line.startswith("node_modules/"))
             found.packages.append(_npm_row(package, digest and digest_of(own), origin))

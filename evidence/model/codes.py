@@ -123,6 +123,8 @@ WARNINGS = {
     "other_run_failed": "Find out why before you rely on this pin. `evidence batch` measures flakiness.",
     "scenario_changed": "Review the change to evidence.toml.",
     "committed_password": "If it is real, rotate it. If not, an allowance in [redaction] shows it.",
+    "dependency_drift": "Record and pin again with these packages, or install those that were tested.",
+    "inputs_unchecked": "Set `inputs_only = true`, so that a test which needs another file fails at once.",
     "flaky_test": "Make the test depend on the seed alone.",
     "unused_exemption": "Remove the exemption.",
     "not_attached": "Attachments must be regular files in the snapshot or {out}.",

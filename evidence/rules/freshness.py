@@ -14,6 +14,9 @@ class CommitFacts:
     """Not needed of HEAD."""
     inputs_sha256: str = ""
     scenario_sha256: str = ""
+    plain_inputs_sha256: str = ""
+    """The digest of what git alone matches, which the first release recorded. Empty where not needed."""
+    plain_misses_files: bool = False
     problem: str | None = None
     """Why a digest is missing, as when the commit has no such scenario."""
 
@@ -58,7 +61,17 @@ def _source_mismatch(manifest: Manifest, source: SourceFacts) -> str | None:
 
 
 def _has_inputs(manifest: Manifest, commit: CommitFacts) -> bool:
-    return bool(commit.inputs_sha256) and commit.inputs_sha256 == manifest.inputs_sha256
+    digests = (commit.inputs_sha256, commit.plain_inputs_sha256)
+    return bool(manifest.inputs_sha256) and manifest.inputs_sha256 in digests
+
+
+def _head_has_its_inputs(manifest: Manifest, source: SourceFacts) -> bool:
+    """Compare by today's selection of files, even for a bundle whose digest missed some of them."""
+    head = source.head
+    if source.recorded and _has_inputs(manifest, source.recorded):
+        return source.recorded.inputs_sha256 == head.inputs_sha256
+    is_partial = head.plain_misses_files and head.inputs_sha256 != manifest.inputs_sha256
+    return _has_inputs(manifest, head) and not is_partial
 
 
 def staleness(manifest: Manifest, source: SourceFacts) -> list[Finding]:
@@ -75,7 +88,7 @@ def _changes_since(manifest: Manifest, source: SourceFacts) -> list[str]:
     if source.head.problem:
         return [f"it cannot be matched with HEAD: {source.head.problem}"]
     causes = []
-    if not _has_inputs(manifest, source.head):
+    if not _head_has_its_inputs(manifest, source):
         since = f"since {manifest.commit_sha[:12]}"
         if source.recorded is None:
             causes.append(f"its inputs changed {since}, which is not in this clone")

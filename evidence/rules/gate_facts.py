@@ -24,6 +24,8 @@ class CheckoutFacts:
     """`metrics.compared_values` of the base's runs. None where there is no base."""
     uncommitted: Literal["bundle", "signature"] | None = None
     """The part of a pin that HEAD lacks."""
+    package_drift: tuple[str, ...] = ()
+    """How the checkout's packages differ from a pin's, by `drift.package_drift`."""
 
 
 @dataclass(frozen=True, kw_only=True)

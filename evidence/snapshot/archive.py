@@ -4,8 +4,8 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 from evidence.git.repository import GITLINK, Repository, TreeEntry
 from evidence.model.errors import ToolError
@@ -15,20 +15,25 @@ from evidence.snapshot.git_dir import PrivateGit
 # -m stamps the current time: with the commit's, a build tool would take old outputs for fresh.
 _TAR = ("tar", "-x", "-m", "--no-same-owner", "--no-same-permissions", "-f", "-")
 _TAR_VARIABLES = {"LC_ALL": "en_US.UTF-8" if sys.platform == "darwin" else "C", "COPYFILE_DISABLE": "1"}
+_PARTIAL_CLONE = (
+    " in this partial clone (`git sparse-checkout disable` fetches the rest; or set `inputs_only`)"
+)
 _UNSAFE_NAME = re.compile(r"/(?:\.|\.\.|\.git)/", re.IGNORECASE)
 
 
 def extract(
-    repository: Repository, commit: str, private: PrivateGit
+    repository: Repository, commit: str, private: PrivateGit, only: Collection[str] | None = None
 ) -> tuple[dict[str, HashedFile], dict[str, str]]:
-    """Returns the files that are exactly as committed, and for each other one, why not."""
+    """Write the commit's files, or `only` these. Return the intact ones, and why the others are not."""
     entries = repository.entries(commit)
     if _UNSAFE_NAME.search(f"/{'/'.join(entries)}/"):
         name = next(path for path in entries if _UNSAFE_NAME.search(f"/{path}/"))
         raise ToolError.of("git_failed", f"commit {commit[:7]} holds {name}, which git cannot check out")
     blobs = {path: entry for path, entry in entries.items() if entry.mode != GITLINK}
+    if only is not None:
+        blobs = {path: entry for path, entry in blobs.items() if path in only}
     with private.as_committed():
-        with _unpacking(private, commit):
+        with _unpacking(private, commit) if only is None else nullcontext():
             private.copy_tags()
         seen = _verify(private, blobs, repository.hash_name)
         if len(seen) == len(blobs):
@@ -41,7 +46,10 @@ def extract(
         private.check_out(sorted(set(wrong).difference(absent)))
     seen = _verify(private, blobs, repository.hash_name)
     causes = {path: "differs from its committed blob" for path in blobs if path not in seen}
-    return seen, causes | {path: f"blob {blobs[path].oid[:7]} is not available" for path in absent}
+    causes |= {path: f"blob {blobs[path].oid[:7]} is not available" for path in absent}
+    if absent and repository.git.attempt("config", "--get-regexp", r"\.promisor$|partialclone$").output:
+        causes[absent[0]] += _PARTIAL_CLONE
+    return seen, causes
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """The isolated copy of a project that a scenario runs in."""
 
 import os
+import shutil
 import stat
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +14,15 @@ from evidence.git.status import is_sparse
 from evidence.model.layout import OwnOutputs
 from evidence.snapshot.archive import extract
 from evidence.snapshot.conversions import fill_from_lfs, find_conversions
-from evidence.snapshot.files import HashedFile, copy_file, hash_file, parent_of, real_folders, settled_before
+from evidence.snapshot.files import (
+    HashedFile,
+    copy_file,
+    hash_file,
+    is_real_folder,
+    parent_of,
+    real_folders,
+    settled_before,
+)
 from evidence.snapshot.git_dir import PrivateGit
 from evidence.snapshot.submodules import find_submodule
 
@@ -52,19 +62,26 @@ class Snapshot:
         return after is not None and after.entry == before.entry
 
 
-def snapshot_commit(repository: Repository, commit: str, destination: Path) -> Snapshot:
-    """Extract `commit` into `destination`, a new folder in a private one."""
+def snapshot_commit(
+    repository: Repository, commit: str, destination: Path, only: Inputs | None = None
+) -> Snapshot:
+    """Extract `commit`, or `only` these files of it, into `destination`, a new folder in a private one."""
     snapshot = _empty(repository, destination)
-    _add_commit(snapshot, repository, commit, "")
+    _add_commit(snapshot, repository, commit, "", only.entries if only else None)
     snapshot.root.mkdir(parents=True, exist_ok=True)
     snapshot._settled_before = settled_before(destination.parent)
     return snapshot
 
 
-def snapshot_worktree(repository: Repository, destination: Path, own: OwnOutputs) -> Snapshot:
-    """Copy the tracked and unignored files as they are now."""
+def snapshot_worktree(
+    repository: Repository, destination: Path, own: OwnOutputs, left_out: Collection[str] = ()
+) -> Snapshot:
+    """Copy the tracked and unignored files as they are now, less those that are `left_out`."""
     snapshot = _empty(repository, destination)
     _add_worktree(snapshot, repository, "", own)
+    parents = real_folders(snapshot.top, left_out)
+    for path in (snapshot.top / path for path in left_out if parent_of(path) in parents):
+        shutil.rmtree(path) if is_real_folder(str(path)) else path.unlink(missing_ok=True)
     snapshot.root.mkdir(parents=True, exist_ok=True)
     snapshot._files.clear()  # no commit vouches for this tree, so there is nothing to hold it to
     return snapshot
@@ -76,11 +93,16 @@ def _empty(repository: Repository, destination: Path) -> Snapshot:
     return Snapshot(top, top / repository.prefix)
 
 
-def _add_commit(snapshot: Snapshot, repository: Repository, commit: str, prefix: str) -> None:
+def _add_commit(
+    snapshot: Snapshot, repository: Repository, commit: str, prefix: str, only: Collection[str] | None = None
+) -> None:
     private = PrivateGit(repository, commit, snapshot.top / prefix)
     entries = repository.entries(commit)
-    seen, causes = extract(repository, commit, private)
-    converted, in_lfs = find_conversions(private, seen)
+    seen, causes = extract(repository, commit, private, only)
+    left_out = set() if only is None else entries.keys() - only
+    # Git reads an absent .gitattributes from the index.
+    has_unseen_rules = any(path.endswith(".gitattributes") for path in left_out)
+    converted, in_lfs = find_conversions(private, seen, has_unseen_rules)
     if converted:
         private.write_index(entries, {})
         private.check_out(converted)
@@ -88,12 +110,12 @@ def _add_commit(snapshot: Snapshot, repository: Repository, commit: str, prefix:
         causes |= fill_from_lfs(repository, private.top, in_lfs)
     for path in converted + in_lfs:
         seen[path] = hash_file(f"{private.top}/{path}", repository.hash_name) or seen[path]
-    # Without the LFS filter, git would call every filled file modified.
-    private.write_index(entries, seen, assumed=set(in_lfs))
+    # Without the LFS filter, git would call every filled file modified, and it would miss those left out.
+    private.write_index(entries, seen, assumed={*in_lfs, *left_out})
     snapshot._files.update({prefix + path: file for path, file in seen.items()} if prefix else seen)
     snapshot.problems += [f"{prefix}{path}: {cause}" for path, cause in causes.items()]
     for path, entry in entries.items():
-        if entry.mode == GITLINK:
+        if entry.mode == GITLINK and path not in left_out:
             _add_submodule(
                 snapshot, find_submodule(repository, commit, path, entry.oid), entry, prefix + path
             )

@@ -19,10 +19,14 @@ _POINTER = re.compile(
 )
 
 
-def find_conversions(private: PrivateGit, seen: Mapping[str, HashedFile]) -> tuple[list[str], list[str]]:
+def find_conversions(
+    private: PrivateGit, seen: Mapping[str, HashedFile], has_unseen_rules: bool
+) -> tuple[list[str], list[str]]:
     """By the committed attributes alone: the files that git converts, and those that LFS holds."""
     rules = [path for path in seen if path.endswith(".gitattributes") and seen[path].entry.mode != SYMLINK]
-    if not any(_MAY_CONVERT.search((private.top / path).read_bytes()) for path in rules):
+    if not has_unseen_rules and not any(
+        _MAY_CONVERT.search((private.top / path).read_bytes()) for path in rules
+    ):
         return [], []
     files = [path for path, file in seen.items() if file.entry.mode != SYMLINK]
     fields = split_records(

@@ -20,13 +20,16 @@ def source_facts(project: Project, manifest: Manifest) -> SourceFacts:
         head = CommitFacts(problem=error.findings[0].message)
         return SourceFacts(project_dir=manifest.project_dir, head=head, recorded=None)
     if not project.holds(commit):
+        head = _with_plain_inputs(head, project, project.head, manifest)
         return SourceFacts(project_dir=prefix, head=head, recorded=None)
     recorded = commit_facts(project, commit, scenario, manifest.profile, manifest.mode)
     changed: list[str] = []
     if head.inputs_sha256 and recorded.inputs_sha256 and head.inputs_sha256 != recorded.inputs_sha256:
         then, now = (project.inputs_of(project.config_at(at), scenario, at) for at in (commit, project.head))
         changed = changed_inputs(then, now)
-    recorded = replace(recorded, tree_sha=_tree_sha(project, commit))
+    recorded = replace(
+        _with_plain_inputs(recorded, project, commit, manifest), tree_sha=_tree_sha(project, commit)
+    )
     return SourceFacts(project_dir=prefix, head=head, recorded=recorded, changed_files=tuple(changed))
 
 
@@ -40,6 +43,19 @@ def commit_facts(project: Project, commit: str, scenario: str, profile: str, mod
     except UsageError as error:
         return CommitFacts(inputs_sha256=inputs_sha256, problem=error.findings[0].message)
     return CommitFacts(inputs_sha256=inputs_sha256, scenario_sha256=scenario_sha256)
+
+
+def _with_plain_inputs(facts: CommitFacts, project: Project, commit: str, manifest: Manifest) -> CommitFacts:
+    """Add the digest that the first release would have recorded, where today's is not the bundle's."""
+    if facts.inputs_sha256 in ("", manifest.inputs_sha256):
+        return facts
+    parsed = project.config_at(commit)
+    try:
+        plain = project.inputs_of(parsed, manifest.scenario, commit, plain=True)
+    except UsageError:
+        return facts
+    missed = project.inputs_of(parsed, manifest.scenario, commit).entries.keys() - plain.entries.keys()
+    return replace(facts, plain_inputs_sha256=plain.sha256, plain_misses_files=bool(missed))
 
 
 @lru_cache(maxsize=64)

@@ -99,3 +99,63 @@ def test_a_pin_changes_no_input_but_code_does(repo, select):
     (repo.path / "app/a.py").chmod(0o755)
     repo.commit({"app/src/c.py": "edited", "evidence.toml": ""})
     assert changed_inputs(before, select([":/"])) == ["app/a.py", "app/src/c.py", "evidence.toml", "lib/e.py"]
+
+
+@pytest.fixture
+def covered(repo, own):
+    """Commit some files, and list what the pathspecs select."""
+
+    def covered(files, *group, root=".", **options):
+        commit = repo.commit(dict.fromkeys(files, ""))
+        repository = Repository.open(repo.path / root)
+        return sorted(select_inputs(repository, commit, [group], own, **options).entries)
+
+    return covered
+
+
+@pytest.mark.parametrize(
+    ("pathspec", "expected"),
+    [
+        ("src/**/*.py", ["src/main.py", "src/pkg/conf/x.py"]),
+        (":/src/**/*.py", ["src/main.py", "src/pkg/conf/x.py"]),
+        ("**/*.py", ["setup.py", "src/main.py", "src/pkg/conf/x.py"]),
+        ("**/conf", ["conf", "src/pkg/conf/x.py"]),
+        ("src/*/conf", ["src/pkg/conf/x.py"]),
+        ("src/p*/", ["src/pkg/conf/x.py"]),
+        (":(glob)src/*", ["src/main.py"]),
+    ],
+)
+def test_a_wildcard_covers_what_it_seems_to(covered, pathspec, expected):
+    assert covered(["conf", "setup.py", "src/main.py", "src/pkg/conf/x.py"], pathspec) == expected
+
+
+def test_the_plain_selection_is_gits_own(covered):
+    assert covered(["src/main.py", "src/pkg/x.py"], "src/**/*.py", plain=True) == ["src/pkg/x.py"]
+
+
+def test_a_wildcard_covers_the_submodules_that_it_reaches(nested, covered):
+    assert covered(["vendor/a.txt"], "vendor/**/*.txt") == ["vendor/a.txt", "vendor/lib"]
+    assert covered(["src/a.txt"], "src/*.txt") == ["src/a.txt"]
+
+
+def test_a_link_brings_what_it_leads_to(repo, covered):
+    repo.write({"src/a": "", "real/lib/b": "", "real/other": ""})
+    (repo.path / "src/lib").symlink_to("../alias/lib")
+    (repo.path / "alias").symlink_to("real")
+    (repo.path / "src/loop").symlink_to("loop")
+    assert covered(["docs/c"], "src", ":!real/other") == [
+        "alias",
+        "real/lib/b",
+        "src/a",
+        "src/lib",
+        "src/loop",
+    ]
+
+
+def test_another_project_s_pins_are_no_input_unless_named_or_test_data(covered):
+    run = new_run_id()
+    code = ["a/evidence.toml", "a/baselines/code.py", "c/baselines/index.tsv"]
+    data = ["tests/sample/evidence.toml", f"tests/sample/baselines/tests/{run}/LOCKED"]
+    pins = ["a/baselines/index.tsv", "a/docs/CAPABILITY_MATRIX.md", f"a/pins/tests/{run}/LOCKED"]
+    assert covered([*code, *data, *pins], ":/") == sorted(code + data)
+    assert covered([], "a/pins") == pins[2:]

@@ -204,7 +204,8 @@ def test_a_partial_clones_absent_blob_is_named_and_not_fetched(partial, take, fi
     before = fingerprint(partial.path / ".git")
     snapshot = take(partial.path)
     assert snapshot.problems == [
-        f"far/b.txt: blob {partial.git('rev-parse', ':far/b.txt')[:7]} is not available"
+        f"far/b.txt: blob {partial.git('rev-parse', ':far/b.txt')[:7]} is not available in this "
+        "partial clone (`git sparse-checkout disable` fetches the rest; or set `inputs_only`)"
     ]
     assert contents(snapshot.top) == {"a.txt": b"one", "z.txt": b"three"}
     assert fingerprint(partial.path / ".git") == before

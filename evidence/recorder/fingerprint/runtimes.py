@@ -13,7 +13,7 @@ _PYTHON = re.compile(r"(?:python|pypy)[0-9.]*t?")
 _VERSION = re.compile(r"[0-9]+(?:\.[0-9]+)+[\w+-]*")
 _VERSION_OPTIONS = {
     **dict.fromkeys(("node", "deno", "bun", "ruby", "perl", "php", "dotnet", "rustc", "cargo"), "--version"),
-    **dict.fromkeys(("cc", "c++", "gcc", "g++", "clang", "clang++"), "--version"),
+    **dict.fromkeys(("cc", "c++", "gcc", "g++", "clang", "clang++", "bash", "zsh"), "--version"),
     "java": "-version",
     "go": "version",
 }

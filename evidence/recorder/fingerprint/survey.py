@@ -6,7 +6,7 @@ import platform
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -80,7 +80,7 @@ class Fingerprinter:
         rows.components.append(
             Component.of("runtime", "platform", f"{platform.system()} {platform.machine()}")
         )
-        for path in self._copied(plan):
+        for path in self.copied(plan):
             source = os.path.normpath(os.path.join(self._root, path))
             rows.add(found := inventory.tree(source, COPY))
             rows.components.append(Component.of("copy", path, content=found.sha256))
@@ -105,17 +105,20 @@ class Fingerprinter:
         found: list[Runtime | None] = []
         for step in steps:
             env = self._variables(plan, name, step.env)
-            texts = [" ".join(words(command)) for command in _commands(step)]
+            texts = _texts(_commands(step))
             found += (self._runtime(path, env, commit) for path in self._programs(plan, texts, env, commit))
         return [runtime for runtime in found if runtime]
 
     def _new_inventory(self, commit: str | None) -> Inventory:
-        return Inventory(self._top, self._repository.entries(commit) if commit else {})
+        return Inventory(self._top, self.committed(commit))
 
     def _venv(self, scenario: Scenario) -> Path | None:
         return venv_folder(self._repository.root, venv_path(scenario.venv, self._repository.root))
 
-    def _copied(self, plan: Plan) -> list[str]:
+    def committed(self, commit: str | None) -> Collection[str]:
+        return self._repository.entries(commit) if commit else {}
+
+    def copied(self, plan: Plan) -> list[str]:
         return self._copies(tuple(pattern for part in plan.parts.values() for pattern in part.copied))
 
     def _new_finder(self, env: Variables, commit: str | None, copied: tuple[str, ...]) -> ProgramFinder:
@@ -126,7 +129,7 @@ class Fingerprinter:
 
     def _programs(self, plan: Plan, texts: list[str], env: Variables, commit: str | None) -> list[str]:
         """Return the programs that these commands may start, less those that the commit or `copy` holds."""
-        copied = tuple(os.path.normpath(f"{self._root}/{path}") + "/" for path in self._copied(plan))
+        copied = tuple(os.path.normpath(f"{self._root}/{path}") + "/" for path in self.copied(plan))
         found = self._finder(env, commit, copied).find(fill(text, _IN_CHECKOUT) for text in texts)
         is_committed, real = self._inventory(commit).is_committed, os.path.realpath
         return [
@@ -159,8 +162,7 @@ class Fingerprinter:
                 rows.add(inventory.site(folder, VENV))
         for step in scenario.all_steps():
             env, commands = self._variables(plan, name, step.env), _commands(step)
-            texts = [" ".join(words(command)) for command in (*commands, scenario.runtime)]
-            texts += [SHELL[0] for command in commands if isinstance(command, str)]
+            texts = _texts([*commands, scenario.runtime or []])
             texts += toolchains if any(map(may_start_others, commands)) else []
             for path in self._programs(plan, texts, env, commit):
                 self._add_program(path, env, commit, rows)
@@ -202,6 +204,12 @@ class Fingerprinter:
 
 def _commands(step: Step) -> list[str | list[str]]:
     return list(step.compare.runners.values()) if step.compare else [step.command] if step.command else []
+
+
+def _texts(commands: list[str | list[str]]) -> list[str]:
+    """Return each command as one line, and the shell that runs any of them."""
+    shell = [SHELL[0] for command in commands if isinstance(command, str)]
+    return [" ".join(words(command)) for command in commands] + shell
 
 
 def _probe_outside_snapshot(scenario: Scenario) -> tuple[str, ...] | None:

@@ -9,6 +9,7 @@ from evidence.dependencies.inventory import Inventory
 from evidence.dependencies.npm import PLUG_AND_PLAY_FILES
 from evidence.dependencies.python import site_folders, venv_settings
 from evidence.model.environment import STEP, Package
+from evidence.snapshot.build import Snapshot
 
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "tox.ini", "noxfile.py")
 _VENVS = ("*", ".*", ".tox/*", ".nox/*")
@@ -20,10 +21,10 @@ class Installed(NamedTuple):
     """The version of each virtual environment that a step made."""
 
 
-def installed_by_steps(
-    top: str, root: str, outputs: Sequence[str], committed: Collection[str], copied: Sequence[str]
-) -> Installed:
-    """Look beside the project's manifests and in the `outputs` folders. `copied` is relative to `root`."""
+def installed_by_steps(snapshot: Snapshot, committed: Collection[str], copied: Sequence[str]) -> Installed:
+    """Look beside the project's manifests and in each `{out}`. `copied` is relative to the project root."""
+    top, root = str(snapshot.top), str(snapshot.root)
+    outputs = glob.glob(f"{glob.escape(str(snapshot.top.parent))}/out*")
     inventory, installed = Inventory(top, committed), Installed([], [])
     before = tuple(os.path.normpath(f"{root}/{path}") + "/" for path in copied)
     projects = {os.path.dirname(f"{top}/{path}") for path in committed if path.endswith(_MANIFESTS)}

@@ -1,0 +1,43 @@
+"""What can be said only once the steps have run: what they installed, and which runtime ran the tests."""
+
+from evidence.model.environment import Environment
+from evidence.recorder.fingerprint.installed import installed_by_steps
+from evidence.recorder.fingerprint.survey import Fingerprinter
+from evidence.recorder.plan import Plan
+from evidence.recorder.scenarios import Execution
+from evidence.snapshot.build import Snapshot
+
+_SHELLS = ("bash", "zsh")
+
+
+def complete_environment(
+    fingerprinter: Fingerprinter,
+    before: Environment,
+    plan: Plan,
+    commit: str | None,
+    snapshot: Snapshot,
+    execution: Execution,
+) -> Environment:
+    """Return `before` with the packages that steps installed, and name the runtimes that have no probe."""
+    installed = installed_by_steps(snapshot, fingerprinter.committed(commit), fingerprinter.copied(plan))
+    for place, (name, probed) in enumerate(zip(plan.parts, execution.runtimes, strict=False)):
+        if probed.value and not plan.parts[name].runtime and before.sha256:
+            runtimes = _runtimes(fingerprinter, plan, name, commit, installed.pythons)
+            execution.runtimes[place] = probed._replace(value=", ".join(runtimes) or probed.value)
+    return Environment.of([*before.packages, *installed.packages], before.components)
+
+
+def _runtimes(
+    fingerprinter: Fingerprinter, plan: Plan, name: str, commit: str | None, own_pythons: list[str]
+) -> list[str]:
+    """Name the interpreters of the test steps, else those of the other steps, else the shell."""
+    steps = plan.parts[name].all_steps()
+    tests = [step for step in steps if not step.setup and not step.background]
+    named = fingerprinter.runtimes_named(plan, name, tests, commit)
+    if all(each.name in _SHELLS for each in named):
+        named += fingerprinter.runtimes_named(plan, name, steps, commit)
+    # An environment that a step made, as uv and tox do, is the one that ran the tests.
+    replaced = ("python",) if own_pythons else ()
+    found = [f"python {version}" for version in own_pythons]
+    found += [f"{each.name} {each.version}" for each in named if each.name not in (*_SHELLS, *replaced)]
+    return list(dict.fromkeys(found or (f"{each.name} {each.version}" for each in named)))
