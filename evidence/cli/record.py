@@ -64,8 +64,9 @@ def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 def _run_options(shared: Shared) -> "RunOptions":
     from evidence.recorder.plan import RunOptions
 
-    values = {field.name: getattr(shared, field.name) for field in fields(RunOptions)}
-    return RunOptions(**values | {"fixture_log": Path(shared.fixture_log) if shared.fixture_log else None})
+    values: dict[str, Any] = {field.name: getattr(shared, field.name) for field in fields(RunOptions)}
+    values["fixture_log"] = Path(shared.fixture_log) if shared.fixture_log else None
+    return RunOptions(**values)
 
 
 @_with_shared_options
@@ -86,9 +87,11 @@ def run_command(
     from evidence.render import markdown
     from evidence.render.terminal import record as view
 
-    given = vars(_run_options(shared)) | {"seed": shared.seed, "require_verified": shared.require_verified}
+    given = vars(_run_options(shared))
     with live_output(quiet=shared.quiet) as output:
-        result = record(scenario, output=output, **given)
+        result = record(
+            scenario, seed=shared.seed, require_verified=shared.require_verified, output=output, **given
+        )
     write_job_summary(result, markdown.run_summary)
     finish(result, view.run, as_json=shared.as_json)
 

@@ -3,22 +3,22 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
 from evidence.commands.check.jobs import Scheduler, jobs_for
-from evidence.commands.check.needs import Planner
-from evidence.commands.check.reuse import Chooser, Need
-from evidence.model.config import Capability
+from evidence.commands.check.needs import Need, Planner
+from evidence.commands.check.reuse import Chooser
 from evidence.model.errors import UsageError
 from evidence.model.findings import Finding, Judgement, finding
 from evidence.model.parsed_config import ParsedConfig
 from evidence.model.rows import EXIT_CODE
 from evidence.project import Project
+from evidence.recorder.machine import machine_id
 from evidence.rules.metrics import compared_values
 from evidence.rules.removed_tests import Cases, removed_tests, tests_of, unusable_base
-from evidence.rules.reuse import has_key
+from evidence.rules.reuse import has_key, platform_of
 from evidence.rules.weakening import Pair, PolicyChanges, pairs, policy_changes
 
 
@@ -130,14 +130,29 @@ class Base:
                     self._cannot_run(name, error)
         self.bundles |= {name: done.bundle for name, done in self.scheduler.record_all(prepared).items()}
 
-    def metrics(self, name: str, capability: Capability) -> dict[str, float]:
-        """Return the values that HEAD's capability is compared with. One that the base lacks is absent."""
-        bundle = self.bundles.get(name)
-        if not isinstance(bundle, BundleCheck):
-            return {}
-        return compared_values(
-            capability, [run for run in bundle.require_valid().runs if run.manifest.verified]
-        )
+    def measure(self, needs: Iterable[Need], *, is_dirty: bool) -> Iterator[Need]:
+        """Yield each of HEAD's needs that has a relative check again, with the base's metrics.
+
+        These come before HEAD's runs, as they decide whether its last run still meets the policy.
+        """
+        compared = []
+        for ours in needs:
+            is_relative = any(check.is_relative for check in ours.capability.checks)
+            if is_relative and (name := self.counterpart(ours.name)):
+                theirs = self.need(name)
+                if theirs and theirs.key == ours.key and not is_dirty:
+                    yield ours._replace(is_own_base=True)
+                else:
+                    here = machine_id() if ours.environment else None
+                    compared.append((ours, name, theirs and theirs._replace(machine_id=here)))
+        self.gather({name: theirs for _, name, theirs in compared if theirs}.values())
+        for ours, name, _ in compared:
+            bundle = self.bundles.get(name)
+            runs = bundle.require_valid().runs if isinstance(bundle, BundleCheck) else []
+            yield ours._replace(
+                base_metrics=compared_values(ours.capability, [run for run in runs if run.manifest.verified]),
+                machine_id=runs[0].manifest.machine_id if runs else None,
+            )
 
     def compare_tests(
         self, judged: Mapping[str, BundleCheck], checked: Collection[str]
@@ -161,7 +176,8 @@ class Base:
                 if same := next((each for each in ours if _ran_the_same(need, each)), None):
                     self.bundles[need.name] = same
                 else:
-                    needs.append(need)
+                    platform = platform_of(ours[0].require_valid().manifest)
+                    needs.append(need._replace(key=replace(need.key, platform=need.key.platform or platform)))
         self.gather(needs)
         return {
             families[family][0]: self._compare(names, {cell: judged[cell] for cell in families[family]})

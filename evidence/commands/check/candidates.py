@@ -48,6 +48,11 @@ class Candidate(NamedTuple):
     source: Source
 
 
+def manifest_of(copies: Sequence[Candidate]) -> RunManifest | BatchManifest | None:
+    """Return the manifest of a bundle, unless it is damaged in every copy."""
+    return next((copy.manifest for copy in copies if copy.manifest), None)
+
+
 def _search(lookup: Lookup, query: Query) -> Iterator[Found]:
     return lookup.newest_first(
         query.scenario, after=query.after, inputs_sha256=query.inputs_sha256, skip_passing=query.skip_passing

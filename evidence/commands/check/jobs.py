@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol
 
 from evidence.bundle.check import BundleCheck
 from evidence.commands.batch import check_size, record_batch
+from evidence.commands.check.needs import Need
 from evidence.commands.check.result import Event, Progress
-from evidence.commands.check.reuse import Need
 from evidence.model.findings import Finding
 from evidence.model.outcome import summarise
 from evidence.project import Project

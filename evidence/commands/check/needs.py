@@ -1,19 +1,38 @@
 """Works out what a run of a capability would be today: its plan, and the key that evidence must have."""
 
 import platform
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from evidence.commands.check.reuse import Need
 from evidence.model.config import Capability
+from evidence.model.environment import Environment
 from evidence.model.manifest import NO_CAPABILITIES
 from evidence.model.parsed_config import ParsedConfig
 from evidence.project import Project
 from evidence.recorder.fingerprint import Fingerprinter
-from evidence.recorder.plan import RunOptions, make_plan
+from evidence.recorder.plan import Plan, RunOptions, make_plan
 from evidence.rules.reuse import Key, Platform, is_elsewhere
 
 _AS_THE_GATE_WANTS = RunOptions(operator_capabilities=NO_CAPABILITIES)
+
+
+class Need(NamedTuple):
+    """The evidence that one capability needs, at HEAD or at the base."""
+
+    name: str
+    capability: Capability
+    plan: Plan
+    key: Key
+    environment: Environment | None
+    """Today's. None where others have recorded it, and nothing is to run here."""
+    base_metrics: Mapping[str, float] | None = None
+    machine_id: str | None = None
+    """Where it must have run, if its metrics will be compared with those of another run."""
+    is_own_base: bool = False
+    """The base has the same key, so a run's metrics are the base's too."""
+    at_base: bool = False
 
 
 @dataclass

@@ -1,58 +1,30 @@
 """Looks for evidence that a capability may reuse, or says why there is none. `rules/reuse.py` decides."""
 
-import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
-from itertools import islice
-from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
-from evidence.bundle.files import open_regular
 from evidence.bundle.named_tests import tests_for
-from evidence.commands.check.candidates import Candidate, Candidates, Query
+from evidence.commands.check.candidates import Candidate, Candidates, Query, manifest_of
+from evidence.commands.check.explain import damage_findings, explain
+from evidence.commands.check.needs import Need
 from evidence.model.bundles import Record, Run
-from evidence.model.config import Capability
-from evidence.model.environment import Environment
 from evidence.model.errors import UsageError
-from evidence.model.findings import Finding, finding, join_truncated, with_path
-from evidence.model.manifest import Manifest
+from evidence.model.findings import Finding, join_truncated, with_path
 from evidence.project import Project
 from evidence.recorder.interrupts import Interrupt
-from evidence.recorder.machine import machine_id
 from evidence.recorder.plan import Plan
 from evidence.recorder.recorder import Recorder
 from evidence.rules import reuse as rules
-from evidence.rules.drift import environment_changes
 from evidence.rules.gate import judge_capability
 from evidence.rules.gate_facts import Evidence, GateFacts
 from evidence.rules.metrics import compared_values
 from evidence.rules.named_tests import excusable_tests
 from evidence.rules.other_runs import KnownFailure, is_failure_of, newest_run_id
-from evidence.verify.facts import FactGatherer
-from evidence.verify.freshness import source_facts
+from evidence.verify.facts import FactGatherer, product_digest
 
 _MOST_NAMED = 3
-_MOST_EXPLAINING = 50
-
-
-class Need(NamedTuple):
-    """The evidence that one capability needs, at HEAD or at the base."""
-
-    name: str
-    capability: Capability
-    plan: Plan
-    key: rules.Key
-    environment: Environment | None
-    """Today's. None where others have recorded it, and nothing is to run here."""
-    base_metrics: Mapping[str, float] | None = None
-    on_this_machine: bool = False
-    """Its metrics will be compared with those of another run."""
-    is_own_base: bool = False
-    """The base has the same key, so a run's metrics are the base's too."""
-    at_base: bool = False
 
 
 @dataclass
@@ -75,12 +47,14 @@ class Chooser:
     candidates: Candidates
     gatherer: FactGatherer
     now: datetime
+    _versions: dict[str, str] = field(default_factory=dict)
 
     def choose(self, need: Need) -> Choice:
         """Look at the newest bundle that fits: on this platform, or for others' runs on each platform."""
-        key, damaged, chosen = need.key, [], {}
+        key, damaged = need.key, []
+        chosen: dict[rules.Platform, Choice] = {}
         for copies in self.candidates.newest_first(Query(key.scenario, key.inputs_sha256)):
-            if (manifest := _manifest(copies)) is None:
+            if (manifest := manifest_of(copies)) is None:
                 if not chosen or copies[0].path.name > rules.oldest_run_id(need.capability, self.now):
                     damaged.append(copies[0])
             elif rules.fits(key, need.capability, manifest) and rules.platform_of(manifest) not in chosen:
@@ -88,9 +62,10 @@ class Chooser:
                 if key.platform:
                     break
         if not chosen:
-            return self._explain(need)
+            why, warnings = explain(self.project, self.candidates, need)
+            return Choice(why, warnings=warnings)
         if damaged:  # It may have been a newer failure.
-            return Choice(f"run {damaged[0].path.name} is damaged", warnings=_damage(damaged))
+            return Choice(f"run {damaged[0].path.name} is damaged", warnings=damage_findings(damaged))
         choices = list(chosen.values())
         refused = [choice for choice in choices if not (choice.is_reusable or choice.is_only_old)]
         return (refused or [choice for choice in choices if choice.is_reusable] or choices)[0]
@@ -166,14 +141,10 @@ class Chooser:
         has_products = any(part.products for part in parts) and not need.at_base
         return rules.Today(
             commit_sha=None if all(part.reuse for part in parts) else self.project.head,
-            machine_id=machine_id() if need.on_this_machine and need.environment else None,
+            machine_id=need.machine_id,
             build_version=self._build_version(need.plan) if has_products else None,
             has_products=not has_products or all(map(self._has_products, record.runs)),
         )
-
-    @cached_property
-    def _versions(self) -> dict[str, str]:
-        return {}
 
     def _build_version(self, plan: Plan) -> str:
         if plan.reference not in self._versions:
@@ -183,20 +154,16 @@ class Chooser:
     def _has_products(self, run: Run) -> bool:
         folder = self.project.artifacts.products / run.manifest.run_id
         try:
-            for product in run.products:
-                with open_regular(folder / product.name) as file:
-                    if hashlib.file_digest(file, "sha256").hexdigest() != product.sha256:  # type: ignore[arg-type]
-                        return False
-        except OSError:
+            return all(product_digest(folder / product.name) == product.sha256 for product in run.products)
+        except (UsageError, OSError):
             return False
-        return True
 
     def _failures(self, need: Need, record: Record, after: str) -> Iterator[Candidate]:
         key = replace(need.key, platform=rules.platform_of(record.manifest))
         query = Query(key.scenario, key.inputs_sha256, after, skip_passing=True)
         for copies in self.candidates.newest_first(query):
             if (
-                (other := _manifest(copies))
+                (other := manifest_of(copies))
                 and is_failure_of(record, other)
                 and rules.fits(key, need.capability, other)
             ):
@@ -218,45 +185,3 @@ class Chooser:
                 passed=copy.manifest.passed,
                 excusable_tests=excusable,
             )
-
-    def _explain(self, need: Need) -> Choice:
-        """Compare today with the closest bundle: the newest of the same inputs, or else the newest."""
-        key = need.key
-        damaged: dict[str, Candidate] = {}
-        for inputs in (key.inputs_sha256, ""):
-            for copies in islice(self.candidates.newest_first(Query(key.scenario, inputs)), _MOST_EXPLAINING):
-                if (manifest := _manifest(copies)) is None:
-                    damaged[copies[0].path.name] = copies[0]
-                elif rules.is_comparable(key, manifest):
-                    newer = [copy for run_id, copy in damaged.items() if run_id > manifest.run_id]
-                    return Choice(self._differences(need, copies, manifest), warnings=_damage(newer))
-        if damaged:
-            return Choice(f"run {max(damaged)} is damaged", warnings=_damage(list(damaged.values())))
-        return Choice("there is no earlier run")
-
-    def _differences(self, need: Need, copies: Sequence[Candidate], manifest: Manifest) -> str:
-        files: Sequence[str] = ()
-        packages: list[str] = []
-        if manifest.inputs_sha256 != need.key.inputs_sha256:
-            with suppress(UsageError):
-                files = source_facts(self.project, manifest).changed_files
-        is_same_scenario = manifest.scenario_sha256 == need.key.scenario_sha256
-        if need.environment and is_same_scenario and manifest.environment_sha256 != need.environment.sha256:
-            bundle = copies[0].source.inspect(copies[0].path)
-            if not bundle.findings:
-                packages = environment_changes(bundle.require_valid().runs[0].environment, need.environment)
-        causes = rules.differences(need.key, manifest, files, packages)
-        return "; ".join(causes) or "the last run does not meet `requires`"
-
-
-def _manifest(copies: Sequence[Candidate]) -> Manifest | None:
-    return next((copy.manifest for copy in copies if copy.manifest), None)
-
-
-def _damage(damaged: Sequence[Candidate]) -> list[Finding]:
-    """The validator's first finding about each of the newest few."""
-    unreadable = finding("malformed", "its manifest cannot be read")
-    return [
-        with_path([*copy.source.inspect(copy.path).findings, unreadable], copy.path)[0]
-        for copy in damaged[:_MOST_NAMED]
-    ]

@@ -1,20 +1,78 @@
 """Turns the gate's answer for a capability into a row of `check`, with what a person needs to act on it."""
 
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.logs import log_chunks, log_names
-from evidence.commands.check.result import CapabilityCheck
+from evidence.commands.check.result import Action, CapabilityCheck
+from evidence.commands.check.reuse import Choice, Chooser, Need
+from evidence.model.findings import Finding, finding
 from evidence.model.patterns import plain
 from evidence.recorder.summaries import FailingTest, why_not_passing
+from evidence.rules.gate import CapabilityStatus
+from evidence.rules.gate_facts import Evidence
+from evidence.rules.other_runs import contradictions, failure_warnings, unexcused
 
+# A run of a dirty tree has all three, and UNVERIFIED says it all.
+OF_A_DIRTY_TREE = frozenset({"stale", "source_unknown"})
 _FAILURES_SHOWN = 50
 _TAIL_LINES, _TAIL_BYTES = 20, 8192
 
 
-def with_failure(row: CapabilityCheck, bundle: BundleCheck) -> CapabilityCheck:
+@dataclass
+class Row:
+    """What is known of one capability so far."""
+
+    need: Need | None
+    """None for a waived one that cannot run."""
+    choice: Choice
+    action: Action = "none"
+
+
+def row_of(status: CapabilityStatus, row: Row, chooser: Chooser, *, is_dirty: bool) -> CapabilityCheck:
+    """Join what the gate says of a capability with how its evidence was come by."""
+    choice = row.choice
+    why = choice.why
+    if row.action == "none" and row.need and row.need.environment:
+        why = "the check was interrupted before it ran"
+    missing = finding("too_old" if choice.is_only_old else "no_evidence", why)
+    hidden = {"other_run_failed", *(OF_A_DIRTY_TREE if is_dirty else ())}
+    findings, warnings = (
+        [missing if found.code == "not_pinned" else found for found in side if found.code not in hidden]
+        for side in (status.findings, status.warnings)
+    )
+    warnings += [found for found in choice.warnings if found not in findings]
+    if status.ok and row.need and choice.evidence and not is_dirty:
+        warnings += _other_failures(chooser, row.need, choice.evidence)
+    result = CapabilityCheck(
+        ok=status.ok,
+        findings=tuple(findings),
+        warnings=tuple(dict.fromkeys(warnings)),
+        capability=status.capability,
+        title=status.title,
+        action=row.action,
+        why=why,
+        path=choice.evidence.path if choice.evidence else "",
+        summary=status.pin,
+        waived=status.waived,
+    )
+    return _with_failure(result, choice.bundle) if choice.bundle and not status.ok else result
+
+
+def _other_failures(chooser: Chooser, need: Need, evidence: Evidence) -> list[Finding]:
+    """Name recent failures of the same key, and newer ones of the same inputs in any environment."""
+    record, today = evidence.record, chooser.now.date()
+    if record is None or evidence.checkout is None:
+        return []
+    failures = unexcused(need.capability, record, chooser.known_failures(need, record), today)
+    failures += contradictions(need.capability, record, evidence.checkout.failures, today)
+    hint = "Find out why before you rely on this pass. `evidence batch` measures flakiness."
+    return [replace(found, hint=hint) for found in failure_warnings(list(dict.fromkeys(failures)))]
+
+
+def _with_failure(row: CapabilityCheck, bundle: BundleCheck) -> CapabilityCheck:
     """Add the failing tests, or the end of the log, and the command that shows more."""
     members = bundle.children or [bundle]
     failing = [each for each in members if each.require_valid().manifest.result != "PASS"]

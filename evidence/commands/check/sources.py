@@ -1,0 +1,49 @@
+"""Sets up where `check` looks for evidence, and whom it believes."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import NamedTuple
+
+from evidence.commands.check.candidates import Candidates, Committed, LocalRuns, Pins, Source
+from evidence.commands.check.reuse import Chooser
+from evidence.git.merge_base import files_changed
+from evidence.model.config import Config
+from evidence.model.errors import UsageError
+from evidence.project import Project
+from evidence.verify.facts import FactGatherer
+from evidence.verify.gate import committed_key
+from evidence.verify.trust import Policy, load_policy
+
+
+class Choosers(NamedTuple):
+    head: Chooser
+    base: Chooser
+    """Without a base, this is HEAD's too."""
+
+
+def sources_for(project: Project, config: Config, trusted: Config) -> list[Source]:
+    """List the places that hold evidence, cheapest first. `trusted` says whom to believe."""
+    return [LocalRuns(project.artifacts), Pins(project.root, config)]
+
+
+def choosers(project: Project, config: Config, trusted: Config, base: str) -> Choosers:
+    """`config` is HEAD's. With a `base` commit, `trusted` is that commit's: no change vouches for itself."""
+    policy, now = _signers(project, trusted, base or project.head), datetime.now(UTC)
+    repository, sources = project.repository, sources_for(project, config, trusted)
+    committed = Committed(repository.top, files_changed(repository, base, project.head)) if base else None
+
+    def chooser(at: Project, *more: Source) -> Chooser:
+        return Chooser(
+            at, Candidates([*sources, *more], committed), FactGatherer(at, at.artifacts, policy), now
+        )
+
+    head = chooser(project)
+    return Choosers(head, chooser(project.at(base), LocalRuns(project.artifacts.of_base())) if base else head)
+
+
+def _signers(project: Project, config: Config, commit: str) -> Policy:
+    """Load a commit's trusted keys. Where they cannot be had, nothing that needs a signature is reused."""
+    with suppress(UsageError):
+        return load_policy((), config.trust, partial(committed_key, project, commit))
+    return Policy(required=True)
