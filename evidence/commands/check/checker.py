@@ -66,7 +66,7 @@ class Checker:
             commit=self.base_sha,
             parsed=theirs,
             head=self.parsed,
-            named=self.selected,
+            named=[name for name, capability in self.selected.items() if not capability.required],
             planner=self.planner,
             chooser=of_base,
             scheduler=self.scheduler,
