@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from evidence.commands.run import RunResult, record
     from evidence.model.errors import EvidenceError, Refusal, UsageError
     from evidence.model.findings import Finding
+    from evidence.signing.options import TrustOptions
     from evidence.verify.gate import GateResult, gate
     from evidence.verify.validate import ValidationResult, validate
 
@@ -24,6 +25,7 @@ __all__ = [
     "PinResult",
     "Refusal",
     "RunResult",
+    "TrustOptions",
     "UsageError",
     "ValidationResult",
     "check",
@@ -41,6 +43,7 @@ _HOMES = {
     "commands.run": ("record", "RunResult"),
     "verify.validate": ("validate", "ValidationResult"),
     "model.errors": ("EvidenceError", "Refusal", "UsageError"),
+    "signing.options": ("TrustOptions",),
     "model.findings": ("Finding",),
 }
 

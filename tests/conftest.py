@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import TAP_PROJECT, Repo
 
+# No test may reach the developer's agent, or get a CI job's identity.
+SIGNERS = ("SSH_AUTH_SOCK", "SIGSTORE_", "ACTIONS_ID_TOKEN_", "BUILDKITE", "CIRCLECI")
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -21,7 +24,9 @@ def _own_environment(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("GITHUB_", "GITLAB_", "CI_", "EVIDENCE_", "GIT_CONFIG", "PYTHONUNBUFFERED")):
+            if name.startswith(
+                ("GITHUB_", "GITLAB_", "CI_", "EVIDENCE_", "GIT_CONFIG", "PYTHONUNBUFFERED", *SIGNERS)
+            ):
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", str(settings_file))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")

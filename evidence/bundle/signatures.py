@@ -1,25 +1,13 @@
-"""in-toto statements about a bundle, in DSSE envelopes, one a line in a file beside it."""
+"""The in-toto statement about a bundle, and the file beside the bundle that holds its signatures."""
 
-import base64
 import io
-import json
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from evidence.bundle.files import BundleFiles
-from evidence.bundle.parse import parse_json
 from evidence.model import layout
 from evidence.model.bundles import Batch, Record
-from evidence.model.errors import Refusal
-from evidence.model.limits import LIMITS
-from evidence.rules.trust import Signature, TrustFacts
 
-if TYPE_CHECKING:
-    from evidence.bundle.keys import PrivateKey, PublicKey
-
-PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "https://in-toto.io/attestation/test-result/v0.1"
 _COMMIT = "commit"
@@ -51,7 +39,7 @@ def _test_result(record: Record) -> str:
 
 
 def statement(record: Record) -> dict[str, Any]:
-    """The first subject is the seal, which binds the whole bundle and a batch's children."""
+    """Build the statement to sign. Its first subject is the seal, which binds the bundle and its runs."""
     facts = record.manifest
     subjects = [_lock_subject(record), *_product_subjects(record)]
     if facts.commit_sha and facts.source_snapshot == "git_archive":  # A dirty run did not test the commit.
@@ -71,53 +59,14 @@ def statement(record: Record) -> dict[str, Any]:
     }
 
 
-def _compact(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
-
-
-def _signed_bytes(payload: bytes) -> bytes:
-    """DSSE's pre-authentication encoding."""
-    return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
-
-
-def envelope(record: Record, key: "PrivateKey") -> bytes:
-    payload = _compact(statement(record))
-    signature = {"keyid": key.public.id, "sig": base64.b64encode(key.sign(_signed_bytes(payload))).decode()}
-    encoded = base64.b64encode(payload).decode()
-    return _compact({"payloadType": PAYLOAD_TYPE, "payload": encoded, "signatures": [signature]}) + b"\n"
-
-
 def envelope_lines(data: bytes) -> list[bytes]:
+    """Split a file of signatures into its distinct, non-empty lines."""
     lines = (line.removeprefix(BOM_UTF8).strip() for line in io.BytesIO(data))
     return list(dict.fromkeys(filter(None, lines)))
 
 
-def _decode(text: str) -> bytes:
-    """DSSE allows both base64 alphabets."""
-    return base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4), validate=True)
-
-
-def _read_envelope(line: bytes, record: Record, keys: Sequence["PublicKey"]) -> Signature:
-    try:
-        parsed = parse_json(line)
-        if parsed["payloadType"] != PAYLOAD_TYPE or not 0 < len(parsed["signatures"]) <= LIMITS.signatures:
-            return Signature("", False, "it is not a signed in-toto envelope")
-        payload = _decode(parsed["payload"])
-        message = _signed_bytes(payload)
-        signatures = [(entry.get("keyid"), _decode(entry["sig"])) for entry in parsed["signatures"]]
-        # A key id is only a hint: it chooses the message, never the verdict.
-        signers = [key.id for key in keys for _, signature in signatures if key.verifies(signature, message)]
-        if not signers:
-            claimed = str(signatures[0][0])[:80]
-            if any(key.id == key_id for key in keys for key_id, _ in signatures):
-                return Signature(claimed, False, "its signature does not match its content")
-            return Signature(claimed, False)
-        return Signature(signers[0], True, _statement_fault(parse_json(payload), record))
-    except (Refusal, LookupError, TypeError, AttributeError, ValueError):
-        return Signature("", False, "it is not a readable DSSE envelope")
-
-
-def _statement_fault(signed: Any, record: Record) -> str | None:
+def statement_fault(signed: Any, record: Record) -> str | None:
+    """Say why a signed statement is not about this bundle, or return None if it is."""
     if (signed["_type"], signed["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
         return "it is not a statement of a test result"
     # Only the first subject counts: the others are products, which the tested code chose, and one
@@ -127,15 +76,3 @@ def _statement_fault(signed: Any, record: Record) -> str | None:
     if signed["predicate"]["result"] != _test_result(record):
         return "it states another result than the bundle has"
     return None
-
-
-def read_signatures(files: BundleFiles, record: Record, keys: Sequence["PublicKey"]) -> TrustFacts:
-    """Verify each envelope beside a bundle against the trusted keys. `rules/trust.py` judges the result."""
-    try:
-        lines = envelope_lines(files.signatures())
-        if len(lines) > LIMITS.signatures:
-            path = files.label + layout.SIGNATURE_SUFFIX
-            raise Refusal.of("limit_exceeded", f"it holds more than {LIMITS.signatures} envelopes", path)
-    except Refusal as refusal:
-        return TrustFacts(unreadable=tuple(refusal.findings))
-    return TrustFacts(signatures=tuple(_read_envelope(line, record, keys) for line in lines))

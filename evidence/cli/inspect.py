@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from evidence.cli import options
 from evidence.cli.output import RawOutput, finish, print_json_with_text, tolerating_closed_pipe
+from evidence.signing.options import TrustOptions
 
 
 def list_command(
@@ -87,7 +88,12 @@ def diff_command(
 
 
 def report_command(
-    output: options.Output, trust: options.Trust = None, as_json: options.Json = False
+    output: options.Output,
+    trust: options.Trust = None,
+    identity: options.Identity = None,
+    issuer: options.Issuer = None,
+    sigstore_config: options.SigstoreConfig = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write the gate and the bundles as one HTML page.
 
@@ -98,7 +104,7 @@ def report_command(
     from evidence.commands.report.gather import gather_report, write_report
     from evidence.render.html.page import report_page, report_written
 
-    report = gather_report(trust=trust or ())
+    report = gather_report(trust=TrustOptions(trust or (), identity or (), issuer, sigstore_config))
     finish(write_report(report, output, report_page(report)), report_written, as_json=as_json)
 
 

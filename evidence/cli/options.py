@@ -43,6 +43,19 @@ Trust = Annotated[
     list[str] | None,
     Option("--trust", metavar="KEYFILE", help="Demand a signature by this public key, in place of [trust]."),
 ]
+Identity = Annotated[
+    list[str] | None,
+    Option("--identity", metavar="SUBJECT", help="Demand a keyless signature by it, in place of [trust]."),
+]
+Issuer = Annotated[str | None, Option("--issuer", metavar="URL", help="The OIDC issuer of --identity.")]
+SigstoreConfig = Annotated[
+    str | None, Option("--sigstore-config", metavar="FILE", help="A private Sigstore instance.")
+]
+Key = Annotated[
+    str | None,
+    Option("--key", metavar="KEY", help="A private key file, or the public key of one in ssh-agent."),
+]
+Keyless = Annotated[bool, Option("--keyless", help="Sign as this CI job, through Sigstore.")]
 AnyScenario = Annotated[
     str | None, Option("--scenario", metavar="ID", help="A scenario, or `a+b`.", autocompletion=scenarios)
 ]

@@ -1,19 +1,23 @@
 """Commands for handing evidence to others: keygen, sign, pack and unpack."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from evidence.cli import options
 from evidence.cli.output import finish
 from evidence.render.terminal.screen import Screen, near
+from evidence.signing.options import SigningOptions
 
 
 def keygen_command(
     path: Annotated[str, Argument(metavar="PATH", help="The private key; the public one is PATH.pub.")],
+    key_type: Annotated[
+        Literal["ed25519", "p256"], Option("--type", case_sensitive=False, help="The kind of key.")
+    ] = "ed25519",
     as_json: options.Json = False,
 ) -> None:
-    """Make an Ed25519 key pair for signing.
+    """Make a key pair for signing.
 
     \b
     Example:
@@ -25,17 +29,19 @@ def keygen_command(
         screen.line(f"Wrote {result.private_key} and {result.public_key} ({result.key_id}).")
         screen.next("keep the private key out of git, and list the public one under [trust] keys")
 
-    finish(keygen(path), view, as_json=as_json)
+    finish(keygen(path, key_type), view, as_json=as_json)
 
 
 def sign_command(
     path: options.Bundle,
-    key: Annotated[
-        str | None, Option("--key", metavar="KEY", help="A private key file. Default: $EVIDENCE_SIGNING_KEY.")
-    ] = None,
+    key: options.Key = None,
+    keyless: options.Keyless = False,
+    sigstore_config: options.SigstoreConfig = None,
     as_json: options.Json = False,
 ) -> None:
     """Validate a bundle, and put a signature beside it.
+
+    Without --key or --keyless, the key is $EVIDENCE_SIGNING_KEY.
 
     \b
     Example:
@@ -46,9 +52,9 @@ def sign_command(
 
     def view(screen: Screen, result: SignResult) -> None:
         headline(screen, result)
-        screen.line(f"Signed by {result.key_id} in {near(result.signature)}")
+        screen.line(f"Signed by {result.signer} in {near(result.signature)}")
 
-    finish(sign(path, key), view, as_json=as_json)
+    finish(sign(path, SigningOptions(key, keyless, sigstore_config)), view, as_json=as_json)
 
 
 def pack_command(path: options.Bundle, output: options.Output, as_json: options.Json = False) -> None:

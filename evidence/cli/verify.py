@@ -10,6 +10,7 @@ from evidence.cli import options
 from evidence.cli.output import finish, write_job_summary
 from evidence.model.errors import UsageError
 from evidence.render.terminal.screen import Screen
+from evidence.signing.options import TrustOptions
 
 
 def validate_command(
@@ -26,6 +27,9 @@ def validate_command(
     ] = False,
     no_repo: Annotated[bool, Option("--no-repo", help="Do not tie the bundle to a repository.")] = False,
     trust: options.Trust = None,
+    identity: options.Identity = None,
+    issuer: options.Issuer = None,
+    sigstore_config: options.SigstoreConfig = None,
     self_test: Annotated[
         bool, Option("--self-test", help="Check the validator against its test vectors.")
     ] = False,
@@ -56,7 +60,7 @@ def validate_command(
         require_pass=require_pass,
         require_fresh=require_fresh,
         no_repo=no_repo,
-        trust=trust or (),
+        trust=TrustOptions(trust or (), identity or (), issuer, sigstore_config),
     )
     finish(result, verify.validation, as_json=as_json)
 
@@ -123,6 +127,9 @@ def gate_command(
         bool, Option("--allow-stale", help="For pull requests: stale pins only warn. No release decision.")
     ] = False,
     trust: options.Trust = None,
+    identity: options.Identity = None,
+    issuer: options.Issuer = None,
+    sigstore_config: options.SigstoreConfig = None,
     products: Annotated[
         list[str] | None,
         Option("--product", metavar="FILE", help="Demand that a gated pin recorded this file."),
@@ -139,7 +146,12 @@ def gate_command(
     from evidence.render.terminal import verify
     from evidence.verify.gate import gate
 
-    result = gate(*capabilities or (), allow_stale=allow_stale, trust=trust or (), products=products or ())
+    result = gate(
+        *capabilities or (),
+        allow_stale=allow_stale,
+        trust=TrustOptions(trust or (), identity or (), issuer, sigstore_config),
+        products=products or (),
+    )
     write_job_summary(result, markdown.gate_summary)
     finish(result, verify.gate, as_json=as_json)
 

@@ -1,20 +1,25 @@
 """`evidence keygen` and `sign`."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.bundle.check import inspect_bundle
 from evidence.bundle.files import Folder
-from evidence.bundle.keys import PASSPHRASE_VARIABLE, PrivateKey, generate_pair, load_private_key
-from evidence.bundle.signatures import envelope
+from evidence.bundle.signatures import statement
 from evidence.disk import write_new
+from evidence.model.bundles import Record
 from evidence.model.errors import UsageError
-from evidence.model.fields import SIGNING_KEY_VARIABLE
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.project import AnyPath, Project, locate
+from evidence.rules.trust import trusted_signers
+from evidence.signing.options import SigningOptions
+from evidence.signing.signers import Signer, open_signer
+from evidence.signing.signers.key_file import KeyType, generate_pair
+from evidence.signing.verifier import Verifier
 from evidence.store.signatures import add_envelopes
-from evidence.verify.trust import read_key_file
+from evidence.verify.trust import read_signatures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,45 +33,58 @@ class KeygenResult(Outcome):
 class SignResult(Summary, Outcome):
     signature: str
     key_id: str
+    """Empty for a keyless signature."""
+    signer: str
+    """The key's id, or the identity and its issuer."""
 
 
-def keygen(path: AnyPath) -> KeygenResult:
+def keygen(path: AnyPath, key_type: KeyType = "ed25519") -> KeygenResult:
+    """Write a new key pair to PATH and PATH.pub: both files, or neither. It never overwrites one."""
     private_path = Path(path)
     public_path = Path(f"{private_path}.pub")
     for taken in filter(os.path.lexists, (private_path, public_path)):
         raise UsageError.of("already_exists", "a key is never overwritten", taken)
-    private, public = generate_pair()
+    pair = generate_pair(key_type)
     private_path.parent.mkdir(parents=True, exist_ok=True)
-    # The public half first: a failure must not leave a private key that no one was told of.
-    write_new(public_path, public)
-    write_new(private_path, private, 0o600)
-    key_id = load_private_key(private, str(path)).public.id
-    return KeygenResult(ok=True, private_key=str(private_path), public_key=str(public_path), key_id=key_id)
+    # The public half first: a kill must not leave a private key that no one was told of.
+    with ExitStack() as undo:
+        for target, data, mode in ((public_path, pair.public, 0o666), (private_path, pair.private, 0o600)):
+            try:
+                write_new(target, data, mode)
+            except FileExistsError:  # Another process made it meanwhile, so it is not ours to remove.
+                raise UsageError.of("already_exists", "a key is never overwritten", target) from None
+            except BaseException:
+                target.unlink(missing_ok=True)
+                raise
+            undo.callback(target.unlink)
+        undo.pop_all()
+    return KeygenResult(
+        ok=True, private_key=str(private_path), public_key=str(public_path), key_id=pair.key_id
+    )
 
 
-def _signing_key(key: AnyPath | None) -> PrivateKey:
-    passphrase = os.fsencode(os.environ.get(PASSPHRASE_VARIABLE, ""))
-    if key is not None:
-        return load_private_key(read_key_file(key), str(key), passphrase)
-    if not (value := os.environ.get(SIGNING_KEY_VARIABLE, "")):
-        hint = f"Pass --key FILE, or put the key in {SIGNING_KEY_VARIABLE}."
-        raise UsageError.of("bad_key", "no signing key was given", hint=hint)
-    # GitLab hands a secret over as a file's path. The value is never named in a message.
-    data = read_key_file(value) if os.path.isfile(value) else os.fsencode(value)
-    return load_private_key(data, SIGNING_KEY_VARIABLE, passphrase)
-
-
-def sign(path: AnyPath, key: AnyPath | None, *, project: AnyPath = ".") -> SignResult:
-    signer = _signing_key(key)
+def sign(path: AnyPath, options: SigningOptions, *, project: AnyPath = ".") -> SignResult:
+    """Validate a bundle's folder, and add a signature to the file beside it."""
+    signer = open_signer(options)
     files = Folder(locate(Project.search(project), path))
     if not files.path.is_dir():
         hint = "Unpack it, sign the bundle, and pack it again."
         raise UsageError.of("bad_usage", "a signature goes beside a bundle's folder, not a file", path, hint)
     record = inspect_bundle(files).require_valid()
-    add_envelopes(files, envelope(record, signer))
+    signed_by = sign_bundle(files, record, signer)
     return SignResult(
         **summary_fields(record.manifest, files.path),
         ok=True,
         signature=str(files.signature_path),
-        key_id=signer.public.id,
+        key_id=signer.public_key.id if signer.public_key else "",
+        signer=signed_by,
     )
+
+
+def sign_bundle(files: Folder, record: Record, signer: Signer) -> str:
+    """Sign a bundle that was validated, unless this key has already, and return who signed."""
+    if (key := signer.public_key) and trusted_signers(read_signatures(files, record, Verifier([key]))):
+        return key.id  # ECDSA signatures differ each time, and would pile up.
+    signed = signer.sign(statement(record))
+    add_envelopes(files, signed.line)
+    return signed.signer

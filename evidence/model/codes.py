@@ -43,7 +43,7 @@ VALIDATOR = {
     "nothing_to_check": "Record a run with `evidence run --scenario ID`, or name a bundle.",
     "signature_missing": "Sign it: `evidence sign PATH --key KEY`.",
     "signature_invalid": "The bundle or its signature changed after signing. Record and sign a new run.",
-    "signature_untrusted": "Sign with a trusted key, or add the signer's public key to [trust] keys.",
+    "signature_untrusted": "Have a trusted signer sign it, or add this signer to [trust] keys or identities.",
 }
 
 GATE = {

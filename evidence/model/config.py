@@ -78,14 +78,23 @@ class Redaction(Table):
         return self
 
 
+class TrustedIdentity(Table):
+    issuer: Text
+    subject: Text
+
+
 class Trust(Table):
     keys: list[RelativePath] = []
+    identities: list[TrustedIdentity] = []
+    sigstore_config: RelativePath | None = None
     require_signature: bool | None = None
 
     @property
     def required(self) -> bool:
-        """Naming keys demands a signature, unless that is switched off in so many words."""
-        return bool(self.keys) if self.require_signature is None else self.require_signature
+        """Naming signers demands a signature, unless that is switched off in so many words."""
+        return (
+            bool(self.keys or self.identities) if self.require_signature is None else self.require_signature
+        )
 
 
 class MetricCheck(Table):

@@ -18,7 +18,7 @@ from evidence.rules.gate_facts import Evidence, GateFacts
 from evidence.rules.metrics import judge_changes
 from evidence.rules.named_tests import passing_runs
 from evidence.rules.other_runs import contradictions, failure_warnings, unexcused
-from evidence.rules.trust import judge_signatures
+from evidence.rules.trust import judge_signatures, trusted_signers
 
 _ALLOW_STALE = frozenset({"stale", "worktree_dirty"})
 _UNCOMMITTED = {
@@ -41,6 +41,8 @@ class CapabilityStatus(Outcome):
     """The command to type next, if anything is wrong."""
     waived: bool = False
     """It is not proven, and a waiver lets the gate open without it."""
+    signers: tuple[str, ...] = ()
+    """The trusted signers who signed its pin, in plain text."""
     policy: tuple[str, ...] = ()
     """Its `must_pass` and `max_age_days`, in words. The other policy keys show as warnings."""
 
@@ -144,6 +146,7 @@ def judge_capability(name: str, facts: GateFacts) -> CapabilityStatus:
         pin=pin,
         cure=_cure(name, capability, [*tampered, *unproven]),
         waived=waived,
+        signers=trusted_signers(evidence.trust) if evidence and pin else (),
         policy=policy_terms(capability, evidence.tests if evidence else {}),
     )
 

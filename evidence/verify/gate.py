@@ -17,6 +17,7 @@ from evidence.model.rows import PinRow
 from evidence.project import AnyPath, Project, as_list
 from evidence.rules.gate import CapabilityStatus, GateResult, decide
 from evidence.rules.gate_facts import Evidence, GateFacts
+from evidence.signing.options import AnyTrust
 from evidence.store.artifacts import Artifacts
 from evidence.store.baselines import Baselines
 from evidence.store.index import Index, parse_index
@@ -32,7 +33,7 @@ def gate(
     *capabilities: str,
     project: AnyPath = ".",
     allow_stale: bool = False,
-    trust: AnyPath | Sequence[AnyPath] = (),
+    trust: AnyTrust = (),
     products: AnyPath | Sequence[AnyPath] = (),
 ) -> GateResult:
     """Decide whether HEAD may be released: for these capabilities, or else for all required ones.
@@ -40,7 +41,7 @@ def gate(
     Returns the decision, open or closed. Raises UsageError for an unknown capability, a bad key, a missing
     product, or a HEAD without a valid evidence.toml. It writes nothing in the project.
     """
-    facts = gate_facts(Project.find(project), capabilities, trust=as_list(trust), products=as_list(products))
+    facts = gate_facts(Project.find(project), capabilities, trust=trust, products=as_list(products))
     return decide(replace(facts, allow_stale=allow_stale))
 
 
@@ -48,7 +49,7 @@ def gate_facts(
     project: Project,
     capabilities: Sequence[str] = (),
     *,
-    trust: Sequence[AnyPath] = (),
+    trust: AnyTrust = (),
     products: Sequence[AnyPath] = (),
     all_failures: bool = False,
 ) -> GateFacts:

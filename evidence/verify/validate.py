@@ -1,6 +1,6 @@
 """`evidence validate`: check runs, batches and packs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
@@ -10,12 +10,14 @@ from evidence.model.bundles import Record
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, with_path
 from evidence.model.outcome import Outcome, Summary, summarise
-from evidence.project import AnyPath, Project, as_list, locate
+from evidence.project import AnyPath, Project, locate
 from evidence.rules.freshness import SourceFacts
-from evidence.rules.trust import judge_signatures
+from evidence.rules.trust import TrustFacts, judge_signatures, trusted_signers
 from evidence.rules.validation import Demands, judge_record
+from evidence.signing.files import read_key_file
+from evidence.signing.options import AnyTrust, TrustOptions
 from evidence.store.artifacts import bundles_in
-from evidence.verify.trust import Policy, load_policy, read_key_file
+from evidence.verify.trust import Policy, load_policy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +27,8 @@ class CheckedBundle(Outcome):
     """For a bundle that was checked because it is pinned."""
     summary: Summary | None
     """None for a damaged bundle: nothing that it says of itself is believed."""
+    signers: tuple[str, ...] = ()
+    """The trusted signers who signed it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +47,10 @@ class _Checker:
     def check(self, bundle: BundleCheck, path: object, capability: str = "") -> CheckedBundle:
         findings = list(bundle.findings)
         warnings: list[Finding] = []
+        trust = TrustFacts()
         if record := bundle.record:
-            signed = judge_signatures(self.policy.facts(bundle, record), bundle.files.label)
+            trust = self.policy.facts(bundle, record)
+            signed = judge_signatures(trust, bundle.files.label)
             judged = judge_record(record, self.demands, self._source(record))
             findings += signed.findings + judged.findings
             warnings += signed.warnings + judged.warnings
@@ -55,6 +61,7 @@ class _Checker:
             path=str(path),
             capability=capability,
             summary=None if bundle.findings else summarise(bundle.require_valid().manifest, path),
+            signers=() if bundle.findings else trusted_signers(trust),
         )
 
     def _source(self, record: Record) -> SourceFacts | None:
@@ -73,7 +80,7 @@ def validate(
     require_pass: bool = False,
     require_fresh: bool = False,
     no_repo: bool = False,
-    trust: AnyPath | Sequence[AnyPath] = (),
+    trust: AnyTrust = (),
 ) -> ValidationResult:
     """Check bundles, given as paths or run ids. With none: every pin, and the newest local run.
 
@@ -83,8 +90,9 @@ def validate(
     if require_fresh and no_repo:
         raise UsageError.of("bad_usage", "--require-fresh needs the repository", hint="Leave out --no-repo.")
     found = Project.search(project) if paths else Project.find(project)
+    options = TrustOptions.of(trust)
     policy = load_policy(
-        as_list(trust),
+        options,
         found.parsed.config.trust if found else None,
         lambda name: read_key_file(found.root / name if found else name),
     )
@@ -96,7 +104,7 @@ def validate(
             checked.append(checker.check(bundle, path))
     if found and not paths:
         # Signing a pin leaves its local original unsigned, and nobody asked about that one by name.
-        local = checker if trust else replace(checker, policy=replace(policy, required=False))
+        local = checker if options.given else replace(checker, policy=replace(policy, required=False))
         checked = [checker.check(*item) for item in _pins(found)]
         newest = bundles_in(found.artifacts.runs)[-1:]
         checked += [local.check(inspect_bundle(Folder(path)), path) for path in newest]

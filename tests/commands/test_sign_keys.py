@@ -1,6 +1,7 @@
 """Making and reading keys. No form of a private key is ever echoed."""
 
 import base64
+import resource
 import shutil
 import subprocess
 from codecs import BOM_UTF8
@@ -46,7 +47,7 @@ def from_windows(data):
 
 
 KEY, OTHER = (ed25519.Ed25519PrivateKey.from_private_bytes(bytes([byte]) * 32) for byte in b"ab")
-ECDSA = ec.derive_private_key(7, ec.SECP256R1())
+ECDSA = ec.derive_private_key(7, ec.SECP384R1())
 BODY = private(KEY).decode().splitlines()[1]
 
 
@@ -108,8 +109,9 @@ def test_an_encrypted_pem_key(ask, tmp_path):
         pytest.param(b"@revoked * " + ssh(KEY), {"bad_key"}, id="revoked"),
         pytest.param(b'expiry-time="20200101" ' + ssh(KEY), {"bad_key"}, id="restricted"),
         pytest.param(pem(KEY) + pem(OTHER)[:-30], {"bad_key"}, id="cut off"),
-        pytest.param(ssh(KEY) + ssh(ECDSA), {"bad_key"}, id="with ECDSA"),
-        pytest.param(pem(ECDSA), {"bad_key"}, id="ECDSA"),
+        pytest.param(ssh(KEY) + ssh(ECDSA), {"bad_key"}, id="with P-384"),
+        pytest.param(pem(ECDSA), {"bad_key"}, id="P-384"),
+        pytest.param(b"sk-" + ssh(KEY), {"bad_key"}, id="FIDO"),
         pytest.param(private(KEY), {"bad_key"}, id="private"),
         pytest.param(b"", {"bad_key"}, id="empty"),
         pytest.param(b"ssh-" * 200_000, {"bad_key"}, id="repeated prefix"),
@@ -147,6 +149,31 @@ def test_a_mangled_or_misplaced_key_is_never_echoed(ask):
         ):
             assert (done.status, done.codes) == (2, {"bad_key"})
             assert not any(part in done.stdout + done.stderr for part in (BODY[-20:], wrapped[40:80]))
+
+
+@pytest.mark.parametrize("stand_in", [" ", "\\n", ""])
+def test_a_key_that_lost_its_line_breaks_signs_or_is_told_so(ask, stand_in):
+    for form in (forms.PrivateFormat.PKCS8, forms.PrivateFormat.OpenSSH):
+        done = ask("sign", "run", EVIDENCE_SIGNING_KEY=private(KEY, form).decode().replace("\n", stand_in))
+        assert done.status == 0 or (done.codes == {"bad_key"} and "line breaks" in said(done))
+
+
+def test_a_key_in_utf_16_is_told_so(ask, tmp_path):
+    for data in (private(KEY), pem(KEY), ssh(KEY)):
+        (tmp_path / "key").write_bytes(data.decode().encode("utf-16"))
+        for done in (ask("sign", "run", "--key", "key"), ask("validate", "run", "--trust", "key")):
+            assert done.codes == {"bad_key"} and "UTF-16" in said(done)
+
+
+@pytest.mark.parametrize("room", [0, 115], ids=["no room", "room for the public key"])
+def test_a_keygen_that_cannot_write_leaves_nothing(repo, room):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    process = repo.spawn("keygen", "key", preexec_fn=limit, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert "io_failed" in "".join(process.communicate())
+    assert not list(repo.path.glob("key*"))
+    assert repo.ask("keygen", "key").status == 0
 
 
 def test_no_step_gets_the_signing_key(repo, tmp_path):

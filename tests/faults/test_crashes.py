@@ -13,12 +13,13 @@ import pytest
 
 from evidence.bundle.check import inspect_bundle
 from evidence.bundle.files import Folder
-from evidence.bundle.keys import load_public_keys
-from evidence.bundle.signatures import read_signatures
 from evidence.git.status import working_state
 from evidence.model.layout import is_run_id
 from evidence.project import Project
 from evidence.rules.trust import trusted_signers
+from evidence.signing.keys import load_public_keys
+from evidence.signing.verifier import Verifier
+from evidence.verify.trust import read_signatures
 from tests.faults.injection import KILLED, REMOVALS, Child, fill_disk_at, kill_at, writes_of
 from tests.support import Repo, overwrite
 
@@ -168,7 +169,7 @@ class Trial:
                 if is_run_id(path.name) and broken != path.parent and path.parent.name[0] != ".":
                     record = inspect_bundle(files := Folder(path)).require_valid()
                     assert not files.signature_path.exists() or trusted_signers(
-                        read_signatures(files, record, self.keys)
+                        read_signatures(files, record, Verifier(self.keys))
                     )
         assert self.pins() in (self.pins_before, self.pins_after)
         for pin in self.project.baselines.index().pins.values():

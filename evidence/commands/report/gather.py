@@ -21,6 +21,7 @@ from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.model.rows import SlotRow
 from evidence.project import AnyPath, Project
 from evidence.rules.changes import metric_values
+from evidence.signing.options import AnyTrust, TrustOptions
 from evidence.store.artifacts import Artifacts, peek_manifest
 from evidence.store.baselines import Baselines
 from evidence.store.index import Index
@@ -98,7 +99,7 @@ def write_report(report: Report, output: AnyPath, text: str) -> ReportResult:
     return ReportResult(ok=True, warnings=report.problems, path=str(path), gate=gate_word(report))
 
 
-def gather_report(*, project: AnyPath = ".", trust: AnyPath | Sequence[AnyPath] = ()) -> Report:
+def gather_report(*, project: AnyPath = ".", trust: AnyTrust = ()) -> Report:
     """Every bundle is validated before anything in it is read, and every path is relative to the project."""
     found = Project.find(project)
     paths = _Paths(found.root)
@@ -106,7 +107,9 @@ def gather_report(*, project: AnyPath = ".", trust: AnyPath | Sequence[AnyPath] 
     try:
         decision = gate(project=found.root, trust=trust)
     except EvidenceError as error:
-        if trust and any(item.code == "bad_key" for item in error.findings):
+        if TrustOptions.of(trust).given and any(
+            item.code in ("bad_key", "missing_extra") for item in error.findings
+        ):
             raise  # The call is wrong, not the project.
         problems = error.findings
     if decision is not None:

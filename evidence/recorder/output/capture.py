@@ -58,7 +58,11 @@ class Capture:
     """Redacts and stores one run's output, and counts the secrets in it."""
 
     def __init__(
-        self, writer: BundleWriter, redactor: Redactor, sink: Sink | None, committed: CommittedPasswords
+        self,
+        writer: BundleWriter,
+        redactor: Redactor,
+        sink: Sink | None,
+        committed: CommittedPasswords | None = None,
     ) -> None:
         self.writer = writer
         self.redactor = redactor
@@ -83,7 +87,7 @@ class Capture:
 
     def _passwords_are_made_up(self) -> bool:
         masked = self.redactor.passwords
-        return bool(self._password_hits and masked and self._committed.holds_all(masked))
+        return bool(self._password_hits and masked and self._committed and self._committed.holds_all(masked))
 
     def _secrets(self) -> Counter[str]:
         return self._hits if self._passwords_are_made_up() else self._hits + self._password_hits

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from evidence.verify.validate import ValidationResult
 
 
+def _signers(screen: Screen, signers: tuple[str, ...]) -> None:
+    for signer in signers:
+        screen.line(dim("  Signed by "), signer)
+
+
 def validation(screen: Screen, result: "ValidationResult") -> None:
     for bundle in result.bundles:
         word = "VALID" if bundle.ok else "REFUSED" if bundle.summary else "INVALID"
@@ -21,6 +26,7 @@ def validation(screen: Screen, result: "ValidationResult") -> None:
         screen.line(verdict(word), " ", near(bundle.path), pinned)
         if bundle.summary:
             headline(screen, bundle.summary, ["  "])
+        _signers(screen, bundle.signers)
         remarks(screen, bundle, bundle.path)
     if not result.bundles:
         remarks(screen, result)
@@ -92,6 +98,7 @@ def gate(screen: Screen, result: "GateResult") -> None:
         screen.line(
             verdict(word), " " * (9 - len(word)), row.capability.ljust(width), "  ", pin_in_brief(row)
         )
+        _signers(screen, row.signers)
         if row.gated:
             _policy(screen, row.policy)
             remarks(screen, row, known)

@@ -1,0 +1,34 @@
+"""Whether a keyless signer is one of the trusted identities."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+
+class Identity(NamedTuple):
+    """Who signed, and which OIDC issuer vouched for that. In a trusted one, `subject` is a pattern."""
+
+    issuer: str
+    subject: str
+
+    def __str__(self) -> str:
+        return f"{self.subject} (issuer {self.issuer})"
+
+
+def is_trusted(signer: Identity, trusted: Iterable[Identity]) -> bool:
+    """Whether one trusted identity has exactly this issuer, and a pattern that matches the whole subject."""
+    return any(
+        signer.issuer == each.issuer and _subject_matches(signer.subject, each.subject) for each in trusted
+    )
+
+
+def _subject_matches(subject: str, pattern: str) -> bool:
+    # The first `@` of each must line up, or `.../*@refs/tags/*` would match the branch `a@refs/tags/b`.
+    splits = 1 if "@" in pattern else 0
+    parts, patterns = subject.split("@", splits), pattern.split("@", splits)
+    return len(parts) == len(patterns) and all(map(_star_matches, parts, patterns))
+
+
+def _star_matches(text: str, pattern: str) -> bool:
+    """Only `*` is special."""
+    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))

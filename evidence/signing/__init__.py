@@ -1,0 +1,1 @@
+"""Signs and verifies in-toto statements. Only `signers/` can sign, and verifying never imports it."""

@@ -1,0 +1,46 @@
+"""The signers, behind one protocol: key files, ssh-agent and Sigstore."""
+
+import os
+
+from evidence.model.errors import UsageError
+from evidence.model.fields import SIGNING_KEY_VARIABLE
+from evidence.signing.files import read_key_file, require_utf8
+from evidence.signing.keys import PRIVATE_ARMOUR, holds_public_keys
+from evidence.signing.options import SigningOptions
+from evidence.signing.signers.base import SignedStatement, Signer
+from evidence.signing.signers.key_file import load_key_file
+from evidence.signing.signers.ssh_agent import load_agent_key
+
+__all__ = ["SignedStatement", "Signer", "open_signer"]
+
+
+def open_signer(options: SigningOptions) -> Signer:
+    """Return the signer that the options name. Nothing is sent to any server before its first `sign`.
+
+    Raises UsageError: `bad_key`, `no_identity` or `missing_extra`.
+    """
+    if options.keyless:
+        from evidence.signing.identities import SigstoreConfig, require_sigstore
+
+        require_sigstore()
+        from evidence.signing.signers.keyless import KeylessSigner
+
+        path = options.sigstore_config
+        return KeylessSigner(None if path is None else SigstoreConfig(str(path), read_key_file(path)))
+    if options.key is not None:
+        return _key_signer(read_key_file(options.key), str(options.key))
+    if not (value := os.environ.get(SIGNING_KEY_VARIABLE, "")):
+        hint = f"Pass --key FILE or --keyless, or put the key in {SIGNING_KEY_VARIABLE}."
+        raise UsageError.of("bad_key", "no signing key was given", hint=hint)
+    # GitLab hands a secret over as a file's path. The value is never named in a message.
+    data = read_key_file(value) if os.path.isfile(value) else os.fsencode(value)
+    return _key_signer(data, SIGNING_KEY_VARIABLE)
+
+
+def _key_signer(data: bytes, source: str) -> Signer:
+    require_utf8(data, source)
+    if PRIVATE_ARMOUR in data:
+        return load_key_file(data, source)
+    if holds_public_keys(data):
+        return load_agent_key(data, source)
+    raise UsageError.of("bad_key", "it holds no key, and signing needs a private key", source)
