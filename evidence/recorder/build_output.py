@@ -19,6 +19,7 @@ _COMPILED = (
     *(".so", ".pyd", ".dylib", ".dll", ".exe", ".node", ".o", ".obj", ".a", ".lib", ".rlib", ".wasm"),
     *(".class", ".pyc", ".beam", *_ARCHIVES),
 )
+_ALSO_TEXT = (".obj", ".lib")  # 3D models and shell libraries, too
 _MACHINE_CODE = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _TRANSPILED = (".ts", ".tsx", ".mts", ".cts", ".jsx", ".coffee")
 _JVM_SOURCES = (".java", ".kt", ".scala", ".groovy", ".clj")
@@ -110,9 +111,7 @@ class CopiedBuild:
                 if not self._classes & inside:
                     return _is_in_build_folder(self._places.shown(path), depth=2)
         if path.endswith(_COMPILED):
-            return not path.endswith((".obj", ".lib")) or "\0" in read(
-                path, 1024
-            )  # also names of text formats
+            return not path.endswith(_ALSO_TEXT) or "\0" in read(path, 1024)
         if path.endswith(CODE_SUFFIXES) and _is_in_build_folder(self._places.shown(path)):
             return True
         if path.endswith((".js", ".cjs", ".mjs")):
@@ -133,4 +132,4 @@ def _holds_dependencies(folder: str) -> bool:
     name = os.path.basename(folder)
     if name in _CARGO_CACHES and os.path.isdir(folder + "/../.fingerprint"):
         return True
-    return name in _NOT_OWN or is_third_party(folder)
+    return name in _NOT_OWN or os.path.basename(os.path.dirname(folder)) in VENDORED or is_third_party(folder)

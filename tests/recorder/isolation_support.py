@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 
 from evidence.git.repository import Repository
@@ -55,9 +54,15 @@ def project(repo, files=None, root="src/", name="demo"):
 class Environment:
     def __init__(self, path):
         self.path = Path(path)
-        venv.create(self.path, symlinks=True)
         self.python = self.path / "bin/python"
-        self.site = next(self.path.glob("lib/*/site-packages"))
+        self.site = self.path / "lib/python{}.{}/site-packages".format(*sys.version_info)
+        self.site.mkdir(parents=True)
+        self.python.parent.mkdir()
+        for name in ("python", "python3"):
+            self.python.with_name(name).symlink_to(BASE_PYTHON)
+        (self.path / "pyvenv.cfg").write_text(
+            f"home = {os.path.dirname(BASE_PYTHON)}\ninclude-system-site-packages = false\n"
+        )
 
     def install(self, files, name="demo", origin=None, editable=False, entry_points=""):
         metadata = self.site / f"{name}-1.dist-info"
@@ -97,16 +102,18 @@ class Run:
         self.snapshot, self.out, scratch = work / "snapshot", work / "out", work / "scratch"
         for folder in (self.snapshot, self.out, scratch):
             folder.mkdir()
-        repo.git("checkout-index", "-a", f"--prefix={self.snapshot}/")
         tracked = set(repo.git("ls-files", "-z").strip("\0").split("\0"))
-        for file in (self.snapshot / name for name in tracked):
+        for name in tracked:
+            (file := self.snapshot / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(repo.path / name, file, follow_symlinks=False)
             if differs and not file.is_symlink():
                 file.write_bytes(file.read_bytes().replace(b"original", b"snapshot"))
         self.checkout = repo.path
         self.root = self.snapshot / prefix
         for name in copy:
             subprocess.run(["cp", "-RPp", repo.path / prefix / name, (self.root / name).parent], check=True)
-        worktrees = Repository.open(repo.path).worktrees()
+        is_alone = (repo.path / ".git").is_dir() and not (repo.path / ".git/worktrees").exists()
+        worktrees = [repo.path.resolve()] if is_alone else Repository.open(repo.path).worktrees()
         self.isolation = Isolation(worktrees, self.snapshot, prefix, scratch, tracked, copy)
         base = {"PATH": os.defpath, "HOME": os.environ["HOME"], "EVIDENCE_OUT": str(self.out)}
         self.env = self.isolation.environment({**base, **env}, venv)

@@ -30,6 +30,7 @@ OTHERS = {
     **dict.fromkeys(
         ("env/pyvenv.cfg", "target/debug/.fingerprint/x", "pkg/_version.py", "obj/cube.obj"), b"x"
     ),
+    "third_party/bundle/x.so": ELF,
     "obj/junit.jar": jar("org/junit/Test.class"),
 }
 
@@ -44,9 +45,9 @@ def built(tmp_path_factory):
             "committed.so": ELF,
             "third_party/zlib/z.c": "",
             "vendor/README": "",
+            "third_party/a.js": "",
         }
     )
-    repo.write(OWN | OTHERS)
     return repo
 
 

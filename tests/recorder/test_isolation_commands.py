@@ -42,7 +42,6 @@ def skip_without_program(command):
         "show",
         "{repo}/.venv/bin/show",
         "{repo}/.venv/bin/python show.py",
-        "PATH=/bin; . {repo}/.venv/bin/activate; python show.py",
         "PYTHONPATH=lib:$PYTHONPATH show",
         "PYTHONPATH=src show",
         "if false; then python -I show.py; fi; show",

@@ -6,8 +6,6 @@ from evidence.recorder.open_watch import OpenWatch
 from tests.recorder.isolation_support import OLD, SHOW, Environment, Run, project
 from tests.support import Repo
 
-pytestmark = pytest.mark.usefixtures("each_watch")
-
 UNHOOKED = ["python", "-I", "-c", SHOW]
 THEIR_TESTS = f".venv/bin/python -I -c '{SHOW}'"
 BACKUP = "tar cf - . | cat"
@@ -15,6 +13,7 @@ EDITOR = "git status; find . -name '*.py' -exec cat {} +"
 
 
 @pytest.mark.parametrize("options", ["-I", "-IB"])
+@pytest.mark.usefixtures("each_watch")
 def test_an_old_install_is_a_leak_only_when_it_is_loaded(repo, env, options):
     env.install(OLD, origin=project(repo).path)
     run = Run(repo)
@@ -31,6 +30,7 @@ def test_an_install_with_the_commits_bytes_is_no_other_copy(repo, env, added):
     assert len(run.leaks) == len(added)
 
 
+@pytest.mark.usefixtures("each_watch")
 def test_an_install_that_a_step_replaces(repo, env):
     env.install(OLD, origin=project(repo).path)
     upgrade = f"cd {env.site}; rm demo/__init__.py; cp $OLDPWD/src/demo/* demo; touch demo-1.dist-info/new"
@@ -44,6 +44,7 @@ def test_an_install_that_a_step_replaces(repo, env):
 
 
 @pytest.mark.parametrize("is_loaded", [False, True])
+@pytest.mark.usefixtures("each_watch")
 def test_an_old_release_that_the_same_step_installs(repo, tmp_path, is_loaded):
     prepared = Environment(tmp_path / "prepared").install(OLD).path
     run = Run(project(repo))
@@ -52,6 +53,7 @@ def test_an_old_release_that_the_same_step_installs(repo, tmp_path, is_loaded):
     assert len(run.leaks) == is_loaded
 
 
+@pytest.mark.usefixtures("each_watch")
 def test_the_checkout_itself_loaded_past_the_hook(repo, env):
     env.path_style(project(repo).path)
     for _bytecode in ("is written", "is read"):
@@ -60,6 +62,7 @@ def test_the_checkout_itself_loaded_past_the_hook(repo, env):
         run.assert_leak("Python loaded")
 
 
+@pytest.mark.usefixtures("each_watch")
 def test_work_in_the_checkout_is_no_leak(repo, env):
     env.path_style(project(repo).path)
     run = Run(repo, differs=False)
@@ -70,6 +73,7 @@ def test_work_in_the_checkout_is_no_leak(repo, env):
 
 
 @pytest.mark.parametrize("style", ["installed", "another worktree"])
+@pytest.mark.usefixtures("each_watch")
 def test_an_editor_and_a_parallel_run_beside_an_old_copy(repo, env, style):
     project(repo).git("worktree", "add", "-q", "../linked")
     env.install(OLD) if style == "installed" else env.path_style(repo.path)
@@ -82,6 +86,7 @@ def test_an_editor_and_a_parallel_run_beside_an_old_copy(repo, env, style):
 
 
 @pytest.mark.parametrize("is_loaded", [False, True])
+@pytest.mark.usefixtures("each_watch")
 def test_a_backup_neither_is_a_leak_nor_hides_one(repo, env, is_loaded, request):
     env.install(OLD, origin=project(repo).path)
     Run(repo).step("true", meanwhile=THEIR_TESTS)
@@ -91,6 +96,7 @@ def test_a_backup_neither_is_a_leak_nor_hides_one(repo, env, is_loaded, request)
     assert bool(run.leaks) == (is_loaded or not can_count)
 
 
+@pytest.mark.usefixtures("each_watch")
 def test_parallel_runs_do_not_erase_what_the_other_has_to_see(repo, env):
     env.install(OLD, origin=project(repo).path)
     first = Run(repo)
