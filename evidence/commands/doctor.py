@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evidence.model.config import DETERMINISTIC
-from evidence.model.errors import UsageError
+from evidence.model.errors import ToolError, UsageError
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.outcome import Outcome
 from evidence.model.placeholders import names_in
@@ -23,6 +23,8 @@ from evidence.recorder.process.launch import prepare
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.process.trial import try_starting
 from evidence.recorder.recorder import Recorder
+from evidence.recorder.sandbox.bubblewrap import open_sandbox
+from evidence.recorder.sandbox.policy import StepNeeds
 from evidence.recorder.venvs import venv_path
 from evidence.store.pinning import refuse_adoption
 from evidence.verify.trust import load_policy, read_key_file
@@ -31,6 +33,8 @@ from evidence.verify.trust import load_policy, read_key_file
 @dataclass(frozen=True, kw_only=True)
 class DoctorResult(Outcome):
     scenarios: tuple[str, ...]
+    sandbox: str = "none"
+    """`bubblewrap` if a scenario has `sandbox`, and it started."""
 
 
 def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResult:
@@ -46,6 +50,7 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
         recorder = Recorder(found, _trial_plan(found, name), Interrupt())
         redact = recorder.redactor().text
         findings += [replace(f, message=redact(f.message)[0]) for f in _tree_reasons(recorder)]
+        findings += _sandbox_reasons(recorder)
         for reason, is_certain in _scenario_reasons(found, recorder):
             (findings if is_certain else warnings).append(
                 replace(reason, message=f"{name}: {reason.message}")
@@ -54,6 +59,8 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
             warnings.append(finding("tests_not_counted", f"{name}: only an exit status is checked"))
     with closing(SupervisorPool(Interrupt())) as supervisors:
         findings += try_starting(supervisors)
+    sandboxed = any(part.sandbox for name in names for part in found.parsed.scenarios(name).values())
+    started = sandboxed and all(reason.code != "sandbox_unavailable" for reason in findings)
     if not any(capability.required for capability in config.capabilities.values()):
         hint = "Add a [capabilities.ID] table with a `scenario`."
         warnings.append(
@@ -68,6 +75,7 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
         findings=tuple(dict.fromkeys(findings)),
         warnings=tuple(warnings),
         scenarios=tuple(names),
+        sandbox="bubblewrap" if started else "none",
     )
 
 
@@ -88,6 +96,18 @@ def _tree_reasons(recorder: Recorder) -> Iterator[Finding]:
         yield finding("commit_unavailable", "the repository has no commit")
     if recorder.source_facts["config_state"] != "committed":
         yield finding("config_not_committed", "this evidence.toml is not in the commit")
+
+
+def _sandbox_reasons(recorder: Recorder) -> Iterator[Finding]:
+    """Start each part's sandbox, and a process in it."""
+    for spec in filter(None, (part.sandbox for part in recorder.plan.parts.values())):
+        needs = StepNeeds(writable=[], readable=[], environments=[os.environ], programs=[])
+        with recorder.workdir() as workdir:
+            try:
+                with open_sandbox(spec, recorder.project, workdir, needs, recorder.interrupt) as sandbox:
+                    yield from try_starting(sandbox.supervisors)
+            except ToolError as error:
+                yield from error.findings
 
 
 def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Finding, bool]]:

@@ -93,6 +93,10 @@ class Manifest(Stored):
     plan_sha256: MaybeDigest
     ci_job_url: str = ""
     environment_sha256: MaybeDigest = ""
+    sandbox: Name = "none"
+    """`bubblewrap` if every step ran in it, or else `none`."""
+    network: Name = "host"
+    """`none` if no step could reach the network, or else `host`."""
     machine_id: Annotated[str, Field(pattern="^([0-9a-f]{16})?$")] = ""
 
     @property

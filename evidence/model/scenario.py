@@ -180,6 +180,20 @@ class SeedSpec(Table):
         return self
 
 
+class SandboxSpec(Table):
+    """The openings of a sandbox. A path is absolute, starts with `~`, or is relative to the project root."""
+
+    network: bool = False
+    read: list[RelativePath] = []
+    write: list[RelativePath] = []
+
+
+def _as_sandbox(value: object) -> object:
+    if not isinstance(value, bool | dict):
+        raise ValueError("should be true, false, or a table with `network`, `read` and `write`")
+    return {} if value is True else None if value is False else value
+
+
 class Scenario(Work):
     extends: Id | None = None
     matrix: dict[str, list[str | int]] = {}
@@ -198,6 +212,9 @@ class Scenario(Work):
     pass_env: list[Variable] = []
     unset_env: list[Variable] = []
     copied: list[Glob] = Field([], alias="copy")
+    sandbox: Annotated[
+        SandboxSpec | None, BeforeValidator(_as_sandbox, json_schema_input_type=SandboxSpec | bool)
+    ] = None
     attachments: Globs = []
     products: Globs = []
     modes: Annotated[list[Id], Field(min_length=1)] | None = None

@@ -5,14 +5,16 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evidence.model.digests import iso_text
 from evidence.model.patterns import literal
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Scenario, Step, port_variable
+from evidence.project import Project
 from evidence.recorder.environment import inherited, without
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
@@ -21,7 +23,11 @@ from evidence.recorder.output.capture import Capture
 from evidence.recorder.plan import Plan
 from evidence.recorder.process.launch import Launch, prepare
 from evidence.recorder.process.supervisor import SupervisorPool
+from evidence.recorder.steps.ports import is_listening
 from evidence.recorder.venvs import venv_path
+
+if TYPE_CHECKING:
+    from evidence.recorder.sandbox.bubblewrap import Sandbox
 
 
 @dataclass(frozen=True)
@@ -38,8 +44,7 @@ class RunContext:
     capture: Capture
     supervisors: SupervisorPool
     interrupt: Interrupt
-    checkout_root: Path
-    """The project root in the checkout."""
+    project: Project
 
 
 def placeholder_values(plan: Plan, name: str, port: int, out: Path, root: Path) -> dict[str, str]:
@@ -75,12 +80,15 @@ def _glob(folder: str, pattern: str) -> Iterator[str]:
 
 @dataclass
 class ScenarioContext:
+    """What the steps of one scenario share."""
+
     run_context: RunContext
     name: str
     scenario: Scenario
     port: int
     ports: Mapping[str, int]
     """Those that the scenario's `ports` names."""
+    sandbox: "Sandbox | None" = None
     out: Path = field(init=False)
     values: dict[str, str] = field(init=False)
 
@@ -88,11 +96,27 @@ class ScenarioContext:
         suffix = f"-{self.name}" if len(self.run_context.plan.parts) > 1 else ""
         self.out = self.run_context.workdir / f"out{suffix}"
         self.out.mkdir()
-        self._settings = self.run_context.workdir / f"settings{suffix}.json"
-        self._settings.write_text(json.dumps(self.scenario.settings, default=iso_text))
+        self.runner_outputs = self.run_context.workdir / f"outputs{suffix}"
+        """The folder of the files that `{output}` names. It is made when it is needed."""
+        self.settings_file = self.run_context.workdir / f"settings{suffix}.json"
+        self.settings_file.write_text(json.dumps(self.scenario.settings, default=iso_text))
         self.values = placeholder_values(
             self.run_context.plan, self.name, self.port, self.out, self.run_context.root
         ) | {f"port.{name}": str(port) for name, port in self.ports.items()}
+
+    @property
+    def supervisors(self) -> SupervisorPool:
+        """What starts this scenario's commands: inside its sandbox, if it has one."""
+        assert self.sandbox or not self.scenario.sandbox, "its sandbox was not started"
+        return (self.sandbox or self.run_context).supervisors
+
+    def is_listening(self, port: int) -> bool:
+        """Whether a port accepts connections on the loopback that the steps see."""
+        return self.sandbox.is_listening(port) if self.sandbox else is_listening(port)
+
+    def is_hidden(self, path: Path) -> bool:
+        """Whether a path leads out of the sandbox. The recorder must not read such a file for a step."""
+        return self.sandbox is not None and not self.sandbox.mounts.shows(path)
 
     def awaited_port(self, step: Step) -> int:
         """The port that a step's `ready_port` waits for."""
@@ -105,14 +129,14 @@ class ScenarioContext:
             "EVIDENCE_PORT": str(self.port),
             **{port_variable(name): str(port) for name, port in self.ports.items()},
             "EVIDENCE_OUT": str(self.out),
-            "EVIDENCE_SETTINGS": str(self._settings),
+            "EVIDENCE_SETTINGS": str(self.settings_file),
             "EVIDENCE_SCENARIO": self.name,
             "EVIDENCE_PROFILE": plan.profile_name,
             "EVIDENCE_MODE": plan.mode_name,
             "EVIDENCE_OPERATOR_CAPABILITIES": ",".join(plan.operator_capabilities),
         }
         configured = configured_environment(plan, self.scenario, step_env, self.values)
-        venv = venv_path(self.scenario.venv, self.run_context.checkout_root)
+        venv = venv_path(self.scenario.venv, self.run_context.project.repository.root)
         return self.run_context.isolation.environment(
             configured | without(own, self.scenario.unset_env), venv
         )
@@ -122,7 +146,8 @@ class ScenarioContext:
             command, self.values | more_values, self.environment(step_env), self.run_context.root
         )
         self.run_context.isolation.inspect(launch.command, launch.env)
-        return launch
+        is_hidden = launch.executable and self.is_hidden(Path(launch.executable))
+        return replace(launch, executable=None) if is_hidden else launch
 
     def pattern(self, template: str) -> str:
         return fill(template, self.values, lambda value: f"(?:{literal(value)})")

@@ -33,7 +33,7 @@ def probe(context: ScenarioContext, key: str, command: str | list[str], *, with_
             printed > LIMITS.document_bytes or bool(run_context.interrupt.name) or time.monotonic() > deadline
         )
 
-    with run_context.supervisors.borrowed() as supervisor:
+    with context.supervisors.borrowed() as supervisor:
         killed = collect(supervisor, launch, (NOTHING, output, output if with_stderr else NOTHING), must_end)
         failure = "it did not end" if killed else supervisor.ending().detail
     with open(output, "rb") as file:

@@ -13,13 +13,13 @@ from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.disk import KEEP_MARKER, publish, removing_meanwhile, scratch_folder, staging
 from evidence.git.status import WorkingState, working_state
-from evidence.model import layout
+from evidence.model import debug, layout
 from evidence.model.errors import ToolError, UsageError
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import NO_CAPABILITIES, Manifest, RunManifest
 from evidence.model.version import VERSION
 from evidence.project import Project
-from evidence.recorder.context import RunContext, ScenarioContext
+from evidence.recorder.context import RunContext
 from evidence.recorder.environment import ci_job_url
 from evidence.recorder.fingerprint import Fingerprinter
 from evidence.recorder.input_watch import InputWatch
@@ -35,7 +35,7 @@ from evidence.recorder.output.tables import write_tables
 from evidence.recorder.plan import Plan
 from evidence.recorder.probes import probe
 from evidence.recorder.process.supervisor import SupervisorPool
-from evidence.recorder.scenarios import Execution, execute
+from evidence.recorder.scenarios import Execution, execute, open_context
 from evidence.recorder.venvs import venv_path
 from evidence.redact.patterns.builtin import RULES_VERSION
 from evidence.redact.redactor import Redactor
@@ -56,6 +56,7 @@ class Recorded(NamedTuple):
     workdir: Path
 
 
+@debug.timed("sealing and validating")
 def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterable[str] = ()) -> BundleCheck:
     """Nothing is published that the validator would refuse."""
     writer.seal(manifest)
@@ -140,6 +141,7 @@ class Recorder:
                 (folder / KEEP_MARKER).touch()
             yield folder
 
+    @debug.timed("making the snapshot")
     def isolate(self, state: WorkingState, workdir: Path) -> tuple[Snapshot, Isolation]:
         repository, destination = self.repository, workdir / "snapshot"
         if self.commit and not state.dirty:
@@ -170,7 +172,7 @@ class Recorder:
                 capture,
                 supervisors,
                 self.interrupt,
-                self.repository.root,
+                self.project,
             )
             yield run_context, snapshot
 
@@ -180,9 +182,11 @@ class Recorder:
             return self.repository.describe(self.commit) if self.commit else ""
         with self.workdir() as workdir:
             capture = Capture(BundleWriter(workdir), self.redactor(workdir), None)
-            with self.workspace(self.plan, self.first_state, workdir, capture) as (run_context, _):
-                name, scenario = list(self.plan.parts.items())[-1]
-                context = ScenarioContext(run_context, name, scenario, 0, {})
+            with (
+                self.workspace(self.plan, self.first_state, workdir, capture) as (run_context, _),
+                ExitStack() as stack,
+            ):
+                context = open_context(run_context, list(self.plan.parts)[-1], stack)
                 return probe(context, "version", command, with_stderr=False).value
 
     def record(self, plan: Plan, sink: Sink | None, slot: int = 0, plan_sha256: str = "") -> Recorded:
@@ -265,6 +269,8 @@ class Recorder:
             "input_source": "fixture" if plan.options.fixture_log else "live",
             "reproduced_from": self.reproduces.run_id if self.reproduces else "",
             "isolated_workdir": run_context.workdir.name,
+            "sandbox": execution.sandbox,
+            "network": execution.network,
             "os": platform.system().lower(),
             "arch": platform.machine(),
             "machine_id": machine_id(),

@@ -26,20 +26,25 @@ class Execution:
     version: Probed | None = None
     """None where no probe was run."""
     actual_seed: str = ""
+    sandbox: str = "none"
+    network: str = "host"
     errors: list[str] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
 
 
 def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Execution:
-    """`product_writer` takes the products, for a plan that has any."""
+    """Run each part's steps and probes, and keep its files. Products go to `product_writer`."""
     plan, execution, seeds = run_context.plan, Execution(), []
     unwritten = versions_in(str(run_context.workdir)) if product_writer else set()
     redactor = run_context.capture.redactor
     debug.redact_with(f"{plan.reference} {plan.mode_name}", lambda text: redactor.text(text)[0])
-    with ExitStack() as ports:
-        for name in plan.parts:
-            context = _scenario_context(run_context, name, ports)
-            with debug.timed(f"the steps of {name}"):
+    with ExitStack() as stack:
+        contexts = [open_context(run_context, name, stack) for name in plan.parts]
+        specs = [context.scenario.sandbox if context.sandbox else None for context in contexts]
+        execution.sandbox = "bubblewrap" if all(specs) else "none"
+        execution.network = "none" if all(spec and not spec.network for spec in specs) else "host"
+        for context in contexts:
+            with debug.timed(f"the steps of {context.name}"):
                 steps = run_steps(context)
             execution.steps += steps
             execution.warnings += [warning for facts in steps for warning in facts.warnings]
@@ -59,11 +64,19 @@ def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Exe
     return execution
 
 
-def _scenario_context(run_context: RunContext, name: str, ports: ExitStack) -> ScenarioContext:
-    """The context of one part. Its ports stay reserved until `ports` is closed."""
+def open_context(run_context: RunContext, name: str, stack: ExitStack) -> ScenarioContext:
+    """Give one part its ports and its sandbox, which last until `stack` is closed.
+
+    Open every part before any runs: then none runs unless all can, and no step shapes a sandbox.
+    """
     scenario = run_context.plan.parts[name]
-    named = {port: ports.enter_context(reserved_port()) for port in scenario.ports}
-    return ScenarioContext(run_context, name, scenario, ports.enter_context(reserved_port()), named)
+    named = {port: stack.enter_context(reserved_port()) for port in scenario.ports}
+    context = ScenarioContext(run_context, name, scenario, stack.enter_context(reserved_port()), named)
+    if scenario.sandbox and not run_context.plan.options.fixture_log:
+        from evidence.recorder.sandbox.scenario import sandbox_for
+
+        context.sandbox = stack.enter_context(sandbox_for(context, scenario.sandbox))
+    return context
 
 
 class PausedRun(NamedTuple):
@@ -78,9 +91,10 @@ def steps_before(run_context: RunContext, step_name: str) -> Iterator[PausedRun]
     """Run a plan up to one step, and keep that scenario's background steps up."""
     plan = run_context.plan
     with ExitStack() as stack:
-        for name, scenario in plan.parts.items():
-            context = _scenario_context(run_context, name, stack)
-            steps = [StepFacts(plan.step_name(name, step), step) for step in scenario.all_steps()]
+        for context in [open_context(run_context, name, stack) for name in plan.parts]:
+            steps = [
+                StepFacts(plan.step_name(context.name, step), step) for step in context.scenario.all_steps()
+            ]
             for number, facts in enumerate(steps):
                 if facts.name == step_name:
                     stopped_at = stack.enter_context(running_steps(context, steps[:number]))

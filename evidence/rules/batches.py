@@ -25,6 +25,8 @@ SHARED_KEYS = (
     "operator_capabilities",
     "os",
     "arch",
+    "sandbox",
+    "network",
 )
 
 

@@ -3,6 +3,7 @@
 import os
 import random
 import string
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -28,6 +29,16 @@ def _modes_are_ignored():
 
 not_root = pytest.mark.skipif(_modes_are_ignored(), reason="root can read every file")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs a child subreaper")
+
+
+def _bubblewrap_starts():
+    command = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
+    return subprocess.run(command, shell=True, capture_output=True).returncode == 0
+
+
+needs_sandbox = pytest.mark.skipif(
+    not _bubblewrap_starts(), reason="bubblewrap is missing or cannot start here"
+)
 
 
 def configure(repo, files=None, tables=None, **scenario):

@@ -68,6 +68,11 @@ class CaseResult(NamedTuple):
     """On this case or an earlier one, the reference printed something and did not fail."""
 
 
+def can_read(context: ScenarioContext, path: Path) -> bool:
+    """Whether a case or a golden file is a file that the runners could read themselves."""
+    return is_readable(path) and not context.is_hidden(path)
+
+
 def _size(path: Path) -> int:
     try:
         return path.stat().st_size
@@ -90,8 +95,14 @@ class CaseWorker:
         self._context, self._spec, self._env = context, spec, env
         self._supervisor, self._folder, self._halted = supervisor, folder, halted
         self._placeholders = {name: names_in(*words(command)) for name, command in spec.runners.items()}
+        context.runner_outputs.mkdir(exist_ok=True)
+        # Only the last is the runner's to write. In a sandbox, it cannot reach the others.
         self._files = {
-            name: [folder / f"{number}.{kind}" for kind in ("stdout", "stderr", "output")]
+            name: [
+                folder / f"{number}.stdout",
+                folder / f"{number}.stderr",
+                context.runner_outputs / f"{folder.name}-{number}.output",
+            ]
             for number, name in enumerate(spec.runners)
         }
         self._reference_had_output = False
@@ -134,7 +145,7 @@ class CaseWorker:
         return not all(is_blank(canonical(path, self._folder / "_expected", self._spec)) for path in printed)
 
     def _golden(self, case: CaseFile) -> RunnerOutput:
-        if case.golden and not is_readable(case.golden):
+        if case.golden and not can_read(self._context, case.golden):
             raise CannotStart(f"a runner removed the golden file of {case.name}")
         return RunnerOutput({"output": case.golden or NOTHING}, self._spec.expected_exit or 0)
 
@@ -152,7 +163,7 @@ class CaseWorker:
         # A golden file is one text, so with `stderr` it holds both streams as they were printed.
         if spec.stderr and not spec.oracle and not names_output:
             stderr = stdout
-        if not is_readable(case.path):
+        if not can_read(self._context, case.path):
             raise CannotStart(f"{case.name} was removed before runner `{name}` saw it")
         failure = self._collect(launch, (stdin, stdout, stderr), output)
         ending, detail = supervisor.ending()

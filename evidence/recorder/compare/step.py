@@ -18,9 +18,9 @@ from evidence.recorder.compare.case import (
     CaseResult,
     CaseWorker,
     RunnerVerdict,
+    can_read,
     case_file,
 )
-from evidence.recorder.compare.files import is_readable
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import Log, OverLimit
 from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
@@ -54,9 +54,11 @@ class Comparer:
         if unmatched or not self._cases:
             return f"no case matches {join_truncated(unmatched)}"
         # Every runner would fail alike on these.
-        if unreadable := [case.name for case in self._cases if not is_readable(case.path)]:
+        if unreadable := [case.name for case in self._cases if not can_read(self._context, case.path)]:
             return f"the case is not a readable file: {join_truncated(unreadable)}"
-        absent = [case.golden for case in self._cases if case.golden and not is_readable(case.golden)]
+        absent = [
+            case.golden for case in self._cases if case.golden and not can_read(self._context, case.golden)
+        ]
         return (
             f"the golden file is missing: {join_truncated(map(self._context.label, absent))}"
             if absent
@@ -73,7 +75,7 @@ class Comparer:
             return StepOutcome("not_started", detail=str(error)), tally
         if tried < len(self._cases) and (cutoff := self._cutoff()):
             return StepOutcome(
-                cutoff[0], detail=f"{cutoff[1]}, at case {tried + 1} of {len(self._cases)}"
+                cutoff.ending, detail=f"{cutoff.detail}, at case {tried + 1} of {len(self._cases)}"
             ), tally
         if had_output:
             self._report_unused_exemptions()
@@ -104,7 +106,7 @@ class Comparer:
         with ExitStack() as stack:
             for _ in range(jobs):
                 folder = Path(tempfile.mkdtemp(prefix="compare-", dir=run_context.workdir))
-                supervisor = stack.enter_context(run_context.supervisors.borrowed())
+                supervisor = stack.enter_context(self._context.supervisors.borrowed())
                 workers.put(
                     CaseWorker(self._context, self._spec, self._env, supervisor, folder, self._halted)
                 )

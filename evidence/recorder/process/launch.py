@@ -14,9 +14,9 @@ from typing import NamedTuple
 from evidence.model.bundles import Executable
 from evidence.model.placeholders import fill
 from evidence.model.rows import Ending
+from evidence.recorder.isolation.hook.programs import SHELLS
 from evidence.recorder.process.shell_quoting import fill_shell
 
-SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
 SHELL = ["bash", "-eo", "pipefail", "-c"]
 
 # Left to die of SIGTERM, the shell may take its server's status with it. 141 is a pipe that closed first.

@@ -14,7 +14,6 @@ from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.running import Process
 from evidence.recorder.steps.console_buffer import ConsoleBuffer
 from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
-from evidence.recorder.steps.ports import is_listening
 
 # A program that was about to exit by itself must not have its status hidden by our SIGTERM.
 _MOMENT = 0.25
@@ -134,7 +133,9 @@ class StepLifecycle:
             self._expect(self._step.ready, deadline)
         if self._step.ready_port:
             port = self._context.awaited_port(self._step)
-            self._until(lambda is_over: not is_over and is_listening(port), f"port {port}", deadline)
+            self._until(
+                lambda is_over: not is_over and self._context.is_listening(port), f"port {port}", deadline
+            )
         self._outcome.ready = "yes"
 
     def _converse(self, exchange: Exchange, previous: Exchange | None) -> None:

@@ -86,6 +86,9 @@ class StepFiles:
                 self.problems.append(f"{names} was there before the step, so is not read")
         for path in new:
             label = context.label(path)
+            if context.is_hidden(path):
+                self.problems.append(f"{label} is outside the sandbox")
+                continue
             try:
                 file = open_regular(path)
             except OSError as error:

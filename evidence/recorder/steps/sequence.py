@@ -20,7 +20,6 @@ from evidence.recorder.steps.deadlines import DeadlineTracker
 from evidence.recorder.steps.lifecycle import StepLifecycle
 from evidence.recorder.steps.node_guard import guard_options
 from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
-from evidence.recorder.steps.ports import is_listening
 from evidence.recorder.steps.reports import StepFiles, count_tests, measure
 from evidence.rules.flaky import retry_warnings
 from evidence.rules.results import step_result
@@ -78,6 +77,7 @@ class StepFacts:
 
 
 def run_steps(context: ScenarioContext) -> list[StepFacts]:
+    """Run a scenario's steps in order. Returns the facts of all, also of those that did not run."""
     plan = context.run_context.plan
     all_facts = [StepFacts(plan.step_name(context.name, step), step) for step in context.scenario.all_steps()]
     if plan.options.fixture_log:
@@ -138,17 +138,17 @@ def _observed(context: ScenarioContext, facts: StepFacts, *, from_log: bool = Fa
 
 @contextmanager
 def _running(context: ScenarioContext, facts: StepFacts, deadlines: StepDeadlines) -> Iterator[StepLifecycle]:
-    """Inside, a background step is up. On leaving, the step is over and its facts are complete."""
-    run_context, step = context.run_context, facts.step
+    """Run a step. A background step stays up during the block; after it, the step's facts are complete."""
+    step = facts.step
     assert step.command
     launch = context.launch(step.command, step.env)
     env = launch.env | guard_options(launch.env, launch.command, context.out)
     launch = replace(launch, env=env, awaits_sigterm=step.is_server and step.stop is None)
     facts.note_launch(step.name, launch)
-    port_was_taken = bool(step.ready_port) and is_listening(context.awaited_port(step))
+    port_was_taken = bool(step.ready_port) and context.is_listening(context.awaited_port(step))
     with (
         _observed(context, facts) as log,
-        run_context.supervisors.borrowed() as supervisor,
+        context.supervisors.borrowed() as supervisor,
         Process(supervisor, launch, log, ConsoleBuffer() if step.is_server else None) as process,
     ):
         lifecycle = StepLifecycle(context, step, process, deadlines)
@@ -172,7 +172,7 @@ def _compare(context: ScenarioContext, facts: StepFacts, deadlines: StepDeadline
 
 
 def _replay_fixture(context: ScenarioContext, all_facts: list[StepFacts]) -> None:
-    """The file stands for the output of the last step that has a reader."""
+    """Read the `--fixture-log` file as the output of the last step that has a reader."""
     facts = next((facts for facts in reversed(all_facts) if facts.step.result), all_facts[-1])
     fixture = context.run_context.plan.options.fixture_log
     assert fixture
