@@ -181,7 +181,8 @@ class Recorder:
         if not (command := self.plan.parsed.config.project.version):
             return self.repository.describe(self.commit) if self.commit else ""
         with self.workdir() as workdir:
-            capture = Capture(BundleWriter(workdir), self.redactor(workdir), None)
+            committed = CommittedPasswords(self.repository, self.commit)
+            capture = Capture(BundleWriter(workdir), self.redactor(workdir), None, committed)
             with (
                 self.workspace(self.plan, self.first_state, workdir, capture) as (run_context, _),
                 ExitStack() as stack,

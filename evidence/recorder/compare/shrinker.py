@@ -118,7 +118,7 @@ class Shrinker:
     def _slot(self, path: Path, spec: Comparison) -> _Slot:
         run_context = self._context.run_context
         folder = Path(tempfile.mkdtemp(prefix="compare-", dir=run_context.workdir))
-        supervisor = self._stack.enter_context(context.supervisors.borrowed())
+        supervisor = self._stack.enter_context(self._context.supervisors.borrowed())
         already_interrupted = self._interrupt.name  # The oracle still answers for the best case so far.
         worker = CaseWorker(
             self._context,
