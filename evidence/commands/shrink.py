@@ -19,12 +19,11 @@ from evidence.project import AnyPath, Project, locate
 from evidence.recorder.compare.shrinker import Progress, Shrinker, Shrunk, Target
 from evidence.recorder.context import RunContext
 from evidence.recorder.interrupts import catching_interrupts
-from evidence.recorder.output.capture import Capture, Sink
+from evidence.recorder.output.capture import Sink
 from evidence.recorder.plan import RunOptions
 from evidence.recorder.recorder import Recorder
 from evidence.recorder.scenarios import steps_before
 from evidence.redact.redactor import Redactor
-from evidence.store.writer import BundleWriter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,15 +83,11 @@ def shrink(
         raise UsageError.of("bad_usage", message, hint="Compare with an `oracle` to shrink a case.")
     files = _outputs(output, options.expected)
     with catching_interrupts() as interrupt:
-        recorder = Recorder(found, plan, interrupt, reproduces=facts)
-        with recorder.workdir() as workdir:
-            (logs := workdir / "logs").mkdir()
-            capture = Capture(BundleWriter(logs), recorder.redactor(workdir), live)
-            with recorder.workspace(plan, recorder.first_state, workdir, capture) as (run_context, _):
-                shrunk = _search(run_context, target, options, progress)
+        with Recorder(found, plan, interrupt, reproduces=facts).unsealed(live) as run_context:
+            shrunk = _search(run_context, target, options, progress)
         warnings = _warnings(shrunk)
         for file, data in zip(files, (shrunk.case, shrunk.oracle_output), strict=False):
-            warnings += _write(file, data, capture.redactor)
+            warnings += _write(file, data, run_context.capture.redactor)
     return ShrinkResult(
         ok=True,
         warnings=tuple(warnings),

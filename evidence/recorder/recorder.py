@@ -156,7 +156,7 @@ class Recorder:
         )
 
     @contextmanager
-    def workspace(
+    def _workspace(
         self, plan: Plan, start: WorkingState, workdir: Path, capture: Capture
     ) -> Iterator[tuple[RunContext, Snapshot]]:
         """Build the snapshot, and all that steps need to run in it. On leaving, no process is left."""
@@ -176,6 +176,16 @@ class Recorder:
             )
             yield run_context, snapshot
 
+    @contextmanager
+    def unsealed(self, sink: Sink | None) -> Iterator[RunContext]:
+        """A snapshot in which to run steps that leave no bundle."""
+        with self.workdir() as workdir:
+            (logs := workdir / "logs").mkdir()
+            committed = CommittedPasswords(self.repository, self.commit)
+            capture = Capture(BundleWriter(logs), self.redactor(workdir), sink, committed)
+            with self._workspace(self.plan, self.first_state, workdir, capture) as (run_context, _):
+                yield run_context
+
     def build_version(self) -> str:
         """Return the version that a run would record now, or "" if only its steps can give that."""
         if not (command := self.plan.parsed.config.project.version):
@@ -184,7 +194,7 @@ class Recorder:
             committed = CommittedPasswords(self.repository, self.commit)
             capture = Capture(BundleWriter(workdir), self.redactor(workdir), None, committed)
             with (
-                self.workspace(self.plan, self.first_state, workdir, capture) as (run_context, _),
+                self._workspace(self.plan, self.first_state, workdir, capture) as (run_context, _),
                 ExitStack() as stack,
             ):
                 context = open_context(run_context, list(self.plan.parts)[-1], stack)
@@ -205,7 +215,7 @@ class Recorder:
             capture = Capture(writer, redactor, sink, CommittedPasswords(self.repository, self.commit))
             fingerprinter = Fingerprinter(self.project)
             environment = fingerprinter.of(plan, self.commit)
-            with self.workspace(plan, start, workdir, capture) as (run_context, snapshot):
+            with self._workspace(plan, start, workdir, capture) as (run_context, snapshot):
                 execution = execute(run_context, product_writer)
             isolation_facts = _isolation_facts(run_context, snapshot)
             if not plan.options.keep_workdir:
