@@ -14,7 +14,7 @@ from evidence.scaffold.detection import ProjectFiles
 from evidence.scaffold.ecosystems import Ecosystem
 
 _PROSE = re.compile(r"\.(?:md|rst|png|jpe?g|gif|svg|woff2?)$|(?:^|/)\.(?:git|docker)ignore$|^\.github/")
-_UPWARD_PATH = re.compile(r"(?:\.\./)+[\w.@/-]*")
+_WORD = re.compile(r"[\w.@/-]+")
 
 
 class Part(NamedTuple):
@@ -64,28 +64,43 @@ def _owned(root: ProjectFiles, part: Part, parts: list[Part]) -> list[str]:
 
 
 def _used(root: ProjectFiles, part: Part, owned: dict[Part, list[str]]) -> Iterator[Part]:
-    """The others that the part's files point to."""
+    """The others that the part's files point to, directly or through shared files such as scripts."""
     others = [other for other in owned if other != part]
-    # A library inside the part, such as a member of its workspace, is used without being named.
-    yield from (each for each in others if each.is_library and each.folder.startswith(part.folder))
-    foreign = tuple(each for other in others for each in owned[other] if not part.folder.startswith(each))
-    files = [path for path in root.files if path.startswith(part.folder) and not path.startswith(foreign)]
+    # A member of its workspace is used without being named.
+    members = (each for each in others if each.is_library and each.ecosystem is part.ecosystem)
+    yield from (each for each in members if each.folder.startswith(part.folder))
+    files = [path for path in root.files if _belongs(path, part, owned[part])]
     own_names = {name for path in files for name in path.removeprefix(part.folder).split("/")[:-1]}
     signs = {other: _signs(root, part, other, owned[other], own_names) for other in others}
+    taken = tuple(folder for folders in owned.values() for folder in folders)
+    shared = {path for path in root.files if not path.startswith(taken)}.difference(files)
     for path in files:
         if _PROSE.search(path):
             continue
         is_link = os.path.islink(root.root / path)
-        text = f"'{os.readlink(root.root / path)}'" if is_link else root.text(path)
-        targets = [
-            posixpath.normpath(posixpath.join(start, found)) + "/"
-            for found in set(_UPWARD_PATH.findall(text))
+        text = f"./{os.readlink(root.root / path)}" if is_link else root.text(path)
+        targets = {
+            posixpath.normpath(posixpath.join(start, word))
+            for word in set(_WORD.findall(text))
+            if "/" in word or "." in word
             for start in (posixpath.dirname(path), part.folder)
-        ]
+        }
+        files += shared & targets
+        shared -= targets
         for other in list(signs):
-            if any(each.startswith(tuple(owned[other])) for each in targets) or signs[other].search(text):
+            folders = tuple(owned[other])
+            if any(f"{each}/".startswith(folders) for each in targets) or signs[other].search(text):
                 del signs[other]
                 yield other
+
+
+def _belongs(path: str, part: Part, folders: list[str]) -> bool:
+    """Whether a file is in the part's folders, or is one of its loose sources or settings."""
+    folder, name = posixpath.split(path)
+    is_loose = folder == part.folder.rstrip("/")
+    return path.startswith(tuple(folders)) or (
+        is_loose and (name in part.ecosystem.markers or name.endswith(part.ecosystem.sources))
+    )
 
 
 def _signs(

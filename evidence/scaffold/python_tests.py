@@ -74,7 +74,10 @@ def _django(project: ProjectFiles) -> dict[str, Any] | None:
         return DJANGO.step(["manage.py", "test"]) | {"env": env}
     for script in project.matching(r"^(?:tests/)?run_?tests\.py$"):
         if project.mentions(r"\bdjango\b", script) and not PYTEST.is_in(project.text(script)):
-            return DJANGO.wrapped_step([script]) | {"env": env}
+            takes_options = project.mentions(r"execute_from_command_line", script) and "argv" in project.text(
+                script
+            )
+            return (DJANGO.step if takes_options else DJANGO.wrapped_step)([script]) | {"env": env}
     if modules := project.matching(r"^tests?/(?:test_)?settings\.py$"):
         module = modules[0].removesuffix(".py").replace("/", ".")
         return DJANGO.step(["-m", "django", "test", f"--settings={module}"]) | {"env": env}

@@ -79,6 +79,21 @@ def test_a_makefile_that_only_calls_the_projects_is_no_project(repo):
     assert list(scenarios(repo, HALVES | files)) == ["test-api", "test-jobs", "test-web"]
 
 
+def test_use_is_followed_through_a_shared_script(repo):
+    files = {"web/run.sh": "sh ../tools/schema.sh", "tools/schema.sh": "python api/export.py"}
+    assert left_out(scenarios(repo, HALVES | files)) == {"test-api": [":!web"], "test-web": []}
+
+
+def test_two_workspaces_at_the_top_are_kept_apart(repo):
+    tops = {
+        "package.json": '{"workspaces": ["web"]}',
+        "pyproject.toml": "[tool.uv.workspace]\nmembers = ['api']",
+        "uv.lock": "",
+        "compose.yml": "build: [./api, ./web]",
+    }
+    assert sorted(left_out(scenarios(repo, HALVES | tops)).values()) == [[":!api"], [":!web"]]
+
+
 def test_a_project_at_the_top_keeps_the_plain_names_and_shares_its_loose_files(repo):
     files = {"pyproject.toml": "", "shop/__init__.py": "", "tests/test_a.py": "", "ui/package.json": NODE}
     assert left_out(scenarios(repo, files)) == {"test": [":!ui"], "test-ui": [":!shop", ":!tests"]}
