@@ -34,6 +34,7 @@ VALIDATOR = [
     *(f"evidence.rules.{name}" for name in ("consistency", "declarations", "batches", "trust")),
     "evidence.rules.validation",
     "evidence.model.tsv",
+    "evidence.signing.verifier",
     "evidence.verify.validate",
 ]
 # Functions and statements that refuse something, but that no vector can single out.

@@ -26,8 +26,9 @@ from evidence.recorder.recorder import Recorder
 from evidence.recorder.sandbox.bubblewrap import open_sandbox
 from evidence.recorder.sandbox.policy import StepNeeds
 from evidence.recorder.venvs import venv_path
+from evidence.signing.files import read_key_file
 from evidence.store.pinning import refuse_adoption
-from evidence.verify.trust import load_policy, read_key_file
+from evidence.verify.trust import load_policy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +42,9 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
     """Raises UsageError for a configuration that could not run at all."""
     found = Project.find(project)
     config = found.parsed.config
-    if config.trust.keys:
-        load_policy([], config.trust, lambda name: read_key_file(found.root / name))
+    if config.trust.keys or config.trust.identities:
+        policy = load_policy([], config.trust, lambda name: read_key_file(found.root / name))
+        policy.verifier.load_root()
     names = [scenario] if scenario else [name for name, part in config.scenarios.items() if part.all_steps()]
     findings: list[Finding] = []
     warnings: list[Finding] = []

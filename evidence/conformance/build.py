@@ -9,11 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import zstandard
+from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from evidence.conformance.edits import RUN_ID, Files, digest, edited, expand, merged, pairs_of, table
 from evidence.conformance.schema import Edit, Packing, Signing, Vector, read_data
+
+_Key = Ed25519PrivateKey | ec.EllipticCurvePrivateKey
 
 KEY_FILE = "trusted.pub"
 _BATCH_ID = "20260101T000009000Z-00000000000000ba"
@@ -70,7 +74,17 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _envelope(signing: Signing, trusted: Ed25519PrivateKey, run_id: str, lock: bytes) -> bytes:
+def _new_key(signing: Signing | None) -> _Key:
+    return (
+        ec.generate_private_key(ec.SECP256R1()) if signing and signing.p256 else Ed25519PrivateKey.generate()
+    )
+
+
+def _sign(key: _Key, message: bytes) -> bytes:
+    return key.sign(message) if isinstance(key, Ed25519PrivateKey) else key.sign(message, ec.ECDSA(SHA256()))
+
+
+def _envelope(signing: Signing, trusted: _Key, run_id: str, lock: bytes) -> bytes:
     statement = {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [{"name": f"{run_id}/LOCKED", "digest": {"sha256": digest(lock)}}],
@@ -78,11 +92,11 @@ def _envelope(signing: Signing, trusted: Ed25519PrivateKey, run_id: str, lock: b
         "predicate": {"result": "PASSED", "configuration": []},
     }
     payload, kind = json.dumps(merged(statement, signing.statement)).encode(), "application/vnd.in-toto+json"
-    key = trusted if signing.trusted else Ed25519PrivateKey.generate()
+    key = trusted if signing.trusted else _new_key(signing)
     blob = base64.b64decode(key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).split()[1])
     signature = {
         "keyid": "SHA256:" + _base64(bytes.fromhex(digest(blob))).rstrip("="),
-        "sig": _base64(key.sign(f"DSSEv1 {len(kind)} {kind} {len(payload)} ".encode() + payload)),
+        "sig": _base64(_sign(key, f"DSSEv1 {len(kind)} {kind} {len(payload)} ".encode() + payload)),
     }
     envelope = {"payloadType": kind, "payload": _base64(payload), "signatures": [signature]}
     return json.dumps(envelope | signing.envelope).encode() + b"\n"
@@ -105,7 +119,7 @@ def _pack(packing: Packing, tree: Files) -> Files:
 def materialise(vector: Vector, folder: Path) -> list[Path]:
     """Write the vector's files, and return the paths to validate."""
     bundles = {RUN_ID: _run(vector)} if vector.batch is None else _batch(vector, vector.batch)
-    main, key = list(bundles)[-1], Ed25519PrivateKey.generate()
+    main, key = list(bundles)[-1], _new_key(vector.sign)
     lock = bundles[main]["LOCKED"]
     place = {run_id: vector.home + run_id for run_id in bundles}
     place[main] = vector.rename or place[main]

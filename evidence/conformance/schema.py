@@ -47,6 +47,7 @@ class Edit(Table):
 
 class Signing(Table):
     trusted: bool = True
+    p256: bool = False
     statement: dict[str, Any] = {}
     envelope: dict[str, Any] = {}
 

@@ -90,6 +90,11 @@ class Trust(Table):
     require_signature: bool | None = None
 
     @property
+    def files(self) -> list[str]:
+        """The files whose content decides who is trusted."""
+        return [*self.keys, *filter(None, [self.sigstore_config])]
+
+    @property
     def required(self) -> bool:
         """Naming signers demands a signature, unless that is switched off in so many words."""
         return (

@@ -143,7 +143,7 @@ CAN_WEAKEN: dict[str, Rule] = {
     **_with_parent("redaction.allow", _gains("pattern"), "pattern"),
     "trust.keys": _gains(),
     **_with_parent("trust.identities", _gains("issuer", "subject"), "issuer subject"),
-    "trust.sigstore_config": _set_anew,
+    "trust.sigstore_config": changed,
     "trust.require_signature": in_context,
     "store.url": _set_anew,
     "store.trusted": _switched_on,

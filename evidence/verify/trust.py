@@ -11,7 +11,6 @@ from evidence.model.config import Trust
 from evidence.model.errors import Refusal
 from evidence.model.layout import BATCHES_FOLDER, RUNS, RUNS_FOLDER, SIGNATURE_SUFFIX
 from evidence.rules.trust import TrustFacts, trusted_signers
-from evidence.signing.files import read_key_file as read_key_file
 from evidence.signing.options import AnyTrust, TrustOptions
 from evidence.signing.trust import ReadFile, load_verifier
 from evidence.signing.verifier import Verifier

@@ -28,11 +28,12 @@ def cosign():
 
 
 @needs("cosign")
-@pytest.mark.parametrize("command", ["run", "batch"])
-def test_cosign_verifies_our_envelope_offline(cosign, repo, tmp_path, command):
+@pytest.mark.parametrize(("command", "key_type"), [("run", "ed25519"), ("batch", "ed25519"), ("run", "p256")])
+def test_cosign_verifies_our_envelope_offline(cosign, repo, tmp_path, command, key_type):
     repo.commit(seeded_project("", 'products = ["app.bin"]') | {"test.sh": "echo app > app.bin\n" + SCRIPT})
     bundle = repo.ask(command, "--scenario", "test").path
-    assert [repo.ask("keygen", tmp_path / name).status for name in ("ours", "theirs")] == [0, 0]
+    for name in ("ours", "theirs"):
+        assert repo.ask("keygen", tmp_path / name, "--type", key_type).status == 0
     envelope = repo.ask("sign", bundle, "--key", tmp_path / "ours").json["signature"]
 
     def verifies(file, key="ours.pub"):

@@ -110,6 +110,31 @@ def test_an_identity_on_the_command_line_ignores_the_committed_root(project, sig
     assert project.ask("validate", tmp_path / "run", *trusting(config=None)).codes == {"signature_untrusted"}
 
 
+@pytest.mark.parametrize("change", ["identity", "root", "other root", "public root"])
+def test_a_change_of_who_is_trusted_weakens_the_policy(project, change):
+    config = (project.path / "evidence.toml").read_text()
+    config += f'[trust]\nidentities = [{{ issuer = "{ISSUER}", subject = "{SUBJECT}" }}]\n'
+    with_root = config + 'sigstore_config = "a.json"'
+    base = project.commit({"evidence.toml": with_root, "a.json": "{}"})
+    changes = {
+        "identity": {"evidence.toml": with_root.replace("tags/v2", "*")},
+        "root": {"a.json": "{ }"},
+        "other root": {"evidence.toml": with_root.replace("a.json", "b.json"), "b.json": "{}"},
+        "public root": {"evidence.toml": config},
+    }
+    project.commit(changes[change])
+    assert project.ask("check", "--base", base).codes == {"policy_weakened"}
+
+
+def test_verifying_imports_no_signer():
+    code = """import sys; from evidence.cli.main import execute
+assert execute(sys.argv[1:]) == 0
+print([name for name in sys.modules if name.startswith(("evidence.signing.signers", "sigstore.sign"))])"""
+    pytest.importorskip("sigstore")
+    command = [sys.executable, "-c", code, "validate", "run", *trusting()]
+    assert subprocess.run(command, cwd=SAMPLES, capture_output=True, text=True).stdout.endswith("\n[]\n")
+
+
 def test_a_github_job_is_asked_for_its_token(ask, sigstore):
     job = {"GITHUB_ACTIONS": "true", "ACTIONS_ID_TOKEN_REQUEST_URL": f"{sigstore.url}/token?job=1"}
     assert ask(*SIGN, **job).codes == {"no_identity"}  # The job lacks the permission.

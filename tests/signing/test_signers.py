@@ -140,4 +140,7 @@ def test_the_gate_takes_its_signers_from_the_committed_table(party, project, tmp
     signer = project.ask("sign", "tests", *ours.signs, env=ours.env).json["signer"]
     done = project.ask("gate")
     assert (done.status, done.json["capabilities"][0]["signers"]) == (0, [signer])
+    assert signer in project.cli("gate").stdout
+    assert project.ask("report", "--output", tmp_path / "report.html").status == 0
+    assert f"Signed by {signer}" in (tmp_path / "report.html").read_text()
     assert project.ask("gate", *theirs.trusted).codes == {"signature_untrusted"}

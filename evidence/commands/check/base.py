@@ -50,10 +50,10 @@ class Base:
     def policy(self) -> PolicyChanges:
         """Compare the two evidence.toml files, whichever capabilities are being checked."""
         lost = {pair.name: self._lost_inputs(pair) for pair in self._pairs}
-        repository, kept = self.project.repository, self.head.config.trust.keys
+        repository, kept = self.project.repository, self.head.config.trust.files
         replaced = [
             path
-            for path in self.parsed.config.trust.keys
+            for path in self.parsed.config.trust.files
             if path in kept
             and len(
                 {
