@@ -94,7 +94,8 @@ def release(session: nox.Session) -> None:
 @nox.session
 def ecosystems(session: nox.Session) -> None:
     """`init` and `run` on real projects and toolchains, installed from package registries."""
-    session.install("-e", ".[test]", "uv")
+    runners = ("coverage", "django", "nox", "pytest-json-ctrf", "pytest-rerunfailures", "ruff", "tox")
+    session.install("-e", ".[test]", "uv", *runners)
     # These go last on PATH, each in an environment of its own. Compilers, Node and Ruby are the system's.
     tools = session.cache_dir.resolve() / "ecosystems"
     places = {"UV_TOOL_DIR": str(tools / "environments"), "UV_TOOL_BIN_DIR": str(tools / "bin")}
@@ -104,7 +105,13 @@ def ecosystems(session: nox.Session) -> None:
     managers = [name for name in ("pnpm@9", "yarn@1") if not shutil.which(name.partition("@")[0])]
     if managers and shutil.which("npm"):
         session.run("npm", "install", "--silent", "--global", f"--prefix={tools}", *managers, external=True)
-    env = {"PATH": os.pathsep.join([session.bin, os.environ["PATH"], str(tools / "bin")])}
+    if shutil.which("npm"):
+        packages = "ava c8 eslint @microsoft/eslint-formatter-sarif jest mocha tap vitest"
+        session.run(
+            "npm", "install", "--silent", f"--prefix={tools / 'js'}", *packages.split(), external=True
+        )
+    last = (tools / "bin", tools / "js" / "node_modules" / ".bin")
+    env = {"PATH": os.pathsep.join([session.bin, os.environ["PATH"], *map(str, last)])}
     session.run("pytest", "-q", "-rs", "-n", "auto", "-m", "ecosystem", *session.posargs, env=env)
 
 

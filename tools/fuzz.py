@@ -11,12 +11,14 @@ import hashlib
 import io
 import json
 import re
+import runpy
 import subprocess
 import sys
 import tarfile
 import tempfile
 from contextlib import redirect_stderr, suppress
 from datetime import date
+from importlib import import_module
 from pathlib import Path
 
 import atheris
@@ -32,14 +34,20 @@ with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["eviden
     from evidence.model import layout
     from evidence.model.config_file import parse_config
     from evidence.model.errors import Refusal, UsageError
+    from evidence.model.formats import METRICS_READERS, RESULT_READERS
     from evidence.model.scenario import ResultSpec
-    from evidence.readers import tap  # noqa: F401 - loaded lazily otherwise, and so not instrumented
+    from evidence.readers.metrics import read_metrics
     from evidence.readers.results import read_results
     from evidence.rules.capability import hard_failures, judge_results
     from evidence.rules.caveats import pin_warnings
     from evidence.rules.trust import trusted_signers
     from evidence.store.index import parse_index
 
+    # The readers are loaded lazily otherwise, and so not instrumented.
+    for reader in (*RESULT_READERS.values(), *METRICS_READERS.values()):
+        import_module(f"evidence.readers.{reader.module}")
+
+SAMPLES = runpy.run_path(str(Path(__file__).parent.parent / "tests" / "readers" / "samples.py"))
 TAP = """TAP version 14
 1..4
 ok 1 - plain \\# escaped # time=1.5ms
@@ -217,7 +225,38 @@ class Targets:
             tally = read_results(ResultSpec(format="tap"), [("log", io.BufferedReader(io.BytesIO(data)))])
             assert len(tally.cases) in (0, tally.passed + tally.failed + tally.skipped)
 
-        return [TAP.encode(), b"1..2\nnot ok 1 - a\n# why\nBail out! now\n", b"1..0 # SKIP\n"], attempt
+        prove = b"t/a.t .. \n1..1\nok 1 - a\nok\nFiles=1, Tests=1,\nResult: PASS\n"
+        return [TAP.encode(), b"1..2\nnot ok 1 - a\n# why\nBail out! now\n", b"1..0 # SKIP\n", prove], attempt
+
+    def reports(self):
+        """The first byte chooses the format."""
+        formats = [name for name in RESULT_READERS if name != "summary"]
+
+        def attempt(data):
+            spec = ResultSpec(format=formats[sum(data[:1]) % len(formats)])
+            tally = read_results(spec, [("log", io.BytesIO(data[1:]))])
+            assert len(tally.cases) in (0, tally.passed + tally.failed + tally.skipped)
+            assert min(tally.passed, tally.failed, tally.skipped) >= 0
+            "".join(
+                [tally.problem, tally.failure, *(case.name + case.message for case in tally.cases)]
+            ).encode()
+
+        seeds = [bytes([number]) + SAMPLES["REPORTS"][name].encode() for number, name in enumerate(formats)]
+        return seeds, attempt
+
+    def metrics(self):
+        """The first byte chooses the format."""
+        formats = list(SAMPLES["METRICS"])
+
+        def attempt(data):
+            found, problem = read_metrics(
+                formats[sum(data[:1]) % len(formats)], [("file", io.BytesIO(data[1:]))]
+            )
+            assert bool(found) != bool(problem)
+            assert all(0 <= metric.value <= 100 for metric in found if metric.unit == "%")
+
+        seeds = [bytes([number]) + SAMPLES["METRICS"][name].encode() for number, name in enumerate(formats)]
+        return seeds, attempt
 
     def _try_pack(self, data):
         (path := self._folder / "attempt").write_bytes(data)

@@ -16,12 +16,14 @@ from evidence.model.formats import RESULT_READERS
 from evidence.model.limits import CHUNK
 from evidence.model.manifest import FIXED_FORM_KEYS, Manifest, RunManifest
 from evidence.model.rows import EXIT_CODE, MetricRow, ProductRow, StepRow
+from evidence.model.tally import FLAKY, MAX_NAME
 from evidence.rules import consistency
 from evidence.rules.declarations import run_against_scenarios
 
 _READERS = {*RESULT_READERS, EXIT_CODE, "compare"}
 _FREE_COLUMNS = {layout.RESULTS: ["detail"], layout.METRICS: ["name", "unit"], layout.PRODUCTS: ["name"]}
 _TEXTS_AT_A_TIME = 1000
+_RETRIED_TESTS_KEPT = 1000
 
 
 class RunChecker:
@@ -30,6 +32,7 @@ class RunChecker:
         self._rescan = Rescan(sealed)
         self._free_text: defaultdict[str, list[str]] = defaultdict(list)
         """By file, for those that were parsed. All others are scanned whole."""
+        self.retried_tests: list[str] = []
 
     def deny(self, contradictions: consistency.Contradictions) -> None:
         for name, message in contradictions:
@@ -104,6 +107,8 @@ class RunChecker:
         with self.sealed.reporting(layout.TESTS), self.sealed.open(layout.TESTS) as stream:
             for case in parse_tests(stream, texts.extend):
                 counts[case.step, case.status] += 1
+                if case.verdict == FLAKY and len(self.retried_tests) < _RETRIED_TESTS_KEPT:
+                    self.retried_tests.append(case.name[:MAX_NAME])
                 texts += (case.name, case.message)
                 held += len(case.name) + len(case.message)
                 if len(texts) >= _TEXTS_AT_A_TIME or held >= CHUNK:
@@ -144,7 +149,8 @@ def inspect_run(
     if config is None or declared is None:
         return None
     lock = digests.get(layout.LOCK, "")
-    run = Run(manifest, steps, config, metrics or [], products or [], lock, environment or Environment())
+    environment, retried = environment or Environment(), tuple(contents.retried_tests)
+    run = Run(manifest, steps, config, metrics or [], products or [], lock, environment, retried)
     contents.deny(consistency.steps_against_config(steps, config))
     contents.deny(run_against_scenarios(run, declared.scenarios))
     return run

@@ -81,6 +81,8 @@ class Run:
     products: list[ProductRow]
     lock_sha256: str
     environment: Environment = field(default_factory=Environment)
+    retried_tests: tuple[str, ...] = ()
+    """The first of those that passed only when their runner tried them again."""
 
     @property
     def runs(self) -> list["Run"]:

@@ -105,7 +105,7 @@ MOCHA = Dialect(
         ("test", r"^(?P<indent>  (?:  )+)\d+(?P<outcome>\)) (?P<name>.*)"),
         ("test", r"^(?P<indent>(?:  )+)(?P<outcome>-) (?P<name>.*)"),
         ("summary", rf"^  {_PASSED} passing \(\d+[a-z]+\)$"),
-        ("end", r"^  \d+ passing \("),
+        ("end", r"^  \d+ passing \(.*\)$"),
         ("count", rf"^  (?:{_SKIPPED} pending|{_FAILED} failing)$"),
     ],
     passed=("✔", "✓", "√"),
@@ -157,7 +157,7 @@ CTEST = Dialect(
         ("start", r"^Test project "),
         (
             "test",
-            rf"{_CTEST_LINE}(?P<key>\d+): (?P<name>.+?) \.+(?:   |\*\*\*)"
+            rf"{_CTEST_LINE}(?P<key>\d+): (?P<name>.+?) \.+(?:   |[A-Za-z ]*\*\*\*)"
             rf"(?P<outcome>Not Run \(Disabled\)|\w+).*? {_SECONDS} sec$",
         ),
         # The total holds the skipped tests, and not the disabled ones.

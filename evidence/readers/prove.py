@@ -46,7 +46,7 @@ class ProveParser:
         elif _VERDICT.fullmatch(line.rstrip()):
             self._bare_oks += 1
         elif _BROKEN.match(line):
-            self._count_bare_oks()
+            self._count_bare_oks(but=int(line.startswith("Bailout")))
             if self._tally.failed == self._failed_before_file:
                 note_failure(self._tally, f"{self._file} failed", line)
         elif (found := LINE.match(line.rstrip())) and found["point"] and self._file:

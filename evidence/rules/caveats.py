@@ -7,6 +7,7 @@ from evidence.model.bundles import Record, Run
 from evidence.model.config import Capability
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.scenario import Scenario
+from evidence.rules.flaky import retry_warnings
 from evidence.rules.results import tests_counted
 
 
@@ -20,7 +21,7 @@ def pin_warnings(capability: Capability, record: Record) -> list[Finding]:
         found.append(finding("unchecked_copy", message))
     if changes := dict.fromkeys(each for run in record.runs for each in overrides(capability, run)):
         found.append(finding("run_overridden", f"it was recorded with {join_truncated(changes)}"))
-    return found
+    return found + retry_warnings(name for run in record.runs for name in run.retried_tests)
 
 
 def _needs_no_count(run: Run) -> bool:

@@ -6,24 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evidence.model.formats import RESULT_READERS
 from evidence.model.limits import CHUNK
 from evidence.model.scenario import ResultSpec
 from evidence.readers.results import read_results
 from tests.readers.reading import outcome, read
+from tests.readers.samples import REPORTS
 
-REPORTS = {
-    "junit": '<?xml version="1.0"?>\n<testsuite>\n<testcase name="é"/><testcase name="b"/>\n</testsuite>',
-    "tap": "TAP version 14\n    ok 1 - é\n    1..1\nok 1 - a\nok 2 - b\n  ---\n  a: 1\n  ...\n1..2",
-    "go-json": '{"Action":"pass","Test":"é"}\n{"Action":"pass","Test":"b"}\n{"Action":"pass"}',
-    "jest-json": '{"numTotalTests":2,\n"numPassedTests":2,"success":true,"testResults":[{"assertionResults":'
-    '[{"title":"é","status":"passed","duration":1.25},{"title":"b","status":"passed"}],"name":"a"}]}',
-    "cargo": "running 2 tests\ntest é ... ok\ntest b ... ok\n"
-    "test result: ok. 2 passed; 0 failed; 0 ignored; 0 measured",
-    "summary": "summary 2/2",
-}
 PASS = ("PASS", 2, 0, 0)
 
-every_format = pytest.mark.parametrize("format", REPORTS)
+every_format = pytest.mark.parametrize("format", RESULT_READERS)
 
 
 def read_as(format, *contents):

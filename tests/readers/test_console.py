@@ -1,0 +1,158 @@
+"""The runners whose printed output is read by a dialect's rules."""
+
+import pytest
+
+from tests.readers.reading import names, outcome, read
+
+RAN = ("\n" + "-" * 70 + "\nRan {} tests in 0.001s\n\n{}\n").format
+
+
+def unittest(*lines, ran, verdict="OK"):
+    return "\n".join(lines) + "\n" + RAN(ran, verdict)
+
+
+A, B = "test_a (m.C.test_a) ... ", "test_b (m.C.test_b) ... "
+PYTEST = "=== test session starts ===\nt.py::test_a PASSED [ 50%]\n"
+MINITEST = "Run options: -v\n\nA#test_a = 0.01 s = .\n"
+CTEST = "Test project /b\n1/2 Test #1: a .....   Passed    0.01 sec\n"
+CTEST_END = "\n{}% tests passed, {} tests failed out of {}\n\nTotal Test time (real) = 0.1 sec\n".format
+AUTOMAKE = "# TOTAL: {}\n# PASS:  {}\n# SKIP:  0\n# XFAIL: {}\n# FAIL:  0\n# XPASS: {}\n# ERROR: 0\n".format
+
+
+@pytest.mark.parametrize(
+    ("format", "log", "expected", "named"),
+    [
+        ("unittest", unittest("..s", ran=3, verdict="OK (skipped=1)"), ("PASS", 2, 0, 1), False),
+        ("unittest", unittest("test_a (m.C) ... ok", ran=1) * 2, ("PASS", 2, 0, 0), True),
+        ("unittest", unittest("", ran=0, verdict="NO TESTS RAN"), ("ERROR", 0, 0, 0), False),
+        ("unittest", unittest(A + "OK", "FAILED", "ERROR: x (y)", "ok", ran=1), ("PASS", 1, 0, 0), True),
+        (
+            "unittest",
+            unittest(A + "ok", B + "expected failure", ran=2, verdict="OK (expected failures=1)"),
+            ("PASS", 1, 0, 1),
+            True,
+        ),
+        (
+            "unittest",
+            unittest(A + "unexpected success", ran=1, verdict="FAILED (unexpected successes=1)"),
+            ("FAIL", 0, 1, 0),
+            True,
+        ),
+        (
+            "unittest",
+            unittest(A + "ok", "setUpClass (m.D) ... skipped 'no db'", ran=1, verdict="OK (skipped=1)"),
+            ("PASS", 1, 0, 1),
+            True,
+        ),
+        (
+            "unittest",
+            unittest(A + "ok", "setUpModule (n) ... ERROR", ran=1, verdict="FAILED (errors=1)"),
+            ("FAIL", 1, 1, 0),
+            True,
+        ),
+        (
+            "unittest",
+            unittest(A + "ok", B, *[f"  {B}skipped 'odd'"] * 2, ran=2, verdict="OK (skipped=2)"),
+            ("PASS", 1, 0, 1),
+            True,
+        ),
+        ("unittest", unittest(A + "ok", "f (m)", "Doctest: m.f ... ok", ran=2), ("PASS", 2, 0, 0), True),
+        # The first of two runs ended its process with status 0.
+        ("unittest", unittest(A, "next command", B + "ok", ran=1), ("ERROR", 1, 0, 0), False),
+        ("unittest", unittest(A + "ok", ran=1) + B + "FAIL\n", ("FAIL", 1, 1, 0), True),
+        (
+            "pytest",
+            ".s\n1 passed, 1 xfailed, 2 deselected, 1 warning in 61.00s (0:01:01)",
+            ("PASS", 1, 0, 1),
+            False,
+        ),
+        ("pytest", PYTEST + "=== 1 passed, 2 skipped in 0.10s ===", ("PASS", 1, 0, 2), True),
+        ("pytest", PYTEST + "=== 1 passed, 1 error in 0.10s ===", ("FAIL", 1, 1, 0), False),
+        (
+            "pytest",
+            PYTEST + "!!! _pytest.outcomes.Exit: bye !!!\n=== 1 passed in 0.10s ===",
+            ("ERROR", 1, 0, 0),
+            True,
+        ),
+        ("pytest", PYTEST + PYTEST + "=== 1 passed in 0.10s ===", ("ERROR", 1, 0, 0), True),
+        ("pytest", "=== no tests ran in 0.01s ===", ("ERROR", 0, 0, 0), False),
+        ("mocha", "  ...\n\n  2 passing (3ms)\n  1 pending\n", ("PASS", 2, 0, 1), False),
+        (
+            "mocha",
+            "  s\n    ✔ a (50ms)\n    1) b\n  1 passing (1s)\n  1 failing\n"
+            "  1) s\n       b:\n      - actual\n",
+            ("FAIL", 1, 1, 0),
+            True,
+        ),
+        (
+            "minitest",
+            MINITEST + "1 runs, 1 assertions, 0 failures, 0 errors, 0 skips",
+            ("PASS", 1, 0, 0),
+            True,
+        ),
+        ("minitest", "4 tests, 9 assertions, 0 failures, 1 errors, 1 skips", ("FAIL", 2, 1, 1), False),
+        (
+            "minitest",
+            MINITEST + "Interrupted. Exiting...\n1 runs, 1 assertions, 0 failures, 0 errors, 0 skips",
+            ("ERROR", 1, 0, 0),
+            True,
+        ),
+        (
+            "test-unit",
+            "27 tests, 399 assertions, 0 failures, 0 errors, 1 pendings, 2 omissions, 0 notifications",
+            ("PASS", 24, 0, 3),
+            False,
+        ),
+        (
+            "ctest",
+            CTEST + "2/2 Test #2: b .....***Not Run (Disabled)   0.00 sec" + CTEST_END(100, 0, 1),
+            ("PASS", 1, 0, 1),
+            True,
+        ),
+        (
+            "ctest",
+            CTEST + "2/2 Test #2: b .....***Not Run   0.00 sec" + CTEST_END(50, 1, 2),
+            ("FAIL", 1, 1, 0),
+            True,
+        ),
+        (
+            "ctest",
+            CTEST + "2/2 Test #2: b .....Subprocess aborted***Exception:   0.00 sec" + CTEST_END(50, 1, 2),
+            ("FAIL", 1, 1, 0),
+            True,
+        ),
+        ("ctest", "Test project /b\nNo tests were found!!!\n", ("ERROR", 0, 0, 0), False),
+        (
+            "meson",
+            "1/2 p:s / a OK  0.01s\n2/2 b TIMEOUT 30.01s   killed\n"
+            "Ok: 1\nFail: 0\nTimeout: 1\nFull log written to x",
+            ("FAIL", 1, 1, 0),
+            True,
+        ),
+        ("automake", ("PASS: a\nXFAIL: b\n" + AUTOMAKE(2, 1, 1, 0)) * 2, ("PASS", 2, 0, 2), True),
+        ("automake", "XPASS: a\n" + AUTOMAKE(1, 0, 0, 1), ("FAIL", 0, 1, 0), True),
+        ("automake", "PASS: a\n" + AUTOMAKE(2, 1, 0, 0), ("ERROR", 1, 0, 0), True),
+        ("automake", "PASS: a\nSKIP: b\n1 test passed\n(1 test was not run)\n", ("PASS", 1, 0, 1), True),
+        ("automake", "PASS: a\nFAIL: b\n1 of 2 tests failed\n", ("FAIL", 1, 1, 0), True),
+    ],
+)
+def test_counts(format, log, expected, named):
+    tally = read(format, log.encode())
+    assert (outcome(tally), bool(tally.cases)) == (expected, named)
+
+
+def test_unittest_names_a_test_alike_on_every_python_and_keeps_its_traceback():
+    recap = "=" * 70 + "\nFAIL: test_b (m.C.test_b)\n" + "-" * 70 + "\nAssertionError: not ok"
+    log = unittest("test_a (m.C) ... ok", B + "FAIL", recap, ran=2, verdict="FAILED (failures=1)")
+    tally = read("unittest", log)
+    assert names(tally) == ["m.C::test_a", "m.C::test_b"]
+    assert tally.cases[1].message == "AssertionError: not ok"
+
+
+def test_nested_headings_name_a_test():
+    log = "log:\n  outer\n    inner\n      ✔ a\n    ✔ b\n  other\n    - c\n  2 passing (1ms)\n  1 pending"
+    assert names(read("mocha", log)) == ["outer::inner::a", "outer::b", "other::c"]
+
+
+def test_another_runners_output_names_the_summary_that_is_missing():
+    assert "Ran 3 tests" in read("unittest", "3 passed in 0.12s").problem
