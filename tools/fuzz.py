@@ -25,10 +25,11 @@ import atheris
 import zstandard
 
 with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["evidence", "tomllib"]):
+    from evidence.bundle.keys import load_public_keys
+
     from evidence.bundle import pack  # noqa: F401
     from evidence.bundle.check import inspect_bundle
     from evidence.bundle.files import FileEntry, Folder
-    from evidence.bundle.keys import load_public_keys
     from evidence.bundle.open import inspected
     from evidence.bundle.signatures import read_signatures
     from evidence.model import layout

@@ -36,7 +36,8 @@ LCOV = (
 )
 COVERAGE = {
     "cobertura": '<?xml version="1.0" ?>\n<!DOCTYPE coverage SYSTEM "coverage-04.dtd">\n'
-    '<coverage lines-valid="4" lines-covered="3" branches-valid="2" branches-covered="1">\n<packages/></coverage>',
+    '<coverage lines-valid="4" lines-covered="3" branches-valid="2"'
+    ' branches-covered="1">\n<packages/></coverage>',
     "lcov": LCOV,
     "coverage-json": '{"meta": {"format": 3},\n"files": {"a.py": {"summary": {"covered_lines": 1}}},'
     ' "totals":\n'
