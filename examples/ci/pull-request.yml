@@ -1,36 +1,25 @@
 # Copy to .github/workflows/, and replace OWNER/evidence@COMMIT. It needs no secret, so forks can run it.
-name: Evidence for a pull request
-
-on: pull_request
-
-permissions:
-  contents: read
-
+name: Evidence
+on: { pull_request: {}, push: { branches: [main] } }
+permissions: { contents: read }
+defaults: { run: { shell: bash } }
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    env: { CACHE: "evidence-${{ github.run_id }}-${{ github.run_attempt }}", BASE: "${{ github.base_ref }}" }
     steps:
       - uses: actions/checkout@v6
-        with:
-          persist-credentials: false
+        with: { fetch-depth: 0, persist-credentials: false } # the base, and the history back to it
+      - uses: actions/cache/restore@v5
+        with: { path: artifacts/evidence*, key: "${{ env.CACHE }}", restore-keys: evidence- }
       # Set up the project's toolchain here.
-      - name: Record the tests
-        uses: OWNER/evidence@COMMIT
-        with:
-          command: run --scenario test --require-verified
-      - name: Check the committed pins, which may be stale
-        if: ${{ !cancelled() }}
-        uses: OWNER/evidence@COMMIT
-        with:
-          command: gate --allow-stale
-      - name: Check the capability matrix
-        if: ${{ !cancelled() }}
-        uses: OWNER/evidence@COMMIT
-        with:
-          command: matrix --check docs/CAPABILITY_MATRIX.md
-      - uses: actions/upload-artifact@v7
-        if: always()
-        with:
-          name: evidence-${{ github.run_attempt }}
-          path: artifacts/evidence
+      - uses: OWNER/evidence@COMMIT
+        with: { command: prune --older-than 7 --yes }
+      - run: exec evidence check ${BASE:+--base "origin/$BASE"}
+      # Only main writes the cache, and its failures too: a change must not leave evidence for itself.
+      - if: always() && github.event_name == 'push'
+        uses: actions/cache/save@v5
+        with: { path: artifacts/evidence*, key: "${{ env.CACHE }}" }
+      - if: failure() || cancelled()
+        uses: actions/upload-artifact@v7
+        with: { name: "evidence-${{ github.run_attempt }}", path: artifacts }

@@ -57,22 +57,27 @@ def _expanded(table, context):
 
 
 class Job:
-    def __init__(self, folder, origin, context, env, artifacts):
+    def __init__(self, folder, origin, context, env, artifacts, cache=None):
         self.workspace, self.temp = folder / "work space", folder / "runner temp"
         for made in (self.workspace, self.temp):
             made.mkdir(parents=True)
         self.context = context | {"runner.temp": self.temp, "github.run_attempt": 1}
         env = env | {"GITHUB_WORKSPACE": str(self.workspace)}
         self.origin, self.env, self.artifacts = origin, os.environ | env, artifacts
+        self.cache = cache
         self.status, self.log = 0, ""
 
     @property
     def checkout(self):
         return Repo(self.workspace)
 
-    def play(self, steps):
+    def play(self, steps, env=None):
+        for name, value in _expanded(env or {}, self.context).items():
+            self.env[name] = self.context[f"env.{name}"] = value
         for step in steps:
-            if (self.status == 0) in _RUNS_WHEN_OK[step.get("if", "")]:
+            condition, _, event = step.get("if", "").partition(" && github.event_name == ")
+            is_its_event = not event or event == f"'{self.context['github.event_name']}'"
+            if is_its_event and (self.status == 0) in _RUNS_WHEN_OK[condition]:
                 status = self._use(step) if "uses" in step else self._script(step, self.context)
                 self.status = self.status or status
         return self
@@ -103,6 +108,8 @@ class Job:
             return self._our_action(step, given)
         theirs = {
             "checkout": self._checkout,
+            "cache/restore": self._restore,
+            "cache/save": self._save,
             "upload-artifact": self._upload,
             "download-artifact": self._download,
         }
@@ -124,7 +131,29 @@ class Job:
         return status
 
     def _checkout(self, given):
-        self.origin.clone(self.workspace, "--depth", "1")
+        if not (reference := self.context.get("github.ref")):
+            self.origin.clone(self.workspace, "--depth", "1")
+        elif depth := int(given.get("fetch-depth", 1)):
+            self.fetch(reference, depth=depth)
+        else:
+            self.fetch(reference, "+refs/heads/*:refs/remotes/origin/*", depth=0)
+
+    def fetch(self, reference, *more, depth):
+        """Check out one ref, detached. No branch comes with it, and with a depth of 1 no parent either."""
+        self.checkout.git("remote", "add", "origin", self.origin.path.as_uri())
+        wanted = (f"+{reference}:refs/remotes/job", *more)
+        self.checkout.git("fetch", "-q", "--no-tags", *[f"--depth={depth}"] * bool(depth), "origin", *wanted)
+        self.checkout.git("checkout", "-q", "--detach", "refs/remotes/job")
+
+    def _restore(self, given):
+        keys = [key for key in self.cache if key.startswith(given["restore-keys"])]
+        if keys:
+            extract(self.cache[keys[-1]], self.workspace)
+
+    def _save(self, given):
+        files = (file for match in self.workspace.glob(given["path"]) for file in match.rglob("*"))
+        saved = {file.relative_to(self.workspace): file.read_bytes() for file in files if file.is_file()}
+        self.cache.setdefault(given["key"], saved)
 
     def _upload(self, given):
         """As the real one: contents alone, below the matches' common folder, and no dotfiles unless asked."""
@@ -165,6 +194,7 @@ class Pipeline:
     context: dict = field(default_factory=dict)
     env: dict = field(default_factory=dict)
     artifacts: dict = field(default_factory=dict)
+    cache: dict = field(default_factory=dict)
     jobs: dict = field(default_factory=dict)
 
     def play(self, *only):
@@ -180,9 +210,14 @@ class Pipeline:
             is_ok = bool(only) or "needs" not in job or (bool(needed) and not any(j.status for j in needed))
             if is_ok in _RUNS_WHEN_OK[job.get("if", "")]:
                 self.jobs[name] = [
-                    Job(self.folder / f"{name}-{number}", self.origin, context, env, self.artifacts).play(
-                        job["steps"]
-                    )
+                    Job(
+                        self.folder / f"{name}-{number}",
+                        self.origin,
+                        context,
+                        env,
+                        self.artifacts,
+                        self.cache,
+                    ).play(job["steps"], job.get("env"))
                     for number, context in enumerate(self._contexts(job))
                 ]
         return {name: [job.status for job in jobs] for name, jobs in self.jobs.items()}

@@ -52,7 +52,7 @@ def test_only_the_manual_workflow_can_reach_the_llm():
     for name in set(WORKFLOWS) - {"llm"}:
         assert not re.search("llm|with-secrets", json.dumps(load(name)), re.I)
         assert all("uses" not in job for job in load(name)["jobs"].values())  # It calls no other workflow.
-    assert triggers("pull-request") == {"pull_request"}
+    assert triggers("pull-request") == {"pull_request", "push"}
 
 
 @each_workflow
@@ -70,7 +70,7 @@ def test_least_permissions_and_no_ignored_failure(name):
     assert "continue-on-error" not in json.dumps(workflow)
     for step in steps_of(name):
         if step.get("uses", "").startswith("actions/checkout"):
-            assert step["with"] == {"persist-credentials": False}
+            assert step["with"] | {"fetch-depth": 0} == {"persist-credentials": False, "fetch-depth": 0}
         # Only a named shell gets pipefail, without which `| tee` hides a failure.
         assert "run" not in step or workflow["defaults"]["run"]["shell"] == "bash"
 
