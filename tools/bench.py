@@ -217,6 +217,24 @@ def large_registry(scratch: Path) -> Iterator[Row]:
         yield _tenfold(scratch, "500 / 50 pinned capabilities", command)
 
 
+def checking(scratch: Path) -> Iterator[Row]:
+    names = [f"s{n}" for n in range(20)]
+    keys = 'command = ["sh", "{0}/t.sh"]\nresult = {{ format = "tap" }}\ninputs = ["{0}"]\n'
+    tables = (f'[scenarios.{n}]\n{keys.format(n)}[capabilities.{n}]\nscenario = "{n}"\n' for n in names)
+    files = {
+        f"{name}/t.sh": "echo 1..20; for n in $(seq 20); do echo ok $n - test $n; done\n" for name in names
+    }
+    usual = project(scratch / "usual", 'command = ["true"]\n' + "".join(tables), files)
+    shell("evidence check --pin --jobs 2; cp -a . ../large", usual)
+    pair = measure(usual, "evidence check", "evidence gate", rounds=15)
+    yield Row("`check` of 20 unchanged capabilities / `gate`", *pair, 1.5)
+    # All of this week and of these inputs, so that none can be skipped by its date.
+    for original in list(scratch.glob("large/artifacts/evidence/2*")):
+        for number in range(500):
+            _copy_run(original, f"{original.name[:-16]}{number:016x}")
+    yield _tenfold(scratch, "10,000 old runs / none", "check", 2)
+
+
 def refusals(scratch: Path) -> Iterator[Row]:
     (run,) = _small_runs(scratch, 1).glob("artifacts/evidence/2*")
     shell("chmod u+w manifest.tsv; truncate -s 8G manifest.tsv", run)
@@ -254,6 +272,7 @@ BENCHMARKS: list[Callable[[Path], Iterator[Row]]] = [
     listing,
     large_store,
     large_registry,
+    checking,
     refusals,
     jobs,
     comparison,

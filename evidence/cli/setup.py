@@ -36,14 +36,9 @@ def demo_command(as_json: options.Json = False) -> None:
     """
     from evidence.commands.demo import demo
     from evidence.model.outcome import Outcome
-    from evidence.render.terminal import record, verify
+    from evidence.render.terminal import check, verify
 
-    views: dict[str, Any] = {
-        "run": record.run,
-        "validate": verify.validation,
-        "pin": verify.pin,
-        "gate": verify.gate,
-    }
+    views: dict[str, Any] = {"check": check.check, "gate": verify.gate}
 
     def narrate(story: str, command: str, outcome: object) -> None:
         if as_json:

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from evidence.commands.pin import pin
-from evidence.commands.run import record
+from evidence.commands.check.command import check
 from evidence.git.command import Git
 from evidence.model.errors import ToolError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.outcome import Outcome
 from evidence.verify.gate import gate
-from evidence.verify.validate import validate
 
 Narrator = Callable[[str, str, Outcome], object]
 """Called with what is going on, the command that does it, and that command's result."""
@@ -27,10 +25,10 @@ check 40 2 42
     CONFIG_FILE: """[scenarios.test]
 command = ["/bin/sh", "test.sh"]
 result = { format = "tap" }
+inputs = ["*.sh"]
 
 [capabilities.tests]
 scenario = "test"
-min_passed = 3
 """,
 }
 _SETTINGS = (
@@ -65,20 +63,28 @@ def demo(root: Path, narrate: Narrator) -> None:
         (root / name).write_text(text)
     commit("Add numbers")
 
-    run = record("test", project=root)
-    tell("Run three tests from a snapshot of a clean commit.", "run --scenario test", run)
-    checked = validate(run.path, project=root, require_verified=True)
+    tell("Run three tests from a snapshot of a clean commit.", "check", check(project=root))
+    (root / "README").write_text("Adds numbers.\n")
+    commit("Describe it")
+    tell("A commit touches none of their inputs, so the run is reused.", "check", check(project=root))
+
+    (root / "test.sh").write_text(_FILES["test.sh"].replace("1..3", "1..2").replace("check 40 2 42\n", ""))
+    commit("Drop a test")
+    dropped = check(project=root, base="HEAD~1")
     tell(
-        "Check the sealed bundle, and tie it to the commit.",
-        f"validate {run.run_id} --require-verified",
-        checked,
+        "A change drops a test. The rest pass, but it does not.",
+        "check --base HEAD~1",
+        dropped,
+        "tests_removed",
     )
-    pinned = pin("tests", run.path, project=root)
-    tell("Pin it on purpose, and commit the pin.", "pin tests", pinned)
+    git.output("reset", "-q", "--hard", "HEAD~1")
+
+    pinned = check(project=root, pin=True)
+    tell("That is undone. For a release, record afresh, pin, and commit the pin.", "check --pin", pinned)
     commit("Pin the tests")
     tell("The gate opens.", "gate", gate(project=root))
 
-    log = Path(pinned.path, "run.log")
+    log = Path(pinned.capabilities[0].pin_path, "run.log")
     sealed = log.read_bytes()
     log.chmod(0o644)
     log.write_bytes(sealed.replace(b"42", b"43"))

@@ -54,8 +54,11 @@ class Release(RuleBasedStateMachine):
         super().__init__()
         self.repo = Repo(tempfile.mkdtemp())
         self.head = self.worktree = Tree()
-        self.repo.commit(self.head.files())
+        self.repo.commit(self.files(self.head))
         self.runs, self.pinned, self.lost = [], None, set()
+
+    def files(self, tree):
+        return tree.files()
 
     def teardown(self):
         shutil.rmtree(self.repo.path)
@@ -73,7 +76,7 @@ class Release(RuleBasedStateMachine):
         values = VALUES[part]
         value = values[values.index(getattr(self.worktree, part)) - 1]
         self.worktree = self.worktree._replace(**{part: value})
-        self.repo.write(self.worktree.files())
+        self.repo.write(self.files(self.worktree))
 
     @rule(part=PARTS)
     def edit_and_commit(self, part):
