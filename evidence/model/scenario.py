@@ -208,6 +208,7 @@ class Scenario(Work):
     startup_timeout: Seconds = 60
     stop_timeout: Seconds = 30
     inputs: Annotated[list[Text], Field(min_length=1)] = [":/"]
+    inputs_only: bool = False
     env: dict[Variable, str] = {}
     pass_env: list[Variable] = []
     unset_env: list[Variable] = []

@@ -22,6 +22,7 @@ from evidence.project import Project
 from evidence.recorder.context import RunContext
 from evidence.recorder.environment import ci_job_url
 from evidence.recorder.fingerprint import Fingerprinter
+from evidence.recorder.fingerprint.after_steps import complete_environment
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.isolation.isolation import Isolation
@@ -104,6 +105,8 @@ class Recorder:
         for part in self.plan.parts.values():
             venv_path(part.venv, self.repository.root)
         self._copies = resolve_copies(self.repository, patterns)
+        self._fingerprinter = Fingerprinter(self.project)
+        self._environment = self._fingerprinter.of(self.plan, commit)
         self.source_facts = {
             "commit_sha": commit or "",
             "tree_sha": self.repository.tree_sha(commit) if commit else "",
@@ -144,10 +147,12 @@ class Recorder:
     @debug.timed("making the snapshot")
     def isolate(self, state: WorkingState, workdir: Path) -> tuple[Snapshot, Isolation]:
         repository, destination = self.repository, workdir / "snapshot"
+        only = self.inputs if any(part.inputs_only for part in self.plan.parts.values()) else None
         if self.commit and not state.dirty:
-            snapshot = snapshot_commit(repository, self.commit, destination)
+            snapshot = snapshot_commit(repository, self.commit, destination, only)
         else:
-            snapshot = snapshot_worktree(repository, destination, self._own)
+            left_out = repository.entries(self.commit).keys() - only.entries if self.commit and only else ()
+            snapshot = snapshot_worktree(repository, destination, self._own, left_out)
         copy_dependencies(repository, snapshot, self._copies)
         (scratch := workdir / "isolation").mkdir()
         tracked = repository.entries(self.commit) if self.commit else {}
@@ -213,11 +218,12 @@ class Recorder:
             if any(part.products for part in plan.parts.values()):
                 product_writer = BundleWriter(stack.enter_context(staging(ensure_folder(artifacts.products))))
             capture = Capture(writer, redactor, sink, CommittedPasswords(self.repository, self.commit))
-            fingerprinter = Fingerprinter(self.project)
-            environment = fingerprinter.of(plan, self.commit)
             with self._workspace(plan, start, workdir, capture) as (run_context, snapshot):
                 execution = execute(run_context, product_writer)
             isolation_facts = _isolation_facts(run_context, snapshot)
+            environment = complete_environment(
+                self._fingerprinter, self._environment, plan, self.commit, snapshot, execution
+            )
             if not plan.options.keep_workdir:
                 stack.enter_context(removing_meanwhile(snapshot.top))
             steps = write_tables(capture, execution)

@@ -178,6 +178,7 @@ def _proof(capability: Capability, evidence: Evidence, facts: GateFacts) -> Judg
 
     warnings = [*results.warnings, *changes.warnings, *pin_warnings(capability, record)]
     warnings += failure_warnings(contradictions(capability, record, checkout.failures, today))
+    warnings += _naming("dependency_drift", "other packages are installed now", checkout.package_drift)
     if checkout.uncommitted:
         warnings.append(finding("pin_not_committed", _UNCOMMITTED[checkout.uncommitted]))
     return Judgement(findings, warnings)

@@ -15,12 +15,14 @@ from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.layout import INDEX, SIGNATURE_SUFFIX
 from evidence.model.rows import PinRow
 from evidence.project import AnyPath, Project, as_list
+from evidence.rules.drift import package_drift
 from evidence.rules.gate import CapabilityStatus, GateResult, decide
 from evidence.rules.gate_facts import Evidence, GateFacts
 from evidence.signing.options import AnyTrust
 from evidence.store.artifacts import Artifacts
 from evidence.store.baselines import Baselines
 from evidence.store.index import Index, parse_index
+from evidence.verify.drift import installed_facts
 from evidence.verify.facts import FactGatherer, product_digest
 from evidence.verify.pins import require_index_on_disk
 from evidence.verify.trust import load_policy
@@ -106,9 +108,13 @@ class _Pins:
             found = self._gatherer.evidence(capability, bundle)
         except Refusal as refusal:
             return Evidence(path=str(self._baselines.index_path), damage=refusal.findings)
-        if found.checkout is None:
+        if found.checkout is None or found.record is None:
             return found
-        return replace(found, checkout=replace(found.checkout, uncommitted=self._uncommitted(row, bundle)))
+        drift = package_drift(found.record, installed_facts(self._project, found.record))
+        checkout = replace(
+            found.checkout, uncommitted=self._uncommitted(row, bundle), package_drift=tuple(drift)
+        )
+        return replace(found, checkout=checkout)
 
     @cached_property
     def _index(self) -> Index:

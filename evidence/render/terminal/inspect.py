@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from evidence.model.environment import Package
 from evidence.render.terminal.record import (
     SEED_HEADER,
     directory_line,
@@ -73,6 +74,8 @@ def details(screen: Screen, result: "ShowResult") -> None:
     failures(screen, result.failing_tests[5:], result.failed - 5)
     screen.names("Metrics", [f"{move.name}  {movement(move)}" for move in result.metrics], 100)
     screen.names("Products", [f"{digest}  {name}" for name, digest in result.products.items()])
+    packages = [Package(purl, "", "") for purl in result.packages]
+    screen.names("Packages", [f"{package.name} {package.version}" for package in packages])
     screen.names("Attachments", [name for name in result.files if name.startswith("attachments/")])
     remarks(screen, result)
 
@@ -87,6 +90,7 @@ def _changes(screen: Screen, title: str, changes: Sequence["Change"]) -> None:
 
 def _environment_and_tests(screen: Screen, result: "DiffResult") -> None:
     _changes(screen, "Facts", result.facts)
+    screen.names("Packages and programs", result.environment, _CHANGES_SHOWN)
     _changes(screen, "Configuration and environment", result.configuration)
     _changes(screen, "Steps", result.steps)
     _changes(screen, "Attachments and products", result.files)
@@ -104,7 +108,7 @@ def difference(screen: Screen, result: "DiffResult") -> None:
         screen.line(dim("Source files are not compared: a tree was dirty, or a commit is not here."))
     screen.names("Source files", result.source_files or ())
     _environment_and_tests(screen, result)
-    if not (result.facts or result.configuration or result.steps or result.files):
+    if not (result.facts or result.configuration or result.environment or result.steps or result.files):
         screen.line("No fact, setting or file differs.")
 
 
@@ -113,7 +117,7 @@ def reproduction(screen: Screen, result: "ReproduceResult") -> None:
     headline(screen, comparison.before, [dim("Then  ")])
     headline(screen, comparison.after, [dim("Now   ")])
     _environment_and_tests(screen, comparison)
-    if not comparison.configuration and not comparison.facts:
+    if not (comparison.configuration or comparison.facts or comparison.environment):
         screen.line("Nothing that was recorded of the environment differs.")
     remarks(screen, result)
     what = "came out as before" if result.ok else "did not come out as before"
