@@ -93,7 +93,7 @@ def judge_results(capability: Capability, record: Record, tests: Tests, today: d
         found += _missed_thresholds(capability, record)
     else:
         passed = manifest.passed + sum(run.manifest.result != "PASS" for run in passing)
-        if not passed or Fraction(passed, manifest.total) < Fraction(str(capability.min_pass_rate)):
+        if not passed or passed < Fraction(str(capability.min_pass_rate)) * manifest.total:
             rate = f"{passed} of {manifest.total} runs passed; min_pass_rate is {capability.min_pass_rate:g}"
             found.append(finding("pass_rate_too_low", rate))
         found += [
@@ -138,7 +138,8 @@ def policy_terms(capability: Capability, tests: Tests) -> tuple[str, ...]:
     terms = []
     for pattern in capability.must_pass:
         statuses = list(required_tests(pattern, tests).values())
-        terms.append(f"must_pass `{pattern}`: {statuses.count('passed')} of {len(statuses)} passed")
+        outcome = f"{statuses.count('passed')} of {len(statuses)} passed" if statuses else "no test"
+        terms.append(f"must_pass `{pattern}`: {outcome}")
     if capability.max_age_days is not None:
         terms.append(f"max_age_days {capability.max_age_days:g}")
     return tuple(terms)

@@ -1,9 +1,12 @@
 """must_pass, quarantine, waiver, max_age_days and the gate's warnings, through the real commands."""
 
 import shlex
+import shutil
 from datetime import datetime, timedelta
 
 import pytest
+
+from tests.support import ROOT, Repo
 
 SCENARIO = """
 [scenarios.test]
@@ -166,3 +169,14 @@ def test_the_printed_cure_works_on_content_that_ran_before_and_never_picks_the_b
     failed = repo.run(env=BROKEN)
     assert (gate := repo.ask("gate")).status == 0 and gate.warnings == {"other_run_failed"}
     assert failed.path.name in gate.stdout
+
+
+def test_the_stored_policy_sample_opens_the_gate_and_keeps_its_matrix(tmp_path):
+    repo = Repo(
+        shutil.copytree(ROOT / "tests/samples/v2/policy", tmp_path / "p", copy_function=shutil.copyfile)
+    )
+    repo.commit()
+    gate = repo.ask("gate")
+    assert (gate.status, [row["waived"] for row in gate.json["capabilities"]]) == (0, [False, True])
+    assert gate.warnings >= {"quarantined", "waived", "not_compared", "run_overridden"}
+    assert repo.ask("matrix", "--check", "MATRIX.md").status == 0
