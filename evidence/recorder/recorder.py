@@ -195,15 +195,9 @@ class Recorder:
         """Return the version that a run would record now, or "" if only its steps can give that."""
         if not (command := self.plan.parsed.config.project.version):
             return self.repository.describe(self.commit) if self.commit else ""
-        with self.workdir() as workdir:
-            committed = CommittedPasswords(self.repository, self.commit)
-            capture = Capture(BundleWriter(workdir), self.redactor(workdir), None, committed)
-            with (
-                self._workspace(self.plan, self.first_state, workdir, capture) as (run_context, _),
-                ExitStack() as stack,
-            ):
-                context = open_context(run_context, list(self.plan.parts)[-1], stack)
-                return probe(context, "version", command, with_stderr=False).value
+        with self.unsealed(None) as run_context, ExitStack() as stack:
+            context = open_context(run_context, list(self.plan.parts)[-1], stack)
+            return probe(context, "version", command, with_stderr=False).value
 
     def record(self, plan: Plan, sink: Sink | None, slot: int = 0, plan_sha256: str = "") -> Recorded:
         """`plan` is this recorder's own, or for a batch's slot that plan with another seed."""
