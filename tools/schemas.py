@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from evidence.commands.check.result import CheckResult
 from evidence.commands.diff import DiffResult
 from evidence.commands.doctor import DoctorResult
 from evidence.commands.init import InitResult
@@ -34,6 +35,7 @@ DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 # What each command prints with --json. One that ends in an error prints a bare Outcome.
 OUTPUTS = {
+    "check": CheckResult,
     "init": InitResult,
     "demo": Outcome,
     "run": RunResult,

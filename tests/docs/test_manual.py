@@ -88,7 +88,7 @@ def test_links_lead_somewhere_and_commands_have_the_flags_shown(path):
     ):
         assert (path.parent / target).exists(), target
     for name, rest in re.findall(rf"\bevidence ({'|'.join(COMMANDS)})\b([^`|&;#\n)]*)", text):
-        known = {"--help", *(flag for parameter in commands[name].params for flag in parameter.opts)}
+        known = {"--help", *(flag for p in commands[name].params for flag in p.opts + p.secondary_opts)}
         assert set(re.findall(r"(?<=\s)--[a-z-]+", rest)) <= known, f"evidence {name}{rest}"
 
 
@@ -140,7 +140,7 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         "batch": ["--scenario", "test"],
         "merge": [shard.path],
         "pin": ["tests", run.path],
-        **{name: [] for name in ("demo", "validate", "gate", "matrix", "list", "doctor", "prune")},
+        **{name: [] for name in ("check", "demo", "validate", "gate", "matrix", "list", "doctor", "prune")},
         **{name: ["tests"] for name in ("reproduce", "show", "log")},
         "keygen": [key],
         "sign": ["tests", "--key", key],

@@ -53,7 +53,7 @@ def listing(screen: Screen, result: "ListResult") -> None:
     screen.table([_list_row(item) for item in result.bundles], header)
     if not result.bundles:
         screen.line("No bundle is listed.")
-        screen.next("evidence run --scenario ID")
+        screen.next("evidence check, or evidence run --scenario ID")
     remarks(screen, result)
 
 
@@ -132,7 +132,7 @@ def new_configuration(screen: Screen, result: "InitResult") -> None:
     for note in result.notes:
         screen.line("  ", note)
     screen.line(bold("evidence check"), " runs what changed and judges it. To record a single run:")
-    screen.next(f"commit evidence.toml, then run evidence run --scenario {next(iter(result.scenarios))}")
+    screen.next("commit evidence.toml, then run evidence check")
 
 
 def diagnosis(screen: Screen, result: "DoctorResult") -> None:
@@ -143,7 +143,7 @@ def diagnosis(screen: Screen, result: "DoctorResult") -> None:
         screen.line(verdict("UNVERIFIED"), " A run would not be VERIFIED:")
     remarks(screen, result)
     if result.ok:
-        screen.next(f"evidence run --scenario {result.scenarios[0]}")
+        screen.next(f"evidence check, or evidence run --scenario {result.scenarios[0]}")
 
 
 def pruning(screen: Screen, result: "PruneResult") -> None:
