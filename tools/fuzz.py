@@ -25,13 +25,10 @@ import atheris
 import zstandard
 
 with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["evidence", "tomllib"]):
-    from evidence.bundle.keys import load_public_keys
-
     from evidence.bundle import pack  # noqa: F401
     from evidence.bundle.check import inspect_bundle
     from evidence.bundle.files import FileEntry, Folder
     from evidence.bundle.open import inspected
-    from evidence.bundle.signatures import read_signatures
     from evidence.model import layout
     from evidence.model.config_file import parse_config
     from evidence.model.errors import Refusal, UsageError
@@ -42,7 +39,10 @@ with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["eviden
     from evidence.rules.capability import hard_failures, judge_results
     from evidence.rules.caveats import pin_warnings
     from evidence.rules.trust import trusted_signers
+    from evidence.signing.keys import load_public_keys
+    from evidence.signing.verifier import Verifier
     from evidence.store.index import parse_index
+    from evidence.verify.trust import read_signatures
 
     # The readers are loaded lazily otherwise, and so not instrumented.
     for reader in (*RESULT_READERS.values(), *METRICS_READERS.values()):
@@ -288,7 +288,7 @@ class Targets:
 
         def attempt(data):
             files.signatures = lambda: data
-            refused = not trusted_signers(read_signatures(files, self._batch.record, keys))
+            refused = not trusted_signers(read_signatures(files, self._batch.record, Verifier(keys)))
             assert refused or any(holds_payload(line.strip()) for line in data.splitlines())
 
         return [seed], attempt

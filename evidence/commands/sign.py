@@ -65,8 +65,9 @@ def keygen(path: AnyPath, key_type: KeyType = "ed25519") -> KeygenResult:
 
 def sign(path: AnyPath, options: SigningOptions, *, project: AnyPath = ".") -> SignResult:
     """Validate a bundle's folder, and add a signature to the file beside it."""
-    signer = open_signer(options)
-    files = Folder(locate(Project.search(project), path))
+    found = Project.search(project)
+    signer = open_signer(options, found.parsed.config.trust if found and options.keyless else None)
+    files = Folder(locate(found, path))
     if not files.path.is_dir():
         hint = "Unpack it, sign the bundle, and pack it again."
         raise UsageError.of("bad_usage", "a signature goes beside a bundle's folder, not a file", path, hint)

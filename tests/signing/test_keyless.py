@@ -107,6 +107,7 @@ def test_an_identity_on_the_command_line_ignores_the_committed_root(project, sig
     table += f'identities = [{{ issuer = "{ISSUER}", subject = "{SUBJECT}" }}]'
     project.commit({"evidence.toml": table, "s.json": json.dumps(sigstore.config)})
     assert project.ask("validate", tmp_path / "run").status == 0
+    assert project.ask("sign", tmp_path / "run", "--keyless").codes == {"bad_usage"}
     assert project.ask("validate", tmp_path / "run", *trusting(config=None)).codes == {"signature_untrusted"}
 
 

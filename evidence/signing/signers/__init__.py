@@ -2,6 +2,7 @@
 
 import os
 
+from evidence.model.config import Trust
 from evidence.model.errors import UsageError
 from evidence.model.fields import SIGNING_KEY_VARIABLE
 from evidence.signing.files import read_key_file, require_utf8
@@ -14,14 +15,19 @@ from evidence.signing.signers.ssh_agent import load_agent_key
 __all__ = ["SignedStatement", "Signer", "open_signer"]
 
 
-def open_signer(options: SigningOptions) -> Signer:
+def open_signer(options: SigningOptions, table: Trust | None = None) -> Signer:
     """Return the signer that the options name. Nothing is sent to any server before its first `sign`.
 
-    Raises UsageError: `bad_key`, `no_identity` or `missing_extra`.
+    `table` is the project's [trust], if there is one. Raises UsageError: `bad_usage`, `bad_key`,
+    `no_identity` or `missing_extra`.
     """
     if options.keyless:
         from evidence.signing.identities import SigstoreConfig, require_sigstore
 
+        if table and table.sigstore_config and options.sigstore_config is None:
+            # The public log would name a private project. Nor may a commit choose who gets the job's token.
+            hint = f"Pass --sigstore-config {table.sigstore_config}, or a copy from outside the repository."
+            raise UsageError.of("bad_usage", "[trust] names a private Sigstore instance", hint=hint)
         require_sigstore()
         from evidence.signing.signers.keyless import KeylessSigner
 
