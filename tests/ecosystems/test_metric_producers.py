@@ -25,27 +25,34 @@ JAVA = {
     "Sign.java": "public class Sign {\npublic static void main(String[] all) {\nif (all.length > 0)\n"
     'System.out.println("some");\n} }\n',
 }
-# Debian has JaCoCo's agent and library, and not its command line.
+# Debian has JaCoCo's library, and no agent that starts or command line.
 JAVA["Report.java"] = """
 import java.io.*;
 import org.jacoco.core.analysis.*;
-public class Report { public static void main(String[] to) throws IOException {
-  var data = new org.jacoco.core.tools.ExecFileLoader();
-  data.load(new File("jacoco.exec"));
+import org.jacoco.core.data.*;
+import org.jacoco.core.runtime.*;
+public class Report extends ClassLoader { public static void main(String[] to) throws Exception {
+  byte[] plain = new FileInputStream("classes/Sign.class").readAllBytes();
+  var runtime = new LoggerRuntime();
+  var data = new RuntimeData();
+  runtime.startup(data);
+  byte[] probed = new org.jacoco.core.instr.Instrumenter(runtime).instrument(plain, "Sign");
+  var sign = new Report().defineClass("Sign", probed, 0, probed.length);
+  sign.getMethod("main", String[].class).invoke(null, (Object) new String[0]);
+  var hits = new ExecutionDataStore();
+  var sessions = new SessionInfoStore();
+  data.collect(hits, sessions, false);
   var classes = new CoverageBuilder();
-  new Analyzer(data.getExecutionDataStore(), classes).analyzeAll(new File("classes"));
+  new Analyzer(hits, classes).analyzeClass(plain, "Sign");
   var xml = new org.jacoco.report.xml.XMLFormatter().createVisitor(new FileOutputStream(to[0]));
-  xml.visitInfo(data.getSessionInfoStore().getInfos(), data.getExecutionDataStore().getContents());
+  xml.visitInfo(sessions.getInfos(), hits.getContents());
   xml.visitBundle(classes.getBundle("sign"), null);
   xml.visitEnd();
 } }
 """
 JARS = Path("/usr/share/java")
 CLASSES = ":".join(f"{JARS / jar}.jar" for jar in ("org.jacoco.core", "org.jacoco.report", "asm-all"))
-JACOCO_RUN = (
-    f"javac --release 11 -d classes Sign.java && java -javaagent:{JARS}/org.jacoco.agent.rt.jar"
-    f"=includes=Sign -cp classes:{CLASSES} Sign && java -cp {CLASSES} Report.java {{out}}/report"
-)
+JACOCO_RUN = f"javac --release 11 -d classes Sign.java && java -cp {CLASSES} Report.java {{out}}/report"
 ESLINT = {
     "eslint.config.js": 'module.exports = [{ rules: { "no-debugger": "error", "no-var": "warn" } }];\n',
     "a.js": "var a = 1;\nvar b = 2;\ndebugger;\ndebugger; // eslint-disable-line\n",
