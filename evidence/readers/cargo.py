@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from evidence.model.limits import LIMITS
 from evidence.model.patterns import compile_pattern
@@ -44,6 +44,14 @@ class _Target:
     """Targets that ended while this one was open. If this one ends too, they were its tests' output."""
 
 
+class _Quote(NamedTuple):
+    """A failed test whose captured output is being printed."""
+
+    target: _Target
+    name: str
+    output: Excerpt
+
+
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
     log = _Log(tally)
     try:
@@ -58,8 +66,7 @@ def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
 class _Log:
     def __init__(self, tally: Tally) -> None:
         self.has_targets = False
-        self.quoting: tuple[_Target, str, Excerpt] | None = None
-        """The failed test whose captured output is being printed."""
+        self.quoting: _Quote | None = None
         self._tally = tally
         self._label = ""
         self._open: list[_Target] = []
@@ -70,7 +77,7 @@ class _Log:
         found = _LINE.match(line)
         if found is None:
             if self.quoting:
-                self.quoting[2].add(line + "\n")
+                self.quoting.output.add(line + "\n")
         elif found["announced"]:
             self._start_target(int(found["announced"]))
         elif found["verdict"]:
@@ -104,10 +111,10 @@ class _Log:
             target.in_recap |= bool(found["output_of"])
             name = (found["output_of"] or "")[:MAX_NAME]
             if target.tests.get(name) == "failed":
-                self.quoting = (target, name, Excerpt())
+                self.quoting = _Quote(target, name, Excerpt())
         elif target.in_recap:
             if self.quoting:
-                self.quoting[2].add(found.string + "\n")
+                self.quoting.output.add(found.string + "\n")
         elif (name := found["test"] or found["quiet_failure"]) and len(target.tests) <= LIMITS.tests:
             name = _MODE.sub("", name[:MAX_NAME])
             if target.tests.get(name) != "failed":
@@ -160,7 +167,7 @@ class _Log:
             note_failure(self._tally, ", ".join(sorted(names)) + " failed")
 
     def _stable_names(self, target: _Target) -> Iterator[tuple[str, str]]:
-        """A doc-test is named by its line, which moves with every edit. Number an item's examples instead."""
+        """Each test's printed name, and one that lasts: a doc-test's line number becomes its position."""
         examples = []
         for name in target.tests:
             if line := _DOC_LINE.search(name):

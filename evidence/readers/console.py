@@ -72,6 +72,7 @@ class _Log:
         self._run = _Run()
         self._headings: dict[int, str] = {}
         self._messages = 0
+        self._is_muted = False
 
     def feed(self, line: str) -> None:
         is_text = True
@@ -85,6 +86,10 @@ class _Log:
     def _apply(self, kind: Kind, groups: Groups, line: str) -> bool:
         """Follow one rule. False if the line proves to be other output."""
         run = self._run
+        if kind in ("mute", "unmute"):
+            self._is_muted = kind == "mute"
+        if self._is_muted or kind == "unmute":
+            return False
         if kind == "heading":
             self._headings = self._headings_above(groups) | {len(groups["indent"]): groups["name"]}
             return False

@@ -12,6 +12,7 @@ line applies, in order. Patterns must suit both `re` and RE2. A rule's kind is o
 - `end`: the line that makes the summary complete.
 - `count`: any other line that adds to the summary.
 - `stop`: the run was stopped early.
+- `mute`, `unmute`: the lines between them repeat others, and are passed over.
 
 The group `outcome` holds one of the dialect's words. `seconds` and `reason` are kept with the test. The
 groups `total`, `passed`, `failed` and `skipped` add to the summary, and an empty one adds 1. An ending such
@@ -20,7 +21,9 @@ as `_2` lets a pattern have several of one kind.
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["start", "heading", "test", "outcome", "recap", "summary", "end", "count", "stop"]
+Kind = Literal[
+    "start", "heading", "test", "outcome", "recap", "summary", "end", "count", "stop", "mute", "unmute"
+]
 
 
 class Dialect(NamedTuple):
@@ -197,6 +200,9 @@ AUTOMAKE = Dialect(
         ("summary", rf"^# TOTAL: +{_TOTAL}$"),
         ("count", rf"^# (?:PASS: +{_PASSED}|(?:SKIP|XFAIL): +{_SKIPPED}|(?:FAIL|XPASS|ERROR): +{_FAILED})$"),
         ("end", r"^# ERROR: +\d+$"),
+        # After a failure, VERBOSE=1 prints test-suite.log, which has a summary too.
+        ("mute", r"^   \S.*: \S*test-suite\.log$"),
+        ("unmute", r"^Testsuite summary for "),
         # With the option serial-tests.
         (
             "summary",

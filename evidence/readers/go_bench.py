@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import median
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from evidence.model.patterns import compile_pattern
 from evidence.model.tally import Metric
@@ -18,10 +18,18 @@ _FAILURE = re.compile(r"FAIL(?:\t|$)| *--- FAIL: ")
 _PROCESSORS = re.compile(r"-[0-9]+$")
 
 
+class _Series(NamedTuple):
+    """One figure of one benchmark. With -count it has several values."""
+
+    package: str
+    name: str
+    unit: str
+
+
 def read(stream: BinaryIO) -> Iterator[Metric]:
-    samples: defaultdict[tuple[str, str, str], list[float]] = defaultdict(list)
-    for package, name, unit, value in _measurements(stream):
-        samples[package, name, unit].append(value)
+    samples: defaultdict[_Series, list[float]] = defaultdict(list)
+    for series, value in _measurements(stream):
+        samples[series].append(value)
     benchmarks = {(package, name) for package, name, _ in samples}
     uses = Counter(name for _, name in benchmarks)
     suffix = _machine_suffix(set(uses))
@@ -32,12 +40,12 @@ def read(stream: BinaryIO) -> Iterator[Metric]:
 
 
 def _machine_suffix(names: set[str]) -> str:
-    """Go ends every name in -GOMAXPROCS, unless that is 1. Endings that differ are part of the names."""
+    """The -GOMAXPROCS that ends every name, if there is one. Endings that differ are part of the names."""
     endings = {found[0] if (found := _PROCESSORS.search(name)) else "" for name in names}
     return endings.pop() if len(endings) == 1 else ""
 
 
-def _measurements(stream: BinaryIO) -> Iterator[tuple[str, str, str, float]]:
+def _measurements(stream: BinaryIO) -> Iterator[tuple[_Series, float]]:
     package = name = ""
     for line in lines(stream, compile_pattern(_ANY_BENCHMARK).search):
         words = line.split()
@@ -49,7 +57,7 @@ def _measurements(stream: BinaryIO) -> Iterator[tuple[str, str, str, float]]:
             name = words.pop(0)
         # What a benchmark prints comes between its name and its figures, which Go parts with tabs.
         if name and ("\t" in line or "/" in "".join(words[2::2])) and (figures := _figures(words)):
-            yield from ((package, name, unit, value) for unit, value in figures)
+            yield from ((_Series(package, name, unit), value) for unit, value in figures)
             name = ""
 
 

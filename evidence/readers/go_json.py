@@ -44,7 +44,7 @@ class _Package:
     failed: bool = False
 
     def parent_of(self, name: str) -> _Test | None:
-        """A subtest's own name may hold slashes, so its parent is the nearest test that is running."""
+        """The nearest running test above this one. A subtest's own name may hold slashes."""
         while name := name.rpartition("/")[0]:
             if name in self.running:
                 return self.running[name]
@@ -60,7 +60,7 @@ def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
 
 
 def _count_once(tally: Tally, first: int) -> None:
-    """With -count a test runs several times. Go keeps names unique, so its worst outcome stands for all."""
+    """Keep the worst outcome of each test that -count ran several times. Go keeps names unique."""
     if len({case.name for case in tally.cases[first:]}) == len(tally.cases) - first:
         return
     worst: dict[str, Case] = {}

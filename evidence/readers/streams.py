@@ -19,6 +19,7 @@ class BadReportError(Exception):
 
 
 def chunks(stream: BinaryIO) -> Iterator[bytes]:
+    """The bytes, without a byte order mark. Raises BadReportError if they are none, or UTF-16."""
     chunk = stream.read(CHUNK)
     if not chunk:
         raise BadReportError("is empty")

@@ -157,7 +157,7 @@ class _Parser:
             self._point = opener
 
     def _is_complete(self) -> bool:
-        """Several programs may print their documents one after another."""
+        """Whether the document has met its plan. Another program's may then follow."""
         return bool(self._levels) and self._levels[0].planned == self._levels[0].points
 
     def _opener(self, depth: int) -> Point | None:

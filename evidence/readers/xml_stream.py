@@ -27,7 +27,7 @@ class Handler(Protocol):
 
 
 class _RootClosed(Exception):
-    """Carries the offset in the document, since what follows it need not be XML."""
+    """Stops the parser at the root's end, and carries that offset: what follows need not be XML."""
 
 
 class XmlStream:
@@ -63,7 +63,10 @@ class XmlStream:
         self._position = max(self._position, 0)
 
     def _feed(self, parser: expat.XMLParserType) -> None:
-        """The position stays at the document's start, and goes below zero as that leaves the buffer."""
+        """Give the parser the rest of the stream.
+
+        The position stays at the document's start, and goes below zero as that leaves the buffer.
+        """
         fed = parsed = 0
         while True:
             start = self._position + fed

@@ -130,6 +130,14 @@ AUTOMAKE = "# TOTAL: {}\n# PASS:  {}\n# SKIP:  0\n# XFAIL: {}\n# FAIL:  0\n# XPA
             True,
         ),
         ("automake", ("PASS: a\nXFAIL: b\n" + AUTOMAKE(2, 1, 1, 0)) * 2, ("PASS", 2, 0, 2), True),
+        (
+            "automake",
+            "XPASS: a\n   p 1: ./test-suite.log\n{0}XPASS: a\nTestsuite summary for p\n{0}".format(
+                AUTOMAKE(1, 0, 0, 1)
+            ),
+            ("FAIL", 0, 1, 0),
+            True,
+        ),
         ("automake", "XPASS: a\n" + AUTOMAKE(1, 0, 0, 1), ("FAIL", 0, 1, 0), True),
         ("automake", "PASS: a\n" + AUTOMAKE(2, 1, 0, 0), ("ERROR", 1, 0, 0), True),
         ("automake", "PASS: a\nSKIP: b\n1 test passed\n(1 test was not run)\n", ("PASS", 1, 0, 1), True),
