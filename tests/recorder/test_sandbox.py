@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 
 import psutil
@@ -24,7 +25,7 @@ from tests.recorder.running import (
     step,
     steps,
 )
-from tests.support import Done, Repo, reseal, wait_until
+from tests.support import EVIDENCE, Done, Repo, reseal, wait_until
 
 LISTEN = "import socket, sys; s = socket.create_server(('127.0.0.1', int(sys.argv[1])))\nwhile 1: s.accept()"
 CONNECT = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1])), 5)"
@@ -284,3 +285,15 @@ def test_without_bubblewrap_nothing_runs(repo, tmp_path, bubblewrap):
     assert not bubblewrap or sys.platform != "linux" or "No permissions" in done.stdout
     assert repo.ask("batch", "--scenario", "b", env=env).codes == {"sandbox_unavailable"}
     assert "sandbox_unavailable" in repo.ask("doctor", env=env).codes
+
+
+@needs_sandbox
+def test_it_works_for_an_ordinary_user(repo, home):
+    """Under root, a user namespace supplies one who can still read this Python."""
+    as_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+    if subprocess.run(" ".join([*as_user, "true"]), shell=True, capture_output=True).returncode:
+        pytest.skip("unshare cannot make an ordinary user here")
+    configure(repo, sandbox=True, command="test $(id -u) != 0 -a ! -e ~/notes && touch new ~/new")
+    command = [*as_user, *EVIDENCE, "run", "--scenario", "test", "--json"]
+    done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
+    assert outcome(Done(done.returncode, done.stdout, done.stderr)) == ("PASS",)

@@ -65,6 +65,15 @@ def test_a_shell_that_dies_of_sigterm_does_not_hide_how_its_server_stopped(repo,
     assert b"saved" in log(done)
 
 
+def test_a_server_that_fails_at_once_is_not_lost_to_its_dying_shell(repo):
+    """Whether the shell or the server is scheduled first is chance, so it is tried several times."""
+    listed = [
+        step(f"try{n}", ["sh", "-c", "bash server.sh; true"], ready="up", keep_going=True) for n in range(6)
+    ]
+    done = run(repo, files={"server.sh": on_sigterm("exit 3")}, steps=listed)
+    assert list(endings(done).values()) == [("FAIL", "unclean_stop")] * 6
+
+
 def test_a_helpers_status_is_not_its_servers(repo):
     start = "import subprocess; subprocess.run(['bash', 'helper.sh'])"
     done = run(

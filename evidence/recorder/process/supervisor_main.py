@@ -17,10 +17,13 @@ TYPE_CHECKING = False  # Importing `typing` would slow every start.
 if TYPE_CHECKING:
     from typing import Any
 
+    import psutil
+
 _PR_SET_CHILD_SUBREAPER = 36
 _LENGTH_BYTES = 4
 # Leftovers first get a moment to flush, then a request, then no choice.
 _MOMENT = 0.2
+_SECONDS_TO_PAUSE = 0.5
 _SECONDS_AFTER_SIGTERM, _SECONDS_AFTER_SIGKILL = 1.0, 5.0
 
 
@@ -108,20 +111,44 @@ class Supervisor:
                 self.start(descriptors, *arguments)
             elif verb == "signal" and self.leader:
                 self.asked_to_stop = arguments[0] == signal.SIGTERM
-                if self.asked_to_stop and self.is_wrapper and not self.adopts_orphans:
-                    self.hides_a_status = self.has_unreported_descendants()
-                _signal_group(self.leader, arguments[0])
+                if self.asked_to_stop and self.is_wrapper:
+                    self.terminate_wrapper()
+                else:
+                    _signal_group(self.leader, arguments[0])
 
-    def has_unreported_descendants(self) -> bool:
-        """Whether the command has a process below it whose exit status it would not pass on."""
+    def terminate_wrapper(self) -> None:
+        """Send SIGTERM to a wrapper and its server, without losing the server's status.
+
+        A dying shell that is still in `wait` takes the status of a quick child with it. Pausing the group
+        first gets every shell out of that call.
+        """
         import psutil
 
+        self.hides_a_status = not self.adopts_orphans
         try:
             leader = psutil.Process(self.leader)
-            reported = len(leader.children()) if self.reports_children else 0
-            return len(leader.children(recursive=True)) > reported
+            below = leader.children(recursive=True)
+            self.hides_a_status &= len(below) > (len(leader.children()) if self.reports_children else 0)
+            if below:
+                _signal_group(self.leader, signal.SIGSTOP)
+                self.await_pause([leader, *below])
         except psutil.Error:
-            return True
+            pass
+        _signal_group(self.leader, signal.SIGTERM)
+        _signal_group(self.leader, signal.SIGCONT)
+
+    def await_pause(self, processes: "list[psutil.Process]") -> None:
+        import contextlib
+
+        import psutil
+
+        deadline = time.monotonic() + _SECONDS_TO_PAUSE
+        for process in processes:
+            with contextlib.suppress(psutil.Error, OSError):
+                while os.getpgid(process.pid) == self.leader and time.monotonic() < deadline:
+                    if process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
+                        break
+                    time.sleep(0.002)
 
     def start(
         self,
