@@ -41,7 +41,7 @@ def types(session: nox.Session) -> None:
 @nox.session
 def layers(session: nox.Session) -> None:
     """Imports point down the layers."""
-    session.install("import-linter>=2.5")
+    session.install("import-linter>=2.18")
     session.run("lint-imports", "--no-cache")
 
 
@@ -75,7 +75,7 @@ def self_gate(session: nox.Session) -> None:
 @nox.session
 def release(session: nox.Session) -> None:
     """Record, pin and gate this project with itself. Commit baselines/ and the matrix afterwards."""
-    session.install("-e", ".[test]", "ruff~=0.17.8", "mypy~=2.5.0", "types-psutil", "import-linter>=2.5")
+    session.install("-e", ".[test]", "ruff~=0.17.8", "mypy~=2.5.0", "types-psutil", "import-linter>=2.18")
     # The bundles are committed, so they get a PATH that says nothing of this machine.
     env = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
     env |= {

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.disk import KEEP_MARKER, publish, removing_meanwhile, scratch_folder, staging
+from evidence.git.copies import resolve_copies
 from evidence.git.status import WorkingState, working_state
 from evidence.model import debug, layout
 from evidence.model.errors import ToolError, UsageError
@@ -43,7 +44,7 @@ from evidence.redact.redactor import Redactor
 from evidence.redact.values.names import mask_config
 from evidence.rules.provenance import run_verdicts
 from evidence.snapshot.build import Snapshot, snapshot_commit, snapshot_worktree
-from evidence.snapshot.copies import copy_dependencies, resolve_copies
+from evidence.snapshot.copies import copy_dependencies
 from evidence.store.folders import ensure_folder
 from evidence.store.writer import BundleWriter
 

@@ -1,7 +1,7 @@
 """The gate: from plain facts to the decision. It reads no file, clock or repository.
 
-`decide` judges a commit, `judge_capability` one capability, and `judge_pin` a bundle that is about to be
-pinned. The numbered steps are those of "The gate's decision" in docs/concepts.md.
+Steps 1 to 8 judge one capability (`judge_capability`), and steps 9 to 12 the commit (`decide`). They are
+those of "The gate's decision" in docs/concepts.md. `judge_pin` asks some of them before a bundle is pinned.
 """
 
 from collections.abc import Iterable, Sequence
@@ -58,6 +58,83 @@ class GateResult(Outcome):
     """The required capabilities that were not judged."""
 
 
+def _integrity(evidence: Evidence | None) -> Judgement:
+    # 1. The evidence, if there is any, is undamaged, and is signed as [trust] demands.
+    if evidence is None:
+        return Judgement([], [])
+    signed = judge_signatures(evidence.trust, evidence.path) if evidence.record else Judgement([], [])
+    return Judgement(with_path([*evidence.damage, *signed.findings], evidence.path), signed.warnings)
+
+
+def _proof(capability: Capability, evidence: Evidence | None, facts: GateFacts) -> Judgement:
+    # 2. There is evidence.
+    if evidence is None:
+        return Judgement([finding("not_pinned", "it has no pin")], [])
+    record, checkout, today = evidence.record, evidence.checkout, facts.now.date()
+    if record is None or checkout is None:
+        return Judgement([] if evidence.damage else [finding("source_unknown", "nothing is known of it")], [])
+    manifest, source = record.manifest, checkout.source
+
+    # 3. It is VERIFIED, and is the experiment that the capability asks for.
+    findings = hard_failures(capability, record, facts.config.project.default_profile)
+
+    # 4. It passed, quarantined tests aside, and meets the thresholds and `must_pass`.
+    results = judge_results(capability, record, evidence.tests, today)
+    passing = passing_runs(capability, record, evidence.tests, today)
+    changes = judge_changes(capability, passing, checkout.base_metrics)
+    findings += [*results.findings, *changes.findings]
+
+    # 5. The repository holds what it ran. For an old pin in a shallow clone, `stale` says it all.
+    if not is_only_old(manifest, source):
+        findings += source_failures(manifest, source)
+
+    # 6. HEAD has the same inputs and scenario.
+    findings += staleness(manifest, source)
+
+    # 7. It is no older than `max_age_days`.
+    findings += too_old(capability, record, facts.now)
+
+    warnings = [*results.warnings, *changes.warnings, *pin_warnings(capability, record)]
+    warnings += failure_warnings(contradictions(capability, record, checkout.failures, today))
+    warnings += _naming("dependency_drift", "other packages are installed now", checkout.package_drift)
+    if checkout.uncommitted:
+        warnings.append(finding("pin_not_committed", _UNCOMMITTED[checkout.uncommitted]))
+    return Judgement(with_path(findings, evidence.path), with_path(warnings, evidence.path))
+
+
+def judge_capability(name: str, facts: GateFacts) -> CapabilityStatus:
+    """Judge one capability by the evidence that is offered for it."""
+    capability, evidence = facts.config.capabilities[name], facts.evidence.get(name)
+    tampered, signature_notes = _integrity(evidence)
+    unproven, notes = _proof(capability, evidence, facts)
+    findings, warnings = _tolerate(unproven, facts)
+
+    # 8. A waiver excuses steps 2 to 7, and never step 1.
+    waiver, today = capability.waiver, facts.now.date()
+    waived = bool(waiver and today <= waiver.until and unproven and not tampered)
+    if waiver and waived:
+        findings, warnings = [], [_waiver_note(waiver, today, is_needed=True), *findings, *warnings]
+    elif waiver and not tampered:  # It has expired, or is not needed.
+        (findings if findings else warnings).append(_waiver_note(waiver, today, is_needed=False))
+
+    pin = None
+    if evidence and evidence.record and not evidence.damage:
+        pin = summarise(evidence.record.manifest, evidence.path)
+    return CapabilityStatus(
+        ok=not (tampered or findings),
+        findings=(*tampered, *findings),
+        warnings=(*warnings, *signature_notes, *notes),
+        capability=name,
+        title=capability.title,
+        gated=bool(facts.named) or capability.required,
+        pin=pin,
+        cure=_cure(name, capability, [*tampered, *unproven]),
+        waived=waived,
+        signers=trusted_signers(evidence.trust) if evidence and pin else (),
+        policy=policy_terms(capability, evidence.tests if evidence else {}),
+    )
+
+
 def decide(facts: GateFacts) -> GateResult:
     """Decide whether the commit may be released. A closed gate is a result, never an exception.
 
@@ -108,80 +185,6 @@ def decide(facts: GateFacts) -> GateResult:
         capabilities=tuple(rows),
         left_out=tuple(left_out),
     )
-
-
-def judge_capability(name: str, facts: GateFacts) -> CapabilityStatus:
-    """Judge one capability by the evidence that is offered for it."""
-    capability, pin = facts.config.capabilities[name], None
-    tampered: list[Finding] = []
-
-    # 1. There is evidence.
-    if (evidence := facts.evidence.get(name)) is None:
-        unproven, notes = [finding("not_pinned", "it has no pin")], []
-    else:
-        # 2. It is undamaged, and signed as [trust] demands.
-        signed = judge_signatures(evidence.trust, evidence.path) if evidence.record else Judgement([], [])
-        tampered = with_path([*evidence.damage, *signed.findings], evidence.path)
-        unproven, notes = (with_path(each, evidence.path) for each in _proof(capability, evidence, facts))
-        notes = [*signed.warnings, *notes]
-        if evidence.record and not evidence.damage:
-            pin = summarise(evidence.record.manifest, evidence.path)
-    findings, warnings = _tolerate(unproven, facts)
-
-    # 8. A waiver excuses steps 1 and 3 to 7, and never step 2.
-    waiver, today = capability.waiver, facts.now.date()
-    waived = bool(waiver and today <= waiver.until and unproven and not tampered)
-    if waiver and waived:
-        findings, warnings = [], [_waiver_note(waiver, today, is_needed=True), *findings, *warnings]
-    elif waiver and not tampered:  # It has expired, or is not needed.
-        (findings if findings else warnings).append(_waiver_note(waiver, today, is_needed=False))
-
-    return CapabilityStatus(
-        ok=not (tampered or findings),
-        findings=(*tampered, *findings),
-        warnings=(*warnings, *notes),
-        capability=name,
-        title=capability.title,
-        gated=bool(facts.named) or capability.required,
-        pin=pin,
-        cure=_cure(name, capability, [*tampered, *unproven]),
-        waived=waived,
-        signers=trusted_signers(evidence.trust) if evidence and pin else (),
-        policy=policy_terms(capability, evidence.tests if evidence else {}),
-    )
-
-
-def _proof(capability: Capability, evidence: Evidence, facts: GateFacts) -> Judgement:
-    record, checkout, today = evidence.record, evidence.checkout, facts.now.date()
-    if record is None or checkout is None:
-        return Judgement([] if evidence.damage else [finding("source_unknown", "nothing is known of it")], [])
-    manifest, source = record.manifest, checkout.source
-
-    # 3. It is VERIFIED, and is the experiment that the capability asks for.
-    findings = hard_failures(capability, record, facts.config.project.default_profile)
-
-    # 4. It passed, quarantined tests aside, and meets the thresholds and `must_pass`.
-    results = judge_results(capability, record, evidence.tests, today)
-    passing = passing_runs(capability, record, evidence.tests, today)
-    changes = judge_changes(capability, passing, checkout.base_metrics)
-    findings += [*results.findings, *changes.findings]
-
-    # 5. The repository holds what it ran. For an old pin in a shallow clone, `stale` says it all.
-    if not is_only_old(manifest, source):
-        findings += source_failures(manifest, source)
-
-    # 6. HEAD has the same inputs and scenario.
-    findings += staleness(manifest, source)
-
-    # 7. It is no older than `max_age_days`.
-    findings += too_old(capability, record, facts.now)
-
-    warnings = [*results.warnings, *changes.warnings, *pin_warnings(capability, record)]
-    warnings += failure_warnings(contradictions(capability, record, checkout.failures, today))
-    warnings += _naming("dependency_drift", "other packages are installed now", checkout.package_drift)
-    if checkout.uncommitted:
-        warnings.append(finding("pin_not_committed", _UNCOMMITTED[checkout.uncommitted]))
-    return Judgement(findings, warnings)
 
 
 def judge_pin(name: str, facts: GateFacts, *, allow_failure: bool = False) -> Judgement:

@@ -8,7 +8,7 @@ COMMIT, OTHER_COMMIT, DIGEST = "3" * 40, "4" * 40, "d" * 64
 RUN_ID = "20260101T000000000Z-0000000000000001"
 
 _GOOD = {
-    **dict.fromkeys(RunManifest.model_fields.keys() - {"kind", "schema_version"}, ""),
+    **{key: "" for key, field in RunManifest.model_fields.items() if field.is_required()},
     **dict.fromkeys(["inputs_sha256", "scenario_sha256", "config_sha256"], DIGEST),
     **dict.fromkeys(["commit_sha", "finished_commit_sha", "tree_sha"], COMMIT),
     **dict.fromkeys(["timestamp_utc", "finished_at_utc"], "2026-01-01T00:00:00Z"),

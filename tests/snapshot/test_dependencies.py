@@ -2,9 +2,10 @@ import os
 
 import pytest
 
+from evidence.git.copies import resolve_copies
 from evidence.git.repository import Repository
 from evidence.model.errors import UsageError
-from evidence.snapshot.copies import copy_dependencies, resolve_copies
+from evidence.snapshot.copies import copy_dependencies
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from evidence.dependencies.inventory import Found, Inventory
 from evidence.dependencies.npm import package_around
 from evidence.dependencies.python import site_folders
 from evidence.dependencies.venv import venv_folder
+from evidence.git.copies import resolve_copies
 from evidence.model.environment import COPY, MACHINE, VENV, Component, Environment, Package
 from evidence.model.placeholders import fill, names_in
 from evidence.model.scenario import Scenario, Step, words
@@ -28,7 +29,6 @@ from evidence.recorder.output.redaction import redactor_for
 from evidence.recorder.plan import Plan
 from evidence.recorder.process.launch import SHELL
 from evidence.recorder.venvs import venv_path
-from evidence.snapshot.copies import resolve_copies
 
 _VERSION_FILES = (".python-version", ".tool-versions", ".node-version", "mise.toml", "rust-toolchain.toml")
 # Outside the project, these would download what they are asked about.
