@@ -115,6 +115,56 @@ def ecosystems(session: nox.Session) -> None:
     session.run("pytest", "-q", "-rs", "-n", "auto", "-m", "ecosystem", *session.posargs, env=env)
 
 
+def conda_forge(session: nox.Session, name: str, *packages: str) -> Path:
+    """Install packages once, in a folder of their own. Returns its `bin`."""
+    folder = session.cache_dir.resolve() / name
+    if not (folder / "conda-meta").is_dir():
+        session.run(
+            "micromamba",
+            "create",
+            "-y",
+            "-q",
+            "-p",
+            str(folder),
+            "-c",
+            "conda-forge",
+            *packages,
+            external=True,
+        )
+    return folder / "bin"
+
+
+@nox.session
+def pythons(session: nox.Session) -> None:
+    """The installed tool under conda-forge's Pythons and those that uv has. Or name some after `--`."""
+    session.install("-e", ".[test]", "uv")
+    found = list(session.posargs)
+    if not found:
+        found += [str(conda_forge(session, f"python{v}", f"python={v}") / "python") for v in ("3.11", "3.14")]
+        options = ("--only-installed", "--managed-python", "--output-format=json")
+        listed = json.loads(session.run("uv", "python", "list", ">=3.11", *options, silent=True, stderr=None))
+        found += {os.path.realpath(python["path"]) for python in listed}
+    session.run(
+        "pytest", "-q", "tests/ecosystems/test_pythons.py", env={"TEST_PYTHONS": os.pathsep.join(found)}
+    )
+
+
+@nox.session
+def sandbox(session: nox.Session) -> None:
+    """Real projects, and a real Redis, inside bubblewrap."""
+    session.install("-e", ".[test]")
+    path = [session.bin, os.environ["PATH"]]
+    if not shutil.which("redis-server"):
+        path.append(str(conda_forge(session, "redis", "redis-server")))
+    session.run(
+        "pytest",
+        "-q",
+        "-rs",
+        "tests/ecosystems/test_sandboxed_projects.py",
+        env={"PATH": os.pathsep.join(path)},
+    )
+
+
 @nox.session
 def interop(session: nox.Session) -> None:
     """cosign verifies our signatures, and actionlint accepts our workflows."""
