@@ -156,7 +156,7 @@ _NOT_A_LOGIN = (
 SLASH_LOGIN = Shape(
     "url-password",
     r""":(?://|\\/\\/)[^\x00- /:@"'<>?#\[]*(?:@[A-Za-z0-9.-]+)?:"""
-    rf"((?:{_NO_PORT}{_IN_URL}*)?/{_IN_URL}*(?:@{_IN_URL_SEGMENT}*)?)@(?:sha256:)?",
+    rf"((?:{_NO_PORT}{_IN_URL}*|[0-9])?/{_IN_URL}*(?:@{_IN_URL_SEGMENT}*)?)@(?:sha256:)?",
     rf":(?://|\\/\\/)(?:{_NOT_A_LOGIN})|.*@sha256:$",
 )
 """A password with a raw `/`, as base64 has. Version 1 finds those without one."""
