@@ -166,6 +166,22 @@ def sandbox(session: nox.Session) -> None:
 
 
 @nox.session
+def services(session: nox.Session) -> None:
+    """`check` on a Python and Node monorepo, and on a service with Postgres, Redis and two Pythons."""
+    session.install("-e", ".[test]", "uv")
+    folders = [session.bin, os.environ["PATH"]]
+    for name, packages in {"3.11": ["postgresql", "redis-server", "nodejs"], "3.12": []}.items():
+        prefix = session.cache_dir.resolve() / f"services-{name}"
+        if not prefix.exists():
+            wanted = ("-c", "conda-forge", f"python={name}", *packages)
+            session.run("micromamba", "create", "-y", "-q", "-p", str(prefix), *wanted, external=True)
+        folders.insert(1, str(prefix / "bin"))
+    session.run(
+        "pytest", "-q", "-rs", "tests/check/test_real_projects.py", env={"PATH": os.pathsep.join(folders)}
+    )
+
+
+@nox.session
 def interop(session: nox.Session) -> None:
     """cosign verifies our signatures, and actionlint accepts our workflows."""
     session.install("-e", ".[test]")

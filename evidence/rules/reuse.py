@@ -122,7 +122,10 @@ def oldest_run_id(capability: Capability, now: datetime) -> str:
 
 def age_obstacle(capability: Capability, record: Record, now: datetime) -> str | None:
     """Say why a bundle's date rules it out. A batch is as old as its first run."""
-    times = [datetime.fromisoformat(run.manifest.timestamp_utc) for run in record.runs]
+    try:
+        times = [datetime.fromisoformat(run.manifest.timestamp_utc) for run in record.runs]
+    except ValueError:
+        return "the last run has no date"
     if max(times) > now + _CLOCK_SKEW or record.manifest.run_id > f"{now + _CLOCK_SKEW:%Y%m%dT%H%M%S}":
         return "the last run is dated in the future"
     if (age := now - min(times)) / timedelta(days=1) >= (capability.max_age_days or REUSE_DAYS):

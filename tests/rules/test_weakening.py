@@ -163,3 +163,50 @@ def test_a_capability_is_held_to_its_old_scenario_under_any_name():
 
 def test_a_capability_that_gains_a_matrix_is_not_dropped():
     assert changes("timeout = 60", "timeout = 60\nmatrix = { part = [1, 2] }") == ([], [])
+
+
+UNTIL = 'reason = "r", owner = "qa", until = 2030-01-01'
+POLICY = f"""
+[scenarios.test]
+command = "pytest"
+result.format = "tap"
+inputs_only = true
+sandbox = {{ read = ["/opt"] }}
+
+[capabilities.tests]
+scenario = "test"
+min_passed = 1
+max_age_days = 30
+must_pass = ["refund*"]
+checks = [{{ metric = "time", max_increase = 0.1 }}]
+quarantine = [{{ test = "flaky", {UNTIL} }}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("max_age_days = 30", "", "max_age_days was 30"),
+        ('"refund*"', '"refund_one"', "must_pass loses `refund*`"),
+        ("0.1", "0.2", "max_increase was 0.1"),
+        ('"flaky"', '"*"', "quarantine of `*` is new"),
+        ("2030", "2031", "and now until 2031-01-01"),
+        ("min_passed = 1", f"min_passed = 1\nwaiver = {{ {UNTIL} }}", "waiver is new"),
+        ("inputs_only = true", "", "inputs_only is switched off"),
+        ('{ read = ["/opt"] }', "false", "sandbox is dropped"),
+        ('["/opt"]', '["/opt"], network = true', "network is switched on"),
+        ('["/opt"]', '["/opt"], write = ["/srv"]', "write gains `/srv`"),
+        ("[scenarios.test]", '[store]\nurl = "git:origin"\n[scenarios.test]', "store.url"),
+        (
+            "[scenarios.test]",
+            'trust.identities = [{ issuer = "https://a", subject = "b" }]\n[scenarios.test]',
+            "gains",
+        ),
+        ("2030", "2029", None),
+        ('reason = "r"', 'reason = "clearer"', None),
+        ('{ read = ["/opt"] }', "true", None),
+        ("max_age_days = 30", "max_age_days = 3", None),
+    ],
+)
+def test_dates_excuses_and_isolation(old, new, named):
+    assert [named in message for message in changes(old, new, POLICY)[0]] == [True] * bool(named)

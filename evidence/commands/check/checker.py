@@ -97,11 +97,9 @@ class Checker:
         judged = self._judge(rows)
         if self.base and not self.interrupt.name:
             judged = self._compare(self.base, rows, judged)
-        if self.interrupt.name:
+        if interrupted := self.interrupt.name:  # A later one comes too late to change the answer.
             hint = "Run `evidence check` again. It goes on from what finished."
-            self.general.findings.append(
-                finding("interrupted", f"{self.interrupt.name} ended the check", hint=hint)
-            )
+            self.general.findings.append(finding("interrupted", f"{interrupted} ended the check", hint=hint))
         general, git_add = self._tolerated(self.general), ""
         if self.options.pin and not general.findings and all(judged):
             judged, git_add = self._pin(judged)
@@ -113,7 +111,7 @@ class Checker:
             base_sha=self.base_sha,
             capabilities=tuple(judged),
             git_add=git_add,
-            interrupted=self.interrupt.name,
+            interrupted=interrupted,
         )
 
     def _plan(self, name: str, capability: Capability) -> Row:

@@ -1,0 +1,5 @@
+from shop import gross
+
+
+def test_gross(benchmark):
+    assert benchmark(gross, 100) == 107
