@@ -116,7 +116,7 @@ def fits(key: Key, capability: Capability, manifest: Manifest) -> bool:
 
 def oldest_run_id(capability: Capability, now: datetime) -> str:
     """Return a bound below the id of every bundle that is young enough to reuse."""
-    days = min(capability.max_age_days or REUSE_DAYS, 36_500)
+    days = capability.max_age_days or REUSE_DAYS
     return f"{now - timedelta(days=days):%Y%m%dT%H%M%S}"
 
 
@@ -128,8 +128,8 @@ def age_obstacle(capability: Capability, record: Record, now: datetime) -> str |
         return "the last run has no date"
     if max(times) > now + _CLOCK_SKEW or record.manifest.run_id > f"{now + _CLOCK_SKEW:%Y%m%dT%H%M%S}":
         return "the last run is dated in the future"
-    if (age := now - min(times)) / timedelta(days=1) >= (capability.max_age_days or REUSE_DAYS):
-        return f"the last run is {age.days} days old"
+    if (age := (now - min(times)) / timedelta(days=1)) >= (capability.max_age_days or REUSE_DAYS):
+        return f"the last run is {age:.3g} days old"
     return None
 
 

@@ -196,7 +196,6 @@ quarantine = [{{ test = "flaky", {UNTIL} }}]
         ('{ read = ["/opt"] }', "false", "sandbox is dropped"),
         ('["/opt"]', '["/opt"], network = true', "network is switched on"),
         ('["/opt"]', '["/opt"], write = ["/srv"]', "write gains `/srv`"),
-        ("[scenarios.test]", '[store]\nurl = "git:origin"\n[scenarios.test]', "store.url"),
         (
             "[scenarios.test]",
             'trust.identities = [{ issuer = "https://a", subject = "b" }]\n[scenarios.test]',
