@@ -16,6 +16,7 @@ from tests.support import Repo
 
 compileall.compile_dir(hook.__path__[0], quiet=2)  # as an installer does; else each run compiles the hook
 
+VERSION = "{}.{}".format(*sys.version_info)
 IGNORED = ".venv/\n.tox/\nbuild/\nnode_modules\n__pycache__/\n*.egg-info/\n*.so\n_version.py\n"
 OLD = {"demo/__init__.py": "WHERE = 'installed'\n"}
 SHOW = "import demo; print(demo.WHERE)"
@@ -40,7 +41,13 @@ sys.meta_path.insert({position}, Finder)
 
 
 def project(repo, files=None, root="src/", name="demo"):
-    repo.commit(
+    staged_project(repo, files, root, name).commit()
+    return repo
+
+
+def staged_project(repo, files=None, root="src/", name="demo"):
+    """Enough for a `Run`, which takes the files of the index."""
+    repo.write(
         {
             ".gitignore": IGNORED,
             "pyproject.toml": f'[project]\nname = "{name}"\nversion = "1"\n',
@@ -48,20 +55,22 @@ def project(repo, files=None, root="src/", name="demo"):
             **(files or {}),
         }
     )
+    repo.git("add", "-A")
     return repo
 
 
 class Environment:
-    def __init__(self, path):
+    def __init__(self, path, python=None, version=VERSION):
+        python = python or BASE_PYTHON
         self.path = Path(path)
         self.python = self.path / "bin/python"
-        self.site = self.path / "lib/python{}.{}/site-packages".format(*sys.version_info)
+        self.site = self.path / f"lib/python{version}/site-packages"
         self.site.mkdir(parents=True)
         self.python.parent.mkdir()
         for name in ("python", "python3"):
-            self.python.with_name(name).symlink_to(BASE_PYTHON)
+            self.python.with_name(name).symlink_to(python)
         (self.path / "pyvenv.cfg").write_text(
-            f"home = {os.path.dirname(BASE_PYTHON)}\ninclude-system-site-packages = false\n"
+            f"home = {os.path.dirname(python)}\ninclude-system-site-packages = false\n"
         )
 
     def install(self, files, name="demo", origin=None, editable=False, entry_points=""):

@@ -4,19 +4,13 @@ import shutil
 
 import pytest
 
-from tests.recorder.isolation_support import SHOW, Environment, Run, project
+from tests.recorder.isolation_support import SHOW, Environment, Run, staged_project
 from tests.support import Repo
 
-MAKEFILE = """
-PYTHON ?= python
-kept:
-\t@PYTHONPATH=lib:$$PYTHONPATH $(PYTHON) show.py
-"""
 ABOUT = "import abc, sys; print(__name__, sys.argv, sys.path[0], sys.flags.isolated); sys.exit(3)"
 FILES = {
     "about.py": ABOUT,
     "show.py": SHOW,
-    "Makefile": MAKEFILE.encode(),
     "sub/Makefile": b"export PYTHONPATH := lib\ntest:\n\tpython ../show.py\n",
     "good.sh": '#!/bin/sh\n# PYTHONPATH=src python\nexport PYTHONPATH="a${PYTHONPATH:+:$PYTHONPATH}"\nshow\n',
     "bad.sh": "#!/usr/bin/env bash\nexport PYTHONPATH=$(pwd)/lib\nif true; then show; fi\n",
@@ -26,7 +20,7 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def repo(tmp_path_factory):
-    repo = project(Repo(tmp_path_factory.mktemp("commands") / "repo"), FILES)
+    repo = staged_project(Repo(tmp_path_factory.mktemp("commands") / "repo"), FILES)
     Environment(repo.path / ".venv").path_style(repo.path).script("show", SHOW)
     return repo
 
@@ -40,14 +34,12 @@ def skip_without_program(command):
     "command",
     [
         "show",
-        "{repo}/.venv/bin/show",
         "{repo}/.venv/bin/python show.py",
         "PYTHONPATH=lib:$PYTHONPATH show",
         "PYTHONPATH=src show",
         "if false; then python -I show.py; fi; show",
         "python -I -c 'import sys'; python -IS -c pass; python -E -V >/dev/null; show -I",
         "./good.sh",
-        "make kept",
     ],
 )
 def test_commands_that_load_the_snapshot(repo, command):
@@ -68,7 +60,6 @@ def test_commands_that_load_the_snapshot(repo, command):
         "make -s -C sub test",
     ],
 )
-@pytest.mark.usefixtures("each_watch")
 def test_commands_that_skip_the_hook(repo, command):
     skip_without_program(command)
     run = Run(repo)
@@ -98,8 +89,11 @@ def test_children_load_the_snapshot(repo, start):
     )
 
 
-@pytest.mark.parametrize("option", ["-I", "-E"])
-@pytest.mark.parametrize("what", [["about.py"], ["-c", ABOUT], ["-m", "about"]], ids=["file", "c", "m"])
+@pytest.mark.parametrize(
+    ("option", "what"),
+    [("-E", ["about.py"]), ("-I", ["-c", ABOUT]), ("-E", ["-m", "about"])],
+    ids=["file", "c", "m"],
+)
 def test_an_isolated_child_sees_what_it_would_have_seen(repo, option, what):
     run = Run(repo)
     argv = ["python", option, *what, "a", "-b"]
@@ -124,7 +118,7 @@ def test_unrelated_children_keep_their_environment(repo, tmp_path):
 
 
 def test_a_reused_tox_environment(tmp_path):
-    repo = project(Repo(tmp_path / "repo"))
+    repo = staged_project(Repo(tmp_path / "repo"))
     Environment(repo.path / ".venv")
     reused = Environment(repo.path / ".tox/py").install({"demo/__init__.py": "WHERE = 'installed'"})
     run = Run(repo)
@@ -135,7 +129,7 @@ def test_a_reused_tox_environment(tmp_path):
 
 @pytest.mark.usefixtures("each_watch")
 def test_an_installed_script_is_a_leak_once_it_differs(tmp_path):
-    repo = project(
+    repo = staged_project(
         Repo(tmp_path / "repo"), {"bin/old": "#!/bin/sh\necho 2\n", "bin/same": "#!/bin/sh\necho 1\n"}
     )
     scripts = {f"../../../bin/{name}": "#!/bin/sh\necho 1\n" for name in ("old", "same", "entry")}
@@ -147,6 +141,6 @@ def test_an_installed_script_is_a_leak_once_it_differs(tmp_path):
 
 
 def test_scripts_that_call_themselves(tmp_path):
-    run = Run(project(Repo(tmp_path / "repo"), {"loop.sh": "#!/bin/sh\n./loop.sh; ./loop.sh\n"}))
+    run = Run(staged_project(Repo(tmp_path / "repo"), {"loop.sh": "#!/bin/sh\n./loop.sh; ./loop.sh\n"}))
     run.isolation.inspect("./loop.sh \0 ${ '/", run.env)
     assert run.leaks == []

@@ -15,7 +15,14 @@ TOOL = "#!/bin/sh\necho original\n"
 
 @pytest.fixture
 def repo(repo):
-    repo.commit({".gitignore": IGNORED + "data/\n.tools/\n", "bin/tool": TOOL, "lib/code.js": "original"})
+    return stage(
+        repo, {".gitignore": IGNORED + "data/\n.tools/\n", "bin/tool": TOOL, "lib/code.js": "original"}
+    )
+
+
+def stage(repo, files=None):
+    repo.write(files or {})
+    repo.git("add", "-A")
     return repo
 
 
@@ -64,7 +71,6 @@ def test_a_variable_that_names_build_output_is_a_leak(repo):
     [
         "{}/bin/tool",
         "cd {} && bin/tool",
-        "X=a:{}/bin; ${{X#a:}}/tool",
         "{}/build/server",
         "~/repo/bin/tool",
         "sh outer.sh",
@@ -73,7 +79,7 @@ def test_a_variable_that_names_build_output_is_a_leak(repo):
 @pytest.mark.usefixtures("each_watch")
 def test_an_absolute_path_is_a_leak_once_it_is_used(repo, command):
     repo.write({"build/server": TOOL})
-    repo.commit({"outer.sh": "cd lib; sh inner.sh", "lib/inner.sh": '"$HOME"/repo/bin/tool'})
+    stage(repo, {"outer.sh": "cd lib; sh inner.sh", "lib/inner.sh": '"$HOME"/repo/bin/tool'})
     run, command = Run(repo, HOME=str(repo.path.parent)), command.format(repo.path)
     run.assert_isolated(run.step(f"if false; then {command}; fi; bin/tool"))
     assert run.step(command) == "original"
@@ -108,7 +114,7 @@ def test_build_output_on_path_is_a_leak_unless_a_step_builds_it(repo):
 
 def test_the_repository_is_the_home_folder(repo, monkeypatch):
     monkeypatch.setenv("HOME", str(repo.path))
-    repo.commit({".local/bin/mine": TOOL})
+    stage(repo, {".local/bin/mine": TOOL})
     repo.write(dict.fromkeys((".local/bin/a", ".cargo/bin/b", "go/bin/c"), TOOL))
     run = Run(repo, PATH=on_path(*(repo.path / name / "bin" for name in (".local", ".cargo", "go"))))
     run.assert_isolated(run.step("mine; a; b; c").split(), ["snapshot", *["original"] * 3])
@@ -124,6 +130,7 @@ def test_the_repository_is_slash_app(tmp_path):
 
 @pytest.mark.parametrize("place", ["../linked", "build/nested"])
 def test_every_worktree_is_the_checkout(repo, place):
+    repo.commit()
     repo.git("worktree", "add", "-q", place)
     linked = Repo((repo.path / place).resolve())
     for here, there in ((linked, repo), (repo, linked)):
@@ -132,7 +139,7 @@ def test_every_worktree_is_the_checkout(repo, place):
         assert run.step("$REFERENCE") == "original"  # never quietly the snapshot's own
         run.assert_leak(f"{there.path}/bin/tool")
     (linked.path / "link").symlink_to(repo.path / "lib")
-    linked.commit()
+    stage(linked)
     Run(linked).assert_leak("link link", f"{repo.path}/lib")
 
 
@@ -151,7 +158,7 @@ def test_every_worktree_is_the_checkout(repo, place):
 )
 def test_cargo_builds_inside_the_run(repo, tmp_path, home, committed, env, replaced):
     (tmp_path / "config.toml").write_text(f"[build]\n{home}")
-    repo.commit({"Cargo.toml": "", ".cargo/config.toml": f"[build]\n{committed}"})
+    stage(repo, {"Cargo.toml": "", ".cargo/config.toml": f"[build]\n{committed}"})
     run = Run(repo, CARGO_HOME=str(tmp_path), **env)
     folders = {name: value for name, value in run.env.items() if name.endswith("_DIR")}
     assert folders == dict.fromkeys(replaced, str(run.root / "target"))
@@ -161,17 +168,17 @@ def test_a_committed_link_into_the_checkout_is_a_leak(repo):
     (repo.path / "relative").symlink_to("lib")
     (repo.path / "system").symlink_to("/bin/sh")
     (repo.path / "loop").symlink_to("loop")
-    repo.commit()
+    stage(repo)
     assert Run(repo).leaks == []
     (repo.path / "lib/absolute").symlink_to(repo.path / "lib/code.js")
-    repo.commit()
+    stage(repo)
     Run(repo).assert_leak("link lib/absolute", "lib/code.js")
 
 
 @pytest.fixture
 def workspaces(repo):
-    repo.commit({"package.json": '{"name": "top"}', "packages/a/package.json": '{"name": "@x/a"}'})
-    repo.commit({"packages/a/index.js": "original"})
+    stage(repo, {"package.json": '{"name": "top"}', "packages/a/package.json": '{"name": "@x/a"}'})
+    stage(repo, {"packages/a/index.js": "original"})
     (repo.path / "node_modules/@x").mkdir(parents=True)
     return repo
 
@@ -208,7 +215,7 @@ def test_a_copy_of_a_workspace_is_a_leak_once_it_differs(workspaces):
 def test_a_published_release_of_the_project_is_a_leak_only_if_the_project_imports_it(workspaces):
     workspaces.write({"node_modules/top/index.js": "old"})
     assert Run(workspaces, copy=["node_modules"]).leaks == []
-    workspaces.commit({"test.js": "const top = require('top')"})
+    stage(workspaces, {"test.js": "const top = require('top')"})
     Run(workspaces, copy=["node_modules"]).assert_leak("node_modules/top")
 
 

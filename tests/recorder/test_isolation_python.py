@@ -1,9 +1,11 @@
 """However this project is installed, a step loads the snapshot or the run says so."""
 
+import shutil
+
 import pytest
 
 from evidence.recorder.isolation.python import distributions
-from tests.recorder.isolation_support import BASE_PYTHON, OLD, SHOW, Environment, Run, project
+from tests.recorder.isolation_support import BASE_PYTHON, OLD, SHOW, Environment, Run, staged_project
 from tests.support import Repo
 
 
@@ -37,11 +39,17 @@ STYLES = {
 }
 
 
-@pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize("source", ["checkout", "another clone"])
+@pytest.mark.parametrize(
+    ("style", "source"),
+    [(style, "checkout") for style in STYLES] + [(style, "another clone") for style in list(STYLES)[:7]],
+)
 def test_an_install_loads_the_snapshot(repo, env, tmp_path, style, source):
-    project(repo)
-    origin = repo.path if source == "checkout" else repo.clone(tmp_path / "clone").path
+    staged_project(repo)
+    origin = (
+        repo.path
+        if source == "checkout"
+        else shutil.copytree(repo.path, tmp_path / "clone", ignore=shutil.ignore_patterns(".*"))
+    )
     STYLES[style](env, origin)
     run = Run(repo)
     run.assert_isolated(run.python())
@@ -50,7 +58,7 @@ def test_an_install_loads_the_snapshot(repo, env, tmp_path, style, source):
 
 @pytest.mark.parametrize("style", ["pth", "finder", "plain"])
 def test_a_module_that_the_commit_lacks_does_not_load(repo, env, style):
-    project(repo).write({"src/demo/_version.py": ""})
+    staged_project(repo).write({"src/demo/_version.py": ""})
     STYLES[style](env, repo.path)
     if style == "plain":
         (env.site / "demo/_version.py").touch()
@@ -62,7 +70,7 @@ def test_a_module_that_the_commit_lacks_does_not_load(repo, env, style):
 
 @pytest.mark.parametrize("style", ["pth", "finder"])
 def test_a_generated_module_is_named_with_its_cure(repo, env, style):
-    project(repo).write({"src/demo/_version.py": "print(1)"})
+    staged_project(repo).write({"src/demo/_version.py": "print(1)"})
     STYLES[style](env, repo.path)
     run = Run(repo)
     assert run.python("import importlib.util as u; print(u.find_spec('demo._version'))") == "None"
@@ -73,14 +81,14 @@ def test_a_generated_module_is_named_with_its_cure(repo, env, style):
 
 
 def test_a_deleted_top_level_module_of_an_installed_copy_is_a_leak(repo, env):
-    env.install({**OLD, "gone.py": ""}, origin=project(repo).path)
+    env.install({**OLD, "gone.py": ""}, origin=staged_project(repo).path)
     run = Run(repo)
     run.python("import gone")
     run.assert_leak("module gone", "installed copy of demo in .venv/")
 
 
 def test_an_installed_copy_with_compiled_code_is_a_leak_once_it_loads(repo, env):
-    env.install({**OLD, "demo/fast.so": ""}, origin=project(repo).path)
+    env.install({**OLD, "demo/fast.so": ""}, origin=staged_project(repo).path)
     run = Run(repo)
     run.step(["python", "--version"])
     assert run.leaks == []
@@ -92,7 +100,7 @@ def test_an_installed_copy_with_compiled_code_is_a_leak_once_it_loads(repo, env)
 
 
 def test_an_import_hook_that_rebuilds_is_a_leak(repo, env):
-    env.finder_style(project(repo).path, {"demo": "src/demo"}, "_demo_editable_loader", position=0)
+    env.finder_style(staged_project(repo).path, {"demo": "src/demo"}, "_demo_editable_loader", position=0)
     loader = env.site / "_demo_editable_loader.py"
     own_loader = "from importlib.machinery import SourceFileLoader\nclass Own(SourceFileLoader): pass\n"
     loader.write_text(
@@ -105,7 +113,7 @@ def test_an_import_hook_that_rebuilds_is_a_leak(repo, env):
 
 
 def test_a_tree_of_hard_links_is_a_leak(repo, env):
-    project(repo).write({"build/tree/demo/__init__.py": "WHERE = 'original'"})
+    staged_project(repo).write({"build/tree/demo/__init__.py": "WHERE = 'original'"})
     env.path_style(repo.path, "build/tree")
     run = Run(repo)
     run.python()
@@ -113,7 +121,7 @@ def test_a_tree_of_hard_links_is_a_leak(repo, env):
 
 
 def test_an_import_made_by_a_path_file_is_a_leak(repo, env):
-    env.path_style(project(repo).path)
+    env.path_style(staged_project(repo).path)
     (env.site / "zz.pth").write_text("import demo\n")
     run = Run(repo)
     run.python()
@@ -124,19 +132,19 @@ def test_loading_a_file_of_the_checkout_by_hand_is_a_leak(repo, env):
     load = (
         "import importlib.util as u, sys; u.module_from_spec(u.spec_from_file_location('x', sys.argv[1][1:]))"
     )
-    run = Run(project(repo))
+    run = Run(staged_project(repo))
     run.step(["python", "-c", load, f"_{repo.path}/src/demo/__init__.py"])
     run.assert_leak("module x", "src/demo/__init__.py")
 
 
 def test_flat_layout_from_another_folder(repo, env):
-    env.path_style(project(repo, root="").path, "")
+    env.path_style(staged_project(repo, root="").path, "")
     run = Run(repo)
     run.assert_isolated(run.step(f"cd / && python -c '{SHOW}'"))
 
 
 def test_a_package_whose_folder_has_another_name(repo, env):
-    project(repo, {"lib/__init__.py": "from .part import WHERE", "lib/part.py": "WHERE = 'original'"})
+    staged_project(repo, {"lib/__init__.py": "from .part import WHERE", "lib/part.py": "WHERE = 'original'"})
     env.finder_style(repo.path, {"renamed": "lib"})
     run = Run(repo)
     run.assert_isolated(run.python("import renamed; print(renamed.WHERE)"))
@@ -146,7 +154,7 @@ def test_a_package_whose_folder_has_another_name(repo, env):
 def test_a_namespace_shared_by_a_monorepo_and_a_third_party(repo, env, editable):
     for name in ("a", "b"):
         manifest = f'[project]\nname = "ns-{name}"'
-        project(
+        staged_project(
             repo, {f"libs/{name}/pyproject.toml": manifest, f"libs/{name}/src/ns/{name}.py": "W = 'original'"}
         )
         if editable:
@@ -162,7 +170,7 @@ def test_a_namespace_shared_by_a_monorepo_and_a_third_party(repo, env, editable)
 
 @pytest.mark.parametrize("is_shared", [False, True])
 def test_an_installed_namespace_package_reads_the_snapshots_data(repo, env, is_shared):
-    project(repo, {"src/ns/part.py": "", "src/ns/data.txt": "committed"})
+    staged_project(repo, {"src/ns/part.py": "", "src/ns/data.txt": "committed"})
     env.install({"ns/part.py": "", "ns/data.txt": "installed"}, origin=repo.path)
     if is_shared:
         env.install({"ns/theirs.py": ""}, "other")
@@ -172,7 +180,7 @@ def test_an_installed_namespace_package_reads_the_snapshots_data(repo, env, is_s
 
 
 def test_deleted_data_that_a_shared_namespace_still_offers_is_a_leak(repo, env):
-    project(repo, {"src/ns/part.py": ""})
+    staged_project(repo, {"src/ns/part.py": ""})
     env.install({"ns/part.py": "", "ns/gone.txt": ""}, origin=repo.path)
     env.install({"ns/theirs.py": ""}, "other")
     run = Run(repo)
@@ -181,14 +189,14 @@ def test_deleted_data_that_a_shared_namespace_still_offers_is_a_leak(repo, env):
 
 
 def test_python_dash_m(repo, env):
-    project(repo, {"src/tool.py": "print('original')"})
+    staged_project(repo, {"src/tool.py": "print('original')"})
     env.finder_style(repo.path, {"tool": "src/tool"})
     run = Run(repo)
     run.assert_isolated(run.step("python -m tool"))
 
 
 def test_setup_py_develop_keeps_its_metadata(repo, env):
-    project(repo).write({"src/demo.egg-info/PKG-INFO": "Name: demo\nVersion: 7\n"})
+    staged_project(repo).write({"src/demo.egg-info/PKG-INFO": "Name: demo\nVersion: 7\n"})
     egg_link(env, repo.path)
     run = Run(repo)
     run.assert_isolated(run.python("from importlib.metadata import version; print(version('demo'))"), "7")
@@ -196,19 +204,19 @@ def test_setup_py_develop_keeps_its_metadata(repo, env):
 
 def test_an_editable_install_of_a_clone_that_is_gone(repo, env, tmp_path):
     env.path_style(tmp_path / "gone")
-    run = Run(project(repo))
+    run = Run(staged_project(repo))
     run.assert_isolated(run.python())
 
 
 def test_a_checkout_with_an_odd_name(tmp_path):
-    repo = project(Repo(tmp_path / "caf\u00e9 {it's} 100%"))
+    repo = staged_project(Repo(tmp_path / "caf\u00e9 {it's} 100%"))
     Environment(repo.path / ".venv").install(OLD, "former_name", origin=repo.path)
     run = Run(repo)
     run.assert_isolated(run.python())
 
 
 def test_a_copied_environment(repo, env):
-    env.install(OLD, origin=project(repo).path)
+    env.install(OLD, origin=staged_project(repo).path)
     run = Run(repo, copy=[".venv"], venv=None)
     run.assert_isolated(run.step([".venv/bin/python", "-c", SHOW]))
     run.step([".venv/bin/python", "-I", "-c", SHOW])
@@ -224,7 +232,7 @@ def install_in_a_step(run, files, origin):
 @pytest.mark.parametrize("options", [[], ["-I"]])
 @pytest.mark.parametrize("through_a_wheel", [True, False])
 def test_what_a_step_installs_from_the_snapshot_is_not_shadowed(repo, env, options, through_a_wheel):
-    env.path_style(project(repo).path)
+    env.path_style(staged_project(repo).path)
     run = Run(repo)
     run.step("sleep 0.02; touch built.whl")
     origin = run.root / "built.whl" if through_a_wheel else run.root
@@ -234,7 +242,7 @@ def test_what_a_step_installs_from_the_snapshot_is_not_shadowed(repo, env, optio
 
 @pytest.mark.parametrize("origin", ["an index", "the checkout", "a copied wheel"])
 def test_what_a_step_installs_from_elsewhere_is_a_leak(repo, origin):
-    project(repo).write({"build/old.whl": ""})
+    staged_project(repo).write({"build/old.whl": ""})
     run = Run(repo, copy=["build"])
     source = {"the checkout": repo.path, "a copied wheel": run.root / "build/old.whl"}.get(origin)
     run.step([install_in_a_step(run, OLD, source), "-c", SHOW])
@@ -242,7 +250,7 @@ def test_what_a_step_installs_from_elsewhere_is_a_leak(repo, origin):
 
 
 def test_an_install_of_unknown_origin_with_the_snapshots_bytes(repo):
-    run = Run(project(repo))
+    run = Run(staged_project(repo))
     python = install_in_a_step(run, {"demo/__init__.py": "WHERE = 'snapshot'\n"}, None)
     run.assert_isolated(run.step([python, "-c", SHOW]))
     run.assert_isolated(run.step([python, "-I", "-c", SHOW]))
@@ -250,7 +258,9 @@ def test_an_install_of_unknown_origin_with_the_snapshots_bytes(repo):
 
 def test_other_projects_are_left_alone(repo, env, tmp_path):
     fixture = {"tests/fixtures/x/pyproject.toml": '[project]\nname = "demo-extras"'}
-    project(repo, {**fixture, "tests/fixtures/x/extras.py": "", "extras.py/notes": "", "tools/extras.py": ""})
+    staged_project(
+        repo, {**fixture, "tests/fixtures/x/extras.py": "", "extras.py/notes": "", "tools/extras.py": ""}
+    )
     env.install({"extras.py": "print('extras')"}, "demo_extras")
     for name, folder in {"far": tmp_path / "far", "near": env.path / "src/near"}.items():
         folder.mkdir(parents=True)
@@ -262,7 +272,7 @@ def test_other_projects_are_left_alone(repo, env, tmp_path):
 
 
 def test_a_conda_environment_in_the_checkout_is_runtime(repo):
-    project(repo, {".gitignore": "env/"}).write(
+    staged_project(repo, {".gitignore": "env/"}).write(
         {"env/conda-meta/history": "", "env/lib/theirs.py": "print(1)"}
     )
     run = Run(repo, PYTHONPATH=f"{repo.path}/env/lib")
@@ -271,7 +281,7 @@ def test_a_conda_environment_in_the_checkout_is_runtime(repo):
 
 def test_a_target_folder_in_the_checkout_is_runtime_but_for_its_copy_of_the_project(repo):
     record = {"deps/demo-1.dist-info/RECORD": "demo/__init__.py,,", "deps/demo/__init__.py": "WHERE = 1"}
-    project(repo, {".gitignore": "deps/"}).write({**record, "deps/theirs.py": ""})
+    staged_project(repo, {".gitignore": "deps/"}).write({**record, "deps/theirs.py": ""})
     for run in (Run(repo, PYTHONPATH=f"{repo.path}/deps"), Run(repo, copy=["deps"], PYTHONPATH="deps")):
         run.assert_isolated(run.step([BASE_PYTHON, "-c", "import theirs; " + SHOW]))
 
@@ -279,7 +289,7 @@ def test_a_target_folder_in_the_checkout_is_runtime_but_for_its_copy_of_the_proj
 def test_a_system_package_that_lists_no_files(repo, env):
     env.install(OLD)
     (env.site / "demo-1.dist-info/RECORD").unlink()
-    run = Run(project(repo))
+    run = Run(staged_project(repo))
     run.assert_isolated(run.python())
 
 

@@ -1,9 +1,11 @@
 """Which opens of another copy of the project count as loading it, and which are someone else's."""
 
+import compileall
+
 import pytest
 
 from evidence.recorder.open_watch import OpenWatch
-from tests.recorder.isolation_support import OLD, SHOW, Environment, Run, project
+from tests.recorder.isolation_support import OLD, SHOW, Environment, Run, staged_project
 from tests.support import Repo
 
 UNHOOKED = ["python", "-I", "-c", SHOW]
@@ -15,7 +17,7 @@ EDITOR = "git status; find . -name '*.py' -exec cat {} +"
 @pytest.mark.parametrize("options", ["-I", "-IB"])
 @pytest.mark.usefixtures("each_watch")
 def test_an_old_install_is_a_leak_only_when_it_is_loaded(repo, env, options):
-    env.install(OLD, origin=project(repo).path)
+    env.install(OLD, origin=staged_project(repo).path)
     run = Run(repo)
     run.assert_isolated(run.python())
     assert run.step(f"python -c pass; python {options} -c '{SHOW}'") == "installed"
@@ -24,7 +26,7 @@ def test_an_old_install_is_a_leak_only_when_it_is_loaded(repo, env, options):
 
 @pytest.mark.parametrize("added", [{}, {"src/demo/plugin.py": ""}], ids=["the same", "lacks a module"])
 def test_an_install_with_the_commits_bytes_is_no_other_copy(repo, env, added):
-    env.install({"demo/__init__.py": "WHERE = 'snapshot'\n"}, origin=project(repo, added).path)
+    env.install({"demo/__init__.py": "WHERE = 'snapshot'\n"}, origin=staged_project(repo, added).path)
     run = Run(repo)
     run.step(UNHOOKED)
     assert len(run.leaks) == len(added)
@@ -32,10 +34,9 @@ def test_an_install_with_the_commits_bytes_is_no_other_copy(repo, env, added):
 
 @pytest.mark.usefixtures("each_watch")
 def test_an_install_that_a_step_replaces(repo, env):
-    env.install(OLD, origin=project(repo).path)
+    env.install(OLD, origin=staged_project(repo).path)
     upgrade = f"cd {env.site}; rm demo/__init__.py; cp $OLDPWD/src/demo/* demo; touch demo-1.dist-info/new"
-    run = Run(repo)
-    run.step("true", meanwhile=THEIR_TESTS)  # leaves bytecode
+    compileall.compile_dir(env.site, quiet=2)
     run = Run(repo)
     assert run.step(f"python -I -c '{SHOW}'; {upgrade}") == "installed"
     run.assert_leak("Python loaded")
@@ -47,7 +48,7 @@ def test_an_install_that_a_step_replaces(repo, env):
 @pytest.mark.usefixtures("each_watch")
 def test_an_old_release_that_the_same_step_installs(repo, tmp_path, is_loaded):
     prepared = Environment(tmp_path / "prepared").install(OLD).path
-    run = Run(project(repo))
+    run = Run(staged_project(repo))
     install = f"sleep 0.02; cp -R {prepared} fresh; touch fresh/lib/*/*/demo-1.dist-info/RECORD; sleep 0.02"
     run.step(f"{install}; fresh/bin/python -IB -c '{SHOW if is_loaded else 'pass'}'")
     assert len(run.leaks) == is_loaded
@@ -55,7 +56,7 @@ def test_an_old_release_that_the_same_step_installs(repo, tmp_path, is_loaded):
 
 @pytest.mark.usefixtures("each_watch")
 def test_the_checkout_itself_loaded_past_the_hook(repo, env):
-    env.path_style(project(repo).path)
+    env.path_style(staged_project(repo).path)
     for _bytecode in ("is written", "is read"):
         run = Run(repo, differs=False)
         run.step(UNHOOKED)
@@ -64,7 +65,7 @@ def test_the_checkout_itself_loaded_past_the_hook(repo, env):
 
 @pytest.mark.usefixtures("each_watch")
 def test_work_in_the_checkout_is_no_leak(repo, env):
-    env.path_style(project(repo).path)
+    env.path_style(staged_project(repo).path)
     run = Run(repo, differs=False)
     run.step(["python", "-c", SHOW], meanwhile=THEIR_TESTS)
     run.step("true", meanwhile=EDITOR)
@@ -75,9 +76,11 @@ def test_work_in_the_checkout_is_no_leak(repo, env):
 @pytest.mark.parametrize("style", ["installed", "another worktree"])
 @pytest.mark.usefixtures("each_watch")
 def test_an_editor_and_a_parallel_run_beside_an_old_copy(repo, env, style):
-    project(repo).git("worktree", "add", "-q", "../linked")
+    staged_project(repo).commit()
+    repo.git("worktree", "add", "-q", "../linked")
     env.install(OLD) if style == "installed" else env.path_style(repo.path)
-    Run(repo).step("true", meanwhile=THEIR_TESTS)
+    for folder in (env.site, repo.path / "src"):
+        compileall.compile_dir(folder, quiet=2)
     first, second = (Run(Repo(repo.path.parent / "linked"), venv=str(env.path)) for _ in range(2))
     first.checkout = repo.path
     second.assert_isolated(second.python())
@@ -88,8 +91,8 @@ def test_an_editor_and_a_parallel_run_beside_an_old_copy(repo, env, style):
 @pytest.mark.parametrize("is_loaded", [False, True])
 @pytest.mark.usefixtures("each_watch")
 def test_a_backup_neither_is_a_leak_nor_hides_one(repo, env, is_loaded, request):
-    env.install(OLD, origin=project(repo).path)
-    Run(repo).step("true", meanwhile=THEIR_TESTS)
+    env.install(OLD, origin=staged_project(repo).path)
+    compileall.compile_dir(env.site, quiet=2)
     run = Run(repo)
     run.step(UNHOOKED if is_loaded else ["python", "-c", SHOW], meanwhile=BACKUP)
     can_count = "linux" in request.node.name
@@ -98,7 +101,7 @@ def test_a_backup_neither_is_a_leak_nor_hides_one(repo, env, is_loaded, request)
 
 @pytest.mark.usefixtures("each_watch")
 def test_parallel_runs_do_not_erase_what_the_other_has_to_see(repo, env):
-    env.install(OLD, origin=project(repo).path)
+    env.install(OLD, origin=staged_project(repo).path)
     first = Run(repo)
     first.step(["python", "-IB", "-c", SHOW])
     Run(repo).step("true")
@@ -108,14 +111,14 @@ def test_parallel_runs_do_not_erase_what_the_other_has_to_see(repo, env):
 @pytest.mark.parametrize("word", ["snapshot", "old"])
 def test_a_copy_that_cannot_be_watched_is_a_leak_if_it_differs(repo, env, monkeypatch, word):
     monkeypatch.setattr(OpenWatch, "add", lambda self, path: False)
-    env.install({"demo/__init__.py": f"WHERE = '{word}'\n"}, origin=project(repo).path)
+    env.install({"demo/__init__.py": f"WHERE = '{word}'\n"}, origin=staged_project(repo).path)
     run = Run(repo)
     run.python()
     assert ["cannot be watched" in leak for leak in run.leaks] == [True] * (word == "old")
 
 
 def test_the_environment_of_a_linked_tool(repo, tmp_path):
-    tool = Environment(tmp_path / "tool").install(OLD, origin=project(repo).path)
+    tool = Environment(tmp_path / "tool").install(OLD, origin=staged_project(repo).path)
     tool.script("show", SHOW)
     (tmp_path / "show").symlink_to(tool.path / "bin/show")
     run = Run(repo, PATH=f"{tmp_path}:/usr/bin:/bin")
@@ -124,7 +127,7 @@ def test_the_environment_of_a_linked_tool(repo, tmp_path):
 
 
 def test_build_output_and_a_conda_environment_are_no_modules_of_a_flat_layout(repo, env):
-    project(repo, {".gitignore": ".venv\nenv\ntarget"}, root="")
+    staged_project(repo, {".gitignore": ".venv\nenv\ntarget"}, root="")
     repo.write({"env/conda-meta/history": "", "env/lib/libz.so": "z", "target/debug/macro.so": "m"})
     env.path_style(repo.path, "")
     run = Run(repo)

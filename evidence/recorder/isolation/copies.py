@@ -41,15 +41,17 @@ class PythonCopies:
         self._scripts: dict[str, Install] = {}
         self._opened_scripts: set[str] = set()
         self._notes_size = 0
-        self.foreseen: dict[str, None] = {}
-        """What importing the project would cause, in an install that the hook cannot redirect."""
+        self._paths: set[str] = set()
 
     def before_step(self, text: str, env: Mapping[str, str]) -> None:
         """Watch the environments that `env` or the words of `text` lead to."""
         path, words = env.get("PATH", os.defpath), set(re.findall(r"[\w.-]+", text))
-        folders = [join(self._root, folder) for folder in path.split(os.pathsep)]
+        folders = {os.path.realpath(join(self._root, folder)) for folder in path.split(os.pathsep)}
+        self._paths.add(path)
         programs = [
-            os.path.realpath(f"{each}/{name}") for each in folders for name in words & {*names_in(each)}
+            os.path.realpath(f"{each}/{name}")
+            for each in folders - {"/usr/bin"}
+            for name in words & {*names_in(each)}
         ]
         named = re.findall(r"(?<![\w./+@-])(/[\w./+@-]*/bin)/", "\n".join([text, *env.values()]))
         for folder in {
@@ -63,10 +65,14 @@ class PythonCopies:
             os.path.realpath(join(self._root, each)) for each in env["PYTHONPATH"].split(os.pathsep)
         )
         self._discover()
-        python = which("python3", path, self._root) or which("python", path, self._root)
-        for site in self._sites.folders_of(os.path.dirname(python)) if python else ():
-            compiled = [each for each in self._sites.installs(site) if each.rebuilds or each.compiled]
-            self.foreseen |= {install.leak(f"the package {install.name}"): None for install in compiled}
+
+    def foreseen(self) -> Iterator[str]:
+        """The leaks that an import would cause, from installs that the hook cannot redirect."""
+        for path in sorted(self._paths):
+            python = which("python3", path, self._root) or which("python", path, self._root)
+            for site in self._sites.folders_of(os.path.dirname(python)) if python else ():
+                compiled = [each for each in self._sites.installs(site) if each.rebuilds or each.compiled]
+                yield from (install.leak(f"the package {install.name}") for install in compiled)
 
     def after_step(self, opens: Counter[str]) -> None:
         """Judge a step by what was opened during it, and watch what it installed."""

@@ -105,7 +105,7 @@ class Isolation:
     def foreseen(self) -> dict[str, bool]:
         """The leaks that the inspected commands may cause, each with whether it is certain. For `doctor`."""
         named = {leak: leak in self._certain for leak, files in self._named.items() if files}
-        avoidable = dict.fromkeys([*self._copies.foreseen, *self._build.leaks()], False)
+        avoidable = dict.fromkeys([*self._copies.foreseen(), *self._build.leaks()], False)
         return named | dict.fromkeys(self.leaks(), True) | avoidable
 
     def _judge_step(self) -> None:
