@@ -75,11 +75,11 @@ modes.story = { secrets = ["KEY"] }
 redaction = { patterns = ['ACME-[0-9]{32}'], allow = [{ pattern = 'x0{36}', reason = "placeholder" }] }
 
 [scenarios.test]
-command = ["cat", "test.tap"]
+command = "tee {out}/product < test.tap"
 result = { format = "tap" }
 inputs = [":/", ":!docs"]
 attachments = ["*.tap"]
-products = ["test.tap"]
+products = ["{out}/product"]
 settings = { db = { port = 1, since = 2026-01-01 } }
 
 [scenarios.world]
