@@ -67,26 +67,24 @@ def test_commands_that_skip_the_hook(repo, command):
     run.assert_leak("Python loaded", "demo in .venv/")
 
 
-@pytest.mark.parametrize(
-    "start",
-    [
+def test_children_load_the_snapshot(repo):
+    starts = [
         "subprocess.run(argv)",
         "subprocess.run(argv, env={})",
         "subprocess.run(argv, env={}, close_fds=False)",
         "subprocess.run(argv, env={**os.environ, 'PYTHONPATH': 'custom'})",
         "subprocess.run('show', shell=True, env={'PATH': os.environ['PATH']})",
-        "os.environ['PYTHONPATH'] = 'lib'; subprocess.run(['show'])",
-        "os.execve(argv[0], argv, {})",
         "subprocess.run([argv[0], '-I', 'show.py'])",
         "subprocess.run([argv[0], '-W', 'ignore', '-Em', 'show'])",
         "subprocess.run([argv[0], '-Ic', open('show.py').read()], close_fds=False)",
-    ],
-)
-def test_children_load_the_snapshot(repo, start):
+        "os.environ['PYTHONPATH'] = 'lib'; subprocess.run(['show'])",
+        "os.execve(argv[0], argv, {})",
+    ]
     run = Run(repo)
-    run.assert_isolated(
-        run.python(f"import os, subprocess, sys; argv = [sys.executable, 'show.py']; {start}")
+    output = run.python(
+        "\n".join(["import os, subprocess, sys; argv = [sys.executable, 'show.py']", *starts])
     )
+    run.assert_isolated(output.split(), ["snapshot"] * len(starts))
 
 
 @pytest.mark.parametrize(
