@@ -180,7 +180,7 @@ def _from_root(project: _Project, unused: list[str]) -> Proposal:
             )
     if unused:
         excluded = [f":(exclude,literal){each}" if glob.has_magic(each) else f":!{each}" for each in unused]
-        scenario |= {"inputs": [":/", *excluded]}
+        scenario |= {"inputs": [":/", *excluded], "inputs_only": True}
     notes = [f"In {folder}: {note}" if folder else note for note in project.proposal.notes]
     return Proposal(project.proposal.kind, scenario, notes)
 

@@ -38,6 +38,7 @@ def test_each_project_leaves_out_only_the_other(repo):
     assert left_out(found) == {"test-api": [":!web"], "test-web": [":!api"]}
     assert found["test-api"]["command"].startswith("cd api && python")
     assert found["test-api"]["venv"] == "api/.venv"
+    assert all(scenario["inputs_only"] for scenario in found.values())
 
 
 @pytest.mark.parametrize(
