@@ -99,8 +99,8 @@ def ecosystems(session: nox.Session) -> None:
     # These go last on PATH, each in an environment of its own. Compilers, Node and Ruby are the system's.
     tools = session.cache_dir.resolve() / "ecosystems"
     places = {"UV_TOOL_DIR": str(tools / "environments"), "UV_TOOL_BIN_DIR": str(tools / "bin")}
-    for tool in ("poetry", "hatch", "pdm", "pipenv", "meson", "ninja"):
-        if not shutil.which(tool):
+    for tool in ("poetry", "hatch", "pdm[locked]", "pipenv", "meson", "ninja"):
+        if not shutil.which(tool.partition("[")[0]):
             session.run("uv", "tool", "install", "--quiet", tool, env=places)
     managers = [name for name in ("pnpm@9", "yarn@1") if not shutil.which(name.partition("@")[0])]
     if managers and shutil.which("npm"):

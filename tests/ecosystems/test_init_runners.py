@@ -18,7 +18,7 @@ SOURCE = "src/shop/__init__.py"
 def _as_a_new_user(monkeypatch, tmp_path):
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
-    for name in ("POETRY_VIRTUALENVS_PATH", "HATCH_DATA_DIR", "PDM_VENV_LOCATION", "WORKON_HOME"):
+    for name in ("POETRY_VIRTUALENVS_PATH", "HATCH_DATA_DIR", "XDG_DATA_HOME", "WORKON_HOME"):
         monkeypatch.setenv(name, str(tmp_path / "environments"))
     monkeypatch.setenv("POETRY_KEYRING_ENABLED", "false")
     monkeypatch.setenv("PDM_CHECK_UPDATE", "false")
