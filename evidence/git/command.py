@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -78,6 +79,7 @@ class Git:
         # Before git 2.42, core.useReplaceRefs outranks GIT_NO_REPLACE_OBJECTS.
         settings = ("core.useReplaceRefs=false", "core.fsmonitor=false", *self.settings)
         options = [part for setting in settings for part in ("-c", setting)]
+        started = time.monotonic()
         try:
             process = subprocess.Popen(
                 ["git", "-C", str(self.folder), *options, *arguments],
@@ -91,7 +93,7 @@ class Git:
         except OSError as error:
             hint = "Install git 2.39 or later, on PATH."
             raise ToolError.of("git_failed", f"git could not be started: {error}", hint=hint) from error
-        with debug.timed(f"git -C {self.folder} {' '.join(arguments)}"), process:
+        with debug.timed(f"git -C {self.folder} {' '.join(arguments)}", started), process:
             try:
                 yield process
             finally:

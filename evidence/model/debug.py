@@ -26,9 +26,9 @@ def log(message: str) -> None:
 
 
 @contextmanager
-def timed(activity: str) -> Iterator[None]:
-    """Log how long the block took."""
-    started = time.monotonic()
+def timed(activity: str, since: float | None = None) -> Iterator[None]:
+    """Log how long the block took, or the time from the monotonic instant `since` to its end."""
+    started = time.monotonic() if since is None else since
     try:
         yield
     finally:

@@ -92,6 +92,7 @@ def test_home_the_worktrees_and_the_store_are_out_of_reach(pinned, home, tmp_pat
         "private": f"touch ~/new /tmp/new $TMPDIR/new; mkdir -p {tmp_path}/new",
         "shared": "test -f ~/new -a -f /tmp/new",
         "git": "git log -p && git diff --quiet",
+        "no_store": f"test ! -e {top}/artifacts -a ! -e {top}/baselines",
         "settings": 'cat "$EVIDENCE_SETTINGS"',
         "no_powers": r"grep -E '^CapEff:\s+0+$' /proc/self/status",
     }
@@ -104,6 +105,7 @@ def test_home_the_worktrees_and_the_store_are_out_of_reach(pinned, home, tmp_pat
         "pins": f"mkdir -p {top}/baselines && echo >> {top}/baselines/index.tsv",
         "runs": f"mkdir -p {top}/artifacts/evidence/new",
         "run_folder": "touch {out}/../new",
+        "notes": f"ln -sf {home}/notes {{out}}/../isolation/leaks",
         "root": "touch /new",
         "system": "test -w /usr -o -w /etc",
         "recorder": f"grep -a pytest /proc/{os.getpid()}/cmdline",

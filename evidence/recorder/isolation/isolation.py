@@ -77,6 +77,11 @@ class Isolation:
             _prepend(result, "PYTHONPATH", places.hook_folder)
         return result | (private_target(places, result, self._cargo_folders) if self._has_crates else {})
 
+    def writable_paths(self) -> list[Path]:
+        """What a sandbox must let steps write. As a mount of its own, the notes cannot become a link."""
+        (notes := Path(self._places.notes_file)).touch()
+        return [Path(self._places.snapshot), Path(self._places.scratch), notes]
+
     def inspect(self, command: str | list[str], env: Mapping[str, str]) -> None:
         """Judge the step before, and start watching what this command could reach with `env`."""
         self._judge_step()

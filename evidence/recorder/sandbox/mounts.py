@@ -42,8 +42,16 @@ class MountTable:
         return self._is_bound(Path(os.path.realpath(path)))
 
     def _is_bound(self, real: Path) -> bool:
-        nearest = next((folder for folder in (real, *real.parents) if folder in self._mounts), None)
+        nearest = self._nearest(real)
         return nearest is not None and self._mounts[nearest].source == nearest
+
+    def _nearest(self, real: Path) -> Path | None:
+        return next((folder for folder in (real, *real.parents) if folder in self._mounts), None)
+
+    def _is_needed(self, path: Path) -> bool:
+        """False for an empty folder in a place that is empty and read-only already."""
+        above = self._nearest(path.parent)
+        return bool(self._mounts[path].source or (above and self._mounts[above].source))
 
     def follow(self, path: Path) -> Path:
         """Resolve a path. Each link on the way will be there inside too."""
@@ -61,6 +69,7 @@ class MountTable:
 
     def arguments(self) -> list[str]:
         """The options that make bubblewrap build this file system."""
+        mounts = {path: mount for path, mount in self._mounts.items() if self._is_needed(path)}
         options = {Path("/proc"): ["--proc"], Path("/dev"): ["--dev"]}
         options |= {
             link: ["--symlink", target]
@@ -68,11 +77,10 @@ class MountTable:
             if not self._is_bound(link) and not link.is_relative_to("/proc") and link.parent != Path("/dev")
         }
         options |= {
-            path: [option, str(source)] if source else [option]
-            for path, (option, source) in self._mounts.items()
+            path: [option, str(source)] if source else [option] for path, (option, source) in mounts.items()
         }
         arguments = [word for path in sorted(options) for word in (*options[path], str(path))]
         # Last, as the mount points below them had to be made first.
-        empty = [str(path) for path, mount in self._mounts.items() if mount.source is None]
+        empty = [str(path) for path, mount in mounts.items() if mount.source is None]
         empty += [] if Path("/") in self._mounts else ["/"]
         return arguments + [word for path in empty for word in ("--remount-ro", path)]

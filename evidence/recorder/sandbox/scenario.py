@@ -30,7 +30,7 @@ def sandbox_for(context: ScenarioContext, spec: SandboxSpec) -> AbstractContextM
         if command
     ]
     needs = StepNeeds(
-        writable=[run.workdir / "snapshot", run.workdir / "isolation", context.out, context.runner_outputs],
+        writable=[*run.isolation.writable_paths(), context.out, context.runner_outputs],
         readable=[context.settings_file],
         environments=[launch.env for launch in launches],
         programs=[Path(os.path.normpath(program)) for launch in launches if (program := launch.program)],

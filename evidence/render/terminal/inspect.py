@@ -142,6 +142,8 @@ def diagnosis(screen: Screen, result: "DoctorResult") -> None:
     else:
         screen.line(verdict("UNVERIFIED"), " A run would not be VERIFIED:")
     remarks(screen, result)
+    if result.sandbox != "none":
+        screen.line(f"The sandbox starts, on {result.sandbox}.")
     if result.ok:
         screen.next(f"evidence check, or evidence run --scenario {result.scenarios[0]}")
 
