@@ -4,6 +4,7 @@ import csv
 
 import pytest
 
+from tests.readers.test_public_reports import DIFFERENT_COUNTS
 from tests.recorder.running import (
     FOREVER,
     SUMMARY,
@@ -187,5 +188,6 @@ def test_every_public_report_gives_its_result_and_counts(repo):
     assert (len(wanted), outcome(done)) == (43, ("FAIL",))
     for want, got in zip(wanted, steps(done).values(), strict=True):
         keys = ("result", "passed", "failed", "skipped")
-        assert [got[key] for key in keys] == [want[key] for key in keys], want["file"]
+        expected = DIFFERENT_COUNTS.get(want["file"], [want[key] for key in keys])
+        assert [got[key] for key in keys] == list(map(str, expected)), want["file"]
     assert repo.ask("validate", done.path, "--require-verified").status == 0
