@@ -12,7 +12,7 @@ nox.options.sessions = ["lint", "types", "layers", "schemas", "tests", "build", 
 nox.options.reuse_venv = "yes"
 
 MATRIX = "docs/CAPABILITY_MATRIX.md"
-OFFLINE_TESTS = ("-m", "not ecosystem and not interop")
+OFFLINE_TESTS = ("-m", "not ecosystem and not interop and not minio")
 
 
 @nox.session
@@ -191,6 +191,22 @@ def interop(session: nox.Session) -> None:
         packages = ("-c", "conda-forge", "cosign>=3.0.4", "actionlint")
         session.run("micromamba", "create", "-y", "-q", "-p", str(programs), *packages, external=True)
     session.run("pytest", "-q", "-m", "interop", env={"PATH": f"{session.bin}{os.pathsep}{path}"})
+
+
+def _path_with_minio(session: nox.Session) -> str:
+    programs = session.cache_dir.resolve() / "minio"
+    path = os.pathsep.join([session.bin, os.environ["PATH"], str(programs / "bin")])
+    if not shutil.which("minio", path=path):
+        packages = ("-c", "conda-forge", "minio-server")
+        session.run("micromamba", "create", "-y", "-q", "-p", str(programs), *packages, external=True)
+    return path
+
+
+@nox.session
+def stores(session: nox.Session) -> None:
+    """The stores' tests, against a real MinIO on loopback."""
+    session.install("-e", ".[test]")
+    session.run("pytest", "-q", "-m", "minio", *session.posargs, env={"PATH": _path_with_minio(session)})
 
 
 @nox.session(reuse_venv=False)

@@ -129,8 +129,9 @@ def locate(project: Project | None, name: AnyPath) -> Path:
     # A capability named `tests` is meant even where a folder of that name exists.
     is_bundle = exists and (os.path.isfile(text) or os.path.lexists(os.path.join(text, "manifest.tsv")))
     if project and not is_bundle:
-        if is_run_id(text) and (found := project.artifacts.find(text) or project.baselines.find(text)):
-            return found
+        for place in (project.artifacts, project.baselines, project.artifacts.of_pulled()):
+            if is_run_id(text) and (found := place.find(text)):
+                return found
         if text in project.parsed.config.capabilities:
             return project.baselines.pinned_for(text)
     if not exists:

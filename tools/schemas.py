@@ -16,6 +16,8 @@ from evidence.commands.matrix import MatrixResult
 from evidence.commands.pack import FiledResult
 from evidence.commands.pin import PinResult
 from evidence.commands.prune import PruneResult
+from evidence.commands.pull import PullResult
+from evidence.commands.push import PushResult
 from evidence.commands.report.gather import ReportResult
 from evidence.commands.reproduce import ReproduceResult
 from evidence.commands.run import RunResult
@@ -52,6 +54,8 @@ OUTPUTS = {
     "sign": SignResult,
     "pack": FiledResult,
     "unpack": FiledResult,
+    "push": PushResult,
+    "pull": PullResult,
     "list": ListResult,
     "show": ShowResult,
     "log": LogResult,

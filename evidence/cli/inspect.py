@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from evidence.cli import options
 from evidence.cli.output import RawOutput, finish, print_json_with_text, tolerating_closed_pipe
+from evidence.model.errors import UsageError
 from evidence.signing.options import TrustOptions
 
 
@@ -116,6 +117,7 @@ def prune_command(
         float, Option("--older-than", metavar="DAYS", help="Keep all that are younger.")
     ] = 0,
     pins: Annotated[bool, Option("--pins", help="Also remove superseded pins from the baselines.")] = False,
+    store: Annotated[bool, Option("--store", help="Prune the shared store, and nothing here.")] = False,
     yes: Annotated[bool, Option("--yes", help="Really remove them.")] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -130,4 +132,11 @@ def prune_command(
     from evidence.commands.prune import prune
     from evidence.render.terminal import inspect
 
+    if store:
+        from evidence.commands.prune_store import prune_store
+        from evidence.render.terminal import sharing
+
+        if pins:
+            raise UsageError.of("bad_usage", "--store and --pins exclude each other", hint="Leave one out.")
+        finish(prune_store(keep=keep, older_than=older_than, yes=yes), sharing.pruned, as_json=as_json)
     finish(prune(keep=keep, older_than=older_than, pins=pins, yes=yes), inspect.pruning, as_json=as_json)

@@ -24,6 +24,7 @@ COMMANDS = {
     "shrink": "shrink",
     **dict.fromkeys(("validate", "pin", "unpin", "gate", "matrix"), "verify"),
     **dict.fromkeys(("keygen", "sign", "pack", "unpack"), "transfer"),
+    **dict.fromkeys(("push", "pull"), "sharing"),
     **dict.fromkeys(("list", "show", "log", "diff", "report", "prune"), "inspect"),
 }
 _STATUSES = {Refusal: 1, UsageError: 2, ToolError: 3}

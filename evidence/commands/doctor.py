@@ -59,6 +59,7 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
             )
         if all(step.reader == EXIT_CODE for _, step in recorder.plan.steps()):
             warnings.append(finding("tests_not_counted", f"{name}: only an exit status is checked"))
+        warnings += _unchecked_inputs(recorder.plan)
     with closing(SupervisorPool(Interrupt())) as supervisors:
         findings += try_starting(supervisors)
     sandboxed = any(part.sandbox for name in names for part in found.parsed.scenarios(name).values())
@@ -89,6 +90,15 @@ def _trial_plan(project: Project, name: str) -> Plan:
     }
     config = parsed.config.model_copy(update={"scenarios": anywhere})
     return make_plan(replace(parsed, config=config), name, 0, RunOptions(mode=DETERMINISTIC))
+
+
+def _unchecked_inputs(plan: Plan) -> Iterator[Finding]:
+    for name, scenario in plan.parts.items():
+        if scenario.inputs != [":/"] and not scenario.inputs_only:
+            message = (
+                f"{name}: its steps can read files outside its `inputs`, whose changes leave a pin fresh"
+            )
+            yield finding("inputs_unchecked", message)
 
 
 def _tree_reasons(recorder: Recorder) -> Iterator[Finding]:

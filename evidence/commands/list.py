@@ -63,7 +63,7 @@ def list_bundles(
     found = Project.find(project)
     result = _choice("--result", result, ("PASS", "FAIL", "ERROR"))
     state = _choice("--state", state, ("VERIFIED", "UNVERIFIED", DAMAGED))
-    paths = {path.name: path for path in found.artifacts.bundles()}
+    paths = {path.name: path for path in (*found.artifacts.of_pulled().bundles(), *found.artifacts.bundles())}
     pinned_as, warnings = defaultdict(list), []
     try:
         index = found.baselines.index()

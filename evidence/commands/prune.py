@@ -9,16 +9,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from evidence.bundle.files import Folder, read_document
-from evidence.bundle.parse import parse_table
+from evidence.bundle.files import Folder
 from evidence.disk import discard, locked, sweep
 from evidence.model import layout
-from evidence.model.errors import Refusal, UsageError
+from evidence.model.errors import UsageError
 from evidence.model.findings import Finding, finding
 from evidence.model.outcome import Outcome
-from evidence.model.rows import SlotRow
 from evidence.project import AnyPath, Project
-from evidence.store.artifacts import Artifacts, bundles_in
+from evidence.store.artifacts import Artifacts, bundles_in, runs_of
 from evidence.store.folders import lock_products
 from evidence.verify.pins import pinned_anywhere, pinned_on_unmerged_branches, run_ids_in
 
@@ -32,19 +30,11 @@ class PruneResult(Outcome):
     bytes: int
 
 
-def _children(batch: Path) -> set[str] | None:
-    """Return the ids of a batch's runs, or None where it is too damaged to tell."""
-    try:
-        return {row.run_id for row in parse_table(SlotRow, read_document(batch / layout.RUNS))}
-    except Refusal:
-        return None
-
-
 def _pinned(project: Project) -> set[str]:
     """Return the pins' run ids. Their local folders stay: the products ship, and a copy repairs a pin."""
     baselines = project.baselines
     index = baselines.index()
-    children = (_children(baselines.path_of(pin)) or () for pin in index.pins.values())
+    children = (runs_of(baselines.path_of(pin)) or () for pin in index.pins.values())
     pinned = run_ids_in([index.encode()]).union(*children)
     with suppress(UsageError):  # There is no repository.
         pinned |= pinned_anywhere(project)
@@ -59,7 +49,7 @@ def _superseded(project: Project, born_before: str) -> list[Path]:
     for name, pin in index.pins.items():
         if (bundle := baselines.inspect(pin)).findings:
             in_doubt.add(name.lower())
-        needed |= {(name.lower(), Path(member.files.label).name) for member in bundle.with_children()}
+        needed |= {(name.lower(), Path(member.files.label).name) for member in bundle.withruns_of()}
     elsewhere: set[str] = set()
     with suppress(UsageError):  # There is no repository.
         elsewhere = pinned_on_unmerged_branches(project)
@@ -74,7 +64,7 @@ def _superseded(project: Project, born_before: str) -> list[Path]:
         bundles = bundles_in(folder)
         kept = {path for path in bundles if (name, path.name) in needed or path.name in elsewhere}
         kept |= {path for path in bundles if path.name >= born_before}
-        kept |= {folder / child for path in kept for child in _children(path) or ()}
+        kept |= {folder / child for path in kept for child in runs_of(path) or ()}
         old += [path for path in bundles if path not in kept]
     return sorted(old, key=lambda path: not (path / layout.RUNS).exists())
 
@@ -100,7 +90,7 @@ def _doomed(artifacts: Artifacts, pinned: set[str], keep: int, born_before: str,
     A bundle whose manifest cannot be read is left for its owner to look at.
     """
     known = [(path, facts.kind, facts.scenario, facts.plan_sha256) for path, facts in artifacts.manifests()]
-    children = {batch: _children(batch) for batch in bundles_in(artifacts.batches)}
+    children = {batch: runs_of(batch) for batch in bundles_in(artifacts.batches)}
     of_a_batch = set().union(*filter(None, children.values()))
     seen: Counter[tuple[str, str]] = Counter()
     old = set()
@@ -165,7 +155,7 @@ class _Removal:
     def remove(self, bundle: Path, runs_folder: Path, *companions: Path) -> None:
         if bundle in self._needed:
             return
-        paths, children = [Folder(bundle).signature_path, bundle, *companions], _children(bundle) or ()
+        paths, children = [Folder(bundle).signature_path, bundle, *companions], runs_of(bundle) or ()
         try:
             for path in paths:
                 _require_removable(path)
@@ -204,6 +194,13 @@ def _prune_local(
     return kept
 
 
+def expiry_bound(keep: int, older_than: float) -> str:
+    """Return the bound below which a run id is old. Raises UsageError for options that make no sense."""
+    if keep < 0 or not 0 <= older_than < 100_000:
+        raise UsageError.of("bad_usage", "--keep and --older-than cannot be negative or endless")
+    return f"{datetime.now(UTC) - timedelta(days=older_than):%Y%m%dT%H%M%S%f}"
+
+
 def prune(
     *, project: AnyPath = ".", keep: int = 10, older_than: float = 0, pins: bool = False, yes: bool = False
 ) -> PruneResult:
@@ -212,14 +209,13 @@ def prune(
     `pins` also removes superseded pins. Without `yes` nothing is removed. What will not go is a finding.
     Raises a Refusal if the index cannot be read, as nobody could then say what is pinned.
     """
-    if keep < 0 or not 0 <= older_than < 100_000:
-        raise UsageError.of("bad_usage", "--keep and --older-than cannot be negative or endless")
+    born_before = expiry_bound(keep, older_than)
     found = Project.find(project)
     artifacts, baselines, removal = found.artifacts, found.baselines, _Removal(yes)
-    born_before = f"{datetime.now(UTC) - timedelta(days=older_than):%Y%m%dT%H%M%S%f}"
     with lock_products(artifacts, shared=False):
         kept = _prune_local(artifacts, _pinned(found), keep, born_before, removal)
-    kept += _prune_local(Artifacts(artifacts.runs.parent / "base"), set(), keep, born_before, removal)
+    for apart in (artifacts.of_base(), artifacts.of_pulled()):
+        kept += _prune_local(apart, set(), keep, born_before, removal)
     if pins and baselines.index_path.exists():
         with locked(baselines.root):
             for bundle in _superseded(found, born_before):

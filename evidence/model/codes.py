@@ -103,6 +103,7 @@ ERRORS = {
     "signing_failed": "Check that the signer can be reached and accepts the request, then sign again.",
     "missing_extra": "Install the extra, from the path or URL that evidence came from.",
     "git_failed": "Fix what git reports, then try again.",
+    "store_failed": "Check `[store] url` or EVIDENCE_STORE, the network and your credentials.",
     "io_failed": "Check free space and permissions, then try again.",
     "unsupported_system": "Use Linux or macOS; on Windows, WSL. `gate` and `validate` work anywhere.",
     "sandbox_unavailable": (
@@ -125,6 +126,7 @@ WARNINGS = {
     "committed_password": "If it is real, rotate it. If not, an allowance in [redaction] shows it.",
     "dependency_drift": "Record and pin again with these packages, or install those that were tested.",
     "inputs_unchecked": "Set `inputs_only = true`, so that a test which needs another file fails at once.",
+    "store_object_skipped": "Delete that object from the store, then push its bundle again.",
     "flaky_test": "Make the test depend on the seed alone.",
     "unused_exemption": "Remove the exemption.",
     "not_attached": "Attachments must be regular files in the snapshot or {out}.",

@@ -102,6 +102,13 @@ class Trust(Table):
         )
 
 
+class Store(Table):
+    """Where `push` puts evidence. `trusted` says that all who can write there are believed."""
+
+    url: Text | None = None
+    trusted: bool = False
+
+
 class MetricCheck(Table):
     metric: Text
     over: Text | None = None
@@ -193,5 +200,6 @@ class Config(Table):
     modes: dict[Id, Mode] = {}
     redaction: Redaction = Field(default_factory=Redaction.model_construct)
     trust: Trust = Field(default_factory=Trust.model_construct)
+    store: Store = Field(default_factory=Store.model_construct)
     scenarios: dict[Id, Scenario] = {}
     capabilities: dict[Id, Capability] = {}

@@ -26,6 +26,7 @@ RUNS_FOLDER = "evidence"
 BATCHES_FOLDER = "evidence-batches"
 PRODUCTS_FOLDER = "products"
 BASE_FOLDER = "base"
+PULLED_FOLDER = "pulled"
 INDEX = "index.tsv"
 
 ID = r"[A-Za-z0-9][A-Za-z0-9_.-]*"

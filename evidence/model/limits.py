@@ -33,6 +33,7 @@ class Limits:
     pack_members: int = 200_000
     pack_names_bytes: int = 16 * MIB  # the names of all its members, below their bundles
     pack_bytes: int = 256 * GIB  # decompressed
+    stored_bytes: int = 4 * GIB  # one pack in a shared store
     pack_ratio: int = 200  # past `pack_free_bytes`, a pack may expand this many times
     pack_free_bytes: int = 512 * MIB
 

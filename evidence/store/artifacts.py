@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from evidence.bundle.files import open_regular
-from evidence.bundle.parse import parse_manifest, parse_pairs
+from evidence.bundle.files import open_regular, read_document
+from evidence.bundle.parse import parse_manifest, parse_pairs, parse_table
 from evidence.model import layout
 from evidence.model.errors import Refusal
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest
+from evidence.model.rows import SlotRow
 
 
 def bundles_in(folder: Path) -> list[Path]:
@@ -29,6 +30,14 @@ def peek_manifest(bundle: Path) -> RunManifest | BatchManifest:
         raise Refusal.of("missing_file", f"{layout.MANIFEST}: {error.strerror}") from None
 
 
+def runs_of(batch: Path) -> set[str] | None:
+    """Return the ids of a batch's runs, unchecked, or None where it is too damaged to tell."""
+    try:
+        return {row.run_id for row in parse_table(SlotRow, read_document(batch / layout.RUNS))}
+    except Refusal:
+        return None
+
+
 class Artifacts:
     """A project's artifacts folder. `store/folders.py` prepares it for writing."""
 
@@ -40,6 +49,10 @@ class Artifacts:
     def of_base(self) -> "Artifacts":
         """Return the folder of the runs that `check --base` records only to compare with."""
         return Artifacts(self.runs.with_name(layout.BASE_FOLDER))
+
+    def of_pulled(self) -> "Artifacts":
+        """Return the folder of the bundles from the shared store, which must not pass for local runs."""
+        return Artifacts(self.runs.with_name(layout.PULLED_FOLDER))
 
     def folder_for(self, kind: str) -> Path:
         return self.batches if kind == "batch" else self.runs

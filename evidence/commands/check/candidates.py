@@ -53,7 +53,7 @@ def manifest_of(copies: Sequence[Candidate]) -> RunManifest | BatchManifest | No
     return next((copy.manifest for copy in copies if copy.manifest), None)
 
 
-def _search(lookup: Lookup, query: Query) -> Iterator[Found]:
+def search(lookup: Lookup, query: Query) -> Iterator[Found]:
     return lookup.newest_first(
         query.scenario, after=query.after, inputs_sha256=query.inputs_sha256, skip_passing=query.skip_passing
     )
@@ -66,7 +66,7 @@ class LocalRuns:
         self._lookup = Lookup([artifacts.runs, artifacts.batches])
 
     def newest_first(self, query: Query) -> Iterator[Found]:
-        return _search(self._lookup, query)
+        return search(self._lookup, query)
 
     def inspect(self, path: Path) -> BundleCheck:
         return inspect_bundle(Folder(path))
@@ -88,7 +88,7 @@ class Pins:
         self._rows = {self._baselines.path_of(row): row for row in rows}
 
     def newest_first(self, query: Query) -> Iterator[Found]:
-        for found in _search(self._lookup, query):
+        for found in search(self._lookup, query):
             if found.path in self._rows or (found.manifest and found.manifest.result != "PASS"):
                 yield found
 

@@ -100,6 +100,7 @@ class Checker:
         if interrupted := self.interrupt.name:  # A later one comes too late to change the answer.
             hint = "Run `evidence check` again. It goes on from what finished."
             self.general.findings.append(finding("interrupted", f"{interrupted} ended the check", hint=hint))
+        self.general.warnings.extend(self.chooser.stored.warnings if self.chooser.stored else ())
         general, git_add = self._tolerated(self.general), ""
         if self.options.pin and not general.findings and all(judged):
             judged, git_add = self._pin(judged)
@@ -123,6 +124,8 @@ class Checker:
             return Row(None, Choice(f"it cannot run: {error.findings[0].message}"))
 
     def _reuse_or_record(self, rows: Mapping[str, Row]) -> None:
+        if (stored := self.chooser.stored) and self.options.reuse and not self.is_dirty:
+            stored.fetch_for(row.need for row in rows.values() if row.need)  # In one transfer.
         for row in rows.values():
             if row.need:
                 row.choice = self._choose(row.need)

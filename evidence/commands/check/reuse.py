@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.named_tests import tests_for
@@ -23,6 +24,9 @@ from evidence.rules.metrics import compared_values
 from evidence.rules.named_tests import excusable_tests
 from evidence.rules.other_runs import KnownFailure, is_failure_of, newest_run_id
 from evidence.verify.facts import FactGatherer, product_digest
+
+if TYPE_CHECKING:
+    from evidence.commands.check.stored import StoredRuns
 
 _MOST_NAMED = 3
 
@@ -47,10 +51,20 @@ class Chooser:
     candidates: Candidates
     gatherer: FactGatherer
     now: datetime
+    stored: "StoredRuns | None" = None
+    """The shared store, which is also among the candidates."""
     _versions: dict[str, str] = field(default_factory=dict)
 
     def choose(self, need: Need) -> Choice:
         """Look at the newest bundle that fits: on this platform, or for others' runs on each platform."""
+        if self.stored is None:
+            return self._choose(need)
+        self.stored.fetch_for([need])
+        choice = self._choose(need)
+        choice.warnings += [] if choice.is_reusable else self.stored.unbelieved(need)
+        return choice
+
+    def _choose(self, need: Need) -> Choice:
         key, damaged = need.key, []
         chosen: dict[rules.Platform, Choice] = {}
         for copies in self.candidates.newest_first(Query(key.scenario, key.inputs_sha256)):

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evidence.commands.check.candidates import Candidates, Committed, LocalRuns, Pins, Source
 from evidence.commands.check.reuse import Chooser
@@ -11,9 +11,13 @@ from evidence.git.merge_base import files_changed
 from evidence.model.config import Config
 from evidence.model.errors import UsageError
 from evidence.project import Project
+from evidence.remote.location import store_url
 from evidence.verify.facts import FactGatherer
 from evidence.verify.gate import committed_key
 from evidence.verify.trust import Policy, load_policy
+
+if TYPE_CHECKING:
+    from evidence.commands.check.stored import StoredRuns
 
 
 class Choosers(NamedTuple):
@@ -22,20 +26,31 @@ class Choosers(NamedTuple):
     """Without a base, this is HEAD's too."""
 
 
-def sources_for(project: Project, config: Config, trusted: Config) -> list[Source]:
-    """List the places that hold evidence, cheapest first. `trusted` says whom to believe."""
-    return [LocalRuns(project.artifacts), Pins(project.root, config)]
+def _stored_runs(
+    project: Project, config: Config, trusted: Config, policy: Policy, now: datetime
+) -> "StoredRuns | None":
+    url = store_url(trusted)
+    if not (url or project.artifacts.of_pulled().runs.is_dir()):
+        return None
+    from evidence.commands.check.stored import StoredRuns
+
+    return StoredRuns(project, url, config, trusted.store.trusted, policy, now)
 
 
 def choosers(project: Project, config: Config, trusted: Config, base: str) -> Choosers:
     """`config` is HEAD's. With a `base` commit, `trusted` is that commit's: no change vouches for itself."""
     policy, now = _signers(project, trusted, base or project.head), datetime.now(UTC)
-    repository, sources = project.repository, sources_for(project, config, trusted)
+    repository, stored = project.repository, _stored_runs(project, config, trusted, policy, now)
+    sources: list[Source] = [
+        LocalRuns(project.artifacts),
+        Pins(project.root, config),
+        *([stored] if stored else []),
+    ]
     committed = Committed(repository.top, files_changed(repository, base, project.head)) if base else None
 
     def chooser(at: Project, *more: Source) -> Chooser:
         return Chooser(
-            at, Candidates([*sources, *more], committed), FactGatherer(at, at.artifacts, policy), now
+            at, Candidates([*sources, *more], committed), FactGatherer(at, at.artifacts, policy), now, stored
         )
 
     head = chooser(project)

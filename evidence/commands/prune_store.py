@@ -1,0 +1,39 @@
+"""`evidence prune --store`: remove old objects from the shared store, judging by their names alone."""
+
+from collections import defaultdict
+
+from evidence.commands.prune import PruneResult, expiry_bound
+from evidence.project import AnyPath, Project
+from evidence.remote.shared import require_store
+
+
+def prune_store(
+    *, project: AnyPath = ".", keep: int = 10, older_than: float = 0, yes: bool = False
+) -> PruneResult:
+    """Keep the newest `keep` bundles of each scenario, and all that are younger than `older_than` days.
+
+    It leaves the objects of a monorepo's other projects, and whatever has no object's name. Raises ToolError
+    (`store_failed`) if the store fails.
+    """
+    born_before = expiry_bound(keep, older_than)
+    store = require_store(Project.find(project))
+    objects, expired = store.objects(), []
+    newest: defaultdict[str, set[str]] = defaultdict(set)
+    for name in objects:
+        kept = newest[name.scenario]
+        if len(kept) < keep or name.run_id >= born_before:
+            kept.add(name.run_id)
+        if name.run_id not in kept:
+            expired.append(str(name))
+    # Oldest first, so that an interruption never leaves a pass without the failure that followed it.
+    expired.reverse()
+    if yes:
+        store.backend.delete(expired)
+    return PruneResult(
+        ok=True,
+        warnings=tuple(store.warnings),
+        dry_run=not yes,
+        removed=tuple(expired),
+        kept=len(objects) - len(expired),
+        bytes=0,
+    )

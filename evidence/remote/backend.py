@@ -1,0 +1,87 @@
+"""The protocol that every kind of store follows, and the choice of one by its URL."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from evidence.model.errors import ToolError, UsageError
+from evidence.model.layout import CONFIG_FILE
+from evidence.redact.values.names import MASK, mask_config
+
+Progress = Callable[[float], object]
+"""Is told which fraction of a transfer is done."""
+
+_CLOUD_SCHEMES = ("s3://", "gs://", "az://")
+_CREDENTIAL_VARIABLE = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSWORD|CONNECTION_STRING")
+_SHORTEST_CREDENTIAL = 6
+
+
+class Backend(Protocol):
+    """A flat set of named objects. Each method raises ToolError (`store_failed`) if the store does."""
+
+    def names(self, after: str = "") -> Sequence[str]:
+        """List the whole objects, in any order. Those that sort before `after` may be left out."""
+
+    def upload(self, files: Sequence[Path], progress: Progress) -> None:
+        """Store each file under its own name, whole or not at all. An object that exists stays."""
+
+    def download(
+        self, names: Sequence[str], folder: Path, limit: int, progress: Progress
+    ) -> Mapping[str, str]:
+        """Write objects to `folder`. Return why, for each that is gone, no file or over `limit` bytes."""
+
+    def delete(self, names: Sequence[str]) -> None:
+        """Remove objects. One that is gone already is no failure."""
+
+
+GONE = "it is no longer in the store"
+
+
+def too_large(limit: int) -> str:
+    return f"it is larger than {limit} bytes"
+
+
+def open_backend(url: str, root: Path, *, interactive: bool = True) -> Backend:
+    """Choose the backend for a URL, without contacting it. Raises UsageError for one that names none.
+
+    A relative folder or git path starts at `root`. Unless `interactive`, nothing asks for a password.
+    """
+    if url.startswith("git:"):
+        from evidence.remote.git_refs import GitRefs
+
+        return GitRefs(url if url.startswith("git://") else url.removeprefix("git:"), root, interactive)
+    if url.startswith(_CLOUD_SCHEMES):
+        from evidence.model.extras import require_extra
+
+        require_extra("cloud", "obstore", "A store in S3, GCS or Azure")
+        from evidence.remote.cloud import Bucket
+
+        return Bucket(url)
+    if (folder := folder_of(url, root)) is None:
+        hint = (
+            "Use git:REMOTE, s3://BUCKET/PREFIX, gs://, az:// or a folder. A git URL needs `git:` before it."
+        )
+        raise UsageError.of("bad_config", f"`{shown(url)}` names no kind of store", CONFIG_FILE, hint)
+    from evidence.remote.folder import FolderStore
+
+    return FolderStore(folder)
+
+
+def folder_of(url: str, root: Path) -> Path | None:
+    """Return the folder that a URL names, or None for any other kind of URL."""
+    path = url.removeprefix("file://")
+    return None if re.match(r"[\w.@+-]{2,}:", path) or "\0" in path else root / os.path.expanduser(path)
+
+
+def shown(text: str) -> str:
+    """Mask the credentials in a URL or in a client's message."""
+    values = (value for name, value in os.environ.items() if _CREDENTIAL_VARIABLE.search(name))
+    for value in sorted(values, key=len, reverse=True):
+        text = text.replace(value, MASK) if len(value) >= _SHORTEST_CREDENTIAL else text
+    return " ".join(mask_config(word) for word in re.sub(r"(?<=://)\S+@", f"{MASK}@", text).split())
+
+
+def failure(action: str, cause: object) -> ToolError:
+    return ToolError.of("store_failed", f"the store could not be {action}: {shown(str(cause))[:600]}")

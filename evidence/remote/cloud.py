@@ -1,0 +1,99 @@
+"""A store in S3, GCS or Azure, through obstore. Credentials come from each cloud's own variables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.store import from_url
+
+from evidence.model.errors import UsageError
+from evidence.model.limits import MIB
+from evidence.remote.backend import GONE, Progress, failure, too_large
+
+_PART_BYTES = 8 * MIB
+_AT_ONCE = 4
+# The defaults go on trying for three minutes, which is too long for `check` to learn of an outage.
+_RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}
+
+
+class Bucket:
+    def __init__(self, url: str) -> None:
+        with _failing("opened"):
+            if urlsplit(url).query or urlsplit(url).password:
+                hint = "Put them in the variables of that cloud, such as AWS_SECRET_ACCESS_KEY."
+                raise UsageError.of("bad_config", "a store's URL takes no credentials or options", hint=hint)
+            self._store = from_url(url.rstrip("/"), retry_config=_RETRIES)
+        self._sizes: dict[str, int] = {}
+
+    def names(self, after: str = "") -> Sequence[str]:
+        with _failing("listed"):
+            chunks = self._store.list(offset=after or None, chunk_size=1000)
+            self._sizes = {entry["path"]: entry["size"] for chunk in chunks for entry in chunk}
+        return [name for name in self._sizes if "/" not in name]
+
+    def upload(self, files: Sequence[Path], progress: Progress) -> None:
+        for done, file in enumerate(files):
+            with _failing("written"), suppress(AlreadyExistsError):
+                if file.stat().st_size <= _PART_BYTES:
+                    self._store.put(file.name, file.read_bytes(), mode="create")
+                elif self._size(file.name) is None:
+                    # A conditional put is held in memory whole. Whoever wins a race writes the same bundle.
+                    parts = _parts(file, lambda share, done=done: progress((done + share) / len(files)))  # type: ignore[misc]
+                    self._store.put(file.name, parts, chunk_size=_PART_BYTES, max_concurrency=_AT_ONCE)
+            progress((done + 1) / len(files))
+
+    def download(
+        self, names: Sequence[str], folder: Path, limit: int, progress: Progress
+    ) -> Mapping[str, str]:
+        shares = dict.fromkeys(names, 0.0)
+
+        def fetch(name: str) -> str | None:
+            size = self._sizes[name] if name in self._sizes else self._size(name)
+            if size is None or size > limit:
+                return GONE if size is None else too_large(limit)
+            try:
+                with open(folder / name, "wb") as file:
+                    # In ranges, since the client's time limit is for a whole request.
+                    for start in range(0, size, _PART_BYTES):
+                        end = min(size, start + _PART_BYTES)
+                        file.write(self._store.get_range(name, start=start, end=end))
+                        shares[name] = end / size
+                        progress(sum(shares.values()) / len(names))
+            except FileNotFoundError:
+                return GONE
+            return None
+
+        with _failing("read"), ThreadPoolExecutor(_AT_ONCE) as pool:
+            return {name: cause for name, cause in zip(names, pool.map(fetch, names), strict=True) if cause}
+
+    def delete(self, names: Sequence[str]) -> None:
+        for name in names:
+            with _failing("pruned"), suppress(FileNotFoundError):
+                self._store.delete(name)
+
+    def _size(self, name: str) -> int | None:
+        try:
+            return self._store.head(name)["size"]
+        except FileNotFoundError:
+            return None
+
+
+def _parts(file: Path, progress: Progress) -> Iterator[bytes]:
+    size = file.stat().st_size
+    with open(file, "rb") as stream:
+        while part := stream.read(_PART_BYTES):
+            yield part
+            progress(stream.tell() / size)
+
+
+@contextmanager
+def _failing(action: str) -> Iterator[None]:
+    try:
+        yield
+    except (BaseError, OSError, ValueError) as error:
+        raise failure(action, str(error).partition("\n\nDebug source")[0]) from None

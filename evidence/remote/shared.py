@@ -1,0 +1,100 @@
+"""A project's shared store: one listing, and validated copies of what is fetched from it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from evidence.bundle.check import BundleCheck, inspect_bundle
+from evidence.bundle.files import Folder
+from evidence.bundle.open import inspected
+from evidence.disk import temporary_folder
+from evidence.model.errors import Refusal, UsageError
+from evidence.model.findings import Finding, finding
+from evidence.model.layout import CONFIG_FILE
+from evidence.model.limits import LIMITS
+from evidence.project import Project
+from evidence.remote.backend import Backend, Progress, open_backend, shown
+from evidence.remote.location import STORE_VARIABLE, store_url
+from evidence.remote.names import ObjectName, tag
+from evidence.store.artifacts import Artifacts
+from evidence.store.folders import block_prune, ensure_folder
+from evidence.store.install import install_bundle
+
+_MOST_MISNAMED = 20
+_OBJECTS_AT_ONCE = 100
+
+
+def require_store(project: Project) -> "SharedStore":
+    """Open the store of evidence.toml or $EVIDENCE_STORE. Raises UsageError if there is none."""
+    if url := store_url(project.parsed.config):
+        return SharedStore(project, url)
+    hint = f'Add `[store]` with `url = "git:origin"`, or set {STORE_VARIABLE}.'
+    raise UsageError.of("bad_config", "no store is configured", CONFIG_FILE, hint)
+
+
+class SharedStore:
+    """Whatever it fetches goes to the project's folder of pulled bundles, apart from the local runs.
+
+    Its methods raise ToolError (`store_failed`) if the store does. `warnings` names what was skipped.
+    """
+
+    def __init__(self, project: Project, url: str, *, interactive: bool = True) -> None:
+        self._project, self.label = project, shown(url)
+        self.backend: Backend = open_backend(url, project.root, interactive=interactive)
+        self.pulled = project.artifacts.of_pulled()
+        self.warnings: list[Finding] = []
+
+    def objects(self, after: str = "") -> list[ObjectName]:
+        """List this project's objects, newest first. `after` is a bound below their run ids."""
+        names = {text: ObjectName.parse(text) for text in self.backend.names(after)}
+        for text in sorted(text for text, name in names.items() if name is None)[:_MOST_MISNAMED]:
+            self._skip(text, "its name is not that of a pack")
+        ours = tag(self._project.repository.prefix)
+        return sorted(
+            (name for name in names.values() if name and name.project == ours and name.run_id > after),
+            reverse=True,
+        )
+
+    def fetch(
+        self, names: Sequence[ObjectName], progress: Progress = lambda _: None
+    ) -> dict[ObjectName, Path]:
+        """Download, validate and file these objects. Return the folder of each that was sound."""
+        filed = {}
+        for start in range(0, len(names), _OBJECTS_AT_ONCE):
+            batch = names[start : start + _OBJECTS_AT_ONCE]
+
+            def advance(fraction: float, start: int = start, count: int = len(batch)) -> None:
+                progress((start + fraction * count) / len(names))
+
+            with temporary_folder("evidence-pull") as folder, block_prune(self.pulled):
+                skipped = self.backend.download(list(map(str, batch)), folder, LIMITS.stored_bytes, advance)
+                for name in batch:
+                    if cause := skipped.get(str(name)) or _file(name, folder / str(name), self.pulled):
+                        self._skip(str(name), cause)
+                    elif path := self.pulled.find(name.run_id):
+                        filed[name] = path
+        return filed
+
+    def pulled_copy(self, name: ObjectName) -> BundleCheck | None:
+        """Return the sound copy of this object's bundle that an earlier fetch left, with any signatures."""
+        path = self.pulled.find(name.run_id)
+        if path is None or (bundle := inspect_bundle(Folder(path))).findings:
+            return None
+        return bundle if bundle.require_valid().lock_sha256.startswith(name.lock) else None
+
+    def _skip(self, name: str, cause: str) -> None:
+        self.warnings.append(finding("store_object_skipped", f"{name[:300]}: {cause}"))
+
+
+def _file(name: ObjectName, pack: Path, pulled: Artifacts) -> str | None:
+    """Validate a downloaded pack and file its bundles, or return why not."""
+    try:
+        with inspected(pack) as bundle:
+            if ObjectName.of(bundle) != name:
+                return "it holds another bundle than its name says"
+            stage_in = ensure_folder(pulled.folder_for(bundle.require_valid().manifest.kind))
+            install_bundle(bundle, pulled.folder_for, stage_in)
+    except Refusal as refusal:
+        return f"{refusal.findings[0].code}: {refusal.findings[0].message}"
+    finally:
+        pack.unlink(missing_ok=True)
+    return None

@@ -1,0 +1,277 @@
+"""`push`, `pull`, `prune --store` and `check`, between clones."""
+
+import os
+import shutil
+import signal
+from unittest import mock
+
+import pytest
+
+from evidence.project import Project
+from evidence.remote.backend import open_backend
+from evidence.remote.folder import FolderStore
+from evidence.remote.history import stored_bundles
+from evidence.remote.names import ObjectName
+from tests.remote.minio import SECRET_KEY, free_port
+from tests.support import TAP_PROJECT, Repo, wait_until
+
+FLAKY = 'echo 1..1; test -e "$FLAG" && echo not ok 1 || echo ok 1\n'
+
+
+class Team:
+    """A project with a store, a key that it trusts, and any number of fresh clones."""
+
+    def __init__(self, repo, folder, url, settings=""):
+        self.repo, self.folder, self.key, self.flag = repo, folder, folder / "ci.key", folder / "flag"
+        assert repo.cli("keygen", self.key).status == 0
+        self.settings = TAP_PROJECT["evidence.toml"].replace(
+            "result =", f"env.FLAG = '{self.flag}'\nresult ="
+        )
+        self.settings += f"[trust]\nkeys = ['ci.pub']\n[store]\nurl = '{url}'\n{settings}"
+        public = (folder / "ci.key.pub").read_bytes()
+        repo.commit({"evidence.toml": self.settings, "test.sh": FLAKY, "ci.pub": public})
+        self.clones = 0
+
+    def clone(self, *options):
+        self.clones += 1
+        return self.repo.clone(self.folder / f"clone{self.clones}", *options)
+
+    def share(self, *options):
+        """Record a run, push it, and return its id."""
+        run_id = self.repo.run().path.name
+        assert self.repo.ask("push", *options).status == 0
+        return run_id
+
+
+def action(done):
+    [row] = done.json["capabilities"]
+    return row["action"]
+
+
+@pytest.fixture
+def team(repo, tmp_path):
+    return Team(repo, tmp_path, tmp_path / "store")
+
+
+@pytest.fixture
+def trusting(repo, tmp_path):
+    return Team(repo, tmp_path, tmp_path / "store", "trusted = true")
+
+
+def only_object(team, run_id):
+    [path] = (team.folder / "store").glob(f"{run_id}*")
+    return path
+
+
+def test_a_fresh_clone_reuses_only_what_was_signed_and_prune_expires_it(repo, place, tmp_path):
+    team = Team(repo, tmp_path, place.url)
+    run_id = team.share()
+    done = team.clone().ask("check")
+    assert (done.status, action(done)) == (0, "recorded") and "signature_missing" in done.warnings
+    assert len(repo.ask("push", "--key", team.key).json["pushed"]) == 1
+    assert repo.ask("push", "--key", team.key).json["present"] == 1
+    clone = team.clone("--depth=1")
+    done = clone.ask("check")
+    assert (done.status, action(done), done.warnings) == (0, "reused", set())
+    assert done.json["capabilities"][0]["path"].endswith(run_id) and clone.git("status", "--short") == ""
+    assert len(repo.ask("prune", "--store", "--keep", "0").json["removed"]) == 2
+    assert repo.ask("prune", "--store", "--keep", "1", "--yes").json["removed"] == []
+    assert repo.ask("prune", "--store", "--keep", "0", "--older-than", "1", "--yes").json["removed"] == []
+    repo.ask("prune", "--store", "--keep", "0", "--yes")
+    assert list(open_backend(place.url, repo.path).names()) == []
+
+
+def test_an_unreachable_store_warns_check_and_fails_the_others(repo, place, tmp_path):
+    Team(repo, tmp_path, place.url)
+    done = repo.ask("check", env=place.unreachable)
+    assert (done.status, action(done)) == (0, "recorded") and "store_failed" in done.warnings
+    for command in ("push", "pull"):
+        done = repo.ask(command, env=place.unreachable)
+        assert (done.status, done.codes) == (3, {"store_failed"})
+
+
+def test_pull_launders_nothing(team):
+    run_id, clone = team.share(), team.clone()
+    assert [each["run_id"] for each in clone.ask("pull").json["pulled"]] == [run_id]
+    assert clone.ask("pull", run_id).json["present"] == 1
+    assert clone.ask("show", run_id).status == 0 and run_id in clone.cli("list").stdout
+    assert clone.ask("push", "--key", team.key).json["pushed"] == []
+    assert clone.ask("check", "--no-run").status == 1
+    assert action(clone.ask("check")) == "recorded"
+
+
+def test_a_stranger_s_signature_is_not_believed(team):
+    team.repo.cli("keygen", team.folder / "other.key")
+    team.share("--key", team.folder / "other.key")
+    done = team.clone().ask("check")
+    assert action(done) == "recorded" and "signature_untrusted" in done.warnings
+
+
+def test_a_trusted_store_vouches_only_for_what_it_lists(trusting):
+    elsewhere = {"EVIDENCE_STORE": str(trusting.folder / "elsewhere")}
+    trusting.repo.run()
+    trusting.repo.ask("push", env=elsewhere)
+    clone = trusting.clone()
+    assert len(clone.ask("pull", env=elsewhere).json["pulled"]) == 1
+    assert clone.ask("check", "--no-run").status == 1
+    trusting.repo.ask("push")
+    assert action(clone.ask("check")) == "reused"
+
+
+def test_a_change_cannot_make_the_store_trusted(team):
+    base = team.repo.git("rev-parse", "HEAD")
+    team.repo.commit({"evidence.toml": team.settings + "trusted = true"})
+    team.share()
+    assert action(team.clone().ask("check", "--base", base, "--allow-weaker")) == "recorded"
+
+
+def test_a_store_that_a_commit_fills_is_not_trusted(repo, tmp_path):
+    team = Team(repo, tmp_path, "cache", "trusted = true")
+    repo.commit({"evidence.toml": team.settings.replace("result =", "inputs = ['test.sh']\nresult =")})
+    team.share()
+    repo.git("add", "-f", "cache")
+    repo.commit()
+    assert action(team.clone().ask("check")) == "recorded"
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_newer_failure_in_the_store_keeps_an_older_pass_from_being_reused(trusting, is_damaged):
+    trusting.share()
+    trusting.flag.touch()
+    failed = trusting.share()
+    if is_damaged:
+        only_object(trusting, failed).write_bytes(b"junk")
+    done = trusting.clone().ask("check")
+    assert (done.status, action(done)) == (1, "recorded")
+
+
+@pytest.mark.parametrize("fault", ["damaged", "misnamed", "oversized", "fifo"])
+def test_a_bad_object_is_named_and_skipped(trusting, fault):
+    older, newer = trusting.share(), trusting.share()
+    bad = only_object(trusting, newer)
+    if fault == "fifo":
+        bad.unlink(), os.mkfifo(bad)
+    elif fault == "misnamed":
+        shutil.copy(only_object(trusting, older), bad)
+    else:
+        os.truncate(bad, 100 if fault == "damaged" else 5 * 2**30)
+    clone = trusting.clone()
+    done = clone.ask("check")
+    assert action(done) == "reused" and done.json["capabilities"][0]["path"].endswith(older)
+    assert bad.name in done.stdout and "store_object_skipped" in done.warnings
+    (bad.parent / "notes.txt").touch()
+    done = clone.ask("pull")
+    assert done.status == 0 and bad.name in done.stdout and "notes.txt" in done.stdout
+    assert clone.ask("pull", newer).codes == {"store_object_skipped"}
+
+
+def test_check_lists_once_and_fetches_only_the_newest_that_fits(trusting):
+    trusting.share()
+    wanted = trusting.share()
+    with mock.patch.dict(os.environ, TZ="Asia/Tokyo"):
+        trusting.share()
+    clone = trusting.clone()
+    with mock.patch.object(FolderStore, "names", autospec=True, side_effect=FolderStore.names) as listing:
+        assert action(clone.ask("check")) == "reused"
+    assert listing.call_count == 1
+    assert [path.name for path in Project(clone.path).artifacts.of_pulled().bundles()] == [wanted]
+    done = trusting.clone().ask("check", env={"TZ": "Europe/Oslo"})
+    assert done.json["capabilities"][0]["why"] == "the variable TZ Asia/Tokyo is now Europe/Oslo"
+
+
+def test_a_batch_travels_as_one_object(team):
+    team.repo.commit(
+        {"evidence.toml": team.settings.replace('scenario = "test"', 'scenario = "test"\nruns = 2')}
+    )
+    assert team.repo.ask("check").status == 0
+    signed = {"EVIDENCE_SIGNING_KEY": team.key.read_text()}
+    assert [each["kind"] for each in team.repo.ask("push", env=signed).json["pushed"]] == ["batch"]
+    assert action(team.clone().ask("check")) == "reused"
+    assert len(stored_bundles(Project(team.clone().path), scenarios=["test"]).paths) == 3
+
+
+def test_a_job_that_ran_nothing_signs_and_pushes_a_pack(team):
+    team.repo.ask("pack", team.repo.run().path, "--output", pack := team.folder / "run.tar.zst")
+    assert team.clone().ask("push", pack, "--key", team.key).status == 0
+    assert action(team.clone().ask("check")) == "reused"
+
+
+def test_dirty_damaged_committed_and_base_runs_are_not_pushed(team):
+    repo, base = team.repo, team.repo.git("rev-parse", "HEAD")
+    repo.commit({"more": ""})
+    done = repo.ask("check", "--base", base)
+    [row] = done.json["capabilities"]
+    assert repo.ask("push", row["base_path"]).codes == {"bad_usage"}
+    repo.git("add", "-f", row["path"])
+    repo.commit()
+    ((damaged := repo.run().path) / "run.log").unlink()
+    repo.write({"dirty": ""})
+    repo.run()
+    done = repo.ask("push")
+    assert (done.status, done.json["pushed"], done.warnings) == (0, [], {"missing_file"})
+    assert repo.ask("push", damaged).status == 1
+
+
+@pytest.mark.parametrize(
+    ("url", "code"), [(None, "bad_config"), ("https://me:hunter2@127.0.0.1/x", "bad_config")]
+)
+def test_no_store_and_an_unknown_kind_are_refused(project, url, code):
+    done = project.ask("push", env={"EVIDENCE_STORE": url or ""})
+    assert (done.status, done.codes) == (2, {code}) and "hunter2" not in done.stdout
+
+
+def test_a_missing_extra_names_the_line_that_installs_it(project):
+    with mock.patch("evidence.model.extras.find_spec", return_value=None):
+        done = project.ask("push", env={"EVIDENCE_STORE": "s3://bucket"})
+    assert (done.status, done.codes) == (2, {"missing_extra"}) and "[cloud]" in done.stdout
+
+
+def test_a_git_url_s_password_reaches_no_message_and_no_step(project):
+    env = {"EVIDENCE_STORE": f"git:http://me:hunter2@127.0.0.1:{free_port()}/x.git", "no_proxy": "127.0.0.1"}
+    project.commit({"test.sh": "env | sed 's/^/# /'; echo 1..1; echo ok 1\n"})
+    for command in (("check",), ("push", "--verbose")):
+        done = project.ask(*command, env=env)
+        assert "store_failed" in done.stdout and "hunter2" not in done.stdout + done.stderr
+    assert not any(b"hunter2" in path.read_bytes() for path in project.path.glob("artifacts/evidence/*/*"))
+
+
+@pytest.mark.minio
+@pytest.mark.parametrize("place", ["s3"], indirect=True)
+def test_a_refused_key_reaches_no_message(project, place):
+    done = project.ask("push", env={"EVIDENCE_STORE": place.url, "AWS_SECRET_ACCESS_KEY": SECRET_KEY + "x"})
+    assert done.codes == {"store_failed"} and "made-up" not in done.stdout + done.stderr
+
+
+def test_git_origin_leaves_the_clone_as_it_was_and_runs_no_hook(repo, tmp_path):
+    team = Team(repo, tmp_path, "git:origin", "trusted = true")
+    repo.git("config", "uploadpack.allowFilter", "true")
+    writer, reader = team.clone("--depth=1"), team.clone("--filter=blob:none")
+    writer.git("config", "--add", "remote.origin.fetch", "+refs/evidence/*:refs/evidence/*")
+    writer.write({".git/hooks/pre-push": "#!/bin/sh\nexit 1\n"})
+    writer.run()
+
+    def state():
+        return [sorted(str(path) for path in (each.path / ".git").rglob("*")) for each in (writer, reader)]
+
+    before = state()
+    assert writer.ask("push").status == 0 and action(reader.ask("check")) == "reused"
+    assert state() == before
+    [ref] = repo.git("for-each-ref", "--format=%(refname)", "refs/evidence").splitlines()
+    assert (
+        ObjectName.parse(ref.removeprefix("refs/evidence/")) and repo.git("rev-list", "--count", ref) == "1"
+    )
+    repo.git("update-ref", ref, "HEAD")
+    assert team.clone().ask("pull").warnings == {"store_object_skipped"}
+
+
+def test_a_push_that_is_killed_is_finished_by_the_next(repo, tmp_path):
+    remote = Repo(tmp_path / "store.git", "--bare")
+    team = Team(repo, tmp_path, f"git:{remote.path}", "trusted = true")
+    remote.write({"hooks/pre-receive": f"#!/bin/sh\ntouch {tmp_path}/receiving\nsleep 60\n"})
+    repo.run()
+    with repo.spawn("push", start_new_session=True) as process:
+        wait_until((tmp_path / "receiving").exists)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert remote.git("for-each-ref") == ""
+    (remote.path / "hooks/pre-receive").unlink()
+    assert repo.ask("push").status == 0 and action(team.clone().ask("check")) == "reused"
