@@ -45,8 +45,8 @@ def plan_mounts(
     """
     mounts, repository = MountTable(), project.repository
     home = Path(os.path.realpath(os.path.expanduser("~")))
-    for folder in _SYSTEM:
-        mounts.show(Path(folder))
+    for name in _SYSTEM:
+        mounts.show(Path(name))
     replaced = _make_private(mounts, private)
     paths = project.parsed.config.paths
     store = [project.root / paths.artifacts, project.root / paths.baselines, repository.common_dir]
