@@ -39,7 +39,7 @@ _PATHS = re.compile(
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(name, pattern) if "*" in pattern else name == pattern for pattern in patterns)
+    return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns if "*" in pattern)
 
 
 def can_pass(name: str, withheld: Collection[str]) -> bool:

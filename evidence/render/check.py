@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from evidence.render.markdown import _CHARACTERS_SHOWN, _ROWS_SHOWN, _remarks, _table
+from evidence.render.markdown import CHARACTERS_SHOWN, ROWS_SHOWN, remarks, table
 from evidence.render.terminal.check import decision, general, in_brief, standing
 from evidence.render.text import visible
 
@@ -17,18 +17,18 @@ _MESSAGE, _PROPERTY = str.maketrans(_IN_MESSAGE), str.maketrans(_IN_MESSAGE | {"
 def summary(result: "CheckResult") -> str:
     rows = result.capabilities
     cells = [
-        (row.capability, standing(row), row.action, in_brief(row), row.why[:_CHARACTERS_SHOWN], row.cure)
+        (row.capability, standing(row), row.action, in_brief(row), row.why[:CHARACTERS_SHOWN], row.cure)
         for row in rows
     ]
     failing = [
-        (row.capability, test.name[:_CHARACTERS_SHOWN], test.verdict or test.message[:_CHARACTERS_SHOWN])
+        (row.capability, test.name[:CHARACTERS_SHOWN], test.verdict or test.message[:CHARACTERS_SHOWN])
         for row in rows
         for test in row.failing_tests
     ]
     lines = [f"### Check {'PASSED' if result.ok else 'FAILED'} {decision(result)}", ""]
-    lines += _table(("Capability", "Status", "Action", "Result", "Why", "Next"), cells)
-    lines += _table(("Capability", "Failing test", "Cause"), failing[:_ROWS_SHOWN])
-    return "\n".join([*lines, *_remarks(result.findings, result.warnings), ""])
+    lines += table(("Capability", "Status", "Action", "Result", "Why", "Next"), cells)
+    lines += table(("Capability", "Failing test", "Cause"), failing[:ROWS_SHOWN])
+    return "\n".join([*lines, *remarks(result.findings, result.warnings), ""])
 
 
 def _command(level: str, title: str, message: str) -> str:

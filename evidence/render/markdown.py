@@ -27,7 +27,7 @@ _HIDDEN = re.compile(
 )
 _SPACES = re.compile(r"[ \t\r\n]+")
 # GitHub drops a summary of more than 1 MiB.
-_ROWS_SHOWN, _CHARACTERS_SHOWN = 200, 500
+ROWS_SHOWN, CHARACTERS_SHOWN = 200, 500
 
 
 def text(value: object) -> str:
@@ -37,10 +37,10 @@ def text(value: object) -> str:
 
 
 def _rest(count: int) -> list[str]:
-    return [f"And {count - _ROWS_SHOWN} more; `--json` lists them all.", ""] if count > _ROWS_SHOWN else []
+    return [f"And {count - ROWS_SHOWN} more; `--json` lists them all.", ""] if count > ROWS_SHOWN else []
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     lines = [
         " | ".join(header),
         " | ".join(["---"] * len(header)),
@@ -73,8 +73,8 @@ def _matrix_row(row: "MatrixRow") -> tuple[str, ...]:
 def _requirement_rows(row: "MatrixRow") -> Iterator[tuple[str, ...]]:
     for requirement in row.requirements:
         tests = sorted(requirement.tests.items(), key=lambda test: test[1] == "passed") or [("", "missing")]
-        if rest := tests[_ROWS_SHOWN:]:
-            tests[_ROWS_SHOWN:] = [
+        if rest := tests[ROWS_SHOWN:]:
+            tests[ROWS_SHOWN:] = [
                 (f"and {len(rest)} more", ", ".join(sorted({status for _, status in rest})))
             ]
         for test in tests:
@@ -83,11 +83,11 @@ def _requirement_rows(row: "MatrixRow") -> Iterator[tuple[str, ...]]:
 
 def _policy_sections(rows: Sequence["MatrixRow"]) -> list[str]:
     """Return nothing for a project that uses none of these keys, so that its page stays as it was."""
-    requirements = _table(
+    requirements = table(
         ("Capability", "Title", "Must pass", "Test", "Status", "Evidence"),
         (each for row in rows for each in _requirement_rows(row)),
     )
-    notes = _table(
+    notes = table(
         ("Capability", "Key", "Detail", "Until", "Owner", "Reason"),
         ((row.capability, *astuple(note)) for row in rows for note in row.policy),
     )
@@ -115,7 +115,7 @@ def matrix(result: "MatrixResult") -> str:
         "Written by `evidence matrix` from `evidence.toml` and the pins. Do not edit it by hand.",
         "It shows what was pinned. Whether that still holds for a commit is for `evidence gate` to say.",
         "",
-        *(_table(header, map(_matrix_row, result.rows)) or ["No capability is registered.", ""]),
+        *(table(header, map(_matrix_row, result.rows)) or ["No capability is registered.", ""]),
         *_policy_sections(result.rows),
     ]
     return "\n".join(lines)
@@ -123,12 +123,12 @@ def matrix(result: "MatrixResult") -> str:
 
 def _remark(found: Finding, kind: str) -> str:
     place = f"{near(found.path)}: " if found.path else ""
-    return f"- {kind}`{found.code}`: {text((place + found.message)[:_CHARACTERS_SHOWN])}. {text(found.hint)}"
+    return f"- {kind}`{found.code}`: {text((place + found.message)[:CHARACTERS_SHOWN])}. {text(found.hint)}"
 
 
-def _remarks(findings: Sequence[Finding], warnings: Sequence[Finding]) -> list[str]:
+def remarks(findings: Sequence[Finding], warnings: Sequence[Finding]) -> list[str]:
     items = [*(_remark(found, "") for found in findings), *(_remark(found, "warning ") for found in warnings)]
-    return [*items[:_ROWS_SHOWN], "", *_rest(len(items))] if items else []
+    return [*items[:ROWS_SHOWN], "", *_rest(len(items))] if items else []
 
 
 def _heading(summary: Summary, part: str = "") -> list[str]:
@@ -143,19 +143,19 @@ def _heading(summary: Summary, part: str = "") -> list[str]:
 def run_summary(result: "RunResult") -> str:
     steps = [(step.name, step.result, step.detail) for step in result.steps] if len(result.steps) > 1 else []
     failing = [
-        (test.name[:_CHARACTERS_SHOWN], test.verdict or test.message[:_CHARACTERS_SHOWN])
+        (test.name[:CHARACTERS_SHOWN], test.verdict or test.message[:CHARACTERS_SHOWN])
         for test in result.failing_tests
     ]
-    tables = [*_table(("Step", "Result", "Detail"), steps), *_table(("Failing test", "Cause"), failing)]
-    return "\n".join([*_heading(result), *tables, *_remarks(result.findings, result.warnings), ""])
+    tables = [*table(("Step", "Result", "Detail"), steps), *table(("Failing test", "Cause"), failing)]
+    return "\n".join([*_heading(result), *tables, *remarks(result.findings, result.warnings), ""])
 
 
 def batch_summary(result: "BatchResult") -> str:
     rate = pass_rate(result.pass_rate, result.pass_rate_interval)
     rows = seed_rows(result.runs)
     lines = _heading(result, f", shard {result.shard}" if result.shard else "")
-    lines += [f"Measured {rate}.", "", *_table(SEED_HEADER, rows[:_ROWS_SHOWN]), *_rest(len(rows))]
-    return "\n".join([*lines, *_remarks(result.findings, result.warnings), ""])
+    lines += [f"Measured {rate}.", "", *table(SEED_HEADER, rows[:ROWS_SHOWN]), *_rest(len(rows))]
+    return "\n".join([*lines, *remarks(result.findings, result.warnings), ""])
 
 
 def gate_summary(result: "GateResult") -> str:
@@ -172,5 +172,5 @@ def gate_summary(result: "GateResult") -> str:
         for row in result.capabilities
     ]
     lines = [f"### Gate {'OPEN' if result.ok else 'CLOSED'} {decision(result)}", ""]
-    lines += _table(("Capability", "Status", "Pin", "Findings", "Cure"), rows)
-    return "\n".join([*lines, *_remarks(*general(result)), ""])
+    lines += table(("Capability", "Status", "Pin", "Findings", "Cure"), rows)
+    return "\n".join([*lines, *remarks(*general(result)), ""])

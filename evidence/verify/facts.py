@@ -25,13 +25,20 @@ class FactGatherer:
     """Turns inspected bundles into `Evidence`, against one project's HEAD and its local runs.
 
     `all_failures` gathers older failures of the same inputs too, at the cost of reading every local manifest.
+    A caller that searches the local runs too passes its `lookup`, so that they are read once.
     """
 
     def __init__(
-        self, project: Project, artifacts: Artifacts, policy: Policy, *, all_failures: bool = False
+        self,
+        project: Project,
+        artifacts: Artifacts,
+        policy: Policy,
+        *,
+        all_failures: bool = False,
+        lookup: Lookup | None = None,
     ) -> None:
         self._project, self._artifacts, self._policy = project, artifacts, policy
-        self._all_failures = all_failures
+        self._all_failures, self._lookup = all_failures, lookup
 
     def evidence(
         self, capability: Capability, bundle: BundleCheck, base_metrics: Mapping[str, float] | None = None
@@ -54,7 +61,7 @@ class FactGatherer:
 
     @cached_property
     def _local_runs(self) -> Lookup:
-        return Lookup([self._artifacts.runs])
+        return self._lookup or Lookup([self._artifacts.runs])
 
     def _failures(self, capability: Capability, record: Record) -> Iterator[KnownFailure]:
         for path, other in self._local_runs.newest_first(

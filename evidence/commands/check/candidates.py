@@ -63,7 +63,7 @@ class LocalRuns:
     """What was recorded in this checkout. It needs no signature, so that a fork can run `check`."""
 
     def __init__(self, artifacts: Artifacts) -> None:
-        self._lookup = Lookup([artifacts.runs, artifacts.batches])
+        self.lookup = Lookup([artifacts.runs, artifacts.batches])
 
     def newest_first(self, query: Query) -> Iterator[Found]:
         return search(self._lookup, query)

@@ -41,17 +41,17 @@ def choosers(project: Project, config: Config, trusted: Config, base: str) -> Ch
     """`config` is HEAD's. With a `base` commit, `trusted` is that commit's: no change vouches for itself."""
     policy, now = _signers(project, trusted, base or project.head), datetime.now(UTC)
     repository, stored = project.repository, _stored_runs(project, config, trusted, policy, now)
+    local = LocalRuns(project.artifacts)
     sources: list[Source] = [
-        LocalRuns(project.artifacts),
+        local,
         Pins(project.root, config),
         *([stored] if stored else []),
     ]
     committed = Committed(repository.top, files_changed(repository, base, project.head)) if base else None
 
     def chooser(at: Project, *more: Source) -> Chooser:
-        return Chooser(
-            at, Candidates([*sources, *more], committed), FactGatherer(at, at.artifacts, policy), now, stored
-        )
+        gatherer = FactGatherer(at, at.artifacts, policy, lookup=local.lookup)
+        return Chooser(at, Candidates([*sources, *more], committed), gatherer, now, stored)
 
     head = chooser(project)
     return Choosers(head, chooser(project.at(base), LocalRuns(project.artifacts.of_base())) if base else head)
