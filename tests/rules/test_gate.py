@@ -7,12 +7,13 @@ from pydantic import TypeAdapter
 
 from evidence.conformance.gate import actual_answer, expected_answer, facts_of, load_gate_vectors
 from evidence.model.codes import GATE
+from evidence.model.rows import CaseRow
 from evidence.rules.freshness import CommitFacts, SourceFacts, source_failures, staleness
-from evidence.rules.gate import decide
+from evidence.rules.gate import decide, judge_pin
 from evidence.rules.gate_facts import CheckoutFacts
-from evidence.rules.named_tests import matches
+from evidence.rules.named_tests import matches, required_tests
 from evidence.rules.other_runs import is_failure_of
-from tests.rules.facts import RUN_ID, batch_manifest, codes, manifest, run
+from tests.rules.facts import RUN_ID, batch, batch_manifest, codes, manifest, run
 
 VECTORS = {vector.name: vector for vector in load_gate_vectors()}
 
@@ -109,3 +110,36 @@ def test_two_missing_digests_do_not_agree():
     source = SourceFacts(project_dir="", head=CommitFacts(), recorded=None)
     blank = manifest(inputs_sha256="", scenario_sha256="")
     assert codes(source_failures(blank, source) + staleness(blank, source)) == ["source_unknown", "stale"]
+
+
+def test_a_batchs_own_failure_is_no_other_run():
+    own = run(slot=2, run_id=RUN_ID[:-1] + "2", result="FAIL")
+    assert not is_failure_of(batch([run(slot=1), own]), own.manifest)
+
+
+def test_a_row_names_its_signers_and_required_tests():
+    signed = facts_of(VECTORS["a pin with a trusted signature"])
+    assert decide(signed).capabilities[0].signers == ("ci",)
+    damaged = replace(
+        signed.evidence["tests"], damage=facts_of(VECTORS["a damaged pin"]).evidence["tests"].damage
+    )
+    assert decide(replace(signed, evidence={"tests": damaged})).capabilities[0].signers == ()
+    [row] = decide(facts_of(VECTORS["a required test that was skipped"])).capabilities
+    assert row.policy == ("must_pass `*`: 1 of 2 passed",)
+
+
+@pytest.mark.parametrize("statuses", [("failed", "passed"), ("passed", "failed")])
+def test_a_required_test_shows_as_passed_only_if_it_always_did(statuses):
+    tests = {status: [CaseRow("run", "a", status, "", "", "")] for status in statuses}
+    assert required_tests("a", tests) == {"a": "failed"}
+
+
+def test_half_of_the_facts_prove_nothing():
+    facts = facts_of(VECTORS["a fresh, passing pin"])
+    for lacking in ("record", "checkout"):
+        half = replace(facts.evidence["tests"], **{lacking: None})
+        assert codes(decide(replace(facts, evidence={"tests": half})).findings) == ["source_unknown"]
+
+
+def test_a_failure_is_pinned_only_on_request():
+    assert codes(judge_pin("tests", facts_of(VECTORS["a failing pin"])).findings) == ["not_passing"]
