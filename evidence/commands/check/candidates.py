@@ -66,7 +66,7 @@ class LocalRuns:
         self.lookup = Lookup([artifacts.runs, artifacts.batches])
 
     def newest_first(self, query: Query) -> Iterator[Found]:
-        return search(self._lookup, query)
+        return search(self.lookup, query)
 
     def inspect(self, path: Path) -> BundleCheck:
         return inspect_bundle(Folder(path))
