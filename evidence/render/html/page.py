@@ -7,13 +7,15 @@ import base64
 import hashlib
 import re
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from evidence.bundle.check import BundleCheck
+from evidence.commands.report.bundles import contents_of
 from evidence.commands.report.gather import Report, ReportResult, ShownBundle, ShownCapability, gate_word
 from evidence.model.findings import join_truncated
 from evidence.model.rows import SlotRow
@@ -23,6 +25,8 @@ from evidence.render.html import charts
 from evidence.render.terminal import verify
 from evidence.render.terminal.screen import Screen, near, verdict
 from evidence.rules.batches import wilson_interval
+from evidence.rules.gate import GateResult, decide
+from evidence.rules.gate_facts import GateFacts
 
 # Kilobytes for each part of the page. With the frame around them they stay under 5 MB.
 _ROOM = {"capabilities": 1000, "trends": 500, "pins": 2000, "local": 1200}
@@ -184,3 +188,40 @@ def report_page(report: Report) -> str:
 def report_written(screen: Screen, result: ReportResult) -> None:
     screen.findings(result.warnings, warn=True, indent="")
     screen.line(f"Wrote {near(result.path)}: gate ", verdict(result.gate))
+
+
+def release_page(
+    facts: GateFacts,
+    bundles: Mapping[str, BundleCheck],
+    *,
+    project_name: str,
+    decision: GateResult | None = None,
+    failures: Sequence[BundleCheck] = (),
+    base_sha: str = "",
+    file_signers: Sequence[str] | None = None,
+) -> str:
+    """Render the page of a release from the gate's facts and each capability's pin, with no repository."""
+    decision = decide(facts) if decision is None else decision
+
+    def shown(bundle: BundleCheck, path: str, names: list[str]) -> ShownBundle:
+        contents = None if bundle.findings else contents_of(bundle, path, 100)
+        return ShownBundle(path, path, tuple(bundle.findings), contents, names)
+
+    pins = {name: shown(bundle, facts.evidence[name].path, [name]) for name, bundle in bundles.items()}
+    rows = [
+        ShownCapability(name := row.capability, facts.config.capabilities[name], row, pins.get(name), (), 0)
+        for row in decision.capabilities
+    ]
+    return report_page(
+        Report(
+            project_name=project_name,
+            written_at_utc=facts.now.isoformat(),
+            gate=decision,
+            problems=(),
+            index_damage=(),
+            capabilities=tuple(rows),
+            pins=tuple(pins.values()),
+            local=tuple(shown(each, each.files.label.rpartition("/")[2], []) for each in failures),
+            local_left_out=0,
+        )
+    )
