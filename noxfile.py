@@ -212,8 +212,8 @@ def stores(session: nox.Session) -> None:
 @nox.session(reuse_venv=False)
 def bench(session: nox.Session) -> None:
     """Paired runs against peers. Name benchmarks after `--` to run only those."""
-    session.install(".", "in-toto==3.1.0", "bagit")
-    session.run("python", "tools/bench.py", *session.posargs)
+    session.install(".[cloud]", "in-toto==3.1.0", "bagit")
+    session.run("python", "tools/bench.py", *session.posargs, env={"PATH": _path_with_minio(session)})
 
 
 @nox.session

@@ -34,6 +34,8 @@ class Row(NamedTuple):
     peer: Cost | None = None
     most_ratio: float | None = None
     most_mib: float | None = None
+    most_added: float | None = None
+    """Seconds more than the peer."""
 
 
 def shell(command: str, folder: Path) -> Cost:
@@ -283,16 +285,23 @@ BENCHMARKS: list[Callable[[Path], Iterator[Row]]] = [
 def _line(row: Row) -> tuple[str, bool]:
     ratio = row.ours.seconds / row.peer.seconds if row.peer else 0
     holds = ratio <= (row.most_ratio or ratio) and row.ours.peak_mib <= (row.most_mib or row.ours.peak_mib)
+    if row.peer and row.most_added:
+        holds &= row.ours.seconds - row.peer.seconds <= row.most_added
     against = (f"{row.peer.seconds:.2f} s", f"{ratio:.2f}x") if row.peer else ("", "")
     target = ", ".join(
-        [f"{row.most_ratio}x"] * bool(row.most_ratio) + [f"{row.most_mib} MiB"] * bool(row.most_mib)
+        [f"{row.most_ratio}x"] * bool(row.most_ratio)
+        + [f"{row.most_mib} MiB"] * bool(row.most_mib)
+        + [f"{row.most_added} s more"] * bool(row.most_added)
     )
     cells = (row.work, f"{row.ours.seconds:.2f} s", *against, f"{row.ours.peak_mib:.0f} MiB", target)
     return f"| {' | '.join(cells)}{'' if holds else ' MISSED'} |", holds
 
 
 def main(names: list[str]) -> int:
-    known = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}
+    import bench_sharing  # It imports this module's helpers.
+
+    ordered = [*BENCHMARKS[:-1], *bench_sharing.BENCHMARKS, BENCHMARKS[-1]]
+    known = {benchmark.__name__: benchmark for benchmark in ordered}
     if unknown := set(names) - known.keys():
         sys.exit(f"No benchmark is named {', '.join(unknown)}. Known: {', '.join(known)}.")
     print("| work / peer | evidence | peer | ratio | peak memory | target |\n" + "| --- " * 6 + "|")

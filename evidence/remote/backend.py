@@ -9,6 +9,7 @@ from typing import Protocol
 from evidence.model.errors import ToolError, UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.redact.values.names import MASK, mask_config
+from evidence.remote.location import folder_of
 
 Progress = Callable[[float], object]
 """Is told which fraction of a transfer is done."""
@@ -67,12 +68,6 @@ def open_backend(url: str, root: Path, *, interactive: bool = True) -> Backend:
     from evidence.remote.folder import FolderStore
 
     return FolderStore(folder)
-
-
-def folder_of(url: str, root: Path) -> Path | None:
-    """Return the folder that a URL names, or None for any other kind of URL."""
-    path = url.removeprefix("file://")
-    return None if re.match(r"[\w.@+-]{2,}:", path) or "\0" in path else root / os.path.expanduser(path)
 
 
 def shown(text: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
 from obstore.store import from_url
 
 from evidence.model.errors import UsageError
@@ -40,12 +40,20 @@ class Bucket:
         for done, file in enumerate(files):
             with _failing("written"), suppress(AlreadyExistsError):
                 if file.stat().st_size <= _PART_BYTES:
-                    self._store.put(file.name, file.read_bytes(), mode="create")
+                    self._create(file)
                 elif self._size(file.name) is None:
                     # A conditional put is held in memory whole. Whoever wins a race writes the same bundle.
                     parts = _parts(file, lambda share, done=done: progress((done + share) / len(files)))  # type: ignore[misc]
                     self._store.put(file.name, parts, chunk_size=_PART_BYTES, max_concurrency=_AT_ONCE)
             progress((done + 1) / len(files))
+
+    def _create(self, file: Path) -> None:
+        # The client repeats no conditional put, though a server may close the connection after refusing one.
+        for _ in range(_RETRIES["max_retries"]):
+            with suppress(GenericError):
+                self._store.put(file.name, file.read_bytes(), mode="create")
+                return
+        self._store.put(file.name, file.read_bytes(), mode="create")
 
     def download(
         self, names: Sequence[str], folder: Path, limit: int, progress: Progress

@@ -146,6 +146,8 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         "sign": ["tests", "--key", key],
         "pack": ["tests", "--output", pack],
         "unpack": [pack],
+        "push": [],
+        "pull": [],
         "diff": ["tests", shard.path],
         "report": ["--output", tmp_path / "report.html"],
         "unpin": ["tests"],
@@ -153,7 +155,7 @@ def test_real_output_fits_the_schemas(project, tmp_path):
     assert {*arguments, "shrink", "init"} == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys()
     jsonschema.validate(Repo(tmp_path / "new").ask("init").json, schema | {"$ref": "#/$defs/init"})
     for name, rest in arguments.items():
-        done = project.ask(name, *rest)
+        done = project.ask(name, *rest, env={"EVIDENCE_STORE": str(tmp_path / "store")})
         assert (done.status, done.json["ok"]) == (0, True), done.stdout
         jsonschema.validate(done.json, schema | {"$ref": f"#/$defs/{name}"})
     jsonschema.validate(project.ask("show", "nothing").json, schema)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pytest
 
 from evidence.remote.backend import open_backend
-from tests.remote.minio import BUCKET, free_port, running_minio, variables
 from tests.support import Repo
+from tools.minio_server import BUCKET, free_port, running_minio, variables
 
 
 class Place(NamedTuple):

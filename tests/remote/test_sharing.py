@@ -12,8 +12,8 @@ from evidence.remote.backend import open_backend
 from evidence.remote.folder import FolderStore
 from evidence.remote.history import stored_bundles
 from evidence.remote.names import ObjectName
-from tests.remote.minio import SECRET_KEY, free_port
-from tests.support import TAP_PROJECT, Repo, wait_until
+from tests.support import ROOT, TAP_PROJECT, Repo, wait_until
+from tools.minio_server import SECRET_KEY, free_port
 
 FLAKY = 'echo 1..1; test -e "$FLAG" && echo not ok 1 || echo ok 1\n'
 
@@ -275,3 +275,13 @@ def test_a_push_that_is_killed_is_finished_by_the_next(repo, tmp_path):
     assert remote.git("for-each-ref") == ""
     (remote.path / "hooks/pre-receive").unlink()
     assert repo.ask("push").status == 0 and action(team.clone().ask("check")) == "reused"
+
+
+def test_the_stored_sample_still_has_its_name_and_its_environment(project):
+    [sample] = (ROOT / "tests/samples/v2/store").iterdir()
+    run_id = ObjectName.parse(sample.name).run_id
+    done = project.ask("pull", run_id, env={"EVIDENCE_STORE": str(sample.parent)})
+    assert (done.status, done.warnings) == (0, set())
+    shown = project.ask("show", run_id).json
+    assert shown["packages"] == ["pkg:npm/%40scope/name@1.0.0", "pkg:pypi/flask@3.0.3"]
+    assert len(shown["manifest"]["environment_sha256"]) == 64

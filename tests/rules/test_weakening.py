@@ -201,6 +201,8 @@ quarantine = [{{ test = "flaky", {UNTIL} }}]
             'trust.identities = [{ issuer = "https://a", subject = "b" }]\n[scenarios.test]',
             "gains",
         ),
+        ("[scenarios.test]", 'store.url = "git:origin"\n[scenarios.test]', "url"),
+        ("[scenarios.test]", "store.trusted = true\n[scenarios.test]", "trusted is switched on"),
         ("2030", "2029", None),
         ('reason = "r"', 'reason = "clearer"', None),
         ('{ read = ["/opt"] }', "true", None),

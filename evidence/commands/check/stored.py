@@ -18,7 +18,7 @@ from evidence.model.config import Config
 from evidence.model.errors import ToolError
 from evidence.model.findings import Finding, finding
 from evidence.project import Project
-from evidence.remote.backend import folder_of
+from evidence.remote.location import folder_of
 from evidence.remote.names import UNSIGNED, ObjectName, inputs_tag, tag
 from evidence.remote.shared import SharedStore
 from evidence.rules.reuse import Key, oldest_run_id

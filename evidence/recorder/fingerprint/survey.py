@@ -38,6 +38,7 @@ _ENTRY_POINT = re.compile(
     rb"(?s)#!.{0,600}\nfrom (\S+) import (\S+)\s+if __name__.{0,300}sys\.exit\([\w.]+\(\)\)\s*"
 )
 
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
 _IN_CHECKOUT = {"workdir": "."}
 
 Variables = tuple[tuple[str, str], ...]
@@ -142,6 +143,10 @@ class Fingerprinter:
         """Return a step's variables, with the checkout standing in for the snapshot."""
         scenario = plan.parts[name]
         env = configured_environment(plan, scenario, step_env, _IN_CHECKOUT)
+        if scenario.sandbox:  # Runtimes are asked outside it, where LD_PRELOAD and the like must not act.
+            env = {
+                name: env[name] for name in env if name in _SEARCH_PATHS or os.environ.get(name) == env[name]
+            }
         if venv := self._venv(scenario):
             env["PATH"] = os.pathsep.join([f"{venv}/bin", env.get("PATH", os.defpath)])
         return tuple(item for item in env.items() if item[0] not in plan.all_secret_names)
@@ -215,7 +220,7 @@ def _texts(commands: list[str | list[str]]) -> list[str]:
 def _probe_outside_snapshot(scenario: Scenario) -> tuple[str, ...] | None:
     """Return the `runtime` command, if it can be run in an empty folder."""
     command = scenario.runtime
-    if not command or getattr(scenario, "sandbox", None) or names_in(*words(command)):
+    if not command or scenario.sandbox or names_in(*words(command)):
         return None
     if not _INSTALLERS.isdisjoint(re.findall(r"\w+", " ".join(words(command)))):
         return None

@@ -11,6 +11,7 @@ from evidence.model.scenario import SandboxSpec
 from evidence.project import Project
 from evidence.recorder.sandbox.mounts import MountTable
 from evidence.recorder.sandbox.toolchains import ToolchainFinder, is_executable, search_path
+from evidence.remote.location import folder_of, store_url
 
 # Not all of `/`: a read-only mount does not stop a connection to a socket in /run or /var.
 _SYSTEM = (
@@ -50,6 +51,8 @@ def plan_mounts(
     replaced = _make_private(mounts, private)
     paths = project.parsed.config.paths
     store = [project.root / paths.artifacts, project.root / paths.baselines, repository.common_dir]
+    if (url := store_url(project.parsed.config)) and (shared := folder_of(url, project.root)):
+        store.append(shared)
     hidden = [Path(os.path.realpath(folder)) for folder in (*repository.worktrees(), *store, workdir)]
     for folder in hidden:
         mounts.hide(folder)

@@ -3,10 +3,9 @@
 import os
 import socket
 import subprocess
+import time
 import urllib.request
 from contextlib import contextmanager
-
-from tests.support import wait_until
 
 BUCKET = "evidence"
 ACCESS_KEY, SECRET_KEY = "made-up-access", "made-up-" + "secret-0123456789"
@@ -49,7 +48,11 @@ def running_minio(folder):
 
     with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
-            wait_until(is_ready)
+            deadline = time.monotonic() + 60
+            while not is_ready():
+                if server.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError("MinIO did not start")
+                time.sleep(0.05)
             yield variables(port)
         finally:
             server.kill()
