@@ -117,7 +117,7 @@ def test_home_the_worktrees_and_the_store_are_out_of_reach(pinned, home, tmp_pat
 
 @needs_sandbox
 def test_openings(repo, home):
-    write(home, {"data/file": "1"})
+    write(home, {"data/file": "1", ".cache/tool/store/pack": "1"})
     repo = Repo(home / "data/repo")
     works = {"read": "cat ~/data/file", "write": "echo kept > ~/.cache/tool/file"}
     fails = {
@@ -125,7 +125,9 @@ def test_openings(repo, home):
         "rest": "cat ~/notes",
         "checkout": "cat ~/data/repo/evidence.toml",
     }
-    expect(repo, works, fails, sandbox={"read": ["~/data"], "write": ["~/.cache/tool"]})
+    fails["store"] = "rm ~/.cache/tool/store/pack"
+    opened = {"read": ["~/data"], "write": ["~/.cache/tool"]}
+    expect(repo, works, fails, sandbox=opened, environ={"EVIDENCE_STORE": str(home / ".cache/tool/store")})
     assert (home / ".cache/tool/file").read_text() == "kept\n"
 
 
