@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from evidence.commands.check.result import CheckResult
 from evidence.commands.diff import DiffResult
 from evidence.commands.doctor import DoctorResult
+from evidence.commands.history import HistoryResult
 from evidence.commands.init import InitResult
 from evidence.commands.list import ListResult
 from evidence.commands.matrix import MatrixResult
@@ -59,6 +60,7 @@ OUTPUTS = {
     "list": ListResult,
     "show": ShowResult,
     "log": LogResult,
+    "history": HistoryResult,
     "diff": DiffResult,
     "report": ReportResult,
     "doctor": DoctorResult,

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from itertools import islice
 from typing import BinaryIO
@@ -73,8 +73,11 @@ class SealedFiles:
         with self.open(name) as stream:
             return stream.read()
 
-    def verify(self) -> None:
-        """Raises a Refusal where nothing more can be said of the bundle."""
+    def verify(self, only: Set[str] | None = None) -> None:
+        """Check the seal, and hash every file or `only` these. No other can then be read.
+
+        Raises a Refusal where nothing more can be said of the bundle.
+        """
         entries = self.files.entries()
         if self.files.is_staged:
             self.report("not_sealed", "", "it is a staging folder, which was never published")
@@ -91,7 +94,7 @@ class SealedFiles:
             listed = self._listed_digests()
         if listed is not None:
             self.sealed_names = listed.keys() | _SEAL
-        self._hash(usable & self.sealed_names - _SEAL)
+        self._hash((usable if only is None else usable & only) & self.sealed_names - _SEAL)
         for name, digest in (listed or {}).items():
             if name not in entries:
                 self.report("missing_file", name, "it was sealed, and is absent")

@@ -22,6 +22,7 @@ COMMANDS = {
     **dict.fromkeys(("init", "demo", "doctor"), "setup"),
     **dict.fromkeys(("run", "batch", "merge", "reproduce"), "record"),
     "shrink": "shrink",
+    "history": "history",
     **dict.fromkeys(("validate", "pin", "unpin", "gate", "matrix"), "verify"),
     **dict.fromkeys(("keygen", "sign", "pack", "unpack"), "transfer"),
     **dict.fromkeys(("push", "pull"), "sharing"),

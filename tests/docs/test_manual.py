@@ -142,6 +142,7 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         "pin": ["tests", run.path],
         **{name: [] for name in ("check", "demo", "validate", "gate", "matrix", "list", "doctor", "prune")},
         **{name: ["tests"] for name in ("reproduce", "show", "log")},
+        "history": ["*"],
         "keygen": [key],
         "sign": ["tests", "--key", key],
         "pack": ["tests", "--output", pack],

@@ -1,0 +1,176 @@
+"""`evidence history`: how tests or metrics came out over pins, local runs and the store."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from evidence.bundle.files import Folder
+from evidence.bundle.parse import parse_manifest, parse_pairs, parse_table, parse_tests
+from evidence.bundle.seal import SealedFiles
+from evidence.model import layout
+from evidence.model.errors import Refusal
+from evidence.model.findings import Finding, finding
+from evidence.model.manifest import RunManifest
+from evidence.model.outcome import Outcome, summary_fields
+from evidence.model.rows import MetricRow
+from evidence.model.tally import FLAKY
+from evidence.project import AnyPath, Project
+from evidence.remote.history import stored_bundles
+from evidence.rules import history as rules
+from evidence.rules.history import CaseTrend, MetricTrend, PastRun, Source
+from evidence.rules.named_tests import matches
+from evidence.store.artifacts import bundles_in
+
+_LETTERS = {"passed": rules.PASSED, "failed": rules.FAILED, "skipped": rules.SKIPPED}
+_SEVERITY = rules.ABSENT + rules.SKIPPED + rules.PASSED + rules.RETRIED + rules.FAILED
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryResult(Outcome):
+    """`ok` means that something matched. A damaged run is a warning, and is left out."""
+
+    runs: tuple[PastRun, ...]
+    """Oldest first, of each scenario in which something matched."""
+    tests: tuple[CaseTrend, ...]
+    """Those that fail now come first, then those that differed on the same inputs."""
+    metrics: tuple[MetricTrend, ...]
+
+
+class _Series:
+    """One scenario's runs so far. A test costs one byte for each run."""
+
+    def __init__(self) -> None:
+        self.runs: list[PastRun] = []
+        self.manifests: list[RunManifest] = []
+        self.tests: defaultdict[tuple[str, str], bytearray] = defaultdict(bytearray)
+        self.metrics: defaultdict[tuple[str, str, str], dict[int, float]] = defaultdict(dict)
+
+    def add(self, run: PastRun, read: "_Read") -> None:
+        position = len(self.runs)
+        self.runs.append(run)
+        self.manifests.append(read.manifest)
+        for key, letter in read.tests.items():
+            if len(outcomes := self.tests[key]) < position:
+                outcomes += rules.ABSENT.encode() * (position - len(outcomes))
+            outcomes.append(ord(letter))
+        for row in read.metrics:
+            self.metrics[row.step, row.name, row.unit][position] = row.value
+
+    def trends(self) -> tuple[list[CaseTrend], list[MetricTrend]]:
+        groups, count = rules.same_inputs(self.manifests), len(self.runs)
+        tests = [
+            rules.case_trend(step, name, outcomes.decode().ljust(count, rules.ABSENT), self.runs, groups)
+            for (step, name), outcomes in self.tests.items()
+        ]
+        return tests, [
+            rules.metric_trend(self.runs[0].scenario, key, list(map(values.get, range(count))), groups)
+            for key, values in self.metrics.items()
+        ]
+
+
+class _Read(NamedTuple):
+    manifest: RunManifest
+    tests: dict[tuple[str, str], str]
+    metrics: list[MetricRow]
+
+
+def history(
+    pattern: str, *, project: AnyPath = ".", metric: bool = False, scenario: str | None = None
+) -> HistoryResult:
+    """Follow each test, or each metric, whose name fits `pattern`.
+
+    Only `*` is special. Without one, the pattern is a whole name or, failing that, a part of a name.
+    """
+    found = Project.find(project)
+    is_wanted = cache(lambda name: matches(pattern if "*" in pattern else f"*{pattern}*", name))
+    bundles, warnings = _bundles(found, scenario)
+    every: defaultdict[str, _Series] = defaultdict(_Series)
+    for path, source in bundles:
+        try:
+            read = _read(path, scenario, layout.METRICS if metric else layout.TESTS, is_wanted)
+        except Refusal as refusal:
+            warnings += refusal.findings[:1]
+            continue
+        if read:
+            every[read.manifest.scenario].add(
+                PastRun(**summary_fields(read.manifest, path), source=source), read
+            )
+    if scenario and not every:
+        found.parsed.scenarios(scenario)  # A misspelt name is a usage error.
+    trends = [series.trends() for series in every.values()]
+    tests, metrics = (
+        [each for pair in trends for each in pair[0]],
+        [each for pair in trends for each in pair[1]],
+    )
+    tests = [each for each in tests if each.name == pattern] or tests
+    metrics = [each for each in metrics if each.name == pattern] or metrics
+    shown = {each.scenario for each in (*tests, *metrics)}
+    return HistoryResult(
+        ok=bool(shown),
+        findings=()
+        if shown
+        else (_nothing_matches(pattern, metric, sum(len(s.runs) for s in every.values())),),
+        warnings=tuple(warnings),
+        runs=tuple(sorted((run for name in shown for run in every[name].runs), key=lambda run: run.run_id)),
+        tests=tuple(sorted(tests, key=lambda each: (not each.failing, -each.differed, each.name))),
+        metrics=tuple(metrics),
+    )
+
+
+def _nothing_matches(pattern: str, metric: bool, runs: int) -> Finding:
+    message = f"no {'metric' if metric else 'test'} in {runs} runs matches `{pattern}`"
+    hint = "The pattern '*' lists them all." if runs else "Record a run with `evidence check`."
+    return finding("not_found", message, hint=hint)
+
+
+def _bundles(project: Project, scenario: str | None) -> tuple[list[tuple[Path, Source]], list[Finding]]:
+    """Each bundle once, oldest first, with where it was found; and what kept the store from being read."""
+    found: dict[str, tuple[Path, Source]] = {
+        path.name: (path, "local") for path in project.artifacts.bundles()
+    }
+    for folder in sorted(project.baselines.root.glob("*/")):
+        found |= {path.name: (path, "pin") for path in bundles_in(folder)}
+    stored = stored_bundles(project, scenarios=[scenario] if scenario else [], known=found)
+    for path in stored.paths:
+        found.setdefault(path.name, (path, "store"))
+    return [found[run_id] for run_id in sorted(found)], stored.warnings
+
+
+def _read(path: Path, scenario: str | None, table: str, is_wanted: Callable[[str], bool]) -> _Read | None:
+    """The wanted rows of a run's table, checked against the seal. None for a batch, whose runs have them."""
+    sealed = SealedFiles(Folder(path))
+    read = None
+    with sealed.reporting(""):
+        sealed.verify(only={layout.MANIFEST, table})
+        manifest = parse_manifest(parse_pairs(sealed.read(layout.MANIFEST)))
+        is_live_run = isinstance(manifest, RunManifest) and manifest.input_source == "live"
+        if isinstance(manifest, RunManifest) and is_live_run and scenario in (None, manifest.scenario):
+            tests = _outcomes(sealed, is_wanted) if table == layout.TESTS else {}
+            read = _Read(
+                manifest, tests, list(_metrics(sealed, is_wanted)) if table == layout.METRICS else []
+            )
+    if sealed.findings:
+        raise Refusal(sealed.findings)
+    return read
+
+
+def _outcomes(sealed: SealedFiles, is_wanted: Callable[[str], bool]) -> dict[tuple[str, str], str]:
+    """Namesakes within a step count as one test, with their worst outcome."""
+    outcomes: dict[tuple[str, str], str] = {}
+    with sealed.open(layout.TESTS) as stream:
+        for step, name, status, _, verdict, _ in parse_tests(stream):
+            if is_wanted(name):
+                letter = rules.RETRIED if verdict == FLAKY and status == "passed" else _LETTERS[status]
+                if (earlier := outcomes.setdefault((step, name), letter)) != letter:
+                    outcomes[step, name] = max(earlier, letter, key=_SEVERITY.index)
+    return outcomes
+
+
+def _metrics(sealed: SealedFiles, is_wanted: Callable[[str], bool]) -> Iterator[MetricRow]:
+    if layout.METRICS in sealed.sealed_names:
+        rows = parse_table(MetricRow, sealed.read(layout.METRICS))
+        yield from (row for row in rows if is_wanted(row.name) and math.isfinite(row.value))
