@@ -132,7 +132,7 @@ def new_configuration(screen: Screen, result: "InitResult") -> None:
     for note in result.notes:
         screen.line("  ", note)
     screen.line(bold("evidence check"), " runs what changed and judges it. To record a single run:")
-    screen.next("commit evidence.toml, then run evidence check")
+    screen.next(f"commit evidence.toml, then run evidence run --scenario {next(iter(result.scenarios))}")
 
 
 def diagnosis(screen: Screen, result: "DoctorResult") -> None:
