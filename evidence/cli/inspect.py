@@ -139,4 +139,9 @@ def prune_command(
         if pins:
             raise UsageError.of("bad_usage", "--store and --pins exclude each other", hint="Leave one out.")
         finish(prune_store(keep=keep, older_than=older_than, yes=yes), sharing.pruned, as_json=as_json)
-    finish(prune(keep=keep, older_than=older_than, pins=pins, yes=yes), inspect.pruning, as_json=as_json)
+    finish(
+        prune(keep=keep, older_than=older_than, pins=pins, yes=yes),
+        inspect.pruning,
+        as_json=as_json,
+        failure=3,
+    )

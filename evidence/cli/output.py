@@ -40,7 +40,7 @@ def _print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False, default=vars))
 
 
-def finish(result: R, view: Callable[[Screen, R], object], *, as_json: bool) -> NoReturn:
+def finish(result: R, view: Callable[[Screen, R], object], *, as_json: bool, failure: int = 1) -> NoReturn:
     """Print a result, and end the command with its status."""
     with tolerating_closed_pipe():
         if as_json:
@@ -49,7 +49,7 @@ def finish(result: R, view: Callable[[Screen, R], object], *, as_json: bool) -> 
             view(Screen(sys.stdout), result)
     if name := getattr(result, "interrupted", ""):
         raise Finished(128 + signal.Signals[name])
-    raise Finished(0 if result.ok else 1)
+    raise Finished(0 if result.ok else failure)
 
 
 def print_json_with_text(result: "Outcome", key: str, chunks: Iterable[bytes]) -> None:

@@ -164,6 +164,7 @@ class _Removal:
                 discard(path)
         except OSError as error:
             hint = "Remove it as the user who recorded it, or take it over with `chown -R`."
+            hint = hint if isinstance(error, PermissionError) else ""
             self.failures.append(
                 finding("io_failed", f"it stays: {error.strerror}", error.filename or bundle, hint)
             )
