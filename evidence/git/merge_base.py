@@ -22,7 +22,7 @@ def merge_base(repository: Repository, reference: str, head: str) -> str:
 
 def _fetch_command(repository: Repository, reference: str) -> str:
     git = repository.git
-    remotes = git.line("remote").split()
+    remotes = git.line("remote").split() or ["origin"]
     unshallow = ["--unshallow"] if git.line("rev-parse", "--is-shallow-repository") == "true" else []
     name = re.split("[~^]", reference)[0].removeprefix("refs/remotes/")
     remote = next((remote for remote in remotes if name.startswith(f"{remote}/")), None)
@@ -32,7 +32,7 @@ def _fetch_command(repository: Repository, reference: str) -> str:
         wanted = []
     else:  # A commit needs no name; a branch or tag does.
         wanted = [name if re.fullmatch("[0-9a-f]{40,64}", name) else f"{name}:{name}"]
-    usual = "origin" if "origin" in remotes or not remotes else remotes[0]
+    usual = "origin" if "origin" in remotes else remotes[0]
     return shlex.join(["git", "fetch", *unshallow, remote or usual, *wanted])
 
 

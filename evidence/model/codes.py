@@ -40,16 +40,16 @@ VALIDATOR = {
     "limit_exceeded": "Keep within the limits in docs/format.md.",
     "unverified": "Cure the reason, then record a new run.",
     "source_unknown": "Fetch the commit, record a new run, or pass --no-repo to skip this tie.",
-    "nothing_to_check": "Record a run with `evidence run --scenario ID`, or name a bundle.",
+    "nothing_to_check": "Record a run with `evidence check`, or name a bundle.",
     "signature_missing": "Sign it: `evidence sign PATH --key KEY`.",
     "signature_invalid": "The bundle or its signature changed after signing. Record and sign a new run.",
     "signature_untrusted": "Have a trusted signer sign it, or add this signer to [trust] keys or identities.",
 }
 
 GATE = {
-    "not_pinned": "Record a run, then `evidence pin CAPABILITY`.",
+    "not_pinned": "`evidence check --pin` records a run and pins it.",
     "pin_mismatch": "Pin a run of the capability's own scenario again.",
-    "stale": "Record a run at HEAD and pin it.",
+    "stale": "`evidence check --pin` records a run at HEAD and pins it.",
     "not_passing": "Fix the failure, commit, and record a new run.",
     "too_few_tests": "Restore the missing tests, or lower `min_passed` on purpose.",
     "too_many_skips": "Make the skipped tests run, or raise `max_skipped` on purpose.",

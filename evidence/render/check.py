@@ -1,5 +1,7 @@
 """Views of `check` for GitHub Actions: the job summary, and the annotations."""
 
+import os
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,7 @@ from evidence.render.text import visible
 if TYPE_CHECKING:
     from evidence.commands.check.result import CheckResult
 
+_FILE_AND_LINE = re.compile(r"(?<![\w./-])/?(\w[\w./-]*):(\d+)")
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _MESSAGE, _PROPERTY = str.maketrans(_IN_MESSAGE), str.maketrans(_IN_MESSAGE | {":": "%3A", ",": "%2C"})
 
@@ -31,21 +34,32 @@ def summary(result: "CheckResult") -> str:
     return "\n".join([*lines, *remarks(result.findings, result.warnings), ""])
 
 
-def _command(level: str, title: str, message: str) -> str:
+def _place(message: str) -> str:
+    """The first file and line in a test's message that the checkout has, so that the diff can show it."""
+    for name, line in _FILE_AND_LINE.findall(message):
+        if os.path.isfile(name):
+            path = os.path.relpath(name, os.environ.get("GITHUB_WORKSPACE", "."))
+            return f"file={path.translate(_PROPERTY)},line={line},"
+    return ""
+
+
+def _error(title: str, message: str, place: str = "") -> str:
     text = "\n".join(visible(line.expandtabs()) for line in message.splitlines())
-    return f"::{level} title={visible(title).translate(_PROPERTY)}::{text.translate(_MESSAGE)}\n"
+    return f"::error {place}title={visible(title).translate(_PROPERTY)}::{text.translate(_MESSAGE)}\n"
 
 
 def annotations(result: "CheckResult") -> Iterator[str]:
     """Yield a workflow command for each failing test, and for each other finding."""
     for found in general(result)[0]:
-        yield _command("error", found.code, f"{found.message}\n{found.hint}")
+        yield _error(found.code, f"{found.message}\n{found.hint}")
     for row in result.capabilities:
         for test in row.failing_tests:
-            yield _command(
-                "error", f"{row.capability}: {test.name}", test.message or test.verdict or "It failed."
+            yield _error(
+                f"{row.capability}: {test.name}",
+                test.message or test.verdict or "It failed.",
+                _place(test.message),
             )
         for found in row.findings:
             if not (row.failing_tests and found.code == "not_passing" and not row.log_tail):
                 tail = row.log_tail if found.code == "not_passing" else ()
-                yield _command("error", f"{row.capability}: {found.code}", "\n".join([found.message, *tail]))
+                yield _error(f"{row.capability}: {found.code}", "\n".join([found.message, *tail]))

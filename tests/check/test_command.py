@@ -92,6 +92,13 @@ def test_in_ci_each_failing_test_is_annotated_and_its_name_stays_text(it, tmp_pa
     assert it.check(env={"GITHUB_ACTIONS": "true"}).json["ok"] is False
 
 
+def test_an_annotation_points_at_the_line_that_the_message_names(it):
+    report = '<testsuite><testcase name="a"><failure>absent.py:1 cases:2: no</failure></testcase></testsuite>'
+    config = '[scenarios.test]\ncommand = "cat report"\nresult.format = "junit"\n' + capability()
+    done = it.start(config, report=report).repo.cli("check", env={"GITHUB_ACTIONS": "true"})
+    assert "::error file=cases,line=2,title=tests%3A a::" in done.stdout
+
+
 def test_a_terminal_gets_a_live_row_for_each_capability(it):
     it.start(TWO)
     ours, theirs = pty.openpty()

@@ -8,9 +8,9 @@ from pathlib import Path
 from evidence.bundle.check import BundleCheck
 from evidence.commands.check.base import Base
 from evidence.commands.check.jobs import Scheduler, ThisMachine, jobs_for
-from evidence.commands.check.needs import Planner
+from evidence.commands.check.needs import Need, Planner
 from evidence.commands.check.result import CapabilityCheck, CheckResult, Event, Progress
-from evidence.commands.check.reuse import Choice, Need
+from evidence.commands.check.reuse import Choice
 from evidence.commands.check.rows import OF_A_DIRTY_TREE, Row, row_of
 from evidence.commands.check.sources import choosers
 from evidence.git.merge_base import merge_base

@@ -6,8 +6,9 @@ from itertools import islice
 
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.logs import log_chunks, log_names
+from evidence.commands.check.needs import Need
 from evidence.commands.check.result import Action, CapabilityCheck
-from evidence.commands.check.reuse import Choice, Chooser, Need
+from evidence.commands.check.reuse import Choice, Chooser
 from evidence.model.findings import Finding, finding
 from evidence.model.patterns import plain
 from evidence.recorder.summaries import FailingTest, why_not_passing
