@@ -49,7 +49,7 @@ def _superseded(project: Project, born_before: str) -> list[Path]:
     for name, pin in index.pins.items():
         if (bundle := baselines.inspect(pin)).findings:
             in_doubt.add(name.lower())
-        needed |= {(name.lower(), Path(member.files.label).name) for member in bundle.withruns_of()}
+        needed |= {(name.lower(), Path(member.files.label).name) for member in bundle.with_children()}
     elsewhere: set[str] = set()
     with suppress(UsageError):  # There is no repository.
         elsewhere = pinned_on_unmerged_branches(project)
