@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable
 
 from evidence.model.environment import UNKNOWN
-from evidence.model.limits import CHUNK, LIMITS
+from evidence.model.limits import KIB, LIMITS
 
 # Without O_NONBLOCK, opening a FIFO would wait for ever.
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -33,7 +33,7 @@ def file_digest(path: str) -> str:
     try:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             return UNKNOWN
-        while chunk := os.read(descriptor, CHUNK):
+        while chunk := os.read(descriptor, 64 * KIB):
             digest.update(chunk)
     except OSError:
         return UNKNOWN

@@ -21,9 +21,9 @@ def _places(parent: Repository, parent_commit: str | None, path: str) -> Iterato
         key, _, value = record.partition("\n")
         name = key.removeprefix("submodule.").removesuffix(".path")
         if key == f"submodule.{name}.path" and value == path and ".." not in name.split("/"):
-            # Under extensions.submodulePathConfig, a setting says where.
-            if place := parent.git.line("config", "--default=", f"submodule.{name}.gitdir"):
-                for top in dict.fromkeys((parent.top, parent.common_dir.parent)):
-                    yield Repository.open_objects(top / place, parent.top / path)
             for git_dir in dict.fromkeys((parent.git_dir, parent.common_dir)):
                 yield Repository.open_objects(git_dir / f"modules/{name}", parent.top / path)
+    # Under extensions.submodulePathConfig git chooses the folder's name, and `deinit` forgets its choice.
+    for git_dir in dict.fromkeys((parent.git_dir, parent.common_dir)):
+        for folder in sorted(git_dir.glob("modules/*")):
+            yield Repository.open_objects(folder, parent.top / path)

@@ -80,6 +80,21 @@ def test_another_folder_and_installer_give_the_same_digest(repo, site, tmp_path)
     assert today(clone).sha256 == today(repo).sha256
 
 
+def test_a_script_counts_the_same_however_its_installer_starts_it(repo, tmp_path, monkeypatch):
+    configure(repo, "command = ['tool']")
+    path, digests = os.environ["PATH"], set()
+    starts = {"plain": "#!{}", "with space": "#!/bin/sh\n'''exec' '{}' \"$0\" \"$@\"\n' '''"}
+    for folder, start in starts.items():
+        install_python(make_venv(tmp_path / folder), "six", "1")
+        script = tmp_path / folder / "bin/tool"
+        script.write_text(start.format(script.with_name("python")) + "\npass\n")
+        script.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{script.parent}:{path}")
+        assert [each.name for each in today(repo).packages] == ["six"]
+        digests.add(today(repo).sha256)
+    assert len(digests) == 1
+
+
 def test_an_edit_to_an_installed_file_is_seen_and_a_touch_is_not(repo, site):
     module = site / "flask/__init__.py"
     later = (module.stat().st_atime + 5, module.stat().st_mtime + 5)

@@ -315,3 +315,11 @@ def test_a_dirty_tree_gets_what_its_checkout_leaves_out(nested, take):
     nested.git("submodule", "deinit", "-f", "vendor/lib")
     nested.git("sparse-checkout", "set", "near")
     assert contents(take(nested.path, worktree=True).top) == expected
+
+
+def test_a_deinitialised_submodule_is_found_under_an_encoded_name(nested, take):
+    """That is where git keeps it under extensions.submodulePathConfig."""
+    nested.git("submodule", "deinit", "-q", "-f", "vendor/lib")
+    (nested.path / ".git/modules/the.lib").rename(nested.path / ".git/modules/vendor%2flib")
+    snapshot = take(nested.path)
+    assert snapshot.problems == [] and (snapshot.top / "vendor/lib/deep/deep.txt").exists()

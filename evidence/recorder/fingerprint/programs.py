@@ -8,6 +8,9 @@ from contextlib import suppress
 
 from evidence.dependencies.files import read_small
 
+# How pip and uv begin a script whose Python has a path that is too long for `#!`, or holds a space.
+PYTHON_LAUNCHER = re.compile(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''""")
+
 _WORD = re.compile(r"[\w./+@~$-]+")
 _FOLDER_CHANGE = re.compile(r"(?:\bcd|\s-C|--prefix|--dir|--cwd)[ =]+['\"]?([\w./-]+)")
 _COMMENT = re.compile(r"(?m)^\s*#(?!!).*")
@@ -113,7 +116,9 @@ class ProgramFinder:
 
     def _words_in(self, path: str) -> list[str]:
         if path not in self._named_in:
-            self._named_in[path] = _words(_COMMENT.sub("", self._commands_in(path)))
+            text = self._commands_in(path)
+            launcher = PYTHON_LAUNCHER.match(text)
+            self._named_in[path] = [launcher[1]] if launcher else _words(_COMMENT.sub("", text))
         return self._named_in[path]
 
     def _commands_in(self, path: str) -> str:

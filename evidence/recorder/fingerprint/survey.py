@@ -13,7 +13,7 @@ from pathlib import Path
 
 from evidence.dependencies.files import file_digest, read_small
 from evidence.dependencies.inventory import Found, Inventory
-from evidence.dependencies.npm import package_around
+from evidence.dependencies.npm import package_around, package_at
 from evidence.dependencies.python import site_folders
 from evidence.dependencies.venv import venv_folder
 from evidence.git.copies import resolve_copies
@@ -22,7 +22,12 @@ from evidence.model.placeholders import fill, names_in
 from evidence.model.scenario import Scenario, Step, words
 from evidence.project import Project
 from evidence.recorder.context import configured_environment
-from evidence.recorder.fingerprint.programs import ProgramFinder, may_start_others, toolchains_of
+from evidence.recorder.fingerprint.programs import (
+    PYTHON_LAUNCHER,
+    ProgramFinder,
+    may_start_others,
+    toolchains_of,
+)
 from evidence.recorder.fingerprint.runtimes import Runtime, ask_runtime, asks_version, is_python, output_of
 from evidence.recorder.fingerprint.variables import variables_of
 from evidence.recorder.output.redaction import redactor_for
@@ -168,12 +173,13 @@ class Fingerprinter:
         for step in scenario.all_steps():
             env, commands = self._variables(plan, name, step.env), _commands(step)
             texts = _texts([*commands, scenario.runtime or []])
+            texts += ["python"] if venv else []
             texts += toolchains if any(map(may_start_others, commands)) else []
             for path in self._programs(plan, texts, env, commit):
                 self._add_program(path, env, commit, rows)
             for variable, read in (("PYTHONPATH", inventory.site), ("NODE_PATH", inventory.tree)):
                 for entry in filter(os.path.isabs, dict(env).get(variable, "").split(os.pathsep)):
-                    if not f"{os.path.realpath(entry)}/".startswith(f"{self._top}/"):
+                    if not inventory.is_committed(os.path.realpath(entry)):
                         rows.add(found := read(entry, MACHINE))
                         rows.components.append(Component.of("file", variable, content=found.sha256))
         if probe := _probe_outside_snapshot(scenario):
@@ -190,8 +196,12 @@ class Fingerprinter:
                 rows.add(inventory.site(folder, VENV if folder in rows.venv_sites else MACHINE))
             if "/shims/" in path or not _is_script(real):
                 return
-        if package := package_around(real):
-            rows.add(inventory.tree(package, MACHINE))
+        if package := package_at(package_around(real) or ""):
+            # A package manager ships with all that it needs, so its version says everything.
+            if package.name in _INSTALLERS:
+                rows.components.append(Component.of("runtime", package.name, package.version))
+                return
+            rows.add(inventory.tree(package.path, MACHINE))
         rows.components.append(Component.of("program", name, content=self._content(real)))
 
     def _ask_runtime(self, path: str, env: Variables, commit: str | None) -> Runtime | None:
@@ -250,4 +260,7 @@ def _program_digest(path: str) -> str:
         return file_digest(path)
     if entry_point := _ENTRY_POINT.fullmatch(script):
         return os.fsdecode(b":".join(entry_point.groups()))
-    return hashlib.sha256(re.sub(rb"\A#!\s*\S*/", b"", script)).hexdigest()
+    script = os.fsencode(
+        PYTHON_LAUNCHER.sub(lambda found: f"#!{found[1].rpartition('/')[2]}", os.fsdecode(script))
+    )
+    return hashlib.sha256(re.sub(rb"\A#!\s*(?:\S*/)?", b"", script)).hexdigest()
