@@ -52,6 +52,7 @@ ALSO_TESTED_BY: dict[str, tuple[str, ...]] = dict.fromkeys(
     ["capability", "caveats", "freshness", "named_tests", "other_runs", "trust"], ("gate",)
 )
 ALSO_TESTED_BY["metrics"] = ("gate", "capability")
+ALSO_TESTED_BY["weakening_keys"] = ("weakening",)
 _RAISED_OR_CALLED = (".report", ".deny", ".check_steps", ".check_logs", ".scan", ".scan_files", ".values")
 
 

@@ -146,4 +146,26 @@ class Checked(gate_model.Release):
 
 
 TestChecked = Checked.TestCase
-TestChecked.settings = settings(max_examples=int(os.environ.get("CHECK_EXAMPLES", 6)), stateful_step_count=10)
+TestChecked.settings = settings(max_examples=int(os.environ.get("CHECK_EXAMPLES", 3)), stateful_step_count=10)
+
+
+def test_one_walk_that_takes_every_turn():
+    """A few random walks may miss one. `CHECK_EXAMPLES=100` takes more of them."""
+    model = Checked()
+    changes = [
+        (model.run_with, "crash"),
+        (model.upgrade, 1),
+        (model.tag,),
+        (model.spoil_the_newest, "damage"),
+        (model.run_with, "fail"),
+        (model.edit_and_commit, "notes"),
+        (model.spoil_the_newest, "age"),
+    ]
+    try:
+        model.check("")
+        for change, *arguments in changes:
+            change(*arguments)
+            model.a_last_job_agrees()
+            model.check("")
+    finally:
+        model.teardown()

@@ -1,0 +1,107 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from evidence.model.config import Capability
+from evidence.rules import reuse
+from tests.rules.facts import DIGEST, batch_manifest, manifest, run
+
+OTHER = "e" * 64
+THEN = datetime(2026, 1, 1, tzinfo=UTC)
+ANY = Capability(scenario="unit")
+KEY = reuse.Key(
+    project_dir="",
+    scenario="unit",
+    inputs_sha256=DIGEST,
+    scenario_sha256=DIGEST,
+    profile="strict",
+    seeds=("",),
+    runs=None,
+    platform=reuse.Platform("linux", "x86_64"),
+    environment_sha256=DIGEST,
+)
+OTHERS = replace(KEY, platform=None, environment_sha256=None)
+HERE = {"environment_sha256": DIGEST}
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "why"),
+    [
+        ("inputs_sha256", OTHER, "a.py changed"),
+        ("scenario_sha256", OTHER, "scenario `unit` changed"),
+        ("environment_sha256", OTHER, "six 1 is now 2"),
+        ("environment_sha256", "", "the last run did not record its environment"),
+        ("requested_seed", "7", "the last run had seed 7"),
+        ("os", "darwin", "the last run was on darwin x86_64"),
+        ("arch", "arm64", "the last run was on linux arm64"),
+        ("project_dir", "sub/", None),
+        ("scenario", "other", None),
+        ("profile", "other", None),
+        ("mode", "other", None),
+        ("operator_capabilities", "fly", None),
+        ("source_snapshot", "worktree", None),
+        ("config_state", "uncommitted", None),
+        ("input_source", "fixture", None),
+    ],
+)
+def test_a_pass_fits_only_with_the_whole_key(key, value, why):
+    other = manifest(**HERE | {key: value})
+    assert reuse.fits(KEY, ANY, manifest(**HERE)) and not reuse.fits(KEY, ANY, other)
+    assert reuse.is_comparable(KEY, other) == bool(why)
+    if why:
+        assert list(reuse.differences(KEY, other, ["a.py"], ["six 1 is now 2"])) == [why]
+
+
+def test_others_runs_fit_in_any_environment_that_is_known():
+    assert reuse.fits(OTHERS, ANY, manifest(os="darwin", environment_sha256=OTHER))
+    assert not reuse.fits(OTHERS, ANY, manifest())
+
+
+@pytest.mark.parametrize("wrong", [{"result": "ERROR"}, {"evidence_state": "UNVERIFIED"}])
+def test_a_run_that_went_wrong_fits_without_its_runtime_or_environment(wrong):
+    demanding = Capability(scenario="unit", requires={"runtime": "3.11", "os": "linux"})
+    assert not reuse.fits(KEY, demanding, manifest(runtime="", **HERE))
+    assert reuse.fits(replace(KEY, runs=2), demanding, manifest(runtime="", **wrong))
+    assert not reuse.fits(KEY, demanding, manifest(environment_sha256=OTHER, **wrong))
+    assert not reuse.fits(OTHERS, demanding, manifest(os="darwin", **wrong))
+
+
+@pytest.mark.parametrize("change", [{"seeds": "7"}, {"runs": 2}, {"shard": 1}, {"environment_sha256": ""}])
+def test_only_a_whole_batch_of_the_plan_fits(change):
+    key = replace(OTHERS, seeds=("7", "8"), runs=1)
+    assert reuse.fits(key, ANY, batch_manifest(seeds="8,7", **HERE))
+    assert not reuse.fits(key, ANY, batch_manifest(**HERE | change))
+    assert not reuse.fits(key, ANY, manifest(requested_seed="7", **HERE))
+
+
+@pytest.mark.parametrize(
+    ("hours", "days", "obstacle"),
+    [
+        (167.9, None, None),
+        (168, None, "the last run is 7 days old"),
+        (168, 30, None),
+        (12, 0.5, "the last run is 0.5 days old"),
+        (-0.05, None, None),
+        (-0.1, None, "the last run is dated in the future"),
+    ],
+)
+def test_age(hours, days, obstacle):
+    capability, now = Capability(scenario="unit", max_age_days=days), THEN + timedelta(hours=hours)
+    assert reuse.age_obstacle(capability, run(), now) == obstacle
+
+
+@pytest.mark.parametrize(
+    ("today", "word"),
+    [
+        ({"commit_sha": "0" * 40}, "another commit"),
+        ({"machine_id": "0" * 16}, "another machine"),
+        ({"build_version": "v2"}, "v1 is now v2"),
+        ({"build_version": ""}, "v1 is now unknown"),
+        ({"has_products": False}, "not on disk"),
+    ],
+)
+def test_what_else_rules_out_a_run_that_fits(today, word):
+    assert list(reuse.obstacles(KEY, ANY, run(**HERE), reuse.Today(build_version="v1"))) == []
+    [obstacle] = reuse.obstacles(KEY, ANY, run(**HERE), reuse.Today(**today))
+    assert word in obstacle
