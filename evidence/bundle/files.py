@@ -46,9 +46,9 @@ def is_safe_name(name: str) -> bool:
     return plain and all(part and not part.startswith(".") for part in parts)
 
 
-def open_regular(path: Path) -> BinaryIO:
+def open_regular(path: Path | str) -> BinaryIO:
     """Raises OSError for a link, FIFO or device, without opening it."""
-    if not stat.S_ISREG(path.lstat().st_mode):
+    if not stat.S_ISREG(os.lstat(path).st_mode):
         raise OSError(0, "not a regular file", str(path))
     return open(path, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY))
 
@@ -101,7 +101,7 @@ class Folder:
         return dict(sorted(found.items()))
 
     def open(self, name: str) -> BinaryIO:
-        return open_regular(self.path / name)
+        return open_regular(os.path.join(self.path, name))
 
     def child(self, run_id: str) -> "Folder | None":
         """Beside the batch in the baselines; in the sibling folder among the artifacts."""

@@ -5,17 +5,18 @@ import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any, BinaryIO, TypeVar
 
 from pydantic import ValidationError
 
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding, join_truncated
-from evidence.model.limits import LIMITS
+from evidence.model.limits import KIB, LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest, Stored
 from evidence.model.rows import CaseRow
 from evidence.model.trees import depth_of
-from evidence.model.tsv import decode_row
+from evidence.model.tsv import decode_plain_rows, decode_row
 from evidence.model.version import SCHEMA_VERSION
 
 S = TypeVar("S", bound=Stored)
@@ -23,10 +24,25 @@ Unknown = Callable[[Iterable[str]], object] | None
 """Is given each row's values in the columns that this release does not know."""
 
 _MISTAKES_NAMED = 20
+_BLOCK_BYTES = 16 * KIB
 
 
 def _rows(stream: BinaryIO) -> Iterator[list[str]]:
-    for number, line in enumerate(iter(lambda: stream.readline(LIMITS.line_bytes + 1), b""), 1):
+    return chain.from_iterable(_blocks(stream))
+
+
+def _blocks(stream: BinaryIO) -> Iterator[Iterable[list[str]]]:
+    """Yield the rows many at a time, which is several times faster than one by one."""
+    number = 1
+    while block := stream.read(_BLOCK_BYTES):
+        block += stream.readline(LIMITS.line_bytes + 1)
+        rows = decode_plain_rows(block) if len(block) <= LIMITS.line_bytes else None
+        yield rows or _one_by_one(block, number)
+        number += len(rows) if rows else block.count(b"\n")
+
+
+def _one_by_one(block: bytes, first_number: int) -> Iterator[list[str]]:
+    for number, line in enumerate(io.BytesIO(block), first_number):
         if len(line) > LIMITS.line_bytes:
             raise Refusal.of("limit_exceeded", f"line {number} is longer than {LIMITS.line_bytes} bytes")
         try:
@@ -88,14 +104,15 @@ def read_columns(
         raise Refusal.of("malformed", f"its header lacks {join_truncated(absent)}")
     places = [header.index(column) for column in columns]
     others = [place for place in range(len(header)) if place not in places]
+    width, is_as_written = len(header), header == list(columns)
     for number, row in enumerate(rows, 1):
         if number > most:
             raise Refusal.of("limit_exceeded", f"it has more than {most} rows")
-        if len(row) != len(header):
-            raise Refusal.of("malformed", f"line {number + 1} has {len(row)} fields, not {len(header)}")
+        if len(row) != width:
+            raise Refusal.of("malformed", f"line {number + 1} has {len(row)} fields, not {width}")
         if others and unknown:
             unknown(row[place] for place in others if row[place])
-        yield [row[place] for place in places]
+        yield row if is_as_written else [row[place] for place in places]
 
 
 def parse_table(kind: type[S], data: bytes, unknown: Unknown = None) -> list[S]:
@@ -114,16 +131,23 @@ def parse_table(kind: type[S], data: bytes, unknown: Unknown = None) -> list[S]:
     return parsed
 
 
-def parse_tests(stream: BinaryIO, unknown: Unknown = None) -> Iterator[CaseRow]:
-    for case in map(CaseRow._make, read_columns(stream, CaseRow._fields, LIMITS.tests, unknown)):
-        if case.status not in ("passed", "failed", "skipped"):
+def read_tests(stream: BinaryIO, unknown: Unknown = None) -> Iterator[list[str]]:
+    """Yield the rows of tests.tsv as lists, in the order of `CaseRow`, for a caller that reads millions."""
+    status = CaseRow._fields.index("status")
+    for row in read_columns(stream, CaseRow._fields, LIMITS.tests, unknown):
+        if row[status] not in ("passed", "failed", "skipped"):
             raise Refusal.of("malformed", "a test's status is not passed, failed or skipped")
-        yield case
+        yield row
+
+
+def parse_tests(stream: BinaryIO, unknown: Unknown = None) -> Iterator[CaseRow]:
+    return map(CaseRow._make, read_tests(stream, unknown))
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    _require_unique([key for key, _ in pairs])
-    return dict(pairs)
+    if len(unique := dict(pairs)) != len(pairs):
+        _require_unique([key for key, _ in pairs])
+    return unique
 
 
 def parse_json(data: bytes) -> Any:

@@ -1,6 +1,7 @@
 """Is every byte of a bundle as it was sealed? LOCKED binds the checksums, which bind the files."""
 
 import hashlib
+import io
 import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
@@ -13,12 +14,13 @@ from evidence.bundle.streams import chunks_of
 from evidence.model import layout
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding
-from evidence.model.limits import LIMITS
+from evidence.model.limits import KIB, LIMITS
 from evidence.model.manifest import Lock
 from evidence.model.tsv import encode_pairs
 
 _CHECKSUM_LINE = re.compile(r"([0-9a-f]{64})  ([^\r\n]+)\n")
 _SEAL = {layout.CHECKSUMS, layout.LOCK}
+_KEPT_FILES, _KEPT_BYTES = 32, 128 * KIB
 
 
 def size_limit(name: str) -> int:
@@ -45,6 +47,8 @@ class SealedFiles:
         self.lock: Lock | None = None
         self.sealed_names: set[str] = set()
         """Those that the seal lists, and the seal's own. Without a list, all that are there."""
+        self._kept: dict[str, bytes] = {}
+        """The first few small files, as they were hashed, so that each is read only once."""
 
     def report(self, code: str, name: str, message: str, hint: str = "") -> None:
         found = finding(code, message, f"{self.files.label}/{name}".rstrip("/"), hint)
@@ -67,7 +71,7 @@ class SealedFiles:
         if name not in self.digests:
             absent = Refusal.of("missing_file", "it is absent, or was not sealed")
             raise Refusal([]) if name in self.sealed_names else absent
-        return self.files.open(name)
+        return io.BytesIO(self._kept[name]) if name in self._kept else self.files.open(name)
 
     def read(self, name: str) -> bytes:
         with self.open(name) as stream:
@@ -118,9 +122,12 @@ class SealedFiles:
     def _hash(self, names: Iterable[str]) -> None:
         for name in sorted(names):
             with self.reporting(name), self.files.open(name) as stream:
-                digest = hashlib.sha256()
-                for chunk in chunks_of(stream):
-                    digest.update(chunk)
+                digest = hashlib.sha256(start := stream.read(_KEPT_BYTES))
+                if len(start) == _KEPT_BYTES:
+                    for chunk in chunks_of(stream):
+                        digest.update(chunk)
+                elif "/" not in name and len(self._kept) < _KEPT_FILES:
+                    self._kept[name] = start
                 self.digests[name] = digest.hexdigest()
 
     def _verify_lock(self) -> None:

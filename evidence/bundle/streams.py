@@ -4,7 +4,6 @@ import io
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, BinaryIO
 
 from evidence.model.limits import CHUNK, MIB
@@ -79,6 +78,8 @@ def decompress(stream: BinaryIO, limit: int) -> Iterator[bytes]:
 
 def prefetched(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """The same chunks, each made on another thread while the last is being used."""
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, chunks, None)
         while (chunk := coming.result()) is not None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evidence.bundle.files import Folder
-from evidence.bundle.parse import parse_manifest, parse_pairs, parse_table, parse_tests
+from evidence.bundle.parse import parse_manifest, parse_pairs, parse_table, read_tests
 from evidence.bundle.seal import SealedFiles
 from evidence.model import layout
 from evidence.model.errors import Refusal
@@ -162,7 +162,7 @@ def _outcomes(sealed: SealedFiles, is_wanted: Callable[[str], bool]) -> dict[tup
     """Namesakes within a step count as one test, with their worst outcome."""
     outcomes: dict[tuple[str, str], str] = {}
     with sealed.open(layout.TESTS) as stream:
-        for step, name, status, _, verdict, _ in parse_tests(stream):
+        for step, name, status, _, verdict, _ in read_tests(stream):
             if is_wanted(name):
                 letter = rules.RETRIED if verdict == FLAKY and status == "passed" else _LETTERS[status]
                 if (earlier := outcomes.setdefault((step, name), letter)) != letter:

@@ -1,13 +1,15 @@
 """Walks over parsed JSON and TOML."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
+
+_CONTAINERS = (dict, list)
 
 
 def depth_of(value: object) -> int:
     """How deeply lists and tables nest, found without recursion."""
     depth, level = 0, [value]
-    while containers := [item for item in level if isinstance(item, dict | list)]:
+    while containers := [item for item in level if isinstance(item, _CONTAINERS)]:
         depth += 1
         level = [
             inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
@@ -15,13 +17,17 @@ def depth_of(value: object) -> int:
     return depth
 
 
-def leaves(value: object) -> Iterator[object]:
+def leaves(value: object) -> list[object]:
     """Every key and every plain value."""
-    if isinstance(value, dict | list):
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            yield from leaves(item)
-    else:
-        yield value
+    if not isinstance(value, _CONTAINERS):
+        return [value]
+    found: list[object] = []
+    for item in (*value, *value.values()) if isinstance(value, dict) else value:
+        if isinstance(item, _CONTAINERS):
+            found += leaves(item)
+        else:
+            found.append(item)
+    return found
 
 
 def strings(value: object) -> list[str]:

@@ -35,5 +35,15 @@ def decode_row(line: bytes) -> list[str]:
     return [_ESCAPED.sub(_unescape, field) for field in fields] if b"\\" in line else fields
 
 
+def decode_plain_rows(lines: bytes) -> list[list[str]] | None:
+    """Decode many lines at once, or return None if one holds an escape or a mistake."""
+    if b"\\" in lines or b"\r" in lines or not lines.endswith(b"\n"):
+        return None
+    try:
+        return [line.split("\t") for line in lines[:-1].decode().split("\n")]
+    except UnicodeDecodeError:
+        return None
+
+
 def encode_pairs(pairs: Mapping[str, object]) -> bytes:
     return b"".join(map(encode_row, pairs.items()))

@@ -1,7 +1,6 @@
 """Remembers the passwords that were masked, so that the recorder can ask where each came from."""
 
 import binascii
-import html
 from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
@@ -29,6 +28,8 @@ class MaskedPasswords:
 
 def spellings(value: bytes) -> set[bytes]:
     """The ways in which a source file or a variable may hold a password that was printed like this."""
+    import html
+
     found = {value, value.replace(b"\\/", b"/"), unquote_to_bytes(value)}
     with suppress(UnicodeError):
         found.add(html.unescape(value.decode()).encode())
