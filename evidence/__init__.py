@@ -7,9 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from evidence.api import release
     from evidence.commands.check.command import check
     from evidence.commands.check.result import CheckResult
     from evidence.commands.pin import PinResult, pin
+    from evidence.commands.release.command import ReleaseResult
     from evidence.commands.run import RunResult, record
     from evidence.model.errors import EvidenceError, Refusal, UsageError
     from evidence.model.findings import Finding
@@ -24,6 +26,7 @@ __all__ = [
     "GateResult",
     "PinResult",
     "Refusal",
+    "ReleaseResult",
     "RunResult",
     "TrustOptions",
     "UsageError",
@@ -32,10 +35,13 @@ __all__ = [
     "gate",
     "pin",
     "record",
+    "release",
     "validate",
 ]
 
 _HOMES = {
+    "api": ("release",),
+    "commands.release.command": ("ReleaseResult",),
     "commands.check.command": ("check",),
     "commands.check.result": ("CheckResult",),
     "verify.gate": ("gate", "GateResult"),

@@ -18,7 +18,7 @@ SIGNATURES = {
 
 
 def test_the_public_names_and_arguments_stay():
-    assert len(evidence.__all__) <= 15
+    assert len(evidence.__all__) <= 17
     assert all(getattr(evidence, name).__name__ == name for name in evidence.__all__)
     for name, arguments in SIGNATURES.items():
         assert (

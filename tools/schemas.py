@@ -19,6 +19,9 @@ from evidence.commands.pin import PinResult
 from evidence.commands.prune import PruneResult
 from evidence.commands.pull import PullResult
 from evidence.commands.push import PushResult
+from evidence.commands.release.command import ReleaseResult
+from evidence.commands.release.show import ShownRelease
+from evidence.commands.release.sign import SignedRelease
 from evidence.commands.report.gather import ReportResult
 from evidence.commands.reproduce import ReproduceResult
 from evidence.commands.run import RunResult
@@ -50,15 +53,16 @@ OUTPUTS = {
     "pin": PinResult,
     "unpin": Outcome,
     "gate": GateResult,
+    "release": ReleaseResult,
     "matrix": MatrixResult,
     "keygen": KeygenResult,
-    "sign": SignResult,
+    "sign": SignResult | SignedRelease,
     "pack": FiledResult,
     "unpack": FiledResult,
     "push": PushResult,
     "pull": PullResult,
     "list": ListResult,
-    "show": ShowResult,
+    "show": ShowResult | ShownRelease,
     "log": LogResult,
     "history": HistoryResult,
     "diff": DiffResult,

@@ -1,19 +1,24 @@
-"""From a path to an inspected bundle, be it a folder or a pack."""
+"""From a path to an inspected bundle or release file."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.model.bundles import Batch
 from evidence.model.errors import Refusal
 from evidence.model.findings import finding, join_truncated
+from evidence.model.release import FOLDER
+
+if TYPE_CHECKING:
+    from evidence.bundle.release import ReleaseCheck
 
 
 @contextmanager
-def inspected(path: Path) -> Iterator[BundleCheck]:
-    """Damage is never raised: it is in the findings."""
+def opened(path: Path) -> Iterator["BundleCheck | ReleaseCheck"]:
+    """Check a folder, a pack or a release file. Damage is never raised: it is in the findings."""
     if path.is_dir():
         yield inspect_bundle(Folder(path))
     elif path.is_file():
@@ -23,13 +28,30 @@ def inspected(path: Path) -> Iterator[BundleCheck]:
         yield BundleCheck(Folder(path), [finding("malformed", "it is neither a folder nor a pack", path)])
 
 
-def _inspect_pack(path: Path, stack: ExitStack) -> BundleCheck:
+@contextmanager
+def inspected(path: Path) -> Iterator[BundleCheck]:
+    """Check what has to be one bundle, in a folder or a pack. Damage is in the findings."""
+    with opened(path) as check:
+        if isinstance(check, BundleCheck):
+            yield check
+        else:
+            hint = "`validate`, `show`, `log`, `report` and `sign` read it. `tar` unpacks its bundles."
+            yield BundleCheck(
+                Folder(path), [finding("malformed", "it is a release file, not a bundle", path, hint)]
+            )
+
+
+def _inspect_pack(path: Path, stack: ExitStack) -> "BundleCheck | ReleaseCheck":
     from evidence.bundle.pack import open_pack
 
     try:
         packed = stack.enter_context(open_pack(path))
     except Refusal as refusal:
         return BundleCheck(Folder(path), refusal.findings)
+    if packed.run_id == FOLDER:
+        from evidence.bundle.release import inspect_release
+
+        return inspect_release(packed)
     inspection = inspect_bundle(packed)
     if record := inspection.record:
         children = {row.run_id for row in record.slots} if isinstance(record, Batch) else set()

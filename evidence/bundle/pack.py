@@ -1,4 +1,4 @@
-"""Reads a pack: a bundle, its children and their signatures in one .tar.zst.
+"""Reads a pack: a bundle, its children and their signatures in one .tar.zst. A release file is one too.
 
 A pack is hostile. No member is extracted by its name: the content is spooled into one nameless
 temporary file, and read from there as the validator asks for it.
@@ -18,11 +18,12 @@ from evidence.bundle.streams import CorruptStreamError, TooLong, as_stream, deco
 from evidence.model import layout
 from evidence.model.errors import Refusal
 from evidence.model.limits import CHUNK, LIMITS
+from evidence.model.release import FOLDER
 
 _BLOCK = tarfile.BLOCKSIZE
 _MAX_EXTENSION = 16 * 1024
 _MAX_PADDING = CHUNK
-_MEMBER = re.compile(rf"({layout.RUN_ID})(?:{re.escape(layout.SIGNATURE_SUFFIX)}|/(.+))")
+_MEMBER = re.compile(rf"({layout.RUN_ID}|{FOLDER})(?:{re.escape(layout.SIGNATURE_SUFFIX)}|/(.+))")
 
 
 def expansion_limit(packed_bytes: int) -> int:
@@ -166,7 +167,7 @@ class PackedBundle:
 
 @contextmanager
 def open_pack(path: Path) -> Iterator[PackedBundle]:
-    """The pack's batch, or else its run. Raises a Refusal for anything but a well-formed pack."""
+    """Give a release's own folder, or the batch, or else the run. Raises a Refusal for a malformed pack."""
     limit = expansion_limit(path.stat().st_size)
     with tempfile.TemporaryFile() as spool:
         try:
@@ -182,5 +183,5 @@ def open_pack(path: Path) -> Iterator[PackedBundle]:
             ) from None
         if not bundles:
             raise Refusal.of("nothing_to_check", "the pack is empty", path)
-        main = max(bundles, key=lambda run_id: layout.RUNS in bundles[run_id])
+        main = max(bundles, key=lambda name: (name == FOLDER, layout.RUNS in bundles[name]))
         yield PackedBundle(path, main, spool, bundles)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from evidence.cli import options
 from evidence.cli.output import RawOutput, finish, print_json_with_text, tolerating_closed_pipe
 from evidence.model.errors import UsageError
+from evidence.render.terminal.screen import Screen
 from evidence.signing.options import TrustOptions
 
 
@@ -34,16 +35,18 @@ def list_command(
 
 
 def show_command(path: options.Bundle, as_json: options.Json = False) -> None:
-    """Show a bundle's facts, steps, failing tests and metrics.
+    """Show a bundle's facts, steps, failing tests and metrics, or a release file's decision.
 
     \b
     Example:
       evidence show tests
     """
-    from evidence.commands.show import show
-    from evidence.render.terminal import inspect
+    from evidence.commands.show import ShowResult, show
+    from evidence.render.terminal import inspect, release
 
-    finish(show(path), inspect.details, as_json=as_json)
+    if isinstance(result := show(path), ShowResult):
+        finish(result, inspect.details, as_json=as_json)
+    finish(result, release.details, as_json=as_json)
 
 
 def log_command(
@@ -66,6 +69,7 @@ def log_command(
         if as_json:
             print_json_with_text(result, "log", chunks)
         else:
+            Screen(sys.stderr).findings(result.warnings, warn=True, indent="")
             output = RawOutput(sys.stdout)
             for chunk in chunks:
                 output(chunk)
@@ -90,6 +94,9 @@ def diff_command(
 
 def report_command(
     output: options.Output,
+    file: Annotated[
+        str | None, Argument(metavar="[FILE]", help="A release file, in place of the project.")
+    ] = None,
     trust: options.Trust = None,
     identity: options.Identity = None,
     issuer: options.Issuer = None,
@@ -105,7 +112,13 @@ def report_command(
     from evidence.commands.report.gather import gather_report, write_report
     from evidence.render.html.page import report_page, report_written
 
-    report = gather_report(trust=TrustOptions(trust or (), identity or (), issuer, sigstore_config))
+    trusted = TrustOptions(trust or (), identity or (), issuer, sigstore_config)
+    if file is not None:
+        from evidence.commands.release.report import report_release
+        from evidence.render.release import page_of_release
+
+        finish(report_release(file, output, trusted, page_of_release), report_written, as_json=as_json)
+    report = gather_report(trust=trusted)
     finish(write_report(report, output, report_page(report)), report_written, as_json=as_json)
 
 

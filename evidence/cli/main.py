@@ -24,6 +24,7 @@ COMMANDS = {
     "shrink": "shrink",
     "history": "history",
     **dict.fromkeys(("validate", "pin", "unpin", "gate", "matrix"), "verify"),
+    "release": "release",
     **dict.fromkeys(("keygen", "sign", "pack", "unpack"), "transfer"),
     **dict.fromkeys(("push", "pull"), "sharing"),
     **dict.fromkeys(("list", "show", "log", "diff", "report", "prune"), "inspect"),
@@ -54,7 +55,7 @@ def _root(
       evidence init && git add evidence.toml && git commit -m "Add evidence"
       evidence check
       evidence check --base origin/main
-      evidence check --pin && evidence gate
+      evidence check --pin && evidence release --output ../v2.tar.zst
 
     Exit status: 0 yes, 1 no, 2 wrong call or configuration, 3 git or the disk failed.
     """

@@ -39,6 +39,9 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")
 Bundle = Annotated[str, Argument(metavar="PATH", help=BUNDLE_HELP, autocompletion=bundles)]
 Capability = Annotated[str, Argument(metavar="CAPABILITY", help="A capability.", autocompletion=capabilities)]
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Products = Annotated[
+    list[str] | None, Option("--product", metavar="FILE", help="Demand that a gated pin recorded this file.")
+]
 Trust = Annotated[
     list[str] | None,
     Option("--trust", metavar="KEYFILE", help="Demand a signature by this public key, in place of [trust]."),

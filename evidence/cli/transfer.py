@@ -1,13 +1,16 @@
 """Commands for handing evidence to others: keygen, sign, pack and unpack."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from evidence.cli import options
 from evidence.cli.output import finish
+from evidence.model.errors import UsageError
 from evidence.render.terminal.screen import Screen, near
-from evidence.signing.options import SigningOptions
+from evidence.signing.options import SigningOptions, TrustOptions
 
 
 def keygen_command(
@@ -37,9 +40,15 @@ def sign_command(
     key: options.Key = None,
     keyless: options.Keyless = False,
     sigstore_config: options.SigstoreConfig = None,
+    trust: Annotated[
+        list[str] | None,
+        Option(
+            "--trust", metavar="KEYFILE", help="Who may have signed a release's pins, in place of [trust]."
+        ),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Validate a bundle, and put a signature beside it.
+    """Validate a bundle, and put a signature beside it. A release file gets one inside.
 
     Without --key or --keyless, the key is $EVIDENCE_SIGNING_KEY.
 
@@ -47,6 +56,16 @@ def sign_command(
     Example:
       evidence sign tests --key ../release.key
     """
+    signing = SigningOptions(key, keyless, sigstore_config)
+    if os.path.isfile(path):
+        from evidence.commands.release.sign import sign_release
+        from evidence.render.release import page_of_release
+        from evidence.render.terminal.release import signed
+
+        trusted = TrustOptions(trust or (), sigstore_config=sigstore_config)
+        finish(sign_release(Path(path).resolve(), signing, trusted, page_of_release), signed, as_json=as_json)
+    if trust:
+        raise UsageError.of("bad_usage", "--trust is for signing a release file", hint="Leave it out.")
     from evidence.commands.sign import SignResult, sign
     from evidence.render.terminal.record import headline
 
@@ -54,7 +73,7 @@ def sign_command(
         headline(screen, result)
         screen.line(f"Signed by {result.signer} in {near(result.signature)}")
 
-    finish(sign(path, SigningOptions(key, keyless, sigstore_config)), view, as_json=as_json)
+    finish(sign(path, signing), view, as_json=as_json)
 
 
 def pack_command(path: options.Bundle, output: options.Output, as_json: options.Json = False) -> None:

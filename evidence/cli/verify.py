@@ -30,18 +30,20 @@ def validate_command(
     identity: options.Identity = None,
     issuer: options.Issuer = None,
     sigstore_config: options.SigstoreConfig = None,
+    products: options.Products = None,
     self_test: Annotated[
         bool, Option("--self-test", help="Check the validator against its test vectors.")
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Check runs, batches or packs.
+    """Check runs, batches, packs or release files.
 
-    Without PATH: every pin, and the newest local run. Only `gate` decides a release.
+    Without PATH: every pin, and the newest local run. A release file needs no repository.
 
     \b
     Example:
       evidence validate --require-verified
+      evidence validate v2.tar.zst --trust release.pub --product app.whl
     """
     from evidence.render.terminal import verify
 
@@ -61,6 +63,7 @@ def validate_command(
         require_fresh=require_fresh,
         no_repo=no_repo,
         trust=TrustOptions(trust or (), identity or (), issuer, sigstore_config),
+        products=products or (),
     )
     finish(result, verify.validation, as_json=as_json)
 
@@ -130,10 +133,7 @@ def gate_command(
     identity: options.Identity = None,
     issuer: options.Issuer = None,
     sigstore_config: options.SigstoreConfig = None,
-    products: Annotated[
-        list[str] | None,
-        Option("--product", metavar="FILE", help="Demand that a gated pin recorded this file."),
-    ] = None,
+    products: options.Products = None,
     as_json: options.Json = False,
 ) -> None:
     """Decide whether HEAD may be released.

@@ -41,13 +41,13 @@ def writable(output: AnyPath) -> Path:
     return target
 
 
-def _is_replaceable(path: Path) -> bool:
-    """An empty file or an earlier pack. Any other .tar.zst may be a product."""
+def is_replaceable(path: Path, first_member: str) -> bool:
+    """Tell whether a file is empty, or a .tar.zst that starts with this pattern. Another may be a product."""
     import zstandard
 
     try:
         with zstandard.open(path) as tar:
-            return not path.stat().st_size or re.match(f"{RUN_ID}/".encode(), tar.read(100)) is not None
+            return not path.stat().st_size or re.match(first_member.encode(), tar.read(100)) is not None
     except zstandard.ZstdError:
         return False
 
@@ -56,7 +56,7 @@ def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResu
     with inspected(locate(Project.search(project), path)) as bundle:
         facts = bundle.require_valid().manifest
         target = writable(output)
-        if target.exists() and not _is_replaceable(target):
+        if target.exists() and not is_replaceable(target, f"{RUN_ID}/"):
             raise UsageError.of("already_exists", "it exists, and is not a pack", target)
         with staging(target.parent) as folder:
             with open(folder / "pack", "xb") as file:

@@ -1,14 +1,17 @@
-"""`evidence show` and `log`: look into one bundle. Both validate it first."""
+"""`evidence show` and `log`: look into one bundle or release file. Both validate it first."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from evidence.bundle.check import BundleCheck
 from evidence.bundle.logs import log_chunks, log_names
-from evidence.bundle.open import inspected
+from evidence.bundle.open import opened
 from evidence.model.bundles import Batch, Run
 from evidence.model.errors import UsageError
-from evidence.model.findings import did_you_mean, join_truncated
+from evidence.model.findings import did_you_mean, finding, join_truncated
 from evidence.model.outcome import Outcome, Summary, summarise, summary_fields
 from evidence.project import AnyPath, Project, locate
 from evidence.recorder.summaries import (
@@ -20,6 +23,10 @@ from evidence.recorder.summaries import (
 )
 from evidence.rules.batches import reasons_of
 from evidence.rules.changes import MetricMove, metric_moves
+
+if TYPE_CHECKING:
+    from evidence.bundle.release import ReleaseCheck
+    from evidence.commands.release.show import ShownRelease
 
 _FAILURES_SHOWN = 100
 
@@ -40,8 +47,32 @@ class ShowResult(Summary, Outcome):
     """The package URL of each that the steps could load."""
 
 
-def show(path: AnyPath, *, project: AnyPath = ".") -> ShowResult:
-    with inspected(located := locate(Project.search(project), path)) as bundle:
+@contextmanager
+def _opened(path: AnyPath, project: AnyPath) -> Iterator[tuple["BundleCheck | ReleaseCheck", str]]:
+    """Open what a user named, and say where it is. `FILE:NAME` is a pin or a run in a release file."""
+    file, _, name = os.fspath(path).rpartition(":")
+    if os.path.exists(path) or not os.path.isfile(file):
+        file, name = os.fspath(path), ""
+    with opened(located := locate(Project.search(project), file)) as check:
+        if not name:
+            yield check, str(located)
+            return
+        check.require_valid()
+        whole = [check] if isinstance(check, BundleCheck) else check.bundles.values()
+        named = {run.require_valid().manifest.run_id: run for each in whole for run in each.with_children()}
+        named = named if isinstance(check, BundleCheck) else check.pins | named
+        if name not in named:
+            raise UsageError.of("unknown_name", f"it holds no `{name}`", file, did_you_mean(name, named))
+        yield named[name], named[name].files.label
+
+
+def show(path: AnyPath, *, project: AnyPath = ".") -> "ShowResult | ShownRelease":
+    """Describe a bundle or a release file. Raises a Refusal for a damaged one."""
+    with _opened(path, project) as (bundle, located):
+        if not isinstance(bundle, BundleCheck):
+            from evidence.commands.release.show import show_release
+
+            return show_release(bundle, located)
         record = bundle.require_valid()
         return ShowResult(
             **summary_fields(record.manifest, located),
@@ -73,8 +104,23 @@ class LogResult(Outcome):
 def open_log(
     path: AnyPath, step: str | None, *, project: AnyPath = "."
 ) -> Iterator[tuple[LogResult, Iterator[bytes]]]:
-    """Open a step's log: that of `step`, or of the first that did not pass, or of the last that ran."""
-    with inspected(located := locate(Project.search(project), path)) as bundle:
+    """Open a step's log: that of `step`, or of the first that did not pass, or of the last that ran.
+
+    Of a release file it takes the first pinned run that has that step, and names the others in a warning.
+    """
+    with _opened(path, project) as (bundle, located):
+        warnings = []
+        if not isinstance(bundle, BundleCheck):
+            pins = bundle.pins
+            runs = {run.files.label: run for pin in pins.values() for run in pin.children or [pin]}
+            fitting = (run for run in runs.values() if log_names(step or "", run.digests))
+            bundle = next(fitting, next(iter(runs.values())))
+            if len(runs) > 1:
+                message = (
+                    f"this is the log of {bundle.require_valid().manifest.run_id}, one of {len(runs)} runs"
+                )
+                hint = f"Name another as {path}:CAPABILITY or {path}:RUN_ID. It has {join_truncated(pins)}."
+                warnings.append(finding("choice_needed", message, hint=hint))
         record = bundle.require_valid()
         if isinstance(record, Batch):
             hint = f"Name one of its runs: {join_truncated(row.run_id for row in record.slots)}."
@@ -85,5 +131,7 @@ def open_log(
         )
         if step not in ran:
             raise UsageError.of("unknown_name", f"no step `{step}` ran in it", path, did_you_mean(step, ran))
-        result = LogResult(ok=True, path=str(located), run_id=record.manifest.run_id, step=step)
+        result = LogResult(
+            ok=True, warnings=tuple(warnings), path=located, run_id=record.manifest.run_id, step=step
+        )
         yield result, log_chunks(bundle.files, log_names(step, bundle.digests)[0])

@@ -62,6 +62,7 @@ GATE = {
     "quarantine_expired": "Fix the test and remove the entry, or put `until` later on purpose.",
     "waiver_expired": "Prove the capability and remove the waiver, or put `until` later on purpose.",
     "too_old": "Record a new run and pin it.",
+    "contradicted": "Find out why it failed. `evidence check --pin` then records and pins a newer run.",
     "product_mismatch": "Ship the recorded file from artifacts/products/<run-id>/, not a rebuild.",
     "worktree_dirty": "Commit or stash the changes.",
 }
@@ -117,6 +118,7 @@ ERRORS = {
 WARNINGS = {
     "not_a_release_decision": "Run `evidence gate`, with no names and no --allow-stale, to decide a release.",
     "repo_not_checked": "Validate inside the repository, without --no-repo, to tie it to its commit.",
+    "signer_not_checked": "Pass --trust KEYFILE, or --identity and --issuer, from outside this file.",
     "untracked_files": "Commit or ignore them. They are no part of what was tested.",
     "pin_not_committed": "Commit the baselines folder, so that other clones see the pin.",
     "tests_not_counted": "Give the scenario a `result` reader, so that a run of no tests cannot pass.",

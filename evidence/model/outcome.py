@@ -40,6 +40,20 @@ class Summary:
     timestamp_utc: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReleaseSummary:
+    """A release file in brief. Its gate was open."""
+
+    path: str
+    project: str
+    commit_sha: str
+    decided_at_utc: str
+    proven: tuple[str, ...]
+    waived: tuple[str, ...]
+    base_sha: str
+    """Empty if it was not compared with a base."""
+
+
 def summary_fields(manifest: Manifest, path: object) -> dict[str, Any]:
     """The arguments of `Summary`, and of the results that extend it."""
     own = {"path": str(path), "reasons": tuple(manifest.reasons), "seed": manifest.requested_seed}

@@ -91,11 +91,13 @@ def _proof(capability: Capability, evidence: Evidence | None, facts: GateFacts) 
     # 6. HEAD has the same inputs and scenario.
     findings += staleness(manifest, source)
 
-    # 7. It is no older than `max_age_days`.
+    # 7. It is no older than `max_age_days`. For a release, no newer run of its inputs and seed has failed.
     findings += too_old(capability, record, facts.now)
+    newer = failure_warnings(contradictions(capability, record, checkout.failures, today))
+    findings += [finding("contradicted", each.message) for each in newer if facts.for_release]
 
     warnings = [*results.warnings, *changes.warnings, *pin_warnings(capability, record)]
-    warnings += failure_warnings(contradictions(capability, record, checkout.failures, today))
+    warnings += [] if facts.for_release else newer
     warnings += _naming("dependency_drift", "other packages are installed now", checkout.package_drift)
     if checkout.uncommitted:
         warnings.append(finding("pin_not_committed", _UNCOMMITTED[checkout.uncommitted]))

@@ -1,16 +1,17 @@
-"""`evidence validate`: check runs, batches and packs."""
+"""`evidence validate`: check runs, batches, packs and release files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
-from evidence.bundle.open import inspected
+from evidence.bundle.open import opened
 from evidence.model.bundles import Record
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, with_path
-from evidence.model.outcome import Outcome, Summary, summarise
-from evidence.project import AnyPath, Project, locate
+from evidence.model.outcome import Outcome, ReleaseSummary, Summary, summarise
+from evidence.project import AnyPath, Project, as_list, locate
 from evidence.rules.freshness import SourceFacts
 from evidence.rules.trust import TrustFacts, judge_signatures, trusted_signers
 from evidence.rules.validation import Demands, judge_record
@@ -18,6 +19,9 @@ from evidence.signing.files import read_key_file
 from evidence.signing.options import AnyTrust, TrustOptions
 from evidence.store.artifacts import bundles_in
 from evidence.verify.trust import Policy, load_policy
+
+if TYPE_CHECKING:
+    from evidence.bundle.release import ReleaseCheck
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +33,8 @@ class CheckedBundle(Outcome):
     """None for a damaged bundle: nothing that it says of itself is believed."""
     signers: tuple[str, ...] = ()
     """The trusted signers who signed it."""
+    release: ReleaseSummary | None = None
+    """In place of `summary`, for an undamaged release file."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +70,36 @@ class _Checker:
             signers=() if bundle.findings else trusted_signers(trust),
         )
 
+    def check_release(
+        self, check: "ReleaseCheck", path: object, products: Mapping[str, str]
+    ) -> CheckedBundle:
+        """The file has its own tie to a commit, so only `--require-fresh` asks for a repository."""
+        from evidence.verify.release import judge_release, summarise_release
+
+        if check.findings:
+            return CheckedBundle(
+                ok=False, findings=tuple(check.findings), path=str(path), capability="", summary=None
+            )
+        release, judged = check.require_valid(), judge_release(check, self.policy, products)
+        pins = replace(self, demands=replace(self.demands, no_repo=not self.demands.fresh))
+        for name in release.document.decision.capabilities:
+            found = [finding("not_pinned", "it is waived, and has no pin")]
+            if name in check.pins:
+                record = check.pins[name].require_valid()
+                found = judge_record(record, pins.demands, pins._source(record)).findings
+            if name in check.pins or self.demands.passing:
+                judged.findings.extend(replace(each, message=f"{name}: {each.message}") for each in found)
+        return CheckedBundle(
+            ok=not judged.findings,
+            findings=tuple(with_path(judged.findings, path)),
+            warnings=tuple(with_path(judged.warnings, path)),
+            path=str(path),
+            capability="",
+            summary=None,
+            signers=judged.signers,
+            release=summarise_release(release, path),
+        )
+
     def _source(self, record: Record) -> SourceFacts | None:
         if self.project is None or not self.demands.need_source:
             return None
@@ -81,11 +117,13 @@ def validate(
     require_fresh: bool = False,
     no_repo: bool = False,
     trust: AnyTrust = (),
+    products: AnyPath | Sequence[AnyPath] = (),
 ) -> ValidationResult:
-    """Check bundles, given as paths or run ids. With none: every pin, and the newest local run.
+    """Check bundles and release files, by path or run id. With none: every pin, and the newest local run.
 
     Returns what is wrong with each; damage is never raised. Raises UsageError for a path that does not exist
-    or a bad key. This judges evidence. Only `gate` decides a release.
+    or a bad key. A release file must have each of `products`, and its decision is derived again. Of a bundle
+    this judges only the evidence.
     """
     if require_fresh and no_repo:
         raise UsageError.of("bad_usage", "--require-fresh needs the repository", hint="Leave out --no-repo.")
@@ -98,10 +136,20 @@ def validate(
     )
     demands = Demands(verified=require_verified, passing=require_pass, fresh=require_fresh, no_repo=no_repo)
     checker = _Checker(found, policy, demands)
-    checked = []
+    digests, checked = {}, []
+    for product in as_list(products):
+        from evidence.verify.facts import product_digest
+
+        digests[str(product)] = product_digest(product)
     for path in [locate(found, name) for name in paths]:
-        with inspected(path) as bundle:
-            checked.append(checker.check(bundle, path))
+        with opened(path) as check:
+            if isinstance(check, BundleCheck):
+                checked.append(checker.check(check, path))
+            else:
+                checked.append(checker.check_release(check, path, digests))
+    if digests and (not paths or any(each.summary for each in checked)):
+        hint = "For pins, use `evidence gate --product`."
+        raise UsageError.of("bad_usage", "--product needs a release file", hint=hint)
     if found and not paths:
         # Signing a pin leaves its local original unsigned, and nobody asked about that one by name.
         local = checker if options.given else replace(checker, policy=replace(policy, required=False))

@@ -151,6 +151,7 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         "pull": [],
         "diff": ["tests", shard.path],
         "report": ["--output", tmp_path / "report.html"],
+        "release": ["--output", tmp_path / "release.tar.zst"],
         "unpin": ["tests"],
     }
     assert {*arguments, "shrink", "init"} == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys()
@@ -160,6 +161,10 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         assert (done.status, done.json["ok"]) == (0, True), done.stdout
         jsonschema.validate(done.json, schema | {"$ref": f"#/$defs/{name}"})
     jsonschema.validate(project.ask("show", "nothing").json, schema)
+    for name, *rest in (["sign", "--key", key], ["validate"], ["show"], ["log"]):
+        done = project.ask(name, tmp_path / "release.tar.zst", *rest)
+        assert done.status == 0, done.stdout
+        jsonschema.validate(done.json, schema | {"$ref": f"#/$defs/{name}"})
     for done in (run, shard):
         jsonschema.validate(done.manifest, json.loads(page("schemas/manifest.schema.json")))
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from evidence.model.findings import Finding, join_truncated
-from evidence.model.outcome import Outcome
+from evidence.model.outcome import Outcome, ReleaseSummary
 from evidence.render.terminal.record import headline, remarks
 from evidence.render.terminal.screen import Screen, dim, near, verdict
 from evidence.render.text import counted, counts, movement, short
@@ -19,13 +19,21 @@ def _signers(screen: Screen, signers: tuple[str, ...]) -> None:
         screen.line(dim("  Signed by "), signer)
 
 
+def release_in_brief(release: ReleaseSummary) -> str:
+    waived = f"; WAIVED: {join_truncated(release.waived)}" if release.waived else ""
+    what = f"Release of {release.project} at {short(release.commit_sha)}, decided {release.decided_at_utc}"
+    return f"{what}. Proven: {join_truncated(release.proven)}{waived}."
+
+
 def validation(screen: Screen, result: "ValidationResult") -> None:
     for bundle in result.bundles:
-        word = "VALID" if bundle.ok else "REFUSED" if bundle.summary else "INVALID"
+        word = "VALID" if bundle.ok else "REFUSED" if bundle.summary or bundle.release else "INVALID"
         pinned = dim(f"  (pin of {bundle.capability})") if bundle.capability else ""
         screen.line(verdict(word), " ", near(bundle.path), pinned)
         if bundle.summary:
             headline(screen, bundle.summary, ["  "])
+        if bundle.release:
+            screen.line("  ", release_in_brief(bundle.release))
         _signers(screen, bundle.signers)
         remarks(screen, bundle, bundle.path)
     if not result.bundles:

@@ -1,0 +1,56 @@
+"""The command that decides a release and writes its file."""
+
+from typing import Annotated
+
+from typer import Option
+
+from evidence.cli import options
+from evidence.cli.output import finish, write_job_summary
+from evidence.signing.options import TrustOptions
+
+
+def release_command(
+    output: options.Output,
+    products_to: Annotated[
+        str | None, Option("--products-to", metavar="DIR", help="Copy out the pins' products, checked.")
+    ] = None,
+    products: options.Products = None,
+    base: Annotated[
+        str | None, Option("--base", metavar="REF", help="Also compare with REF, such as the last release.")
+    ] = None,
+    allow_weaker: Annotated[
+        bool, Option("--allow-weaker", help="Removed tests, a weaker policy and an unusable base only warn.")
+    ] = False,
+    trust: options.Trust = None,
+    identity: options.Identity = None,
+    issuer: options.Issuer = None,
+    key: options.Key = None,
+    keyless: options.Keyless = False,
+    sigstore_config: options.SigstoreConfig = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run the gate, and if it is open write one file that proves it.
+
+    With --key, --keyless or $EVIDENCE_SIGNING_KEY it signs the file. `sign` can do that in another job.
+
+    \b
+    Example:
+      evidence release --output ../v2.tar.zst --products-to ../dist
+    """
+    from evidence.api import release
+    from evidence.render import markdown
+    from evidence.render.terminal.release import released
+
+    result = release(
+        output,
+        products_to=products_to,
+        products=products or (),
+        trust=TrustOptions(trust or (), identity or (), issuer, sigstore_config),
+        base=base,
+        allow_weaker=allow_weaker,
+        key=key,
+        keyless=keyless,
+        sigstore_config=sigstore_config,
+    )
+    write_job_summary(result, markdown.gate_summary)
+    finish(result, released, as_json=as_json)

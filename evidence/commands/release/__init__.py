@@ -1,0 +1,1 @@
+"""Makes, signs and shows release files."""

@@ -1,0 +1,153 @@
+"""`evidence release`: run the gate, and if it is open write the release file and copy out the products."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evidence.commands.pack import is_replaceable, writable
+from evidence.commands.release.facts import Gathered, compare_with_base, gather
+from evidence.commands.release.file import PageRenderer, open_release, rewrite, write_draft
+from evidence.commands.release.products import choose_products, other_files, publish_products, stage_products
+from evidence.disk import publish, staging
+from evidence.git.merge_base import merge_base
+from evidence.model.errors import Refusal, UsageError
+from evidence.model.fields import SIGNING_KEY_VARIABLE
+from evidence.model.findings import Finding, finding
+from evidence.model.release import FOLDER
+from evidence.project import AnyPath, Project
+from evidence.rules.gate import GateResult
+from evidence.rules.release import Product, decide_release, products_of
+from evidence.signing.options import SigningOptions, TrustOptions
+from evidence.signing.signers import Signer, open_signer
+from evidence.store.artifacts import Artifacts
+from evidence.verify.gate import committed_key
+from evidence.verify.release import judge_release
+from evidence.verify.trust import Policy, load_policy
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseResult(GateResult):
+    """The gate's decision. `ok` means that it is open, and that the file was written."""
+
+    path: str = ""
+    """Empty where the gate is closed."""
+    products: tuple[str, ...] = ()
+    """The files that were copied out."""
+    signer: str = ""
+    """Empty if this call did not sign."""
+    needs_signature: bool = False
+    """The file is not valid until a trusted signer has signed it."""
+    base_sha: str = ""
+    interrupted: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseOptions:
+    output: AnyPath
+    products_to: AnyPath | None
+    products: Sequence[AnyPath]
+    trust: TrustOptions
+    base: str | None
+    allow_weaker: bool
+    signing: SigningOptions
+
+
+def make_release(project: Project, options: ReleaseOptions, render: PageRenderer) -> ReleaseResult:
+    """Carry out `evidence.release`, which has the contract."""
+    config = project.config_at(project.head).config
+    _check_targets(options)
+    if options.base is not None:
+        merge_base(project.repository, options.base, project.head)  # A wrong name is said at once.
+    signs = options.signing.given or os.environ.get(SIGNING_KEY_VARIABLE)
+    signer = open_signer(options.signing, config.trust) if signs else None
+    gathered = gather(project, options.trust, options.products)
+    gate, interrupted = decide_release(gathered.facts, None), ""
+    if gate.ok and options.base is not None:
+        proven = [row.capability for row in gate.capabilities if row.gated and not row.waived]
+        interrupted = compare_with_base(
+            project, gathered, proven, options.base, allow_weaker=options.allow_weaker
+        )
+        gate = decide_release(gathered.facts, gathered.base)
+    result = ReleaseResult(**vars(gate), base_sha=gathered.base.commit_sha if gathered.base else "")
+    result = replace(result, warnings=(*gathered.warnings, *gate.warnings))
+    if interrupted:
+        stopped = finding("interrupted", f"{interrupted} ended the comparison with the base")
+        return replace(result, ok=False, findings=(stopped, *gate.findings), interrupted=interrupted)
+    if not gate.ok:
+        return result
+    try:
+        return _write(project, options, gathered, result, signer, render)
+    except Refusal as refusal:
+        return replace(result, ok=False, findings=tuple(refusal.findings))
+
+
+def _check_targets(options: ReleaseOptions) -> None:
+    output = Path(options.output)
+    if not os.fspath(options.output) or (output.exists() and not output.is_file()):
+        raise UsageError.of("bad_usage", "--output must name a regular file", options.output)
+    if output.exists() and not is_replaceable(output, FOLDER + r"/LOCKED\0"):
+        raise UsageError.of("already_exists", "it exists, and is not a release file", output)
+    if (folder := options.products_to) is not None and (not os.fspath(folder) or os.path.isfile(folder)):
+        raise UsageError.of("bad_usage", "--products-to must name a folder", folder)
+
+
+def _write(
+    project: Project,
+    options: ReleaseOptions,
+    gathered: Gathered,
+    result: ReleaseResult,
+    signer: Signer | None,
+    render: PageRenderer,
+) -> ReleaseResult:
+    """Stage everything, read the file back as `validate` would, and publish it last."""
+    config = gathered.facts.config
+    policy = load_policy(options.trust, config.trust, lambda path: committed_key(project, project.head, path))
+    store = Artifacts(project.root / config.paths.artifacts).products
+    folder, warnings = Path(os.path.realpath(options.products_to or ".")), []
+    chosen: dict[str, Product] = {}
+    if options.products_to is not None:
+        chosen = choose_products(products_of(gathered.facts, result), store)
+        if not chosen:
+            hint = "List the files that ship under the scenario's `products`."
+            warnings.append(
+                finding("nothing_to_check", "no proven capability has a product to copy", hint=hint)
+            )
+    target = writable(options.output)
+    if target in (folder / name for name in chosen):
+        raise UsageError.of("bad_usage", "--output names one of the products", target, "Write it elsewhere.")
+    with ExitStack() as stack:
+        scratch = copies = stack.enter_context(staging(target.parent))
+        if chosen:
+            nearest = next(each for each in (folder, *folder.parents) if each.is_dir())
+            copies = stack.enter_context(staging(nearest))
+            stage_products(chosen, store, copies, folder)
+        write_draft(scratch / "draft", project, gathered, result, demand=policy.required)
+        with open_release(scratch / "draft") as draft:
+            signed_by = rewrite(scratch / "whole", draft, render(draft), signer)
+        unsigned = _lacking_signature(scratch / "whole", policy, target)
+        publish_products(chosen, copies, folder)
+        publish(scratch / "whole", target)
+    return replace(
+        result,
+        warnings=(
+            *(unsigned if signer else ()),
+            *warnings,
+            *other_files(chosen, folder, target),
+            *result.warnings,
+        ),
+        path=str(target),
+        products=tuple(str(folder / name) for name in chosen),
+        signer=signed_by,
+        needs_signature=bool(unsigned),
+    )
+
+
+def _lacking_signature(path: Path, policy: Policy, target: Path) -> list[Finding]:
+    """Validate the new file, and return what it lacks of its own signature. Raises a Refusal for all else."""
+    with open_release(path) as check:
+        found = judge_release(check, policy, {}).findings
+        if others := [each for each in found if not each.path.startswith(check.files.label)]:
+            raise Refusal(others)
+    return [replace(each, path=str(target)) for each in found]

@@ -1,0 +1,137 @@
+"""Makes a release file from gathered facts, and writes it again with a page or a signature."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from evidence.bundle.open import opened
+from evidence.bundle.release import ReleaseCheck, signatures_sha256
+from evidence.bundle.release_statement import release_statement
+from evidence.bundle.signatures import envelope_lines
+from evidence.commands.release.facts import Gathered
+from evidence.model import layout
+from evidence.model.digests import sha256
+from evidence.model.errors import Refusal, UsageError
+from evidence.model.limits import LIMITS
+from evidence.model.release import DOCUMENT, REPORT, trust_file
+from evidence.model.version import VERSION
+from evidence.project import Project
+from evidence.rules.freshness import SourceFacts
+from evidence.rules.gate import GateResult
+from evidence.rules.release import Release, decision_of
+from evidence.rules.release_document import BundleSeal, PinFacts, ReleaseDocument
+from evidence.rules.trust import trusted_signers
+from evidence.signing.signers import Signer
+from evidence.store.release import Carried, seal, write_release
+
+PageRenderer = Callable[[ReleaseCheck], bytes]
+"""Renders report.html from an undamaged file. The same facts must give the same bytes."""
+
+_CHANGED_FILES_KEPT = 100
+
+
+@contextmanager
+def open_release(path: Path) -> Iterator[ReleaseCheck]:
+    """Open a release file. Raises a Refusal for a damaged file, and UsageError for a bundle."""
+    with opened(path) as check:
+        if not isinstance(check, ReleaseCheck):
+            check.require_valid()
+            hint = "To sign a pack, unpack it, sign the bundle, and pack it again."
+            raise UsageError.of("bad_usage", "it is a bundle, not a release file", path, hint)
+        check.require_valid()
+        yield check
+
+
+def policy_files(project: Project) -> dict[str, bytes]:
+    """Read HEAD's evidence.toml and the files of its [trust], by their names in a release file."""
+    repository, trust = project.repository, project.config_at(project.head).config.trust
+    paths = {layout.CONFIG_FILE: layout.CONFIG_FILE} | {
+        trust_file(at): each for at, each in enumerate(trust.files)
+    }
+    return {
+        name: repository.read_file(project.head, repository.prefix + path) or b""
+        for name, path in paths.items()
+    }
+
+
+def write_draft(path: Path, project: Project, gathered: Gathered, gate: GateResult, *, demand: bool) -> None:
+    """Write a release file that lacks only its page. `demand` says that it is not valid until signed."""
+    facts, files, carried = gathered.facts, policy_files(project), _carried(gathered)
+    document = ReleaseDocument(
+        tool_version=VERSION,
+        project=_text(project.root.name),
+        project_dir=project.repository.prefix,
+        commit_sha=project.head,
+        tree_sha=project.repository.tree_sha(project.head),
+        policy_sha256=sha256(files[layout.CONFIG_FILE]),
+        decided_at_utc=f"{facts.now:%Y-%m-%dT%H:%M:%SZ}",
+        signature_required=demand,
+        pins={name: _pin_facts(gathered, name) for name in gathered.pins},
+        base=gathered.base,
+        bundles={
+            run_id: BundleSeal(
+                lock_sha256=bundle.require_valid().lock_sha256, signatures_sha256=signatures_sha256(envelopes)
+            )
+            for run_id, (bundle, envelopes) in sorted(carried.items())
+        },
+        decision=decision_of(facts.config, gate),
+    )
+    text = json.dumps(document.model_dump(), indent=1, default=asdict) + "\n"
+    files |= {DOCUMENT: text.encode(), REPORT: b""}
+    write_release(path, seal(files, document.decided_at_utc), b"", carried.values())
+
+
+def _carried(gathered: Gathered) -> dict[str, Carried]:
+    """One run may be pinned for several capabilities, and signed under each."""
+    carried = {run_id: Carried(bundle, b"") for run_id, bundle in gathered.failures.items()}
+    for bundle in gathered.pins.values():
+        run_id = bundle.require_valid().manifest.run_id
+        before = carried[run_id].envelopes if run_id in carried else b""
+        carried[run_id] = Carried(bundle, _joined(before, bundle.files.signatures()))
+    return carried
+
+
+def _joined(*envelopes: bytes) -> bytes:
+    return b"".join(line + b"\n" for line in envelope_lines(b"\n".join(envelopes)))
+
+
+def _text(name: str) -> str:
+    """A file's name need not be UTF-8, and JSON must be."""
+    return name.encode(errors="replace").decode()
+
+
+def _pin_facts(gathered: Gathered, name: str) -> PinFacts:
+    evidence = gathered.facts.evidence[name]
+    assert evidence.record and evidence.checkout
+    source: SourceFacts = evidence.checkout.source
+    return PinFacts(
+        run_id=evidence.record.manifest.run_id,
+        recorded_here=name in gathered.recorded_here,
+        signers=trusted_signers(evidence.trust),
+        source=replace(source, changed_files=tuple(map(_text, source.changed_files[:_CHANGED_FILES_KEPT]))),
+        failures=evidence.checkout.failures,
+        base_metrics=evidence.checkout.base_metrics,
+    )
+
+
+def rewrite(path: Path, check: ReleaseCheck, page: bytes | None, signer: Signer | None) -> str:
+    """Write an undamaged file anew: with this page, with a further signature, or both. Returns who signed."""
+    release: Release = check.require_valid()
+    files, envelopes, signed_by = {name: check.read(name) for name in check.files.entries()}, b"", ""
+    if page is None:
+        envelopes = check.files.signatures()
+    else:
+        del files[layout.CHECKSUMS], files[layout.LOCK]
+        files = seal(files | {REPORT: page}, release.document.decided_at_utc)
+    if signer:
+        line, signed_by = signer.sign(
+            release_statement(replace(release, lock_sha256=sha256(files[layout.LOCK])))
+        )
+        envelopes = _joined(envelopes, line)
+        if envelopes.count(b"\n") > LIMITS.signatures or len(envelopes) > LIMITS.document_bytes:
+            raise Refusal.of("limit_exceeded", "it can hold no more signatures", check.files.label)
+    bundles = [Carried(bundle, bundle.files.signatures()) for bundle in check.bundles.values()]
+    write_release(path, files, envelopes, bundles)
+    return signed_by

@@ -1,0 +1,122 @@
+"""`evidence sign` of a release file. The job that made the file ran test code, so its facts are checked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from evidence.bundle.release import ReleaseCheck
+from evidence.commands.release.file import PageRenderer, open_release, policy_files, rewrite
+from evidence.disk import locked, publish, staging
+from evidence.model.errors import Refusal
+from evidence.model.findings import Finding, finding, with_path
+from evidence.model.layout import CONFIG_FILE
+from evidence.model.outcome import Outcome, ReleaseSummary
+from evidence.model.release import REPORT
+from evidence.model.version import VERSION
+from evidence.project import AnyPath, Project
+from evidence.rules.release import decide_release
+from evidence.rules.trust import judge_signatures, trusted_signers
+from evidence.signing.options import SigningOptions, TrustOptions
+from evidence.signing.signers import open_signer
+from evidence.signing.verifier import Verifier
+from evidence.verify.freshness import source_facts
+from evidence.verify.gate import committed_key
+from evidence.verify.release import file_signatures, summarise_release, unsigned_pins
+from evidence.verify.trust import load_policy
+
+_CHECK_OUT = "Check out the commit that was released, or run `evidence release` at this one."
+_CLOCK_SKEW = timedelta(minutes=10)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignedRelease(ReleaseSummary, Outcome):
+    key_id: str
+    """Empty for a keyless signature."""
+    signer: str
+
+
+def sign_release(
+    path: Path, options: SigningOptions, trust: TrustOptions, render: PageRenderer, *, project: AnyPath = "."
+) -> SignedRelease:
+    """Add a signature inside a release file. It runs nothing of the project's.
+
+    Raises a Refusal, and leaves the file as it is, unless the file is undamaged and is the release of HEAD.
+    `trust` names who may have signed its pins, in place of [trust].
+    """
+    found = Project.find(project)
+    table = found.config_at(found.head).config.trust
+    policy = load_policy(trust, table, lambda name: committed_key(found, found.head, name))
+    signer = open_signer(options, table)
+    key = signer.public_key
+    own_key = Verifier([key] if key else [])
+    # The lock keeps two signers from each dropping the other's signature.
+    with locked(path.parent), open_release(path) as check, staging(path.parent) as scratch:
+        faults = list(_against_head(check, found)) or list(_against_today(check, render))
+        # Without [trust], `release --trust` demanded the signatures, and most likely by this very key.
+        verifier = policy.verifier if policy.verifier.trusts_anyone else own_key
+        if faults := faults or unsigned_pins(check, [verifier]):
+            raise Refusal(with_path(faults, path))
+        if key and trusted_signers(file_signatures(check, own_key)):
+            signed_by = key.id  # ECDSA signatures differ each time, and would pile up.
+        else:
+            signed_by = rewrite(scratch / "signed", check, None, signer)
+            (scratch / "signed").chmod(path.stat().st_mode)
+            publish(scratch / "signed", path)
+    warnings = []
+    with open_release(path) as check:
+        if policy.verifier.trusts_anyone:
+            warnings = judge_signatures(file_signatures(check, policy.verifier), str(path)).warnings
+        return SignedRelease(
+            **vars(summarise_release(check.require_valid(), path)),
+            ok=True,
+            warnings=tuple(warnings),
+            key_id=key.id if key else "",
+            signer=signed_by,
+        )
+
+
+def _against_head(check: ReleaseCheck, project: Project) -> Iterator[Finding]:
+    release, repository = check.require_valid(), project.repository
+    document = release.document
+    if document.commit_sha != project.head:
+        message = f"it is the release of {document.commit_sha[:12]}, and HEAD is {project.head[:12]}"
+        yield finding("stale", message, hint=_CHECK_OUT)
+        return
+    if (document.project_dir, document.tree_sha) != (repository.prefix, repository.tree_sha(project.head)):
+        yield finding("source_unknown", "it is the release of another project or tree", hint=_CHECK_OUT)
+        return
+    for name, data in policy_files(project).items():
+        if check.read(name) != data:
+            what = "policy" if name == CONFIG_FILE else "copy of a trusted signer's file"
+            yield finding("contradiction", f"its {what} is not HEAD's", hint=_CHECK_OUT)
+            return
+    evidence = {}
+    for name, pinned in release.facts.evidence.items():
+        assert pinned.record and pinned.checkout
+        stated, actual = pinned.checkout.source, source_facts(project, pinned.record.manifest)
+        heads = {(each.head.inputs_sha256, each.head.scenario_sha256) for each in (stated, actual)}
+        if len(heads) > 1:
+            yield finding("contradiction", f"its digests for `{name}` are not HEAD's", hint=_CHECK_OUT)
+        evidence[name] = replace(pinned, checkout=replace(pinned.checkout, source=actual))
+    gate = decide_release(replace(release.facts, evidence=evidence), document.base)
+    yield from gate.findings
+    if [row.waived for row in gate.capabilities if row.gated] != [
+        row.waived for row in release.gate.capabilities if row.gated
+    ]:
+        yield finding("contradiction", "HEAD needs other waivers than it states", hint=_CHECK_OUT)
+
+
+def _against_today(check: ReleaseCheck, render: PageRenderer) -> Iterator[Finding]:
+    """Hold the date and the page to account, as no digest of HEAD does."""
+    release, now = check.require_valid(), datetime.now(UTC)
+    again = "Make it again with `evidence release`."
+    if release.facts.now > now + _CLOCK_SKEW:
+        yield finding(
+            "contradiction", f"it is dated {release.document.decided_at_utc}, in the future", hint=again
+        )
+    # An early date would bring an expired waiver or quarantine back to life.
+    yield from decide_release(replace(release.facts, now=now), release.document.base).findings
+    if check.read(REPORT) != render(check):
+        hint = f"Sign with the version that made it, {release.document.tool_version}. This is {VERSION}."
+        yield finding("contradiction", f"its {REPORT} is not the page that its facts give", hint=hint)

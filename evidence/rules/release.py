@@ -1,0 +1,177 @@
+"""A release's decision, from what its file holds. `release`, `sign` and `validate` all derive it here."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from evidence.model.bundles import Record
+from evidence.model.codes import HINTS
+from evidence.model.config import Config, Quarantine, Waiver
+from evidence.model.errors import UsageError
+from evidence.model.findings import Finding, finding
+from evidence.model.parsed_config import ParsedConfig
+from evidence.rules.gate import GateResult, decide
+from evidence.rules.gate_facts import CheckoutFacts, Evidence, GateFacts
+from evidence.rules.named_tests import Tests, passing_runs
+from evidence.rules.other_runs import is_failure_of
+from evidence.rules.release_document import BaseFacts, Decision, Exemption, PinFacts, ReleaseDocument, Remark
+from evidence.rules.trust import Signature, TrustFacts
+
+
+class Product(NamedTuple):
+    """A file that a passing run of a proven capability built."""
+
+    capability: str
+    run_id: str
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Release:
+    """A release file's contents, parsed, with the decision that follows from them."""
+
+    document: ReleaseDocument
+    facts: GateFacts
+    gate: GateResult
+    lock_sha256: str
+
+    @property
+    def products(self) -> list[Product]:
+        return products_of(self.facts, self.gate)
+
+    @property
+    def needs_signature(self) -> bool:
+        return self.document.signature_required or self.facts.config.trust.required
+
+
+def facts_of(
+    document: ReleaseDocument, config: Config, records: Mapping[str, Record], tests: Mapping[str, Tests]
+) -> GateFacts:
+    """Rebuild the gate's facts as of the release's date. `records` and `tests` are by run id.
+
+    The signers are those that the document names. Whether they signed is for `verify/release.py` to find.
+    """
+    required = document.signature_required or config.trust.required
+
+    def evidence(pin: PinFacts) -> Evidence:
+        signatures = tuple(Signature(signer, trusted=True) for signer in pin.signers)
+        return Evidence(
+            path=pin.run_id,
+            record=records[pin.run_id],
+            tests=tests[pin.run_id],
+            trust=TrustFacts(required=required and not pin.recorded_here, signatures=signatures),
+            checkout=CheckoutFacts(source=pin.source, failures=pin.failures, base_metrics=pin.base_metrics),
+        )
+
+    return GateFacts(
+        commit_sha=document.commit_sha,
+        config=config,
+        now=document.decided_at,
+        evidence={name: evidence(pin) for name, pin in document.pins.items()},
+    )
+
+
+def decide_release(facts: GateFacts, base: BaseFacts | None) -> GateResult:
+    """Run the gate for a release, and add what the comparison with a base found."""
+    tolerated = frozenset({"base_unusable"} if base and base.allow_weaker else ())
+    result = decide(replace(facts, for_release=True, tolerated=tolerated))
+    if base is None:
+        return result
+    findings, warnings = _findings(base.findings), _findings(base.warnings)
+    if base.allow_weaker:
+        findings, warnings = [], findings + warnings
+    return replace(
+        result,
+        ok=result.ok and not findings,
+        findings=(*findings, *result.findings),
+        warnings=(*warnings, *result.warnings),
+    )
+
+
+def _findings(remarks: tuple[Remark, ...]) -> list[Finding]:
+    """A later version may have written a code that this one does not know."""
+    return [Finding(each.code, each.message, "", HINTS.get(each.code, "")) for each in remarks]
+
+
+def decision_of(config: Config, gate: GateResult) -> Decision:
+    """Put the gate's answer in its stored form."""
+    gated = [row for row in gate.capabilities if row.gated]
+    policies = [(row, config.capabilities[row.capability]) for row in gated]
+    return Decision(
+        gate="OPEN" if gate.ok else "CLOSED",
+        capabilities={
+            row.capability: "BLOCKED" if not row.ok else "WAIVED" if row.waived else "PROVEN" for row in gated
+        },
+        waivers=tuple(
+            _exemption(row.capability, each.waiver) for row, each in policies if row.waived and each.waiver
+        ),
+        quarantines=tuple(
+            _exemption(row.capability, entry) for row, each in policies for entry in each.quarantine
+        ),
+    )
+
+
+def _exemption(capability: str, entry: Waiver | Quarantine) -> Exemption:
+    return Exemption.model_validate(
+        entry.model_dump() | {"capability": capability, "until": str(entry.until)}
+    )
+
+
+def products_of(facts: GateFacts, gate: GateResult) -> list[Product]:
+    """List the files that the decision lets ship."""
+    products = []
+    for name in (row.capability for row in gate.capabilities if row.gated and row.ok and not row.waived):
+        evidence = facts.evidence[name]
+        assert evidence.record
+        capability = facts.config.capabilities[name]
+        for run in passing_runs(capability, evidence.record, evidence.tests, facts.now.date()):
+            products += [Product(name, run.manifest.run_id, row.name, row.sha256) for row in run.products]
+    return products
+
+
+def document_against_contents(
+    document: ReleaseDocument, parsed: ParsedConfig, records: Mapping[str, Record]
+) -> Iterator[str]:
+    """Yield each way in which the facts disagree with the policy or the bundles that come with them."""
+    accounted = set()
+    for name, pin in document.pins.items():
+        if name not in parsed.config.capabilities or pin.run_id not in records:
+            yield f"the pin of `{name}` has no such capability, or no bundle"
+            continue
+        accounted.add(pin.run_id)
+        record = records[pin.run_id]
+        manifest = record.manifest
+        if pin.recorded_here and manifest.commit_sha != document.commit_sha:
+            yield f"the pin of `{name}` is of another commit, so the release's job did not record it"
+        if pin.source.project_dir != document.project_dir:
+            yield f"the facts of `{name}` are of another project"
+        if pin.source.head.scenario_sha256 not in ("", _scenario_sha256(parsed, record)):
+            yield f"the facts of `{name}` give another scenario than the policy has"
+        for failure in (each for each in pin.failures if each.run_id in records):
+            accounted.add(failure.run_id)
+            other = records[failure.run_id].manifest
+            stated = (failure.result, failure.seed, failure.passed)
+            if not is_failure_of(record, other) or stated != (
+                other.result,
+                other.requested_seed,
+                other.passed,
+            ):
+                yield f"run {failure.run_id} is not the failure that the facts of `{name}` describe"
+    for run_id in sorted(records.keys() - accounted):
+        yield f"bundle {run_id} is neither a pin nor a known failure"
+
+
+def _scenario_sha256(parsed: ParsedConfig, record: Record) -> str:
+    try:
+        return parsed.scenario_sha256(record.manifest.scenario, record.manifest.profile, record.manifest.mode)
+    except UsageError:
+        return ""
+
+
+def judge_stored_decision(release: Release) -> list[Finding]:
+    """Return why a file's decision is not an open gate that follows from its facts."""
+    if release.document.decision != decision_of(release.facts.config, release.gate):
+        differs = finding("contradiction", "its decision does not follow from its policy, pins and facts")
+        return [differs, *release.gate.findings]
+    return list(release.gate.findings)
