@@ -8,6 +8,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from evidence.model.errors import ToolError
 from evidence.model.layout import STAGING_PREFIX
 
 KEEP_MARKER = "KEEP"
+_SYNCS_AT_A_TIME = 8
 
 
 def _has_locks() -> bool:
@@ -44,6 +46,37 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+class BackgroundSync:
+    """Syncs files on other threads, so that the waits for the disk overlap each other and the next work."""
+
+    def __init__(self) -> None:
+        self._free = threading.Semaphore(_SYNCS_AT_A_TIME)
+        self._errors: list[OSError] = []
+
+    def start(self, descriptor: int) -> None:
+        """Start syncing a file. The caller may close it at once."""
+        thread = threading.Thread(target=self._sync, args=(os.dup(descriptor),))
+        self._free.acquire()
+        thread.start()
+
+    def _sync(self, descriptor: int) -> None:
+        try:
+            with open(descriptor, "rb", buffering=0):
+                os.fsync(descriptor)
+        except OSError as error:
+            self._errors.append(error)
+        finally:
+            self._free.release()
+
+    def wait(self) -> None:
+        """Wait for all that were started. Raises OSError if any has failed."""
+        for _ in range(_SYNCS_AT_A_TIME):
+            self._free.acquire()
+        self._free.release(_SYNCS_AT_A_TIME)
+        if self._errors:
+            raise self._errors[0]
 
 
 @contextmanager

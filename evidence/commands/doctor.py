@@ -15,7 +15,8 @@ from evidence.model.rows import EXIT_CODE
 from evidence.model.scenario import Scenario
 from evidence.model.trees import strings
 from evidence.project import AnyPath, Project
-from evidence.recorder.context import configured_environment, placeholder_values
+from evidence.recorder.context import placeholder_values
+from evidence.recorder.environment import configured_environment
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.isolation.isolation import Isolation
 from evidence.recorder.plan import Plan, RunOptions, make_plan

@@ -15,7 +15,7 @@ from evidence.model.patterns import literal
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Scenario, Step, port_variable
 from evidence.project import Project
-from evidence.recorder.environment import inherited, without
+from evidence.recorder.environment import configured_environment, without
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.isolation.isolation import Isolation
@@ -50,19 +50,6 @@ class RunContext:
 def placeholder_values(plan: Plan, name: str, port: int, out: Path, root: Path) -> dict[str, str]:
     values = {"port": port, "out": out, "workdir": root, "scenario": name, "profile": plan.profile_name}
     return {key: str(value) for key, value in values.items()} | ({"seed": plan.seed} if plan.seed else {})
-
-
-def configured_environment(
-    plan: Plan, scenario: Scenario, step_env: Mapping[str, str], values: Mapping[str, str]
-) -> dict[str, str]:
-    """A step's environment, before the recorder's own variables and the isolation."""
-    configured = scenario.env | plan.profile.env | dict(step_env)
-    usual = inherited(os.environ, scenario.pass_env, plan.all_secret_names) | {"CI": "true", "NO_COLOR": "1"}
-    return (
-        without(usual, scenario.unset_env)
-        | {name: fill(value, values) for name, value in configured.items()}
-        | {name: os.environ[name] for name in plan.secret_names}
-    )
 
 
 def _glob(folder: str, pattern: str) -> Iterator[str]:

@@ -5,6 +5,11 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from evidence.model.placeholders import fill
+from evidence.model.scenario import Scenario
+from evidence.recorder.plan import Plan
+from evidence.redact.values.names import mask_config
+
 ALLOWLIST = (
     *("PATH", "HOME", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_*"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
@@ -28,7 +33,7 @@ _NEVER_INHERITED = (
     "PWD",
     "OLDPWD",
 )
-
+_IDENTITY_VARIABLES = {"USER", "LOGNAME", "USERNAME", "HOSTNAME", "HOST", "SUDO_USER"}
 
 # Tools resolve these against the folder that they start in, which for a step is not the user's.
 _PATH_LISTS = re.compile(r"(?:PIP|UV)_(?:(?:BUILD_)?CONSTRAINT|REQUIREMENT|OVERRIDE|FIND_LINKS)")
@@ -62,6 +67,25 @@ def inherited(
 def without(environ: Mapping[str, str], unset_env: Sequence[str]) -> dict[str, str]:
     """`environ` less the variables that `unset_env` names."""
     return {name: value for name, value in environ.items() if not _matches(name, unset_env)}
+
+
+def configured_environment(
+    plan: Plan, scenario: Scenario, step_env: Mapping[str, str], values: Mapping[str, str]
+) -> dict[str, str]:
+    """A step's environment, before the recorder's own variables and the isolation."""
+    configured = scenario.env | plan.profile.env | dict(step_env)
+    usual = inherited(os.environ, scenario.pass_env, plan.all_secret_names) | {"CI": "true", "NO_COLOR": "1"}
+    return (
+        without(usual, scenario.unset_env)
+        | {name: fill(value, values) for name, value in configured.items()}
+        | {name: os.environ[name] for name in plan.secret_names}
+    )
+
+
+def masked_variables(plan: Plan, env: Mapping[str, str]) -> dict[str, str]:
+    """Sort the variables, and mask those whose names announce a secret or a person."""
+    hidden = _IDENTITY_VARIABLES | plan.all_secret_names
+    return mask_config({name: "***" if name in hidden else env[name] for name in sorted(env)})
 
 
 def _anchored(name: str, value: str) -> str:

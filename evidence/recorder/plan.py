@@ -168,7 +168,8 @@ def _check_placeholders(plan: Plan, name: str, scenario: Scenario) -> None:
 
     require([scenario.env, plan.profile.env])
     for step in scenario.all_steps():
-        require([step.model_dump(include={"command", "env", "ready", "compare", "result", "metrics"})])
+        tables = [table.model_dump() for table in (step.compare, step.result, step.metrics) if table]
+        require([step.command, step.env, step.ready, *tables])
         capture(step.ready)
         for exchange in step.console:
             require([exchange.send, exchange.expect, exchange.fail])

@@ -66,6 +66,7 @@ def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterab
     if bundle.findings:
         refused = finding("internal_error", "the new bundle did not validate, so it was not published")
         raise ToolError([*bundle.findings, refused])
+    writer.sync()
     publish(writer.folder, target := writer.folder.with_name(manifest.run_id))
     bundle.files = Folder(target)
     return bundle

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from evidence.model.config import Redaction
 from evidence.model.limits import CHUNK
@@ -11,7 +12,9 @@ from evidence.redact.masker import Hit, Masker
 from evidence.redact.passwords import MaskedPasswords
 from evidence.redact.patterns.builtin import RULES_VERSION
 from evidence.redact.ruleset import SMALL, RuleSet
-from evidence.redact.values.collect import KnownSecret
+
+if TYPE_CHECKING:
+    from evidence.redact.values.collect import KnownSecret
 
 __all__ = ["Hit", "RedactingStream", "Redactor"]
 
@@ -55,7 +58,7 @@ class Redactor:
     def __init__(
         self,
         table: Redaction,
-        known: Sequence[KnownSecret] = (),
+        known: Sequence["KnownSecret"] = (),
         aliases: Mapping[str, str] = {},
         version: str = RULES_VERSION,
         passwords: MaskedPasswords | None = None,

@@ -15,9 +15,9 @@ from evidence.redact.passwords import MaskedPasswords
 from evidence.redact.patterns.builtin import ALIAS_NAMES, SHAPES
 from evidence.redact.patterns.matcher import Rule
 from evidence.redact.re2_patterns import can_be_empty, compile_bytes, compile_set, for_streams, unfinished
-from evidence.redact.values.collect import KnownSecret
 
 if TYPE_CHECKING:
+    from evidence.redact.values.collect import KnownSecret
     from evidence.redact.values.matcher import ValueMatcher
 
 SMALL = 128 * KIB
@@ -71,7 +71,11 @@ class RuleSet:
     """The shapes of one version, the user's patterns and allowances, and the known values."""
 
     def __init__(
-        self, table: Redaction, known: Sequence[KnownSecret], version: str, passwords: MaskedPasswords | None
+        self,
+        table: Redaction,
+        known: Sequence["KnownSecret"],
+        version: str,
+        passwords: MaskedPasswords | None,
     ) -> None:
         self.passwords = passwords
         self._users_rules = _users_rules(table)

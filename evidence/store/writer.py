@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evidence.bundle.files import BundleFiles
 from evidence.bundle.streams import Worker, chunks_of
-from evidence.disk import sync_folder
+from evidence.disk import BackgroundSync, sync_folder
 from evidence.model.digests import sha256
 from evidence.model.layout import CHECKSUMS, LOCK, MANIFEST
 from evidence.model.limits import CHUNK, MIB
@@ -21,11 +21,12 @@ PLAIN_LOG_BYTES = MIB
 
 
 class BundleWriter:
-    """Fills a staging folder, hashing each file as it is written."""
+    """Fills a staging folder, hashing each file as it is written. Call `sync` before publishing it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._digests: dict[str, str] = {}
+        self._syncing = BackgroundSync()
 
     @property
     def names(self) -> Collection[str]:
@@ -45,7 +46,7 @@ class BundleWriter:
             yield write
             file.flush()
             os.fchmod(file.fileno(), 0o555 if executable else 0o444)
-            os.fsync(file.fileno())
+            self._syncing.start(file.fileno())
         self._digests[name] = digest.hexdigest()
 
     def write(self, name: str, chunks: Iterable[bytes], *, executable: bool = False) -> str:
@@ -108,9 +109,10 @@ class BundleWriter:
         self.write(CHECKSUMS, [checksums])
         lock = Lock(sealed_at_utc=manifest.finished_at_utc, checksums_sha256=sha256(checksums))
         self.write(LOCK, [encode_pairs(lock.fields())])
-        self.sync()
 
     def sync(self) -> None:
+        """Wait until every file and its name are on the disk. Raises OSError if one could not be written."""
+        self._syncing.wait()
         for folder in {folder for name in self._digests for folder in Path(name).parents}:
             sync_folder(self.folder / folder)
 

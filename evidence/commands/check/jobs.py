@@ -2,13 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from evidence.bundle.check import BundleCheck
-from evidence.commands.batch import check_size, record_batch
 from evidence.commands.check.needs import Need
 from evidence.commands.check.result import Event, Progress
 from evidence.model.findings import Finding
@@ -16,8 +14,10 @@ from evidence.model.outcome import summarise
 from evidence.project import Project
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.plan import Plan
-from evidence.recorder.recorder import Recorder
 from evidence.rules.reuse import Key
+
+if TYPE_CHECKING:
+    from evidence.recorder.recorder import Recorder
 
 
 class Job(NamedTuple):
@@ -60,10 +60,16 @@ class ThisMachine:
     project: Project
 
     def prepare(self, job: Job, interrupt: Interrupt) -> Callable[[], Recording]:
+        # Loaded late: a check that reuses everything needs no recorder.
+        from evidence.commands.batch import check_size
+        from evidence.recorder.recorder import Recorder
+
         check_size(job.seeds, job.key.runs or 1, 1, 1)
         return partial(self._record, job, Recorder(self.project, job.plan, interrupt, base=job.base))
 
-    def _record(self, job: Job, recorder: Recorder) -> Recording:
+    def _record(self, job: Job, recorder: "Recorder") -> Recording:
+        from evidence.commands.batch import record_batch
+
         if job.key.runs is None:
             recorded = recorder.record(job.plan, None)
             return Recording(recorded.bundle, recorded.warnings)
@@ -90,6 +96,10 @@ class Scheduler:
 
     def record_all(self, prepared: Sequence[tuple[Job, Callable[[], Recording]]]) -> dict[str, Recording]:
         """Return each capability's recording. If the tool itself fails, raise once the running jobs end."""
+        if not prepared:
+            return {}
+        from concurrent.futures import ThreadPoolExecutor
+
         done: dict[str, Recording] = {}
         failures: list[BaseException] = []
 

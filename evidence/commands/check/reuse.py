@@ -16,7 +16,6 @@ from evidence.model.findings import Finding, join_truncated, with_path
 from evidence.project import Project
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.plan import Plan
-from evidence.recorder.recorder import Recorder
 from evidence.rules import reuse as rules
 from evidence.rules.gate import judge_capability
 from evidence.rules.gate_facts import Evidence, GateFacts
@@ -162,6 +161,8 @@ class Chooser:
 
     def _build_version(self, plan: Plan) -> str:
         if plan.reference not in self._versions:
+            from evidence.recorder.recorder import Recorder
+
             self._versions[plan.reference] = Recorder(self.project, plan, Interrupt()).build_version()
         return self._versions[plan.reference]
 

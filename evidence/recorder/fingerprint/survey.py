@@ -21,7 +21,7 @@ from evidence.model.environment import COPY, MACHINE, VENV, Component, Environme
 from evidence.model.placeholders import fill, names_in
 from evidence.model.scenario import Scenario, Step, words
 from evidence.project import Project
-from evidence.recorder.context import configured_environment
+from evidence.recorder.environment import configured_environment
 from evidence.recorder.fingerprint.programs import (
     PYTHON_LAUNCHER,
     ProgramFinder,

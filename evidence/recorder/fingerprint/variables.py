@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 from evidence.dependencies.files import file_digest
 from evidence.model.environment import Component
 from evidence.model.scenario import Scenario
-from evidence.recorder.environment import inherited, without
-from evidence.recorder.output.effective_config import masked_variables
+from evidence.recorder.environment import inherited, masked_variables, without
 from evidence.recorder.plan import Plan
 
 # Every step inherits these, and they change what programs do.

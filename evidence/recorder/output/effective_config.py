@@ -1,7 +1,7 @@
 """effective-config.redacted.json: what was configured, what was started, and in what environment."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -9,14 +9,13 @@ from evidence.model.digests import iso_text
 from evidence.model.layout import EFFECTIVE_CONFIG
 from evidence.model.limits import LIMITS
 from evidence.model.trees import map_strings
+from evidence.recorder.environment import masked_variables
 from evidence.recorder.output.capture import Capture
 from evidence.recorder.output.redaction import sealed_table
 from evidence.recorder.plan import Plan
 from evidence.recorder.scenarios import Execution
 from evidence.recorder.steps.sequence import StepFacts
 from evidence.redact.values.names import mask_config
-
-_IDENTITY_VARIABLES = {"USER", "LOGNAME", "USERNAME", "HOSTNAME", "HOST", "SUDO_USER"}
 
 
 def _masked(table: dict[str, Any]) -> dict[str, Any]:
@@ -31,12 +30,6 @@ def _outline(table: dict[str, Any]) -> dict[str, Any]:
     """A scenario or step without its `env` and `settings`."""
     outline = {key: value for key, value in table.items() if key not in ("env", "settings")}
     return outline | ({"steps": [_outline(step) for step in table["steps"]]} if "steps" in table else {})
-
-
-def masked_variables(plan: Plan, env: Mapping[str, str]) -> dict[str, str]:
-    """Sort the variables, and mask those whose names announce a secret or a person."""
-    hidden = _IDENTITY_VARIABLES | plan.all_secret_names
-    return mask_config({name: "***" if name in hidden else env[name] for name in sorted(env)})
 
 
 def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[str, Any]:
