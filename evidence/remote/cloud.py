@@ -1,12 +1,13 @@
 """A store in S3, GCS or Azure, through obstore. Credentials come from each cloud's own variables."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
 
 from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
 from obstore.store import from_url
@@ -14,6 +15,9 @@ from obstore.store import from_url
 from evidence.model.errors import UsageError
 from evidence.model.limits import MIB
 from evidence.remote.backend import GONE, Progress, failure, too_large
+
+if TYPE_CHECKING:
+    from obstore.store import ObjectStore
 
 _PART_BYTES = 8 * MIB
 _AT_ONCE = 4
@@ -23,12 +27,16 @@ _RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}
 
 class Bucket:
     def __init__(self, url: str) -> None:
-        with _failing("opened"):
-            if urlsplit(url).query or urlsplit(url).password:
-                hint = "Put them in the variables of that cloud, such as AWS_SECRET_ACCESS_KEY."
-                raise UsageError.of("bad_config", "a store's URL takes no credentials or options", hint=hint)
-            self._store = from_url(url.rstrip("/"), retry_config=_RETRIES)
+        if re.search(r"\?|://[^/]*:[^/]*@", url):
+            hint = "Put them in the variables of that cloud, such as AWS_SECRET_ACCESS_KEY."
+            raise UsageError.of("bad_config", "a store's URL takes no credentials or options", hint=hint)
+        self._url = url.rstrip("/")
         self._sizes: dict[str, int] = {}
+
+    @cached_property
+    def _store(self) -> "ObjectStore":
+        """Made on first use, so that settings which the client refuses count as a failure of the store."""
+        return from_url(self._url, retry_config=_RETRIES)
 
     def names(self, after: str = "") -> Sequence[str]:
         with _failing("listed"):

@@ -12,7 +12,7 @@ from evidence.model.limits import MIB
 from evidence.remote.backend import open_backend
 
 LIMIT = 100 * MIB
-LARGE = random.Random(1).randbytes(17 * MIB)
+LARGE = random.Random(1).randbytes(9 * MIB)
 
 
 def ignore(_):

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from evidence.project import Project
-from evidence.remote.backend import open_backend
+from evidence.remote.backend import failure, open_backend
 from evidence.remote.folder import FolderStore
 from evidence.remote.history import stored_bundles
 from evidence.remote.names import ObjectName
@@ -143,6 +143,27 @@ def test_a_newer_failure_in_the_store_keeps_an_older_pass_from_being_reused(trus
         only_object(trusting, failed).write_bytes(b"junk")
     done = trusting.clone().ask("check")
     assert (done.status, action(done)) == (1, "recorded")
+
+
+def test_a_failure_that_is_listed_and_cannot_be_fetched_still_counts(trusting):
+    trusting.share()
+    clone = trusting.clone()
+    assert action(clone.ask("check")) == "reused"
+    trusting.flag.touch()
+    trusting.share()
+    with mock.patch.object(FolderStore, "download", side_effect=failure("read", "the network is down")):
+        done = clone.ask("check")
+    assert (done.status, action(done)) == (1, "recorded") and "store_failed" in done.warnings
+
+
+def test_a_terminal_gets_a_progress_bar(team):
+    team.repo.run()
+    ours, theirs = os.openpty()
+    with team.repo.spawn("push", stderr=theirs, env={"TERM": "xterm"}) as process:
+        assert "Pushed 1 bundle" in process.communicate()[0]
+    os.set_blocking(ours, False)
+    assert b"Pushing" in os.read(ours, 65536)
+    os.close(ours), os.close(theirs)
 
 
 @pytest.mark.parametrize("fault", ["damaged", "misnamed", "oversized", "fifo"])

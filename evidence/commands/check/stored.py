@@ -52,7 +52,7 @@ class StoredRuns:
         self._lookup = Lookup([self._pulled.runs, self._pulled.batches])
         self._inspected: dict[Path, BundleCheck] = {}
         self._tried: set[ObjectName] = set()
-        self._lost_failures: list[ObjectName] = []
+        self._lost_failures: set[ObjectName] = set()
         self._vouched: set[str] = set()
         self._unbelieved: dict[Key, Finding] = {}
         self._failures: list[Finding] = []
@@ -81,8 +81,8 @@ class StoredRuns:
             queues = [(need, queue) for need in needs for queue in self._queues(need)]
             while wanted := {name for need, queue in queues if (name := self._next(need, queue))}:
                 self._tried |= wanted
-                filed = self._store.fetch(sorted(wanted))
-                self._lost_failures += (name for name in wanted - filed.keys() if name.verdict == "fail")
+                self._lost_failures |= {name for name in wanted if name.verdict == "fail"}
+                self._lost_failures -= self._store.fetch(sorted(wanted)).keys()
                 self._inspected.clear()
                 self._lookup = Lookup([self._pulled.runs, self._pulled.batches])
                 self._policy = Policy(self._policy.verifier)  # It forgets which batches it has read.
@@ -138,7 +138,7 @@ class StoredRuns:
             Found(self._pulled.runs / name.run_id, None)
             for name in sorted(self._lost_failures, reverse=True)
             if (name.scenario, name.inputs) == wanted and name.run_id > query.after
-            if not self._pulled.find(name.run_id)
+            if not ((copy := self._pulled.find(name.run_id)) and self._believes(self.inspect(copy)))
         ]
         return heapq.merge(believed, lost, key=lambda found: found.path.name, reverse=True)
 
