@@ -27,6 +27,8 @@ BATCHES_FOLDER = "evidence-batches"
 PRODUCTS_FOLDER = "products"
 BASE_FOLDER = "base"
 PULLED_FOLDER = "pulled"
+CHECK_FOLDER = "check"
+LAST_CHECK = "last.json"
 INDEX = "index.tsv"
 
 ID = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
@@ -68,6 +70,7 @@ class OwnOutputs:
         folders = f"(?:{BASE_FOLDER}/)?(?:{RUNS_FOLDER}|{BATCHES_FOLDER}|{PRODUCTS_FOLDER})"
         return re.compile(
             rf"{re.escape(self.artifacts)}/{folders}/(?:\.gitignore|{bundle}|{staging})"
+            rf"|{re.escape(self.artifacts)}/{CHECK_FOLDER}/(?:\.gitignore|{re.escape(LAST_CHECK)})"
             rf"|{re.escape(self.baselines)}/(?:index\.tsv|\.gitignore|\.gitattributes|{ID}/{bundle}|{staging})"
             rf"|{re.escape(self.matrix)}",
             re.DOTALL,

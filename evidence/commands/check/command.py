@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 from evidence.commands.check.checker import Checker, CheckOptions
+from evidence.commands.check.last import forget_last_check, save_last_check
 from evidence.commands.check.result import CapabilityCheck, CheckResult, Progress
 from evidence.git.status import WorkingState, working_state
 from evidence.model.config import Capability
@@ -52,13 +53,17 @@ def check(
     if dirty and not allow_unverified:
         return _refuse_dirty_tree(found.parsed, capabilities, state)
     parsed = found.parsed if dirty else found.config_at(found.head)
+    forget_last_check(found)
     with ExitStack() as stack:
         interrupt = stack.enter_context(catching_interrupts())
         if pin:
             stack.enter_context(block_prune(found.artifacts))
-        return Checker(
+        result = Checker(
             found, parsed, _selected(parsed, capabilities), options, bool(dirty), interrupt, progress
         ).result()
+        flags = {"--allow-weaker": allow_weaker, "--allow-unverified": allow_unverified, "--no-run": not run}
+        save_last_check(found, result, [flag for flag in flags if flags[flag]], was_dirty=bool(dirty))
+        return result
 
 
 def _check_options(options: CheckOptions) -> None:
