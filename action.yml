@@ -10,6 +10,9 @@ inputs:
   working-directory:
     description: Where to run the command.
     default: .
+  extras:
+    description: Extras to install with it, such as `sigstore` or `cloud,sigstore`.
+    default: ""
   python:
     description: The name or absolute path of Python 3.11 or later. Only the tool uses it.
     default: python3
@@ -29,6 +32,7 @@ runs:
       working-directory: ${{ runner.temp }}
       env:
         ACTION_PYTHON: ${{ inputs.python }}
+        ACTION_EXTRAS: ${{ inputs.extras }}
       run: |
         unset PYTHONPATH PYTHONHOME # pip's own subprocesses do not inherit -I
         # pip runs elsewhere, yet a relative path in its settings means a file of the workspace.
@@ -45,13 +49,15 @@ runs:
           case ${!name} in "" | /* | "~"*) ;; *) export "$name=$GITHUB_WORKSPACE/${!name}" ;; esac
         done
         tool="$RUNNER_TEMP/evidence-tool"
-        if [ "$(cat "$tool/source" 2>/dev/null)" != "$GITHUB_ACTION_PATH" ]; then
+        source="$GITHUB_ACTION_PATH/.${ACTION_EXTRAS:+[$ACTION_EXTRAS]}"
+        installed=$(cat "$tool/source" 2>/dev/null || true)
+        if [[ $installed != "$source" && $installed != "$source["* ]]; then
           "$ACTION_PYTHON" -I -m venv --clear "$tool/venv"
-          "$tool/venv/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH/."
+          "$tool/venv/bin/python" -I -m pip install --quiet --disable-pip-version-check "$source"
           mkdir -p "$tool/bin"
           printf '#!/bin/bash\nexec %q -I -m evidence "$@"\n' "$tool/venv/bin/python" > "$tool/bin/evidence"
           chmod +x "$tool/bin/evidence"
-          echo "$GITHUB_ACTION_PATH" > "$tool/source"
+          echo "$source" > "$tool/source"
         fi
         echo "$tool/bin" >> "$GITHUB_PATH"
 

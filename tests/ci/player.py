@@ -18,7 +18,7 @@ import yaml
 from tests.support import ROOT, Repo
 
 EXAMPLES = ROOT / "examples/ci"
-WORKFLOWS = ("pull-request", "nightly", "llm", "release")
+WORKFLOWS = ("pull-request", "nightly", "llm", "release", "release-keyless", "shards", "share")
 OUR_ACTION = "OWNER/evidence@COMMIT"
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
@@ -32,6 +32,11 @@ _RUNS_WHEN_OK = {
 
 def load(name):
     return yaml.safe_load((EXAMPLES / f"{name}.yml").read_text())
+
+
+def _runs(step_or_job, is_ok, context):
+    condition, _, event = step_or_job.get("if", "").partition(" && github.event_name == ")
+    return is_ok in _RUNS_WHEN_OK[condition] and (not event or event == f"'{context['github.event_name']}'")
 
 
 def python_without_registry(folder):
@@ -75,9 +80,7 @@ class Job:
         for name, value in _expanded(env or {}, self.context).items():
             self.env[name] = self.context[f"env.{name}"] = value
         for step in steps:
-            condition, _, event = step.get("if", "").partition(" && github.event_name == ")
-            is_its_event = not event or event == f"'{self.context['github.event_name']}'"
-            if is_its_event and (self.status == 0) in _RUNS_WHEN_OK[condition]:
+            if _runs(step, self.status == 0, self.context):
                 status = self._use(step) if "uses" in step else self._script(step, self.context)
                 self.status = self.status or status
         return self
@@ -196,10 +199,12 @@ class Pipeline:
     artifacts: dict = field(default_factory=dict)
     cache: dict = field(default_factory=dict)
     jobs: dict = field(default_factory=dict)
+    workflow: dict | None = None
+    """In place of the file's own."""
 
     def play(self, *only):
         """Every job in the file's order, or only these. Returns each played job's statuses."""
-        workflow = load(self.name)
+        workflow = self.workflow or load(self.name)
         shutil.rmtree(self.folder, ignore_errors=True)
         path = f"{python_without_registry(self.folder / 'bin')}{os.pathsep}{os.environ['PATH']}"
         env = self.env | workflow.get("env", {}) | {"PATH": path}
@@ -208,7 +213,7 @@ class Pipeline:
                 continue
             needed = self.jobs.get(job.get("needs"), [])
             is_ok = bool(only) or "needs" not in job or (bool(needed) and not any(j.status for j in needed))
-            if is_ok in _RUNS_WHEN_OK[job.get("if", "")]:
+            if _runs(job, is_ok, self.context):
                 self.jobs[name] = [
                     Job(
                         self.folder / f"{name}-{number}",

@@ -8,6 +8,8 @@ import pytest
 
 from tests.ci.player import EXAMPLES, OUR_ACTION, WORKFLOWS
 from tests.commands.batch_support import SCRIPT, seeded_project
+from tests.release.conftest import released  # noqa: F401
+from tests.release.releasing import members
 from tests.support import ROOT, reseal
 
 pytestmark = pytest.mark.interop
@@ -53,6 +55,21 @@ def test_cosign_verifies_our_envelope_offline(cosign, repo, tmp_path, command, k
     assert not verifies(repo.path / "test.sh") and not verifies(product, "theirs.pub")
     reseal(bundle, build_version="v9")
     assert not verifies(bundle / "LOCKED")
+
+
+@needs("cosign")
+def test_cosign_verifies_a_release_for_its_product(cosign, released, tmp_path):  # noqa: F811
+    (tmp_path / "envelope").write_bytes(members(released.signed)["release.intoto.jsonl"])
+    (tmp_path / "rebuilt.whl").write_text("other")
+
+    def verifies(file):
+        options = ["--key", released.public, "--insecure-ignore-tlog", "--signature", "envelope"]
+        options += ["--type", "https://slsa.dev/verification_summary/v1"]
+        command = [cosign, "verify-blob-attestation", *options, file]
+        done = subprocess.run(command, cwd=tmp_path, env={"HOME": str(tmp_path)}, capture_output=True)
+        return b"Verified OK" in done.stderr and done.returncode == 0
+
+    assert verifies(released.wheel) and not verifies("rebuilt.whl")
 
 
 @needs("actionlint")

@@ -1,134 +1,166 @@
-"""The release workflow's own commands, played job by job."""
+"""The release and sharing recipes' own commands, played job by job."""
 
 import copy
+import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.ci.player import Pipeline, extract
+from tests.ci.player import OUR_ACTION, Job, Pipeline, extract, load, python_without_registry
 from tests.ci.traps import traps
 from tests.commands.batch_support import FAIL, SCRIPT, cue, seeded_project
-from tests.support import Repo
+from tests.release.releasing import POLICY, PROJECT, TRUST
+from tests.signing.stand_in import ISSUER, SUBJECT, StandIn, token
+from tests.support import TAP_PROJECT, Repo, cli
 
-BUILD = 'mkdir -p dist; echo "seed $EVIDENCE_SEED" > "dist/my app.bin"; echo "$PWD" > dist/where.bin\n'
 COUNT = 'echo "$EVIDENCE_SEED" >> "$CUES/ran"\n'
 
 
-def key_pair(repo, name):
-    made = repo.ask("keygen", f"../{name}").json
-    private, public = ((repo.path / made[half]).read_text().strip() for half in ("private_key", "public_key"))
-    return {"secrets.EVIDENCE_SIGNING_KEY": private, "vars.EVIDENCE_PUBLIC_KEY": public}
+def trusting(origin, files, rest=""):
+    """Commit a project that trusts a new key. Returns the workflow's secret."""
+    made = origin.ask("keygen", "../key").json
+    private, public = ((origin.path / made[half]).read_text() for half in ("private_key", "public_key"))
+    policy = files["evidence.toml"] + TRUST + rest
+    origin.commit(files | {"evidence.toml": policy, "release.pub": public})
+    return {"secrets.EVIDENCE_SIGNING_KEY": private.strip()}
+
+
+def audit(folder, *options):
+    return cli("validate", "evidence.tar.zst", *options, "--json", cwd=folder, env={"PATH": ""})
 
 
 @pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """Played once, on a checkout full of traps. Seed 1 fails, which `min_pass_rate` allows."""
+def played(tmp_path_factory):
+    """Played once, from a tag of a checkout full of traps."""
     folder = tmp_path_factory.mktemp("release")
     origin = Repo(folder / "origin")
     origin.commit({"README": "so that depth 1 loses a commit"})
-    files = seeded_project("seeds = [1, 2, 3]\nmin_pass_rate = 0.6", 'products = ["dist/*.bin"]')
-    origin.commit(files | {"test.sh": COUNT + BUILD + SCRIPT} | traps(folder / "trapped"))
-    pipeline = Pipeline("release", origin, folder / "jobs", key_pair(origin, "key"), cue(folder, {1: FAIL}))
-    assert pipeline.play() == {"record": [0, 0], "merge": [0], "sign": [0], "gate": [0]}, pipeline.log
+    context = trusting(origin, PROJECT | traps(folder / "trapped")) | {"github.ref": "refs/tags/v2"}
+    origin.git("tag", "v2")
+    pipeline = Pipeline("release", origin, folder / "jobs", context)
+    assert pipeline.play() == {"prove": [0], "sign": [0]}, pipeline.log
     return pipeline
 
 
-@pytest.fixture
-def again(released, tmp_path):
-    """The same pipeline, to play some jobs again. It has only the artifacts that begin with these names."""
-
-    def with_artifacts(*names, **changes):
-        kept = {name: files for name, files in released.artifacts.items() if name.startswith(names)}
-        return replace(released, folder=tmp_path / "jobs", artifacts=copy.deepcopy(kept), jobs={}, **changes)
-
-    return with_artifacts
+def sign_again(played, tmp_path, **changes):
+    artifacts = {"unsigned": copy.deepcopy(played.artifacts["unsigned"])}
+    return replace(played, folder=tmp_path / "jobs", artifacts=artifacts, jobs={}, **changes)
 
 
-def test_what_ships_was_built_by_a_passing_run(released):
-    shipped = released.artifacts["release"]
-    assert (shipped[Path("dist/my app.bin")], len(shipped)) == (b"seed 2\n", 2)
-    assert "Gate OPEN" in released.jobs["gate"][0].log
-
-
-def test_only_the_recording_jobs_ran_the_project(released):
-    folder = released.folder.parent
-    assert sorted((folder / "cues/ran").read_text().split()) == ["1", "2", "3"]
-    assert not (folder / "trapped").exists()
-
-
-def test_the_checkouts_stay_clean_and_the_key_goes_nowhere(released):
-    changes = {
-        name: [job.checkout.git("status", "-s") for job in jobs] for name, jobs in released.jobs.items()
-    }
-    assert changes == {"record": ["", ""], "merge": [""], "sign": [""], "gate": ["?? baselines/"]}
-    key = released.context["secrets.EVIDENCE_SIGNING_KEY"].splitlines()[1]
-    assert key not in released.log
-    assert not any(key.encode() in file.read_bytes() for file in released.folder.rglob("*") if file.is_file())
-
-
-def test_the_uploaded_pins_can_be_committed_and_gated_at_depth_one(released, tmp_path):
-    maintainer = released.origin.clone(tmp_path / "maintainer")
-    extract(released.artifacts["baselines-1"], maintainer.path / "baselines")
-    maintainer.commit()
-    done = maintainer.clone(tmp_path / "user", "--depth", "1").ask(
-        "gate", "--trust", released.folder.with_name("key.pub")
+def test_a_tag_becomes_one_signed_file_that_accepts_only_the_shipped_wheel(played, tmp_path):
+    assert sorted(map(str, played.artifacts["release"])) == ["evidence.tar.zst", "files/app.whl"]
+    options = ("--trust", played.folder.with_name("key.pub"), "--product", "files/app.whl")
+    [checked] = audit(extract(played.artifacts["release"], tmp_path), *options).json["bundles"]
+    assert (checked["ok"], len(checked["release"]["proven"]), checked["release"]["waived"]) == (
+        True,
+        3,
+        ["device"],
     )
-    assert (done.status, done.warnings) == (0, set())
+    (tmp_path / "files/app.whl").write_text("rebuilt")
+    assert audit(tmp_path, *options).codes == {"product_mismatch"}
 
 
-def assert_nothing_ships(pipeline, cause):
-    assert pipeline.play("gate")["gate"] != [0]
-    assert cause in pipeline.log and "release" not in pipeline.artifacts
-    assert "baselines-1" in pipeline.artifacts
+def test_the_signing_job_runs_nothing_of_the_project_and_the_key_goes_nowhere(played):
+    assert not played.folder.with_name("trapped").exists()
+    assert not (played.jobs["sign"][0].workspace / "artifacts").exists()
+    key = played.context["secrets.EVIDENCE_SIGNING_KEY"].splitlines()[1]
+    assert key not in played.log
+    assert not any(key.encode() in file.read_bytes() for file in played.folder.rglob("*") if file.is_file())
 
 
-def test_a_rebuilt_product_closes_the_gate(again):
-    pipeline = again("signed", "products")
-    products = pipeline.artifacts["products-2"]
-    products.update({name: b"rebuilt" for name in products if name.name == "where.bin"})
-    assert_nothing_ships(pipeline, "product_mismatch")
+def test_nothing_ships_beside_a_file_that_was_not_tested(played, tmp_path):
+    pipeline = sign_again(played, tmp_path)
+    pipeline.artifacts["unsigned"][Path("files/app.whl")] = b"rebuilt"
+    assert pipeline.play("sign") != {"sign": [0]}
+    assert "product_mismatch" in pipeline.log and "release" not in pipeline.artifacts
 
 
-def test_a_lost_product_stops_the_release(again):
-    pipeline = again("signed", "products")
-    products = pipeline.artifacts["products-2"]
-    pipeline.artifacts["products-2"] = {
-        name: data for name, data in products.items() if name.name != "where.bin"
-    }
-    assert_nothing_ships(pipeline, "dist/where.bin: FAILED")
-
-
-def test_an_unsigned_batch_closes_the_gate(again):
-    pipeline = again("merged", "products")
-    pipeline.artifacts["signed"] = pipeline.artifacts["merged"]
-    assert_nothing_ships(pipeline, "signature_missing")
-
-
-def test_an_unset_public_key_closes_the_gate(again, released):
-    pipeline = again("signed", "products", context=released.context | {"vars.EVIDENCE_PUBLIC_KEY": ""})
-    assert_nothing_ships(pipeline, "bad_key")
-
-
-def test_no_signature_leaves_the_job_for_evidence_of_other_code(again, released, tmp_path):
-    later = released.origin.clone(tmp_path / "later")
-    later.commit({"test.sh": "exit 1\n"})
-    pipeline = again("merged", origin=later)
+def test_no_signature_is_made_for_a_file_of_another_commit(played, tmp_path):
+    later = played.origin.clone(tmp_path / "later")
+    later.git("tag", "-f", "v2", later.commit({"app.py": "changed"}))
+    pipeline = sign_again(played, tmp_path, origin=later)
     assert pipeline.play("sign") == {"sign": [1]}
-    assert "stale" in pipeline.log and list(pipeline.artifacts) == ["merged"]
+    assert "stale" in pipeline.log and "release" not in pipeline.artifacts
 
 
-def test_a_batch_below_its_pass_rate_is_uploaded_and_goes_no_further(again, released, tmp_path):
-    stricter = released.origin.clone(tmp_path / "stricter")
-    stricter.commit(seeded_project("seeds = [1, 2, 3]"))
-    pipeline = again("shard", origin=stricter)
-    assert pipeline.play("merge") == {"merge": [1]}
-    assert "pass_rate_too_low" in pipeline.log and "merged" not in pipeline.artifacts
-    [batch] = extract(pipeline.artifacts["failed-merge-1"], tmp_path / "got").glob("evidence-batches/*")
-    assert stricter.ask("validate", batch).status == 0
+def test_a_failing_test_is_uploaded_and_goes_no_further(project, tmp_path):
+    project.commit({"test.sh": "echo 1..1; echo not ok 1"})
+    pipeline = Pipeline("release", project, tmp_path / "jobs")
+    assert (pipeline.play(), list(pipeline.artifacts)) == ({"prove": [1]}, ["failed-1"])
 
 
-def test_a_crashed_shard_is_uploaded_and_stops_the_pipeline(again, tmp_path):
-    pipeline = again(env=cue(tmp_path, dict.fromkeys([1, 2], "kill -9 $$")))
-    assert pipeline.play() == {"record": [1, 1]}
-    assert list(pipeline.artifacts) == ["failed-shard-1-1", "failed-shard-2-1"]
+def test_gitlab_releases_the_same_tag(played, tmp_path):
+    recipe, origin = load("gitlab-release"), played.origin
+    path = f"{python_without_registry(tmp_path / 'bin')}{os.pathsep}{os.environ['PATH']}"
+    env = {"PATH": path, "CI_COMMIT_TAG": "v2", "CI_REPOSITORY_URL": origin.path.as_uri()}
+    prove, sign = (
+        Job(tmp_path / name, origin, {}, env | {"CI_JOB_URL": name}, {}) for name in ("prove", "sign")
+    )
+    prove.fetch("refs/tags/v2", depth=0)
+    # The action stands in for `before_script`, which needs a container of its own.
+    prove.play([{"uses": OUR_ACTION}, {"run": "\n".join(recipe["prove"]["script"])}])
+    assert prove.status == 0, prove.log
+    folder = (prove.workspace / "evidence-release").rename(sign.workspace / "evidence-release")
+    key = played.context["secrets.EVIDENCE_SIGNING_KEY"]
+    variables = {"EVIDENCE_SIGNING_KEY": key, "CI_PROJECT_DIR": sign.workspace}
+    sign.play([{"uses": OUR_ACTION}, {"run": "\n".join(recipe["sign"]["script"])}], variables)
+    assert sign.status == 0, sign.log
+    assert (
+        audit(folder, "--trust", played.folder.with_name("key.pub"), "--product", "files/app.whl").status == 0
+    )
+    assert [name for name, job in recipe.items() if "environment" in job] == ["sign"]
+
+
+def test_a_release_is_signed_with_no_secret(repo, tmp_path):
+    pytest.importorskip("sigstore")
+    workflow = load("release-keyless")
+    [step] = [step for step in workflow["jobs"]["sign"]["steps"] if "--keyless" in step.get("run", "")]
+    step |= {"run": step["run"] + " --sigstore-config sigstore.json", "env": {"SIGSTORE_ID_TOKEN": token()}}
+    # With a private instance under [trust], the tool refuses to sign through the public one.
+    identities = f'identities = [{{ issuer = "{ISSUER}", subject = "{SUBJECT}" }}]'
+    policy = f'{POLICY}\n    [trust]\n    sigstore_config = "sigstore.json"\n    {identities}\n'
+    with StandIn() as sigstore:
+        repo.commit(PROJECT | {"evidence.toml": policy, "sigstore.json": json.dumps(sigstore.config)})
+        pipeline = Pipeline(
+            "release-keyless", repo, tmp_path / "jobs", env={"no_proxy": "*"}, workflow=workflow
+        )
+        assert pipeline.play() == {"prove": [0], "sign": [0]}, pipeline.log
+    assert "/.[sigstore]" in pipeline.jobs["sign"][0].log
+    folder = extract(pipeline.artifacts["release"], tmp_path / "audit")
+    options = (
+        "--issuer",
+        ISSUER,
+        "--sigstore-config",
+        repo.path / "sigstore.json",
+        "--product",
+        "files/app.whl",
+    )
+    assert audit(folder, "--identity", SUBJECT, *options).status == 0
+    assert audit(folder, "--identity", SUBJECT + "0", *options).codes == {"signature_untrusted"}
+
+
+def test_shards_are_joined_and_what_ships_was_built_by_a_passing_run(repo, tmp_path):
+    files = seeded_project("seeds = [1, 2, 3]\nmin_pass_rate = 0.6", 'products = ["*.bin"]')
+    files |= {"test.sh": COUNT + 'echo "seed $EVIDENCE_SEED" > "my app.bin"\n' + SCRIPT}
+    pipeline = Pipeline("shards", repo, tmp_path / "jobs", trusting(repo, files), cue(tmp_path, {1: FAIL}))
+    assert pipeline.play() == {"shard": [0, 0], "prove": [0], "sign": [0]}, pipeline.log
+    assert pipeline.artifacts["release"][Path("files/my app.bin")] == b"seed 2\n"
+    assert sorted((tmp_path / "cues/ran").read_text().split()) == ["1", "2", "3"]
+
+
+def test_main_pushes_signed_evidence_and_a_pull_request_and_a_laptop_reuse_it(repo, tmp_path):
+    secret = trusting(repo, TAP_PROJECT, '    [store]\n    url = "git:origin"\n')
+
+    def play(event, base, **context):
+        context |= {"github.event_name": event, "github.ref": "refs/heads/main", "github.base_ref": base}
+        pipeline = Pipeline("share", repo, tmp_path / "jobs", context)
+        return pipeline.play(), pipeline
+
+    statuses, main = play("push", "", **secret)
+    assert statuses == {"check": [0], "push": [0]}, main.log
+    statuses, change = play("pull_request", "main")
+    assert (statuses, change.artifacts) == ({"check": [0]}, {}), change.log
+    laptop = repo.clone(tmp_path / "laptop").ask("check")
+    assert [row["action"] for row in laptop.json["capabilities"]] == ["reused"]

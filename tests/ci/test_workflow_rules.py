@@ -9,6 +9,11 @@ from tests.ci.player import ACTION, EXAMPLES, OUR_ACTION, WORKFLOWS, load
 
 each_workflow = pytest.mark.parametrize("name", WORKFLOWS)
 
+WIDER_PERMISSIONS = {
+    "release-keyless": {"sign": {"contents": "read", "id-token": "write"}},
+    "share": {"push": {"contents": "write"}},
+}
+
 
 def steps_of(name):
     return [step for job in load(name)["jobs"].values() for step in job["steps"]]
@@ -30,7 +35,7 @@ def secrets_in(tree, path=()):
 
 
 def test_no_example_is_left_out():
-    assert {path.stem for path in EXAMPLES.iterdir()} == {*WORKFLOWS, "gitlab-ci"}
+    assert {path.stem for path in EXAMPLES.iterdir()} == {*WORKFLOWS, "gitlab-ci", "gitlab-release"}
 
 
 def test_each_secret_reaches_one_step_of_one_workflow():
@@ -42,6 +47,8 @@ def test_each_secret_reaches_one_step_of_one_workflow():
     assert uses == [
         ("llm", "record", "llm", "steps", "env", "${{ secrets.LLM_API_KEY }}"),
         ("release", "sign", "release", "steps", "env", "${{ secrets.EVIDENCE_SIGNING_KEY }}"),
+        ("shards", "sign", "release", "steps", "env", "${{ secrets.EVIDENCE_SIGNING_KEY }}"),
+        ("share", "push", "evidence", "steps", "env", "${{ secrets.EVIDENCE_SIGNING_KEY }}"),
     ]
     assert not list(secrets_in(ACTION))
 
@@ -66,20 +73,34 @@ def test_no_expression_stands_in_a_script(name):
 def test_least_permissions_and_no_ignored_failure(name):
     workflow = load(name)
     assert workflow["permissions"] == {"contents": "read"}
-    assert all(job.get("permissions", {}) == {} for job in workflow["jobs"].values())
+    widened = {key: job["permissions"] for key, job in workflow["jobs"].items() if job.get("permissions")}
+    assert widened == WIDER_PERMISSIONS.get(name, {})
     assert "continue-on-error" not in json.dumps(workflow)
     for step in steps_of(name):
         if step.get("uses", "").startswith("actions/checkout"):
-            assert step["with"] | {"fetch-depth": 0} == {"persist-credentials": False, "fetch-depth": 0}
+            expected = {
+                "persist-credentials": name == "share",
+                "fetch-depth": 0,
+            }  # A git store needs the token.
+            assert step["with"] | {"fetch-depth": 0} == expected
         # Only a named shell gets pipefail, without which `| tee` hides a failure.
         assert "run" not in step or workflow["defaults"]["run"]["shell"] == "bash"
 
 
-def test_the_signing_job_starts_only_the_tool_and_never_a_scenario():
-    steps = load("release")["jobs"]["sign"]["steps"]
+@pytest.mark.parametrize("name", ["release", "release-keyless", "shards", "share"])
+def test_the_signing_job_starts_only_the_tool_and_never_a_scenario(name):
+    *_, job = load(name)["jobs"].values()
+    first, *steps = job["steps"]
     official = ("actions/checkout@", "actions/download-artifact@", "actions/upload-artifact@")
-    assert steps[0] == {"uses": OUR_ACTION}  # Installed before there is a checkout.
-    assert all(step["uses"].startswith(official) for step in steps[1:] if "uses" in step)
+    assert first["uses"] == OUR_ACTION  # Installed before there is a checkout.
+    assert all(step["uses"].startswith(official) for step in steps if "uses" in step)
     commands = [part.strip() for step in steps for part in re.split(r"[\n|]", step.get("run", "").strip())]
-    allowed = re.compile(r"(evidence (unpack|sign|validate|pack)|tee|sed -n|printf) [^;&`(]*")
+    allowed = re.compile(r"((xargs -0 )?evidence (sign|validate|push)|file=|find (?!.*-exec))[^;&`(]*")
     assert [command for command in commands if command and not allowed.fullmatch(command)] == []
+
+
+@pytest.mark.parametrize("name", ["release", "release-keyless", "gitlab-release", "share"])
+def test_a_recipe_has_at_most_50_lines_and_parses_no_output(name):
+    text = (EXAMPLES / f"{name}.yml").read_text()
+    assert len(text.splitlines()) <= 50
+    assert not re.search(r"\b(sed|awk|grep|jq|tee)\b|\$\(evidence|git commit", text)

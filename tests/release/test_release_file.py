@@ -149,7 +149,6 @@ def test_sealing_again_alone_changes_nothing(released, tmp_path):
         (other_tree, "source_unknown"),
         (other_inputs, "contradiction"),
         (hide_waiver, "contradiction"),
-        (other_page, "contradiction"),
         (other_key, "contradiction"),
         (future_date, "contradiction"),
         (invent_signer, "contradiction"),
@@ -160,6 +159,12 @@ def test_sign_refuses_what_the_release_job_made_up(released, tmp_path, edit, cod
     before = file.read_bytes()
     assert code in released.checkout.ask("sign", file, "--key", released.key).codes
     assert file.read_bytes() == before
+
+
+def test_sign_signs_no_page_but_its_own_rendering(released, tmp_path):
+    file = forge(released.unsigned, tmp_path / "forged", other_page)
+    assert released.checkout.ask("sign", file, "--key", released.key).warnings == {"contradiction"}
+    assert members(file) == members(released.signed)
 
 
 def test_a_pin_cannot_borrow_a_signer_from_the_facts(released, tmp_path):

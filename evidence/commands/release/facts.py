@@ -100,10 +100,17 @@ def _was_recorded_here(record: Record, commit: str, artifacts: Artifacts) -> boo
     if record.manifest.commit_sha != commit or local is None:
         return False
     with suppress(Refusal):
-        job, runs = ci_job_url(os.environ), [run.manifest for run in record.runs]
-        is_ours = all(run.ci_job_url == job and (job or run.machine_id == machine_id()) for run in runs)
+        job, runs = _ci_run(ci_job_url(os.environ)), [run.manifest for run in record.runs]
+        is_ours = all(
+            _ci_run(run.ci_job_url) == job and (job or run.machine_id == machine_id()) for run in runs
+        )
         return is_ours and sha256(read_document(local / LOCK)) == record.lock_sha256
     return False
+
+
+def _ci_run(url: str) -> str:
+    """Running a workflow's failed jobs again makes a new attempt, which keeps the other jobs' artifacts."""
+    return url.partition("/attempts/")[0]
 
 
 def _needs(planner: Planner, names: Mapping[str, object]) -> list[Need]:

@@ -13,7 +13,6 @@ from evidence.model.findings import Finding, finding, with_path
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.outcome import Outcome, ReleaseSummary
 from evidence.model.release import REPORT
-from evidence.model.version import VERSION
 from evidence.project import AnyPath, Project
 from evidence.rules.release import decide_release
 from evidence.rules.trust import judge_signatures, trusted_signers
@@ -52,21 +51,24 @@ def sign_release(
     own_key = Verifier([key] if key else [])
     # The lock keeps two signers from each dropping the other's signature.
     with locked(path.parent), open_release(path) as check, staging(path.parent) as scratch:
-        faults = list(_against_head(check, found)) or list(_against_today(check, render))
+        faults = list(_against_head(check, found)) or list(_against_today(check))
         # Without [trust], `release --trust` demanded the signatures, and most likely by this very key.
         verifier = policy.verifier if policy.verifier.trusts_anyone else own_key
         if faults := faults or unsigned_pins(check, [verifier]):
             raise Refusal(with_path(faults, path))
+        page = _page_to_sign(check, verifier, render)
         if key and trusted_signers(file_signatures(check, own_key)):
             signed_by = key.id  # ECDSA signatures differ each time, and would pile up.
         else:
-            signed_by = rewrite(scratch / "signed", check, None, signer)
+            signed_by = rewrite(scratch / "signed", check, page, signer)
             (scratch / "signed").chmod(path.stat().st_mode)
             publish(scratch / "signed", path)
-    warnings = []
+    replaced = f"its {REPORT} was not the page that its facts give here, and was rendered anew"
+    hint = "That is usual where another version of evidence or of Python made the file."
+    warnings = [] if page is None else [finding("contradiction", replaced, path, hint)]
     with open_release(path) as check:
         if policy.verifier.trusts_anyone:
-            warnings = judge_signatures(file_signatures(check, policy.verifier), str(path)).warnings
+            warnings += judge_signatures(file_signatures(check, policy.verifier), str(path)).warnings
         return SignedRelease(
             **vars(summarise_release(check.require_valid(), path)),
             ok=True,
@@ -74,6 +76,16 @@ def sign_release(
             key_id=key.id if key else "",
             signer=signed_by,
         )
+
+
+def _page_to_sign(check: ReleaseCheck, verifier: Verifier, render: PageRenderer) -> bytes | None:
+    """Return a page to put in place of the file's own, which nothing else vouches for. None keeps that."""
+    if trusted_signers(file_signatures(check, verifier)) or (page := render(check)) == check.read(REPORT):
+        return None
+    if check.files.signatures():  # A new page would void them.
+        message = f"its {REPORT} is not the page that its facts give, and no trusted signer has signed it"
+        raise Refusal.of("contradiction", message, check.files.label, "Sign the file as `release` wrote it.")
+    return page
 
 
 def _against_head(check: ReleaseCheck, project: Project) -> Iterator[Finding]:
@@ -107,8 +119,8 @@ def _against_head(check: ReleaseCheck, project: Project) -> Iterator[Finding]:
         yield finding("contradiction", "HEAD needs other waivers than it states", hint=_CHECK_OUT)
 
 
-def _against_today(check: ReleaseCheck, render: PageRenderer) -> Iterator[Finding]:
-    """Hold the date and the page to account, as no digest of HEAD does."""
+def _against_today(check: ReleaseCheck) -> Iterator[Finding]:
+    """Hold the date to account, as no digest of HEAD does."""
     release, now = check.require_valid(), datetime.now(UTC)
     again = "Make it again with `evidence release`."
     if release.facts.now > now + _CLOCK_SKEW:
@@ -117,6 +129,3 @@ def _against_today(check: ReleaseCheck, render: PageRenderer) -> Iterator[Findin
         )
     # An early date would bring an expired waiver or quarantine back to life.
     yield from decide_release(replace(release.facts, now=now), release.document.base).findings
-    if check.read(REPORT) != render(check):
-        hint = f"Sign with the version that made it, {release.document.tool_version}. This is {VERSION}."
-        yield finding("contradiction", f"its {REPORT} is not the page that its facts give", hint=hint)
