@@ -1,5 +1,6 @@
 """A bundle's files as hostile data: no link is followed, and only regular files are opened."""
 
+import io
 import os
 import stat
 from pathlib import Path
@@ -50,7 +51,8 @@ def open_regular(path: Path | str) -> BinaryIO:
     """Raises OSError for a link, FIFO or device, without opening it."""
     if not stat.S_ISREG(os.lstat(path).st_mode):
         raise OSError(0, "not a regular file", str(path))
-    return open(path, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY))
+    # Naming the buffer's size spares asking whether the file is a terminal.
+    return open(path, "rb", io.DEFAULT_BUFFER_SIZE, opener=lambda name, flags: os.open(name, flags | _CAREFULLY))
 
 
 def read_document(path: Path) -> bytes:

@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from evidence.cli.output import Finished, report_error
+from evidence.cli.startup import tune_interpreter
 from evidence.cli.streams import flush_streams, open_streams
 from evidence.model.errors import EvidenceError, Refusal, ToolError, UsageError, explaining_io_errors
 from evidence.model.version import VERSION
@@ -138,8 +139,7 @@ def main() -> NoReturn:
     """Run the program's command line, and exit."""
     signal.signal(signal.SIGTERM, _terminated)
     open_streams()
-    # Most of a short command's time is imports, whose objects are never garbage.
-    gc.set_threshold(100_000)
+    tune_interpreter()
     status = execute(sys.argv[1:])
     flush_streams()
     gc.freeze()
