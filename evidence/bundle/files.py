@@ -52,7 +52,9 @@ def open_regular(path: Path | str) -> BinaryIO:
     if not stat.S_ISREG(os.lstat(path).st_mode):
         raise OSError(0, "not a regular file", str(path))
     # Naming the buffer's size spares asking whether the file is a terminal.
-    return open(path, "rb", io.DEFAULT_BUFFER_SIZE, opener=lambda name, flags: os.open(name, flags | _CAREFULLY))
+    return open(
+        path, "rb", io.DEFAULT_BUFFER_SIZE, opener=lambda name, flags: os.open(name, flags | _CAREFULLY)
+    )
 
 
 def read_document(path: Path) -> bytes:
