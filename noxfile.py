@@ -12,7 +12,7 @@ nox.options.sessions = ["lint", "types", "layers", "schemas", "tests", "build", 
 nox.options.reuse_venv = "yes"
 
 MATRIX = "docs/CAPABILITY_MATRIX.md"
-OFFLINE_TESTS = ("-m", "not ecosystem and not interop and not minio")
+OFFLINE_TESTS = ("-m", "not ecosystem and not interop and not minio and not dask")
 
 
 @nox.session
@@ -209,10 +209,17 @@ def stores(session: nox.Session) -> None:
     session.run("pytest", "-q", "-m", "minio", *session.posargs, env={"PATH": _path_with_minio(session)})
 
 
+@nox.session
+def dask(session: nox.Session) -> None:
+    """`--dask`, against a real scheduler and workers on loopback."""
+    session.install("-e", ".[test,dask]")
+    session.run("pytest", "-q", "-m", "dask", "tests/cluster", *session.posargs)
+
+
 @nox.session(reuse_venv=False)
 def bench(session: nox.Session) -> None:
     """Paired runs against peers. Name benchmarks after `--` to run only those."""
-    session.install(".[cloud]", "in-toto==3.1.0", "bagit")
+    session.install(".[cloud,dask]", "in-toto==3.1.0", "bagit")
     session.run("python", "tools/bench.py", *session.posargs, env={"PATH": _path_with_minio(session)})
 
 

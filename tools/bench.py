@@ -298,9 +298,10 @@ def _line(row: Row) -> tuple[str, bool]:
 
 
 def main(names: list[str]) -> int:
-    import bench_sharing  # It imports this module's helpers.
+    import bench_dask  # These import this module's helpers.
+    import bench_sharing
 
-    ordered = [*BENCHMARKS[:-1], *bench_sharing.BENCHMARKS, BENCHMARKS[-1]]
+    ordered = [*BENCHMARKS[:-1], *bench_sharing.BENCHMARKS, *bench_dask.BENCHMARKS, BENCHMARKS[-1]]
     known = {benchmark.__name__: benchmark for benchmark in ordered}
     if unknown := set(names) - known.keys():
         sys.exit(f"No benchmark is named {', '.join(unknown)}. Known: {', '.join(known)}.")

@@ -30,6 +30,9 @@ def check_command(
     no_run: Annotated[bool, Option("--no-run", help="Record nothing: judge what others recorded.")] = False,
     allow_unverified: Annotated[bool, Option("--allow-unverified", help="Try a dirty tree.")] = False,
     jobs: Annotated[int, Option("--jobs", "-j", metavar="N", help="Scenarios at a time.")] = 1,
+    dask: Annotated[
+        str | None, Option("--dask", metavar="ADDRESS", help="Record on the workers of this Dask scheduler.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Judge HEAD, running only what has changed.
@@ -54,6 +57,7 @@ def check_command(
             run=not no_run,
             allow_unverified=allow_unverified,
             jobs=jobs,
+            dask=dask,
             progress=progress,
         )
     write_job_summary(result, for_ci.summary)

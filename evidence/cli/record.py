@@ -105,6 +105,9 @@ def batch_command(
     runs: Annotated[int | None, Option("--runs", metavar="N", help="Runs of each seed (1).")] = None,
     jobs: Annotated[int, Option("--jobs", "-j", metavar="N", help="Runs at a time.")] = 1,
     shard: Annotated[str | None, Option("--shard", metavar="I/N", help="Record only every Nth run.")] = None,
+    dask: Annotated[
+        str | None, Option("--dask", metavar="ADDRESS", help="Record on the workers of this Dask scheduler.")
+    ] = None,
     allow_unverified: options.AllowUnverified = False,
 ) -> None:
     """Record seeds x repeats from one commit, keeping every outcome.
@@ -130,6 +133,7 @@ def batch_command(
         runs=runs,
         jobs=jobs,
         shard=shard,
+        dask=dask,
         allow_unverified=allow_unverified,
     )
     # Output would tear the progress bar, and that of parallel runs would be mixed.

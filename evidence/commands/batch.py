@@ -1,13 +1,16 @@
 """`evidence batch`: record seeds x repeats from one commit, and keep every outcome."""
 
 import re
+import signal
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck
+from evidence.git.status import working_state
 from evidence.model.config import Capability
 from evidence.model.errors import EvidenceError, ToolError, UsageError
 from evidence.model.findings import Finding, finding
@@ -16,12 +19,15 @@ from evidence.model.limits import LIMITS
 from evidence.model.outcome import Summary, summarise
 from evidence.project import AnyPath, Project
 from evidence.recorder.batch import BatchResult, batch_result, seal_batch
-from evidence.recorder.interrupts import catching_interrupts
+from evidence.recorder.interrupts import Interrupt, catching_interrupts
 from evidence.recorder.output.capture import Sink
-from evidence.recorder.plan import RunOptions, make_plan, parse_seed
+from evidence.recorder.plan import Plan, RunOptions, make_plan, parse_seed
 from evidence.recorder.recorder import Recorded, Recorder
 from evidence.rules.batches import plan_sha256, planned_slots
 from evidence.store.folders import new_batch
+
+if TYPE_CHECKING:
+    from evidence.cluster.recorder import ClusterRecorder
 
 Progress = Callable[[int, int, Summary | None], object]
 """Called with the number of runs done, their total, and the run that has just ended."""
@@ -36,6 +42,12 @@ class BatchRequest:
     jobs: int = 1
     shard: str | None = None
     allow_unverified: bool = False
+    dask: str | None = None
+    """The address of a scheduler, whose workers then record the runs."""
+
+
+class NothingRecorded(Exception):
+    """A batch on a cluster was stopped before any run began, so there is nothing to seal."""
 
 
 def _from_registry(request: BatchRequest, capability: Capability) -> BatchRequest:
@@ -82,7 +94,7 @@ def check_size(seeds: Sequence[str], runs: int, jobs: int, shards: int) -> None:
 class _Slots:
     """Records a batch's slots, and starts no more after an interrupt or a failure of the tool."""
 
-    recorder: Recorder
+    recorder: "Recorder | ClusterRecorder"
     seeds: dict[int, str]
     plan_sha256: str
     output: Sink | None
@@ -93,20 +105,26 @@ class _Slots:
 
     def record_all(self, jobs: int) -> None:
         self.progress(0, len(self.seeds), None)
+        if not isinstance(self.recorder, Recorder):
+            try:
+                self.failures += self.recorder.record_all(self.seeds, self.plan_sha256, self._report)
+            except OSError as failure:
+                self.failures.append(failure)
+            return
         with ThreadPoolExecutor(jobs) as pool:
             for slot in self.seeds:
-                pool.submit(self._attempt, slot)
+                pool.submit(self._attempt, self.recorder, slot)
 
-    def _attempt(self, slot: int) -> None:
+    def _attempt(self, recorder: Recorder, slot: int) -> None:
         # The first slot is always recorded, so that even a batch interrupted at once can be sealed.
-        if self.failures or (self.recorder.interrupt.name and slot != next(iter(self.seeds))):
+        if self.failures or (recorder.interrupt.name and slot != next(iter(self.seeds))):
             return
         try:
-            self._record(slot)
+            self._record(recorder, slot)
         except BaseException as failure:
             self.failures.append(failure)
 
-    def _record(self, slot: int) -> None:
+    def _record(self, recorder: Recorder, slot: int) -> None:
         last_byte = b"\n"
 
         def show(chunk: bytes) -> None:
@@ -115,16 +133,19 @@ class _Slots:
             if self.output:
                 self.output(chunk)
 
-        plan = replace(self.recorder.plan, seed=self.seeds[slot])
-        recorded = self.recorder.record(plan, show if self.output else None, slot, self.plan_sha256)
+        plan = replace(recorder.plan, seed=self.seeds[slot])
+        recorded = recorder.record(plan, show if self.output else None, slot, self.plan_sha256)
         # Reported before this thread takes its next slot, so that the line never splits a run's output.
         with self._reporting:
-            self.done.append(recorded)
             if last_byte != b"\n":
                 with suppress(OSError):
                     show(b"\n")
-            summary = summarise(recorded.bundle.require_valid().manifest, recorded.path)
-            self.progress(len(self.done), len(self.seeds), summary)
+            self._report(recorded)
+
+    def _report(self, recorded: Recorded) -> None:
+        self.done.append(recorded)
+        summary = summarise(recorded.bundle.require_valid().manifest, recorded.path)
+        self.progress(len(self.done), len(self.seeds), summary)
 
     def breakdown(self, sealed: BundleCheck | None) -> BaseException:
         """The first failure, with what became of the runs that had finished."""
@@ -162,25 +183,45 @@ def batch(
     shard, shards = _parse_shard(request.shard)
     check_size(seeds, runs, request.jobs, shards)
 
-    with catching_interrupts() as interrupt:
-        recorder = Recorder(found, plan, interrupt)
-        sealed, done = record_batch(
-            recorder,
-            seeds,
-            runs,
-            shard=shard,
-            shards=shards,
-            jobs=request.jobs,
-            output=output,
-            progress=progress,
-        )
+    with catching_interrupts() as interrupt, ExitStack() as stack:
+        try:
+            sealed, done = record_batch(
+                _recorder(found, plan, request, interrupt, stack),
+                seeds,
+                runs,
+                shard=shard,
+                shards=shards,
+                jobs=request.jobs,
+                output=output,
+                progress=progress,
+            )
+        except NothingRecorded:
+            raise SystemExit(128 + signal.Signals[interrupt.name or "SIGTERM"]) from None
     warnings = [warning for recorded in done for warning in recorded.warnings]
     kept = tuple(str(recorded.workdir) for recorded in done if options.keep_workdir)
     return replace(batch_result(found, sealed, capability, request.allow_unverified, warnings), workdirs=kept)
 
 
+def _recorder(
+    project: Project, plan: Plan, request: BatchRequest, interrupt: Interrupt, stack: ExitStack
+) -> "Recorder | ClusterRecorder":
+    if request.dask is None:
+        return Recorder(project, plan, interrupt)
+    from evidence.cluster import recorder as remote
+
+    if request.jobs > 1:
+        hint = "Leave out --jobs: each worker records as many runs at a time as it has threads."
+        raise UsageError.of("bad_usage", "--jobs and --dask exclude each other", hint=hint)
+    repository = project.repository
+    if dirty := working_state(repository, plan.parsed.config.paths.own_outputs(repository.prefix)).dirty:
+        raise remote.dirty_tree_refusal(dirty)
+    remote.refuse_what_cannot_travel(project, plan, project.head)
+    cluster = stack.enter_context(remote.connected(request.dask))
+    return remote.ClusterRecorder(cluster, project, plan, project.head, interrupt)
+
+
 def record_batch(
-    recorder: Recorder,
+    recorder: "Recorder | ClusterRecorder",
     seeds: Sequence[str],
     runs: int,
     *,
@@ -198,7 +239,7 @@ def record_batch(
     with new_batch(recorder.artifacts) as folder:
         slots.record_all(jobs)
         if not slots.done:
-            raise slots.failures[0]
+            raise slots.failures[0] if slots.failures else NothingRecorded
         try:
             sealed = seal_batch(
                 folder,
@@ -210,6 +251,7 @@ def record_batch(
                 timestamp_utc=started_at,
                 finished_at_utc=utc_now(),
                 interrupted=recorder.interrupt.name,
+                lost_attempts=0 if isinstance(recorder, Recorder) else recorder.lost_attempts,
             )
         except (EvidenceError, OSError) as failure:
             slots.failures.append(failure)

@@ -96,5 +96,6 @@ def merge(
             timestamp_utc=min(shard.timestamp_utc for shard in shards),
             finished_at_utc=max(shard.finished_at_utc for shard in shards),
             interrupted="",
+            lost_attempts=sum(shard.lost_attempts for shard in shards),
         )
     return batch_result(found, merged, wanted, allow_unverified)

@@ -98,6 +98,8 @@ class Manifest(Stored):
     network: Name = "host"
     """`none` if no step could reach the network, or else `host`."""
     machine_id: Annotated[str, Field(pattern="^([0-9a-f]{16})?$")] = ""
+    lost_attempts: Number = 0
+    """Attempts that began on a cluster's worker and gave no run: at this run's slot, or at any of a batch."""
 
     @property
     def reasons(self) -> list[str]:

@@ -21,6 +21,7 @@ from evidence.project import Project
 from evidence.recorder.recorder import seal_and_publish
 from evidence.rules.batches import batch_verdicts, reasons_of, slots_of, wilson_interval
 from evidence.rules.capability import judge_results, plan_mismatches
+from evidence.rules.workers import environment_warnings, lost_attempt_warnings
 from evidence.store.writer import BundleWriter
 
 _AS_STATUS = {"PASS": "passed", "FAIL": "failed"}
@@ -50,8 +51,9 @@ def seal_batch(folder: Path, children: Sequence[Run], **own_facts: object) -> Bu
     common = {key: getattr(children[0].manifest, key) for key in Manifest.model_fields}
     own = {"kind": "batch", "run_id": layout.new_run_id(), "tool_version": VERSION}
     unshared = dict.fromkeys(["requested_seed", "actual_seed", "config_sha256", "isolated_workdir"], "")
-    if len({child.manifest.environment_sha256 for child in children}) > 1:
-        unshared["environment_sha256"] = ""
+    for key in ("environment_sha256", "machine_id"):
+        if len({getattr(child.manifest, key) for child in children}) > 1:
+            unshared[key] = ""
     runtimes = join_truncated(dict.fromkeys(child.manifest.runtime for child in children))
     facts = BatchManifest.model_validate(common | own | unshared | {"runtime": runtimes} | own_facts)
     rows = [
@@ -130,7 +132,12 @@ def batch_result(
         **summary_fields(facts, batch.files.label),
         ok=not refusals,
         findings=(*reasons_of(record), *refusals),
-        warnings=(*dict.fromkeys(warnings), *flaky_warnings),
+        warnings=(
+            *dict.fromkeys(warnings),
+            *flaky_warnings,
+            *lost_attempt_warnings(record),
+            *environment_warnings(record.runs),
+        ),
         shard=f"{facts.shard}/{facts.shards}" if facts.shard else "",
         pass_rate=facts.passed / facts.total,
         pass_rate_interval=wilson_interval(facts.passed, facts.total),

@@ -108,7 +108,7 @@ class Recorder:
             venv_path(part.venv, self.repository.root)
         self._copies = resolve_copies(self.repository, patterns)
         self._fingerprinter = Fingerprinter(self.project)
-        self._environment = self._fingerprinter.of(self.plan, commit)
+        self.environment = self._fingerprinter.of(self.plan, commit)
         self.source_facts = {
             "commit_sha": commit or "",
             "tree_sha": self.repository.tree_sha(commit) if commit else "",
@@ -201,7 +201,9 @@ class Recorder:
             context = open_context(run_context, list(self.plan.parts)[-1], stack)
             return probe(context, "version", command, with_stderr=False).value
 
-    def record(self, plan: Plan, sink: Sink | None, slot: int = 0, plan_sha256: str = "") -> Recorded:
+    def record(
+        self, plan: Plan, sink: Sink | None, slot: int = 0, plan_sha256: str = "", lost_attempts: int = 0
+    ) -> Recorded:
         """`plan` is this recorder's own, or for a batch's slot that plan with another seed."""
         artifacts = self.artifacts
         run_id, started_at = layout.new_run_id(), layout.utc_now()
@@ -218,7 +220,7 @@ class Recorder:
                 execution = execute(run_context, product_writer)
             isolation_facts = _isolation_facts(run_context, snapshot)
             environment = complete_environment(
-                self._fingerprinter, self._environment, plan, self.commit, snapshot, execution
+                self._fingerprinter, self.environment, plan, self.commit, snapshot, execution
             )
             if not plan.options.keep_workdir:
                 stack.enter_context(removing_meanwhile(snapshot.top))
@@ -228,6 +230,7 @@ class Recorder:
                 timestamp_utc=started_at,
                 slot=slot,
                 plan_sha256=plan_sha256,
+                lost_attempts=lost_attempts,
                 config_sha256=write_effective_config(capture, plan, execution),
                 environment_sha256=write_environment(capture, environment),
                 **self._observations(run_context, start, isolation_facts, execution),

@@ -9,6 +9,7 @@ from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.scenario import Scenario
 from evidence.rules.flaky import retry_warnings
 from evidence.rules.results import tests_counted
+from evidence.rules.workers import lost_attempt_warnings
 
 
 def pin_warnings(capability: Capability, record: Record) -> list[Finding]:
@@ -21,6 +22,7 @@ def pin_warnings(capability: Capability, record: Record) -> list[Finding]:
         found.append(finding("unchecked_copy", message))
     if changes := dict.fromkeys(each for run in record.runs for each in overrides(capability, run)):
         found.append(finding("run_overridden", f"it was recorded with {join_truncated(changes)}"))
+    found += lost_attempt_warnings(record)
     return found + retry_warnings(name for run in record.runs for name in run.retried_tests)
 
 

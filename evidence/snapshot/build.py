@@ -6,6 +6,7 @@ import stat
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from evidence.git.command import split_records
 from evidence.git.inputs import Inputs
@@ -27,6 +28,16 @@ from evidence.snapshot.git_dir import PrivateGit
 from evidence.snapshot.submodules import find_submodule
 
 
+class SourceRepository(NamedTuple):
+    """The repository, or a submodule, from which part of a snapshot was written."""
+
+    prefix: str
+    repository: Repository
+    commit: str
+    lfs_files: list[str]
+    """Below `prefix`: those that LFS filled."""
+
+
 @dataclass
 class Snapshot:
     """`problems` is empty when the files are the commit's tree, blob for blob."""
@@ -34,6 +45,7 @@ class Snapshot:
     top: Path
     root: Path
     problems: list[str] = field(default_factory=list)
+    repositories: list[SourceRepository] = field(default_factory=list, repr=False)
     _files: dict[str, HashedFile] = field(default_factory=dict, repr=False)
     _settled_before: int = 0
 
@@ -113,6 +125,8 @@ def _add_commit(
     # Without the LFS filter, git would call every filled file modified, and it would miss those left out.
     private.write_index(entries, seen, assumed={*in_lfs, *left_out})
     snapshot._files.update({prefix + path: file for path, file in seen.items()} if prefix else seen)
+    filled = [path for path in in_lfs if path not in causes]
+    snapshot.repositories.append(SourceRepository(prefix, repository, commit, filled))
     snapshot.problems += [f"{prefix}{path}: {cause}" for path, cause in causes.items()]
     for path, entry in entries.items():
         if entry.mode == GITLINK and path not in left_out:

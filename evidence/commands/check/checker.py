@@ -1,13 +1,15 @@
 """The course of one check: plan, reuse, record, judge, compare and pin."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck
 from evidence.commands.check.base import Base
-from evidence.commands.check.jobs import Scheduler, ThisMachine, jobs_for
+from evidence.commands.check.jobs import Backend, Scheduler, ThisMachine, jobs_for
 from evidence.commands.check.needs import Need, Planner
 from evidence.commands.check.result import CapabilityCheck, CheckResult, Event, Progress
 from evidence.commands.check.reuse import Choice
@@ -23,6 +25,12 @@ from evidence.project import Project
 from evidence.recorder.interrupts import Interrupt
 from evidence.rules.gate import decide
 from evidence.rules.gate_facts import GateFacts
+
+if TYPE_CHECKING:
+    from evidence.cluster.client import Cluster
+
+_JOBS_ON_A_CLUSTER = 64
+"""How many are submitted at a time. Dask decides how many runs go at once."""
 
 AGAINST_THE_BASE = frozenset({"tests_removed", "policy_weakened", "base_unusable"})
 
@@ -49,13 +57,16 @@ class Checker:
     is_dirty: bool
     interrupt: Interrupt
     progress: Progress | None
+    cluster: "Cluster | None" = None
     general: Judgement = field(default_factory=lambda: Judgement([], []))
 
     def __post_init__(self) -> None:
         project, options = self.project, self.options
-        self.planner = Planner(project, options.run)
-        progress = self.progress or (lambda _: None)
-        self.scheduler = Scheduler(ThisMachine(project), self.interrupt, options.jobs, progress)
+        measured: set[str] = set()
+        backend = self._backend(measured)
+        self.planner = Planner(project, backend.environment if options.run else None)
+        at_a_time = _JOBS_ON_A_CLUSTER if self.cluster else options.jobs
+        self.scheduler = Scheduler(backend, self.interrupt, at_a_time, self.progress or (lambda _: None))
         reference, ours = options.base, self.parsed.config
         self.base_sha = "" if reference is None else merge_base(project.repository, reference, project.head)
         theirs = self._base_configuration()
@@ -72,6 +83,21 @@ class Checker:
             scheduler=self.scheduler,
             reuse=options.reuse,
         )
+        measured.update(self._measured_scenarios(self.base) if self.base else ())
+
+    def _backend(self, kept_here: set[str]) -> Backend:
+        here = ThisMachine(self.project)
+        if self.cluster is None:
+            return here
+        from evidence.commands.check.on_cluster import OnCluster
+
+        return OnCluster(self.cluster, here, kept_here, threading.Semaphore(self.options.jobs))
+
+    def _measured_scenarios(self, base: Base) -> Iterator[str]:
+        """Name the scenarios, of HEAD and of the base, whose metrics are compared with each other."""
+        for name, ours in self.selected.items():
+            if any(check.is_relative for check in ours.checks) and (theirs := base.counterpart(name)):
+                yield from filter(None, (ours.scenario, base.parsed.capability(theirs).scenario))
 
     def _base_configuration(self) -> ParsedConfig | None:
         repository = self.project.repository

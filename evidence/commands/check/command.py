@@ -27,13 +27,15 @@ def check(
     run: bool = True,
     allow_unverified: bool = False,
     jobs: int = 1,
+    dask: str | None = None,
     progress: Progress | None = None,
 ) -> CheckResult:
     """Decide whether HEAD meets the policy: for these capabilities, or else for all required ones.
 
     Each one's evidence is reused or recorded, and then judged as the gate would. A no is a result, never an
     exception. `reuse` defaults to true, except with `pin`. SIGINT and SIGTERM seal what is running and set
-    `interrupted`. Raises UsageError, before anything runs, for a wrong call or configuration.
+    `interrupted`. `dask` is the address of a scheduler whose workers then do the recording. Raises
+    UsageError, before anything runs, for a wrong call or configuration.
     """
     options = CheckOptions(
         base=base,
@@ -44,7 +46,7 @@ def check(
         allow_unverified=allow_unverified,
         jobs=jobs,
     )
-    _check_options(options)
+    _check_options(options, dask)
     found = Project.find(project)
     repository = found.repository
     state = working_state(repository, found.parsed.config.paths.own_outputs(repository.prefix))
@@ -58,18 +60,24 @@ def check(
         interrupt = stack.enter_context(catching_interrupts())
         if pin:
             stack.enter_context(block_prune(found.artifacts))
-        result = Checker(
-            found, parsed, _selected(parsed, capabilities), options, bool(dirty), interrupt, progress
-        ).result()
+        selected, cluster = _selected(parsed, capabilities), None
+        if dask is not None:
+            from evidence.cluster.recorder import connected, dirty_tree_refusal
+
+            if dirty:
+                raise dirty_tree_refusal(dirty)
+            cluster = stack.enter_context(connected(dask))
+        result = Checker(found, parsed, selected, options, bool(dirty), interrupt, progress, cluster).result()
         flags = {"--allow-weaker": allow_weaker, "--allow-unverified": allow_unverified, "--no-run": not run}
         save_last_check(found, result, [flag for flag in flags if flags[flag]], was_dirty=bool(dirty))
         return result
 
 
-def _check_options(options: CheckOptions) -> None:
+def _check_options(options: CheckOptions, dask: str | None) -> None:
     conflicts = {
         "--pin and --allow-unverified": options.pin and options.allow_unverified,
         "--no-run and --no-reuse": not options.run and not options.reuse,
+        "--no-run and --dask": not options.run and dask is not None,
     }
     for flags in (flags for flags, given in conflicts.items() if given):
         raise UsageError.of("bad_usage", f"{flags} exclude each other", hint="Leave one out.")

@@ -3,21 +3,24 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from evidence.bundle.check import BundleCheck
 from evidence.commands.check.needs import Need
 from evidence.commands.check.result import Event, Progress
+from evidence.model.environment import Environment
 from evidence.model.findings import Finding
 from evidence.model.outcome import summarise
 from evidence.project import Project
+from evidence.recorder.fingerprint import Fingerprinter
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.plan import Plan
 from evidence.rules.reuse import Key
+from evidence.rules.workers import environment_warnings
 
 if TYPE_CHECKING:
-    from evidence.recorder.recorder import Recorder
+    from evidence.recorder.recorder import Recorded, Recorder
 
 
 class Job(NamedTuple):
@@ -47,17 +50,35 @@ class Recording(NamedTuple):
     """Validated, and published in the project's artifacts."""
     warnings: Sequence[Finding]
 
+    @classmethod
+    def of_batch(cls, sealed: BundleCheck, runs: Sequence["Recorded"]) -> Self:
+        own = environment_warnings(sealed.require_valid().runs)
+        return cls(sealed, [*dict.fromkeys(warning for run in runs for warning in run.warnings), *own])
+
 
 class Backend(Protocol):
     """Where jobs are recorded."""
 
-    def prepare(self, job: Job, interrupt: Interrupt) -> Callable[[], Recording]:
-        """Raise UsageError for whatever would stop the job. Return what records it, on any thread."""
+    def environment(self, plan: Plan, commit: str) -> Environment:
+        """Return the environment that a run would have there now."""
+
+    def prepare(self, job: Job, interrupt: Interrupt) -> Callable[[], Recording | None]:
+        """Raise UsageError for whatever would stop the job. Return what records it, on any thread.
+
+        That gives None if the job was stopped before it began.
+        """
 
 
 @dataclass(frozen=True)
 class ThisMachine:
     project: Project
+
+    @cached_property
+    def _fingerprinter(self) -> Fingerprinter:
+        return Fingerprinter(self.project)
+
+    def environment(self, plan: Plan, commit: str) -> Environment:
+        return self._fingerprinter.of(plan, commit)
 
     def prepare(self, job: Job, interrupt: Interrupt) -> Callable[[], Recording]:
         # Loaded late: a check that reuses everything needs no recorder.
@@ -73,8 +94,12 @@ class ThisMachine:
         if job.key.runs is None:
             recorded = recorder.record(job.plan, None)
             return Recording(recorded.bundle, recorded.warnings)
-        sealed, runs = record_batch(recorder, job.seeds, job.key.runs)
-        return Recording(sealed, list(dict.fromkeys(warning for run in runs for warning in run.warnings)))
+        return Recording.of_batch(*record_batch(recorder, job.seeds, job.key.runs))
+
+
+class Prepared(NamedTuple):
+    job: Job
+    record: Callable[[], Recording | None]
 
 
 @dataclass
@@ -91,10 +116,10 @@ class Scheduler:
         with self._reporting:
             self.progress(event)
 
-    def prepare(self, job: Job) -> tuple[Job, Callable[[], Recording]]:
-        return job, self.backend.prepare(job, self.interrupt)
+    def prepare(self, job: Job) -> Prepared:
+        return Prepared(job, self.backend.prepare(job, self.interrupt))
 
-    def record_all(self, prepared: Sequence[tuple[Job, Callable[[], Recording]]]) -> dict[str, Recording]:
+    def record_all(self, prepared: Sequence[Prepared]) -> dict[str, Recording]:
         """Return each capability's recording. If the tool itself fails, raise once the running jobs end."""
         if not prepared:
             return {}
@@ -103,13 +128,14 @@ class Scheduler:
         done: dict[str, Recording] = {}
         failures: list[BaseException] = []
 
-        def attempt(job: Job, record: Callable[[], Recording]) -> None:
+        def attempt(job: Job, record: Callable[[], Recording | None]) -> None:
             if failures or self.interrupt.name:
                 return
             try:
                 for name, why in job.reasons.items():
                     self.report(Event(name, "running", why, None, bool(job.base)))
-                recording = record()
+                if (recording := record()) is None:
+                    return
                 summary = summarise(recording.bundle.require_valid().manifest, recording.bundle.files.label)
                 for name, why in job.reasons.items():
                     done[name] = recording

@@ -1,9 +1,8 @@
 """Works out what a run of a capability would be today: its plan, and the key that evidence must have."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from evidence.model.config import Capability
@@ -11,7 +10,6 @@ from evidence.model.environment import Environment
 from evidence.model.manifest import NO_CAPABILITIES
 from evidence.model.parsed_config import ParsedConfig
 from evidence.project import Project
-from evidence.recorder.fingerprint import Fingerprinter
 from evidence.recorder.plan import Plan, RunOptions, make_plan
 from evidence.rules.reuse import Key, Platform, is_elsewhere
 
@@ -38,12 +36,8 @@ class Need(NamedTuple):
 @dataclass
 class Planner:
     project: Project
-    run: bool
-    """False for judging only what others recorded."""
-
-    @cached_property
-    def _fingerprinter(self) -> Fingerprinter:
-        return Fingerprinter(self.project)
+    environment_of: Callable[[Plan, str], Environment] | None
+    """Gives the environment in which a plan would run a commit. None to judge what others recorded."""
 
     def need(self, parsed: ParsedConfig, commit: str, name: str, capability: Capability) -> Need:
         """Raises UsageError, as `run` would, for a scenario that cannot run."""
@@ -51,8 +45,8 @@ class Planner:
         seeds = sorted(map(str, capability.seeds or ()))
         plan = make_plan(parsed, capability.scenario, seeds[0] if seeds else None, _AS_THE_GATE_WANTS)
         here = Platform(platform.system().lower(), platform.machine())
-        runs_here = self.run and not is_elsewhere(capability, here)
-        environment = self._fingerprinter.of(plan, commit) if runs_here else None
+        environment_of = None if is_elsewhere(capability, here) else self.environment_of
+        environment = environment_of(plan, commit) if environment_of else None
         key = Key(
             project_dir=self.project.repository.prefix,
             scenario=plan.reference,
@@ -61,7 +55,7 @@ class Planner:
             profile=plan.profile_name,
             seeds=tuple(seeds or [plan.seed]),
             runs=(capability.runs or 1) if capability.needs_batch else None,
-            platform=here if runs_here else None,
+            platform=here if environment else None,
             environment_sha256=environment.sha256 if environment else None,
         )
         return Need(name, capability, plan, key, environment)

@@ -1,6 +1,7 @@
 """Looks for evidence that a capability may reuse, or says why there is none. `rules/reuse.py` decides."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -163,7 +164,9 @@ class Chooser:
         if plan.reference not in self._versions:
             from evidence.recorder.recorder import Recorder
 
-            self._versions[plan.reference] = Recorder(self.project, plan, Interrupt()).build_version()
+            self._versions[plan.reference] = ""
+            with suppress(UsageError):  # With --dask, only the workers may have what `copy` names.
+                self._versions[plan.reference] = Recorder(self.project, plan, Interrupt()).build_version()
         return self._versions[plan.reference]
 
     def _has_products(self, run: Run) -> bool:

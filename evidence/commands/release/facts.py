@@ -81,7 +81,7 @@ def gather(project: Project, trust: AnyTrust, products: Sequence[AnyPath]) -> Ga
 
     chooser = choosers(project, config, config, "").head
     if chooser.stored:
-        chooser.stored.fetch_for(_needs(Planner(project, run=False), gathered.pins))
+        chooser.stored.fetch_for(_needs(Planner(project, environment_of=None), gathered.pins))
         gathered.warnings += chooser.stored.warnings
     for name, bundle in gathered.pins.items():
         failures = _known_failures(chooser, config.capabilities[name], bundle.require_valid())

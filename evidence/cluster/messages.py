@@ -1,0 +1,34 @@
+"""What the client and a worker say to each other. The scheduler only passes these on, as bytes."""
+
+from typing import NamedTuple
+
+from evidence.model.findings import Finding
+from evidence.recorder.plan import RunOptions
+
+
+class Order(NamedTuple):
+    """What to run. The worker reads everything else from the commit's own evidence.toml."""
+
+    project_dir: str
+    scenario: str
+    options: RunOptions
+    venvs: tuple[str, ...]
+    """Those of the scenario that the client has, so that a worker must not go without."""
+
+
+class Slot(NamedTuple):
+    order: Order
+    seed: str
+    number: int
+    plan_sha256: str
+
+
+class Product(NamedTuple):
+    content: bytes
+    is_executable: bool
+
+
+class PackedRun(NamedTuple):
+    pack: bytes
+    products: dict[str, Product]
+    warnings: list[Finding]
