@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from contextlib import redirect_stderr, suppress
+from contextlib import ExitStack, redirect_stderr, suppress
 from datetime import date
 from importlib import import_module
 from pathlib import Path
@@ -28,7 +28,8 @@ with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["eviden
     from evidence.bundle import pack  # noqa: F401
     from evidence.bundle.check import inspect_bundle
     from evidence.bundle.files import FileEntry, Folder
-    from evidence.bundle.open import inspected
+    from evidence.bundle.open import inspected, opened
+    from evidence.bundle.release import inspect_release
     from evidence.model import layout
     from evidence.model.config_file import parse_config
     from evidence.model.errors import Refusal, UsageError
@@ -42,13 +43,15 @@ with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["eviden
     from evidence.signing.keys import load_public_keys
     from evidence.signing.verifier import Verifier
     from evidence.store.index import parse_index
-    from evidence.verify.trust import read_signatures
+    from evidence.verify.release import judge_release
+    from evidence.verify.trust import Policy, read_signatures
 
     # The readers are loaded lazily otherwise, and so not instrumented.
     for reader in (*RESULT_READERS.values(), *METRICS_READERS.values()):
         import_module(f"evidence.readers.{reader.module}")
 
 SAMPLES = runpy.run_path(str(Path(__file__).parent.parent / "tests" / "readers" / "samples.py"))
+RELEASE = Path(__file__).parent.parent / "tests" / "samples" / "v2" / "release"
 TAP = """TAP version 14
 1..4
 ok 1 - plain \\# escaped # time=1.5ms
@@ -172,7 +175,7 @@ class Targets:
     """Each public method gives a target's seeds, and the function that tries one input."""
 
     def __init__(self, folder):
-        self._folder = folder
+        self._folder, self._open = folder, ExitStack()
         self._batch = inspect_bundle(Folder(next(folder.glob("baselines/tests/*/runs.tsv")).parent))
         self._run = self._batch.children[0]
         self._capabilities = parse_config(CONFIG.encode()).config.capabilities.values()
@@ -276,6 +279,40 @@ class Targets:
             archive.add(self._run.files.path, self._run.files.path.name)
         seeds += [pax.getvalue(), pax.getvalue()[:3072] + bytes(1024)]
         return seeds, lambda data: self._try_pack(zstandard.compress(_with_header_checksums(data), 1))
+
+    def _file_of_release(self, name):
+        """With no signature, so that changed facts reach the gate."""
+        files = self._open.enter_context(opened(RELEASE / "release.tar.zst")).files
+        contents = {each: files.open(each).read() for each in files.entries()}
+
+        def attempt(data):
+            document = contents["release.json"].replace(_hex(contents[name]), _hex(data))
+            changed = Resealed(files, contents | {"release.json": document}, name, data)
+            changed.companions, changed.signatures = files.companions, bytes
+            if not (check := inspect_release(changed)).findings:
+                assert check.release.gate.ok and judge_release(check, Policy(required=True), {}).findings
+
+        return [contents[name]], attempt
+
+    def release_facts(self):
+        return self._file_of_release("release.json")
+
+    def release_policy(self):
+        return self._file_of_release(layout.CONFIG_FILE)
+
+    def release_tar(self):
+        policy = Policy(Verifier(load_public_keys((RELEASE / "release.pub").read_bytes(), "key")), True)
+        seal = self._open.enter_context(opened(RELEASE / "release.tar.zst")).release.lock_sha256
+
+        def attempt(data):
+            (path := self._folder / "attempt").write_bytes(
+                zstandard.compress(_with_header_checksums(data), 1)
+            )
+            with opened(path) as check:
+                if not check.findings and hasattr(check, "release"):
+                    assert judge_release(check, policy, {}).findings or check.release.lock_sha256 == seal
+
+        return [zstandard.decompress((RELEASE / "release.tar.zst").read_bytes(), 2**24)], attempt
 
     def envelope(self):
         keys = load_public_keys((self._folder / "key.pub").read_bytes(), "key.pub")

@@ -42,6 +42,7 @@ NO_VECTOR = {
     "Worker.put": "writes",
     "Worker.finish": "writes",
     "BundleCheck.require_valid": "passes findings on to other commands",
+    "inspected": "keeps a release file from the commands that take one bundle",
     "open_regular": "guards against a file that is swapped while it is checked",
     "io_failed": "needs a failing disk",
     "bad_usage": "is about the call, not the bundle",

@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from evidence.conformance.edits import RUN_ID, Files, digest, edited, expand, merged, pairs_of, table
+from evidence.conformance.release import release_files, release_statement
 from evidence.conformance.schema import Edit, Packing, Signing, Vector, read_data
 
 _Key = Ed25519PrivateKey | ec.EllipticCurvePrivateKey
@@ -84,13 +85,16 @@ def _sign(key: _Key, message: bytes) -> bytes:
     return key.sign(message) if isinstance(key, Ed25519PrivateKey) else key.sign(message, ec.ECDSA(SHA256()))
 
 
-def _envelope(signing: Signing, trusted: _Key, run_id: str, lock: bytes) -> bytes:
-    statement = {
+def _statement(run_id: str, lock: bytes) -> dict[str, Any]:
+    return {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [{"name": f"{run_id}/LOCKED", "digest": {"sha256": digest(lock)}}],
         "predicateType": "https://in-toto.io/attestation/test-result/v0.1",
         "predicate": {"result": "PASSED", "configuration": []},
     }
+
+
+def _envelope(signing: Signing, trusted: _Key, statement: dict[str, Any]) -> bytes:
     payload, kind = json.dumps(merged(statement, signing.statement)).encode(), "application/vnd.in-toto+json"
     key = trusted if signing.trusted else _new_key(signing)
     blob = base64.b64decode(key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).split()[1])
@@ -121,6 +125,11 @@ def materialise(vector: Vector, folder: Path) -> list[Path]:
     bundles = {RUN_ID: _run(vector)} if vector.batch is None else _batch(vector, vector.batch)
     main, key = list(bundles)[-1], _new_key(vector.sign)
     lock = bundles[main]["LOCKED"]
+    statement, packing = _statement(main, lock), vector.pack
+    if vector.release:
+        sealed = _sealed(release_files(vector.release, bundles[RUN_ID]), Edit())
+        main, statement, packing = "release", release_statement(sealed), packing or Packing()
+        bundles[main] = _sealed(edited(sealed, vector.release.forge), Edit())
     place = {run_id: vector.home + run_id for run_id in bundles}
     place[main] = vector.rename or place[main]
     if vector.forge:
@@ -131,10 +140,10 @@ def materialise(vector: Vector, folder: Path) -> list[Path]:
         for name, data in (edited(files, vector.damage) if run_id == RUN_ID else files).items()
     }
     if vector.sign:
-        tree[f"{place[main]}.intoto.jsonl"] = _envelope(vector.sign, key, main, lock)
+        tree[f"{place[main]}.intoto.jsonl"] = _envelope(vector.sign, key, statement)
     tree = edited(tree, vector.around)
     tree = {name: data.replace(b"{lock}", digest(lock).encode()) for name, data in tree.items()}
-    tree = _pack(vector.pack, tree) if vector.pack else tree
+    tree = _pack(packing, tree) if packing else tree
     tree[KEY_FILE] = key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
     for name, data in tree.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -143,5 +152,5 @@ def materialise(vector: Vector, folder: Path) -> list[Path]:
         (folder / expand(name)).symlink_to(target)
     for name in vector.fifos:
         os.mkfifo(folder / expand(name))
-    bundle = "pack" if vector.pack else place[main]
+    bundle = "pack" if packing else place[main]
     return [folder / expand(path.replace("{bundle}", bundle)) for path in vector.paths]

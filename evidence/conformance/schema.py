@@ -19,6 +19,7 @@ _FILES = (
     "packs",
     "signatures",
     "projects",
+    "releases",
 )
 
 
@@ -67,6 +68,17 @@ class Packing(Table):
     file: Edit = Field(default_factory=Edit)
 
 
+class Releasing(Table):
+    """A release file around the run."""
+
+    policy: str = ""
+    """Added to its evidence.toml, which ends in the run's capability."""
+    document: dict[str, Any] = {}
+    """Merged into release.json."""
+    forge: Edit = Field(default_factory=Edit)
+    """To the release's folder, once it is signed. It is then sealed again."""
+
+
 class Vector(Table):
     """The smallest valid bundle, with at most one defect."""
 
@@ -92,6 +104,7 @@ class Vector(Table):
     around: Edit = Field(default_factory=Edit)
     """To the folder that holds the bundles and their signatures."""
     pack: Packing | None = None
+    release: Releasing | None = None
     home: str = ""
     """Where the bundles lie in that folder."""
     rename: str = ""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import evidence
 from evidence.bundle.check import inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.git.status import working_state
@@ -42,6 +43,7 @@ PROJECT = {
         scenario = "test"
         """
 }
+RELEASE = "artifacts/out/v2.tar.zst"
 BATCH = ("batch", "--scenario", "test", "--runs", 2)
 
 
@@ -106,6 +108,21 @@ def merge(repo):
     return "merge", *packed(repo, *(made(repo, *BATCH, "--shard", shard) for shard in ("1/2", "2/2")))
 
 
+def release(repo):
+    """It writes under artifacts/, which a trial puts back."""
+    policy = PROJECT["evidence.toml"].replace(
+        'other]\n        scenario = "test"', 'other]\n        scenario = "build"'
+    )
+    repo.commit({"evidence.toml": policy, ".gitignore": "artifacts/out/\n"})
+    assert repo.ask("check", "--pin").status == 0
+    return "release", "--output", RELEASE, "--products-to", "artifacts/out/files"
+
+
+def sign_release(repo):
+    made(repo, *release(repo))
+    return "sign", RELEASE, "--key", "../key"
+
+
 # Each sets a repository up, and gives the command line to disturb.
 COMMANDS = {
     "run": lambda repo: ("run", "--scenario", "build", "--quiet"),
@@ -119,6 +136,8 @@ COMMANDS = {
     "merge": merge,
     "prune": prune,
     "unpin": unpin,
+    "release": release,
+    "sign_release": sign_release,
 }
 
 
@@ -175,6 +194,9 @@ class Trial:
         for pin in self.project.baselines.index().pins.values():
             if self.project.baselines.path_of(pin).parent != broken:
                 self.project.baselines.inspect(pin).require_valid()
+        if (file := self.repo.path / RELEASE).exists() or self.name == "sign_release":
+            [product] = file.parent.glob("files/**/*.bin")  # A file is published after its products.
+            assert evidence.validate(file, project=self.repo.path, products=product)
         own = self.project.parsed.config.paths.own_outputs("")
         assert working_state(self.project.repository, own).dirty == ()
 

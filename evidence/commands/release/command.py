@@ -121,7 +121,8 @@ def _write(
         scratch = copies = stack.enter_context(staging(target.parent))
         if chosen:
             nearest = next(each for each in (folder, *folder.parents) if each.is_dir())
-            copies = stack.enter_context(staging(nearest))
+            if nearest.stat().st_dev != scratch.stat().st_dev:  # A rename cannot cross file systems.
+                copies = stack.enter_context(staging(nearest))
             stage_products(chosen, store, copies, folder)
         write_draft(scratch / "draft", project, gathered, result, demand=policy.required)
         with open_release(scratch / "draft") as draft:
