@@ -75,7 +75,7 @@ def test_a_newer_failure_contradicts_the_pin_and_stays_in_the_file(app, tmp_path
     pin(app)
     file = release(app).path
     assert [each["run_id"] for each in app.ask("show", file).json["known_failures"]] == [failure]
-    assert app.ask("show", f"{file}:{failure}").json["result"] == "FAIL"
+    assert app.ask("show", f"{file}:{failure}").json["result"] == "ERROR"
 
 
 def test_only_a_pin_of_this_job_is_covered_by_the_files_signature(app, tmp_path):
