@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tomllib
 from pathlib import Path
 
 import nox
@@ -74,7 +73,7 @@ def self_gate(session: nox.Session) -> None:
 
 @nox.session
 def release(session: nox.Session) -> None:
-    """Record, pin and gate this project with itself. Commit baselines/ and the matrix afterwards."""
+    """Check, pin and release this project with itself. Commit baselines/ and the matrix afterwards."""
     session.install("-e", ".[test]", "ruff~=0.17.8", "mypy~=2.5.0", "types-psutil", "import-linter>=2.18")
     # The bundles are committed, so they get a PATH that says nothing of this machine.
     env = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
@@ -83,12 +82,11 @@ def release(session: nox.Session) -> None:
         for name in os.environ
         if "CERT" in name or "_CA" in name or name.endswith(("_HOME", "_ROOT"))
     }
-    for name, capability in tomllib.loads(Path("evidence.toml").read_text())["capabilities"].items():
-        arguments = ("--scenario", capability["scenario"], "--require-verified", "--json")
-        recorded = session.run("evidence", "run", *arguments, env=env, silent=True, stderr=None)
-        session.run("evidence", "pin", name, json.loads(recorded)["path"])
-    session.run("evidence", "matrix", "--output", MATRIX)
-    session.run("evidence", "gate")
+    session.run("evidence", "check", "--pin", env=env)
+    output = Path(session.create_tmp()) / "release.tar.zst"
+    session.run("evidence", "release", "--output", str(output), *session.posargs, env=env)
+    session.run("evidence", "validate", str(output))
+    session.run("evidence", "matrix", "--output", MATRIX)  # Last, as a changed page would close the gate.
 
 
 @nox.session
