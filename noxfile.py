@@ -11,7 +11,7 @@ nox.options.sessions = ["lint", "types", "layers", "schemas", "tests", "build", 
 nox.options.reuse_venv = "yes"
 
 MATRIX = "docs/CAPABILITY_MATRIX.md"
-OFFLINE_TESTS = ("-m", "not ecosystem and not interop and not minio and not dask")
+OFFLINE_TESTS = ("-m", "not ecosystem and not firefox and not interop and not minio and not dask")
 
 
 @nox.session
@@ -233,6 +233,15 @@ def fuzz(session: nox.Session) -> None:
     """Fuzz the parsers for a bounded time."""
     session.install("-e", ".", "atheris")
     session.run("python", "tools/fuzz.py", *session.posargs)
+
+
+@nox.session
+def firefox(session: nox.Session) -> None:
+    """Test the report in Firefox, which must be on PATH."""
+    if not (shutil.which("firefox-esr") or shutil.which("firefox")):
+        session.error("Install Firefox, as with `apt-get install firefox-esr`.")
+    session.install("-e", ".[test]")
+    session.run("pytest", "-q", "-m", "firefox", "tests/render", *session.posargs)
 
 
 @nox.session

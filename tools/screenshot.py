@@ -1,101 +1,127 @@
 """Remake docs/report.png: record a made-up project, write its report, and photograph it in Chromium.
 
-Run `python -m tools.screenshot [FOLDER]` in the checkout's root. FOLDER keeps the project and its page.
-It needs Pillow, which brings the picture down to 256 colours.
+Run `python -m tools.screenshot [FOLDER]` in the checkout's root. FOLDER keeps the project and two pages:
+release.html with an open gate, and report.html with a failed check. It needs Pillow, which brings the
+picture down to 256 colours.
 """
 
 import io
 import json
 import sys
 import tempfile
+from datetime import date, timedelta
 from pathlib import Path
 
 from PIL import Image
 
-from tests.render.browser import browser
+from tests.render.browser import chromium
+from tests.render.reporting import junit
 from tests.support import ROOT, Repo
 
-CONFIG = """
+TODAY = date.today()
+CONFIG = f"""
+[trust]
+keys = ["ci.pub"]
+
 [scenarios.unit]
-command = ["sh", "unit.sh"]
-result = { format = "tap" }
-inputs = ["unit.sh"]
+command = ["sh", "unit.sh", "{{out}}"]
+result = {{ format = "junit", path = "{{out}}/junit.xml" }}
+inputs = ["unit.sh", "junit.xml"]
 
 [scenarios.replay]
-command = ["sh", "replay.sh", "{seed}"]
-seed = { pattern = 'seed (\\d+)' }
-result = { format = "tap" }
+command = ["sh", "replay.sh", "{{seed}}"]
+seed = {{ pattern = 'seed (\\d+)' }}
+result = {{ format = "tap" }}
 inputs = ["replay.sh"]
 
 [scenarios.bench]
-command = ["sh", "bench.sh", "{out}"]
-result = { format = "tap" }
-metrics = { format = "json", path = "{out}/metrics.json" }
+command = ["sh", "bench.sh", "{{out}}"]
+metrics = {{ format = "json", path = "{{out}}/metrics.json" }}
 products = ["ledger.tar"]
 inputs = ["bench.sh"]
+
+[scenarios.device]
+command = "exit 1"
+inputs = ["ci.pub"]
 
 [capabilities.tests]
 scenario = "unit"
 title = "Unit tests pass"
+min_passed = 380
+must_pass = ["refunds::*"]
+[[capabilities.tests.quarantine]]
+test = "*::test_leap_second"
+reason = "Depends on the host's clock"
+owner = "payments"
+until = {TODAY + timedelta(9)}
 
 [capabilities.recovery]
 scenario = "replay"
 title = "No entry is lost in a crash"
-seeds = [11, 23, 47, 89]
-runs = 3
-min_pass_rate = 0.9
+seeds = [11, 23, 47]
+runs = 2
 
 [capabilities.latency]
 scenario = "bench"
 title = "A commit takes under 5 ms"
-checks = [{ metric = "p99_ms", max = 5 }]
+checks = [{{ metric = "p99_ms", max = 5 }}]
 
-[capabilities.windows]
-title = "Runs on Windows"
-required = false
+[capabilities.card-reader]
+scenario = "device"
+title = "Works with a real terminal"
+waiver = {{ reason = "The terminal is being repaired", owner = "devices", until = {TODAY + timedelta(20)} }}
 """
-FAILURE = """not ok - rounding: splits 0.10 three ways
-  ---
-  message: the shares add up to 0.09, not 0.10
-  at: tests/rounding.t line 48
-  ..."""
-# For each release: unit tests that pass, p99_ms, and a seed that loses an entry.
-RELEASES = [(388, 4.6, 23), (395, 4.1, 0), (401, 4.3, 47), (409, 3.4, 0), (412, 3.1, 0)]
+FAILURE = """assert Decimal('0.09') == Decimal('0.10')
+ +  where Decimal('0.09') = sum(split(Decimal('0.10'), 3))
+tests/test_rounding.py:48: AssertionError"""
+# For each release: the tests of the journal, p99_ms, and a seed that loses an entry.
+RELEASES = [(388, 5.6, 23), (395, 4.1, 0), (401, 4.3, 47), (409, 3.4, 0), (412, 3.1, 0)]
 
 
-def tap(passing: int, failure: str = "") -> str:
-    plan = f"echo 1..{passing + bool(failure)}; seq {passing} | sed 's/^/ok - case /'\n"
-    return plan + (f"cat <<END\n{failure}\nEND\n" if failure else "")
+def files(tests: int, p99: float, unlucky: int, failure: str = "") -> dict[str, str | bytes]:
+    cases = [(f"journal::test_entry[{number}]", "passed", "") for number in range(tests)]
+    cases += [(f"refunds::test_{kind}", "passed", "") for kind in ("full", "partial", "twice")]
+    cases += [
+        ("rounding::test_split_three_ways", "failed" if failure else "passed", failure),
+        ("export::test_to_s3", "skipped", "needs a bucket"),
+        ("sync::test_reconnect", "flaky", ""),
+    ]
+    log = f"collected {len(cases)} items\n{'.' * 60}{'F' * bool(failure)}\nshares: 0.03 0.03 0.03"
+    return {
+        "evidence.toml": CONFIG,
+        "junit.xml": junit(cases),
+        "unit.sh": f"echo '{log}'; cp junit.xml $1; exit {int(bool(failure))}",
+        "replay.sh": f'echo "# seed $1"; echo 1..1; [ $1 = {unlucky} ] && printf "not "; echo ok 1 - crash',
+        "bench.sh": f"echo '{json.dumps({'p99_ms': p99})}' > $1/metrics.json; seq 9999 > ledger.tar",
+    }
 
 
 def record(repo: Repo) -> None:
+    folder = repo.path.parent
     for key, value in (("user.name", "Example"), ("user.email", "example@example.invalid")):
         repo.git("config", key, value)
-    for tests, p99, unlucky in RELEASES:
-        lost = tap(5, "not ok - the journal is whole after a power cut")
-        metrics = json.dumps({"p99_ms": p99})
-        files = {
-            "evidence.toml": CONFIG,
-            "unit.sh": tap(tests),
-            "replay.sh": f'echo "# seed $1"\nif [ $1 = {unlucky} ]; then\n{lost}else\n{tap(6)}fi\n',
-            "bench.sh": f"echo '{metrics}' > $1/metrics.json; seq 9999 > ledger.tar\n{tap(4)}",
-        }
-        repo.commit(files)
+    repo.cli("keygen", folder / "ci")
+    repo.write({"ci.pub": (folder / "ci.pub").read_bytes()})
+    for release in RELEASES:
+        repo.commit(files(*release))
         batch = repo.ask("batch", "--capability", "recovery")
         for name, done in (("tests", repo.run("unit")), ("recovery", batch), ("latency", repo.run("bench"))):
             repo.cli("pin", name, done.path, "--allow-failure")
+            repo.cli("sign", name, "--key", folder / "ci")
     repo.cli("prune", "--keep", "1", "--yes")
-    repo.commit({"unit.sh": tap(414, FAILURE)})
-    repo.run("unit")
+    base = repo.commit()
+    repo.cli("report", "--output", folder / "release.html")
+    repo.commit(files(414, 3.2, 0, FAILURE))
+    repo.cli("check", "--base", base)
+    repo.cli("report", "--output", folder / "report.html")
 
 
 def main(folder: Path) -> None:
-    record(repo := Repo(folder / "ledger"))
-    repo.cli("report", "--output", page := folder / "report.html")
-    with browser(folder / "profile") as tab:
-        tab.open(page.as_uri())
-        end = tab.value("document.querySelector('#local .tests').getBoundingClientRect().bottom")
-        picture = Image.open(io.BytesIO(tab.picture(round(end) + 8)))
+    record(Repo(folder / "ledger"))
+    with chromium(folder / "profile") as tab:
+        tab.open((folder / "report.html").as_uri())
+        end = tab.value("document.querySelector('#failures article').getBoundingClientRect().bottom")
+        picture = Image.open(io.BytesIO(tab.picture(round(end) + 12)))
     picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=3).save(
         ROOT / "docs/report.png", optimize=True
     )

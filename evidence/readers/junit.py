@@ -180,6 +180,9 @@ class _Report:
             test.todo |= tag == "skipped" and attributes.get("type") == "todo"
             self._message = test.message
             test.message.add(f"\n{attributes.get('message', '')}\n")
+        elif tag in ("system-out", "system-err") and test.failed:  # What it printed is often the cause.
+            self._message = test.message
+            test.message.add("\n")
 
     def _show_skip(self) -> None:
         for suite in self._suites:

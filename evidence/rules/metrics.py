@@ -8,6 +8,7 @@ from fractions import Fraction
 from evidence.model.bundles import Run
 from evidence.model.config import Capability, MetricCheck
 from evidence.model.findings import Finding, Judgement, finding, join_truncated
+from evidence.model.numbers import distinct_numbers
 from evidence.model.rows import MetricRow
 
 
@@ -27,7 +28,7 @@ def _metric(name: str, metrics: Sequence[MetricRow]) -> float:
     return named[0].value
 
 
-def _value(check: MetricCheck, run: Run) -> float:
+def checked_value(check: MetricCheck, run: Run) -> float:
     """Return the value that a check bounds. Raises ValueError, with the reason, if there is none."""
     value = _metric(check.metric, run.metrics)
     if check.over is None:
@@ -42,15 +43,16 @@ def out_of_bounds(capability: Capability, run: Run) -> Iterator[Finding]:
     """Yield a finding for each check whose metric is missing, or outside `min` and `max`."""
     for check in capability.checks:
         try:
-            value = _value(check, run)
+            value = checked_value(check, run)
         except ValueError as error:
             yield finding("metric_out_of_bounds", str(error))
             continue
-        actual = f"{_label(check)} is {value:.6g}"
+        text = distinct_numbers(each for each in (value, check.min, check.max) if each is not None)
+        actual = f"{_label(check)} is {text[value]}"
         if check.max is not None and value > check.max:
-            yield finding("metric_out_of_bounds", f"{actual}, above the maximum {check.max:g}")
+            yield finding("metric_out_of_bounds", f"{actual}, above the maximum {text[check.max]}")
         elif check.min is not None and value < check.min:
-            yield finding("metric_out_of_bounds", f"{actual}, below the minimum {check.min:g}")
+            yield finding("metric_out_of_bounds", f"{actual}, below the minimum {text[check.min]}")
 
 
 def compared_values(capability: Capability, runs: Sequence[Run]) -> dict[str, float]:
@@ -58,7 +60,7 @@ def compared_values(capability: Capability, runs: Sequence[Run]) -> dict[str, fl
     values = {}
     for check in capability.checks:
         with suppress(ValueError):
-            if check.is_relative and (each := sorted(_value(check, run) for run in runs)):
+            if check.is_relative and (each := sorted(checked_value(check, run) for run in runs)):
                 middle = len(each) // 2
                 values[_label(check)] = each[middle] / 2 + each[~middle] / 2
     return values
@@ -87,5 +89,6 @@ def _regression(check: MetricCheck, before: float, after: float) -> Iterator[Fin
         ("max_decrease", check.max_decrease, old - new),
     ):
         if limit is not None and change > Fraction(str(limit)) * abs(old):
-            moved = f"{_label(check)} went from {before:.6g} at the base to {after:.6g}"
+            text = distinct_numbers((before, after))
+            moved = f"{_label(check)} went from {text[before]} at the base to {text[after]}"
             yield finding("metric_regressed", f"{moved}; {key} is {limit:g}")

@@ -16,7 +16,7 @@ _FLAGS = (
 
 
 @contextmanager
-def browser(profile):
+def chromium(profile):
     flags = [*_FLAGS.split(), f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
     # Chromium reads commands from descriptor 3 and answers on 4.
     command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", CHROMIUM, *flags]
@@ -70,7 +70,15 @@ class Tab:
             self._receive()
 
     def value(self, expression):
-        return self.call("Runtime.evaluate", expression=expression, returnByValue=True)["result"]["value"]
+        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
+        return answer["result"]["value"]
+
+    def press(self, *keys):
+        """Press keys: characters, Tab and Enter."""
+        for key in keys:
+            code, text = {"Tab": (9, ""), "Enter": (13, "\r")}.get(key, (0, key))
+            for kind in ("keyDown", "keyUp"):
+                self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text, windowsVirtualKeyCode=code)
 
     def picture(self, height):
         """A PNG of the page's top."""

@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 JUNIT_PROJECT = """
 [scenarios.test]
-command = "cp junit.xml {out}/; exit 1"
+command = "cp junit.xml {out}/; ! grep -q '<failure>' junit.xml"
 result = { format = "junit", path = "{out}/junit.xml" }
 
 [capabilities.tests]
@@ -37,24 +37,36 @@ SEEDED_PROJECT = {
 }
 
 
+def junit(cases):
+    """A report of these (name, status, output) triples. Each test took 12 ms."""
+    tags = {"failed": "failure", "skipped": "skipped", "flaky": "flakyFailure", "passed": "system-out"}
+    rows = "".join(
+        f'<testcase name={quoteattr(name)} time="0.012">'
+        f"<{tags[status]}>{escape(output)}</{tags[status]}></testcase>"
+        for name, status, output in cases
+    )
+    return f"<testsuite>{rows}</testsuite>".encode()
+
+
+def junit_project(cases, policy=""):
+    return {"evidence.toml": JUNIT_PROJECT + policy, "junit.xml": junit(cases)}
+
+
 def failing_project(failures):
     """Files of a project whose tests are these (name, output) pairs."""
-    cases = "".join(
-        f"<testcase name={quoteattr(name)}><failure>{escape(output)}</failure></testcase>\n"
-        for name, output in failures
-    )
-    return {"evidence.toml": JUNIT_PROJECT, "junit.xml": f"<testsuite>{cases}</testsuite>".encode()}
+    return junit_project((name, "failed", output) for name, output in failures)
 
 
 class Page(HTMLParser):
     def __init__(self, source):
         super().__init__()
         self.source, self.tags, self._words = source, [], []
-        self.feed(re.sub(r"<style>.*?</style>", "", source, count=1, flags=re.DOTALL))
+        self.feed(re.sub(r"<style>.*?</style>|<script>\"use strict.*?</script>", "", source, flags=re.DOTALL))
         self.text = " ".join("".join(self._words).split())
 
     def handle_starttag(self, tag, attrs):
         self.tags.append(tag)
+        self._words.append(" " * (tag in ("p", "div", "summary")))
 
     def handle_data(self, data):
         self._words.append(data)
@@ -68,5 +80,13 @@ def page_of(repo, *options):
     assert done.status == 0, done.stdout
     source = done.path.read_text("utf-8")
     assert str(repo.path.parent) not in source
-    assert f"Gate {done.json['gate']}</h1>" in source
+    assert f"Gate {done.json['gate']}</h" in source
     return Page(source)
+
+
+def pin(repo, *, batch=False):
+    """Record and pin `tests`, whatever its result."""
+    recorded = repo.ask("batch", "--capability", "tests") if batch else repo.run()
+    done = repo.ask("pin", "tests", recorded.path, "--allow-failure")
+    assert done.status == 0, done.stdout
+    return done.path

@@ -1,127 +1,189 @@
-"""What the HTML report shows of one sound bundle."""
+"""One bundle on the page. Its tests and logs are read only when there is room to show them."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from itertools import zip_longest
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.logs import log_chunks, log_names
-from evidence.model.bundles import Batch, Record
+from evidence.commands.report.outcomes import Outcome, outcomes_of
+from evidence.model.bundles import Batch, Record, Run
 from evidence.model.codes import REASONS
+from evidence.model.config import Quarantine
+from evidence.model.errors import Refusal
 from evidence.model.findings import Finding
-from evidence.model.limits import KIB
-from evidence.model.manifest import Manifest
 from evidence.model.outcome import Summary, summarise
-from evidence.model.rows import ProductRow, SlotRow, StepRow
-from evidence.recorder.batch import flaky_tests
-from evidence.recorder.summaries import (
-    FailingTest,
-    StepSummary,
-    failing_tests,
-    step_summaries,
-    why_not_passing,
-)
+from evidence.model.rows import EXIT_CODE, CaseRow, SlotRow, StepRow
+from evidence.recorder.summaries import why_not_passing
 from evidence.rules.batches import reasons_of, slots_of
-from evidence.rules.changes import MetricMove, metric_moves
+from evidence.rules.changes import metric_values
+from evidence.rules.named_tests import matches
 from evidence.rules.provenance import RULES
-
-_RUNS_OF_A_BATCH = 3
-_LOGS_OF_A_RUN = 3
-_LOG_END_BYTES = 4 * KIB
+from evidence.rules.trust import TrustFacts
 
 
-class LogEnd(NamedTuple):
-    step: str
-    data: bytes
-    is_whole: bool
+class Log(NamedTuple):
+    """A log's two ends. `start` is the whole of a short one."""
 
-
-@dataclass(frozen=True)
-class RunDetails:
-    summary: Summary
-    causes: tuple[Finding, ...]
-    """Of a FAIL or an ERROR."""
-    steps: tuple[StepSummary, ...]
-    failing_tests: tuple[FailingTest, ...]
-    log_ends: tuple[LogEnd, ...]
+    start: bytes
+    bytes_left_out: int
+    end: bytes
 
 
 @dataclass(frozen=True)
-class BundleView:
-    summary: Summary
-    facts: Manifest
-    checklist: dict[str, Finding | None]
-    """Each reason for UNVERIFIED, with its cause where it applies."""
-    runs: tuple[RunDetails, ...]
-    """The run itself. Of a batch, a few runs that did not pass, or else its first run."""
-    grid: dict[str, list[SlotRow | None]]
-    """A batch's planned runs, by seed. None is one that never ran."""
-    flaky_tests: dict[str, tuple[str, ...]]
-    metrics: tuple[MetricMove, ...]
-    products: tuple[ProductRow, ...]
+class ShownRun:
+    """A sound run, by itself or of a batch."""
+
+    check: BundleCheck
+
+    @property
+    def record(self) -> Run:
+        return self.check.require_valid().runs[0]
+
+    @property
+    def causes(self) -> list[Finding]:
+        """Why it is FAIL or ERROR."""
+        return why_not_passing(self.record)
+
+    @property
+    def logged_steps(self) -> list[StepRow]:
+        """The steps that left a log, with those that went wrong first."""
+        steps = [step for step in self.record.steps if log_names(step.step, self.check.digests)]
+        return sorted(steps, key=lambda step: step.result == "PASS")
+
+    @property
+    def named_failures(self) -> int:
+        return sum(1 for _ in self.failing_tests())
+
+    def failing_tests(self) -> Iterator[CaseRow]:
+        return (case for case in self.check.tests() if case.status == "failed")
+
+    def log(self, step: str, most_bytes: int) -> Log:
+        """Read a step's log. Of a longer one, keep `most_bytes` at each end."""
+        start, end, size = b"", b"", 0
+        for chunk in log_chunks(self.check.files, log_names(step, self.check.digests)[0]):
+            size, taken = size + len(chunk), most_bytes - len(start)
+            start, end = start + chunk[:taken], (end + chunk[taken:])[-most_bytes:]
+        left_out = size - len(start) - len(end)
+        return Log(start, left_out, end) if left_out else Log(start + end, 0, b"")
 
 
-def contents_of(bundle: BundleCheck, path: str, most_tests: int) -> BundleView:
-    record = bundle.require_valid()
-    is_batch = isinstance(record, Batch)
-    telling = _telling(bundle.children) if is_batch else [bundle]
-    reasons = {reason.code: reason for reason in reasons_of(record)}
-    codes = list(REASONS) if is_batch else [rule.__name__ for rule in RULES]
-    return BundleView(
-        summary=summarise(record.manifest, path),
-        facts=record.manifest,
-        checklist={code: reasons.get(code) for code in codes},
-        runs=tuple(_run_details(run, max(1, most_tests // len(telling))) for run in telling),
-        grid=_grid(record),
-        flaky_tests=flaky_tests(bundle),
-        metrics=metric_moves(None, record),
-        products=tuple(dict.fromkeys(product for run in record.runs for product in run.products)),
-    )
+@dataclass(eq=False)
+class ShownBundle:
+    """Of a damaged bundle, only `path` and `damage` may be shown: nothing that it says is believed."""
+
+    check: BundleCheck
+    path: str
+    damage: Sequence[Finding]
+    pinned_as: list[str] = field(default_factory=list)
+    checked_as: list[str] = field(default_factory=list)
+    is_current: bool = False
+    """It was judged for the page's leading answer, or is a newer run."""
+    trust: TrustFacts | None = None
+    """Known of pins alone."""
+    quarantine: list[Quarantine] = field(default_factory=list)
+    """The entries in force for the capabilities that it was judged for."""
+
+    @property
+    def record(self) -> Record:
+        return self.check.require_valid()
+
+    @property
+    def run_id(self) -> str:
+        return os.path.basename(self.path) if self.damage else self.record.manifest.run_id
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.record.manifest, self.path)
+
+    @property
+    def label(self) -> str:
+        """The capabilities that it stands for, or else its scenario."""
+        names = self.checked_as or self.pinned_as or [self.run_id if self.damage else self.summary.scenario]
+        return names[0] + (f" and {len(names) - 1} more" if names[1:] else "")
+
+    @property
+    def role(self) -> str:
+        return "pin" if self.pinned_as else "checked" if self.checked_as else "not pinned"
+
+    @property
+    def has_signatures(self) -> bool:
+        with suppress(Refusal):
+            return bool(self.check.files.signatures())
+        return True
+
+    @cached_property
+    def runs(self) -> list[ShownRun]:
+        return [ShownRun(each) for each in self.check.children or [self.check]]
+
+    @cached_property
+    def failing_runs(self) -> list[ShownRun]:
+        """The first run to go wrong in each way on each seed, then the others."""
+        firsts: dict[tuple[str, str], ShownRun] = {}
+        repeats = []
+        for run in [] if self.damage else self.runs:
+            facts = run.record.manifest
+            if (
+                facts.result != "PASS"
+                and firsts.setdefault((facts.requested_seed, facts.result), run) is not run
+            ):
+                repeats.append(run)
+        return [*firsts.values(), *repeats]
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        return outcomes_of(self.check)
+
+    @cached_property
+    def unnamed_tests(self) -> Counter[str]:
+        """The tests that a reader only counted, by status. Of a batch, those of its worst run."""
+        run = (self.failing_runs or self.runs)[0]
+        counted: Counter[str] = Counter()
+        for step in run.record.steps:
+            if step.reader != EXIT_CODE and step.role != "setup":
+                counted.update(passed=step.passed, failed=step.failed, skipped=step.skipped)
+        if not self.check.children and len(self.outcomes) == counted.total():
+            return Counter()
+        return counted - Counter(case.status for case in run.check.tests())
+
+    @property
+    def metrics(self) -> list[tuple[str, tuple[float | None, str]]]:
+        return list(metric_values(self.record).items())
+
+    @property
+    def checklist(self) -> dict[str, Finding | None]:
+        """Each reason for UNVERIFIED, with its cause where it applies."""
+        reasons = {reason.code: reason for reason in reasons_of(self.record)}
+        codes = REASONS if isinstance(self.record, Batch) else [rule.__name__ for rule in RULES]
+        return {code: reasons.get(code) for code in codes}
+
+    @property
+    def grid(self) -> dict[str, list[SlotRow | None]]:
+        """A batch's planned runs, by seed. None is one that never ran."""
+        by_seed = defaultdict(list)
+        if isinstance(record := self.record, Batch):
+            ran = {row.slot: row for row in record.slots}
+            for slot, seed in slots_of(record.manifest).items():
+                by_seed[seed].append(ran.get(slot))
+        return dict(by_seed)
+
+    def is_quarantined(self, test: str) -> bool:
+        return any(matches(entry.test, test) for entry in self.quarantine)
 
 
-def _telling(runs: list[BundleCheck]) -> list[BundleCheck]:
-    """The first run to go wrong in each way on each seed. FAIL and ERROR take turns."""
-    firsts: dict[str, dict[str, BundleCheck]] = {"FAIL": {}, "ERROR": {}}
-    for run in runs:
-        if (facts := run.require_valid().manifest).result != "PASS":
-            firsts[facts.result].setdefault(facts.requested_seed, run)
-    turns = zip_longest(firsts["FAIL"].values(), firsts["ERROR"].values())
-    return [run for turn in turns for run in turn if run][:_RUNS_OF_A_BATCH] or runs[:1]
+class Bundles:
+    """The bundles of one report. Sound copies of a bundle are shown once; a damaged copy stands alone."""
 
+    def __init__(self) -> None:
+        self._shown: dict[str, ShownBundle] = {}
 
-def _grid(record: Record) -> dict[str, list[SlotRow | None]]:
-    by_seed = defaultdict(list)
-    if isinstance(record, Batch):
-        ran = {row.slot: row for row in record.slots}
-        for slot, seed in slots_of(record.manifest).items():
-            by_seed[seed].append(ran.get(slot))
-    return dict(by_seed)
+    def add(self, check: BundleCheck, path: str, damage: Sequence[Finding]) -> ShownBundle:
+        key = path if damage else check.require_valid().lock_sha256
+        return self._shown.setdefault(key, ShownBundle(check, path, damage))
 
-
-def _run_details(bundle: BundleCheck, most_tests: int) -> RunDetails:
-    [run] = bundle.require_valid().runs
-    tests = failing_tests(bundle, most_tests)
-    explained = {test.step for test in tests if test.message}
-
-    def needs_log(step: StepRow) -> bool:
-        is_told_by_tests = step.step in explained and not step.fault and step.ending == "exited"
-        return step.result == "ERROR" or (step.result == "FAIL" and not is_told_by_tests)
-
-    logged = [step.step for step in run.steps if needs_log(step)][:_LOGS_OF_A_RUN]
-    return RunDetails(
-        summary=summarise(run.manifest, run.manifest.run_id),
-        causes=tuple(why_not_passing(run)),
-        steps=step_summaries(run),
-        failing_tests=tests,
-        log_ends=tuple(_log_end(bundle, step) for step in logged),
-    )
-
-
-def _log_end(bundle: BundleCheck, step: str) -> LogEnd:
-    end, size = b"", 0
-    for chunk in log_chunks(bundle.files, log_names(step, bundle.digests)[0]):
-        end, size = (end + chunk[-_LOG_END_BYTES:])[-_LOG_END_BYTES:], size + len(chunk)
-    if size > len(end):
-        end = end.partition(b"\n")[2] or end  # Its first line was cut.
-    return LogEnd(step, end, size == len(end))
+    def in_order(self) -> list[ShownBundle]:
+        return sorted(self._shown.values(), key=lambda bundle: not bundle.is_current)

@@ -1,84 +1,38 @@
-"""`evidence report`: gather the gate's decision and the bundles behind it. Nothing is decided here."""
+"""`evidence report`: gathers the gate, the last check and their bundles. It runs and decides nothing."""
 
-import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
-from evidence.bundle.files import Folder, read_document
-from evidence.bundle.parse import parse_table
+from evidence.bundle.files import Folder
+from evidence.bundle.lookup import Lookup
 from evidence.commands.matrix import write_page
-from evidence.commands.report.bundles import BundleView, contents_of
+from evidence.commands.report.bundles import Bundles, ShownBundle
+from evidence.commands.report.content import Report, ShownCapability
+from evidence.commands.report.from_facts import by_urgency, check_standing, gate_standing, shown_capability
+from evidence.commands.report.history import History, compare, point_of
+from evidence.commands.report.last_check import read_last_check
+from evidence.commands.report.paths import RelativePaths
 from evidence.model.config import Capability
-from evidence.model.errors import EvidenceError, Refusal
+from evidence.model.errors import EvidenceError, Refusal, explaining_io_errors
 from evidence.model.findings import Finding
-from evidence.model.layout import RUNS, utc_now
-from evidence.model.outcome import Outcome, Summary, summarise
-from evidence.model.rows import SlotRow
+from evidence.model.layout import RUNS
+from evidence.model.outcome import Outcome
 from evidence.project import AnyPath, Project
-from evidence.rules.changes import metric_values
+from evidence.rules.gate import decide
+from evidence.rules.gate_facts import GateFacts
 from evidence.signing.options import AnyTrust, TrustOptions
-from evidence.store.artifacts import Artifacts, peek_manifest
+from evidence.store.artifacts import Artifacts, peek_manifest, runs_of
 from evidence.store.baselines import Baselines
 from evidence.store.index import Index
-from evidence.verify.gate import CapabilityStatus, GateResult, gate
+from evidence.verify.gate import gate_facts
 
 LOCAL_BUNDLES = 12
 PINS_CHARTED = 20
 _OLD_RUNS_CHECKED = 2000  # for all charts together, as each earlier pin is validated too
-_FAILING_TESTS = 1200  # shared among the bundles
-
-Judged = TypeVar("Judged", bound=Outcome)
-
-
-@dataclass(frozen=True)
-class ShownBundle:
-    run_id: str
-    path: str
-    damage: tuple[Finding, ...]
-    contents: BundleView | None
-    """None for a damaged bundle: nothing that it says of itself is believed."""
-    pinned_as: list[str]
-
-
-@dataclass(frozen=True)
-class PastPin:
-    run_id: str
-    summary: Summary | None
-    """None for a damaged bundle."""
-    metrics: Mapping[str, tuple[float | None, str]]
-
-
-@dataclass(frozen=True)
-class ShownCapability:
-    name: str
-    registered: Capability
-    status: CapabilityStatus | None
-    """None where the gate could not be evaluated."""
-    pin: ShownBundle | None
-    history: tuple[PastPin, ...]
-    """Oldest first."""
-    history_left_out: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Report:
-    project_name: str
-    written_at_utc: str
-    gate: GateResult | None
-    problems: tuple[Finding, ...]
-    """Why the gate could not be evaluated."""
-    index_damage: tuple[Finding, ...]
-    capabilities: tuple[ShownCapability, ...]
-    """What blocks the gate comes first."""
-    pins: tuple[ShownBundle, ...]
-    local: tuple[ShownBundle, ...]
-    """Newest first, without those that are among the pins."""
-    local_left_out: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,64 +44,166 @@ class ReportResult(Outcome):
     """OPEN, CLOSED or UNDECIDED."""
 
 
-def gate_word(report: Report) -> str:
-    return "UNDECIDED" if report.gate is None else "OPEN" if report.gate.ok else "CLOSED"
-
-
 def write_report(report: Report, output: AnyPath, text: str) -> ReportResult:
     path = write_page(output, text)
-    return ReportResult(ok=True, warnings=report.problems, path=str(path), gate=gate_word(report))
+    return ReportResult(ok=True, warnings=tuple(report.problems), path=str(path), gate=report.gate_word)
 
 
 def gather_report(*, project: AnyPath = ".", trust: AnyTrust = ()) -> Report:
-    """Every bundle is validated before anything in it is read, and every path is relative to the project."""
+    """Gather a checkout's report. Each bundle is validated before it is read, and each path is relative.
+
+    A gate that cannot be evaluated is part of the report. Raises UsageError for unusable `trust`.
+    """
     found = Project.find(project)
-    paths = _Paths(found.root)
-    decision, problems = None, []
     try:
-        decision = gate(project=found.root, trust=trust)
+        with explaining_io_errors():
+            facts = gate_facts(found, trust=trust)
     except EvidenceError as error:
-        if TrustOptions.of(trust).given and any(
-            item.code in ("bad_key", "missing_extra") for item in error.findings
-        ):
+        is_about_keys = any(item.code in ("bad_key", "missing_extra") for item in error.findings)
+        if is_about_keys and TrustOptions.of(trust).given:
             raise  # The call is wrong, not the project.
-        problems = error.findings
-    if decision is not None:
-        decision = replace(
-            paths.outcome(decision), capabilities=tuple(map(paths.outcome, decision.capabilities))
+        return _Gatherer(found, None).report(error.findings)
+    return _Gatherer(found, facts).report(())
+
+
+class _Gatherer:
+    """Gathers one report. `facts` is None where the gate could not be evaluated."""
+
+    def __init__(self, project: Project, facts: GateFacts | None) -> None:
+        self._project, self._facts, self._paths = project, facts, RelativePaths(project.root)
+        self._config = facts.config if facts else project.parsed.config
+        self._now = facts.now if facts else datetime.now(UTC)
+        self._bundles, self._old_runs_left = Bundles(), _OLD_RUNS_CHECKED
+
+        self._baselines = Baselines(project.root, self._config.paths.baselines)
+        try:
+            self._index = self._baselines.index()
+            self._index_damage = list(self._index.broken.values())
+        except Refusal as refusal:
+            self._index, self._index_damage = Index({}, {}, {}), refusal.findings
+
+        artifacts = Artifacts(project.root / self._config.paths.artifacts)
+        self._local = dict.fromkeys(_without_children(artifacts.bundles())[::-1])
+        self._lookup = Lookup([artifacts.runs, artifacts.batches])
+        self._opened: dict[Path, ShownBundle] = {}
+
+        self._gate = None
+        if facts:
+            gate = self._paths.outcome(decide(facts))
+            self._gate = replace(gate, capabilities=tuple(map(self._paths.outcome, gate.capabilities)))
+        self._statuses = (
+            {} if self._gate is None else {row.capability: row for row in self._gate.capabilities}
         )
-    config = (found.parsed if decision is None else found.config_at(decision.commit_sha)).config
-    statuses = {} if decision is None else {row.capability: row for row in decision.capabilities}
-    names = sorted(config.capabilities, key=lambda name: _urgency(statuses.get(name)))
+        self._check = read_last_check(project, facts, self._lookup) if facts else None
+        result = self._check.shown.result if self._check else None
+        self._checked = {} if result is None else {row.capability: row for row in result.capabilities}
+        self._check_leads = result is not None and not (result.ok and bool(self._gate))
 
-    shelf = _Shelf(Baselines(found.root, config.paths.baselines), paths)
-    capabilities = [shelf.capability(name, config.capabilities[name], statuses.get(name)) for name in names]
-    local = _without_children(Artifacts(found.root / config.paths.artifacts).bundles())[::-1]
-    newest = [shelf.show(inspect_bundle(Folder(path))) for path in local[:LOCAL_BUNDLES]]
-    return Report(
-        project_name=found.root.name,
-        written_at_utc=utc_now(),
-        gate=decision,
-        problems=paths.findings(problems),
-        index_damage=paths.findings(shelf.index_damage),
-        capabilities=tuple(capabilities),
-        pins=tuple(bundle for bundle in shelf.shown.values() if bundle.pinned_as),
-        local=tuple(bundle for bundle in newest if not bundle.pinned_as),
-        local_left_out=len(local) - len(newest),
-    )
+    def report(self, problems: Sequence[Finding]) -> Report:
+        rows = [self._capability(name, policy) for name, policy in self._config.capabilities.items()]
+        scenarios = {row.policy.scenario for row in rows}
+        for bundle in map(self._open, list(self._local)[:LOCAL_BUNDLES]):
+            if not bundle.damage and bundle.summary.scenario not in scenarios:  # The newest of no capability.
+                scenarios.add(bundle.summary.scenario)
+                bundle.is_current = True
+        return Report(
+            project_name=self._project.root.name,
+            now=self._now,
+            gate=self._gate,
+            capabilities=by_urgency(rows),
+            bundles=self._bundles.in_order(),
+            problems=self._paths.findings(problems),
+            index_damage=self._paths.findings(self._index_damage),
+            check=self._check.shown if self._check else None,
+            check_leads=self._check_leads,
+            local_left_out=len(self._local) - len(self._opened),
+        )
 
+    def _show(self, bundle: BundleCheck) -> ShownBundle:
+        path = self._paths.text(bundle.files.label)
+        return self._bundles.add(bundle, path, self._paths.findings(bundle.findings))
 
-def _urgency(status: CapabilityStatus | None) -> tuple[bool, bool]:
-    return (True, True) if status is None else (not status.gated, status.ok)
+    def _open(self, path: Path) -> ShownBundle:
+        if path not in self._opened:
+            self._opened[path] = self._show(inspect_bundle(Folder(path)))
+        return self._opened[path]
+
+    def _capability(self, name: str, policy: Capability) -> ShownCapability:
+        pin = checked = check = None
+        if (pin_row := self._index.pins.get(name)) is not None:
+            pin = self._show(self._baselines.inspect(pin_row))
+            pin.pinned_as.append(name)
+            if self._facts and name in self._facts.evidence:
+                pin.trust = self._facts.evidence[name].trust
+        if self._check and (check_row := self._checked.get(name)) is not None:
+            if name in self._check.bundles:
+                checked = self._show(self._check.bundles[name])
+                checked.checked_as.append(name)
+            check = check_standing(check_row, checked)
+
+        gate = gate_standing(self._statuses.get(name), pin)
+        row = shown_capability(name, policy, gate, check if self._check_leads else gate, self._now)
+        judged = row.standing.bundle if row.standing else None
+        row.newer = self._newer_runs(policy.scenario, judged) if policy.scenario else ()
+        previous = self._trace_pins(row, pin, checked)
+        if checked and (base := self._checked[name].base_path):
+            before = inspect_bundle(Folder(self._project.root / base))
+            row.comparison = compare(before, checked.check, "the base")
+        elif judged and previous:
+            row.comparison = compare(
+                previous, judged.check, "the previous pin" if judged is pin else "the pin"
+            )
+        return row
+
+    def _newer_runs(self, scenario: str, judged: ShownBundle | None) -> list[ShownBundle]:
+        """Find the newest run after the judged one and, if it passed, the newest failure of its inputs."""
+
+        def newest(inputs: str = "") -> ShownBundle | None:
+            found = self._lookup.newest_first(
+                scenario,
+                after=judged.run_id if judged else "",
+                inputs_sha256=inputs,
+                skip_passing=bool(inputs),
+            )
+            paths = (each.path for each in found if each.manifest and each.path in self._local)
+            return next(map(self._open, paths), None)
+
+        runs = [newest()]
+        if (last := runs[0]) and not last.damage and last.summary.result == "PASS":
+            runs.append(newest(inputs) if (inputs := last.record.manifest.inputs_sha256) else None)
+        for run in filter(None, runs):
+            run.is_current = True
+        return list(filter(None, runs))
+
+    def _trace_pins(
+        self, row: ShownCapability, pin: ShownBundle | None, checked: ShownBundle | None
+    ) -> BundleCheck | None:
+        """Fill in the row's history. Return the pin that came before the bundle that was judged."""
+        if pin is None:
+            return None
+        points = [point_of(pin.check, pin.run_id, "pin", row.policy)]
+        previous = None
+        if checked and checked is not pin and self._check_leads:
+            points.append(point_of(checked.check, checked.run_id, "checked", row.policy))
+            previous = pin.check
+        is_link = (self._baselines.root / row.name).is_symlink()
+        every = _without_children([] if is_link else self._baselines.history(row.name))
+        others = [path for path in every if all(path.name != point.run_id for point in points)][::-1]
+        left_out = len(others)
+        for path in others[: PINS_CHARTED - 1]:
+            if self._old_runs_left > 0:
+                old = inspect_bundle(Folder(path))
+                points.append(point_of(old, path.name, "earlier pin", row.policy))
+                previous = previous or (old if path.name < pin.run_id else None)
+                self._old_runs_left -= len(old.with_children())
+                left_out -= 1
+        row.history = History(sorted(points, key=lambda point: point.run_id), left_out)
+        return previous
 
 
 def _without_children(bundles: Sequence[Path]) -> list[Path]:
-    """A batch stands for its runs. The run must agree, or a damaged batch could hide any other."""
-    claimed: set[str] = set()
-    for path in bundles:
-        with suppress(Refusal, OSError):
-            if table := read_document(path / RUNS):
-                claimed.update(row.run_id for row in parse_table(SlotRow, table))
+    """Leave out the runs that a batch stands for. The run must agree, or a damaged batch could hide any."""
+    claimed = {run_id for path in bundles if (path / RUNS).exists() for run_id in runs_of(path) or ()}
 
     def is_child(path: Path) -> bool:
         with suppress(Refusal):
@@ -155,77 +211,3 @@ def _without_children(bundles: Sequence[Path]) -> list[Path]:
         return False
 
     return [path for path in bundles if not is_child(path)]
-
-
-class _Paths:
-    """Findings name places on this machine, in their text too, and the page is made to be passed on."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        folders = "|".join(re.escape(str(folder)) for folder in (root, *root.parents[:-1]))
-        self._absolute = re.compile(rf"(?<![\w./$}}-])(?:{folders})(?![\w.-])/?")
-
-    def relative(self, text: str) -> str:
-        def from_root(match: re.Match[str]) -> str:
-            way = os.path.relpath(match[0], self._root)
-            return f"{way}/".removeprefix("./") if match[0].endswith("/") else way
-
-        return self._absolute.sub(from_root, text)
-
-    def findings(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
-        return tuple(Finding(f.code, *map(self.relative, (f.message, f.path, f.hint))) for f in findings)
-
-    def outcome(self, outcome: Judged) -> Judged:
-        return replace(
-            outcome, findings=self.findings(outcome.findings), warnings=self.findings(outcome.warnings)
-        )
-
-
-class _Shelf:
-    """The bundles of one report. Sound copies of a bundle are shown once; a damaged copy stands alone."""
-
-    def __init__(self, baselines: Baselines, paths: _Paths) -> None:
-        self._baselines, self._paths = baselines, paths
-        try:
-            self._index = baselines.index()
-            self.index_damage = list(self._index.broken.values())
-        except Refusal as refusal:
-            self._index, self.index_damage = Index({}, {}, {}), refusal.findings
-        self._tests_each = max(3, _FAILING_TESTS // (len(self._index.pins) + LOCAL_BUNDLES))
-        self._old_runs_left = _OLD_RUNS_CHECKED
-        self.shown: dict[str, ShownBundle] = {}
-
-    def show(self, bundle: BundleCheck) -> ShownBundle:
-        path = self._paths.relative(bundle.files.label)
-        key = path if bundle.findings else bundle.require_valid().lock_sha256
-        if key not in self.shown:
-            contents = None if bundle.findings else contents_of(bundle, path, self._tests_each)
-            damage = self._paths.findings(bundle.findings)
-            self.shown[key] = ShownBundle(os.path.basename(path), path, damage, contents, [])
-        return self.shown[key]
-
-    def capability(
-        self, name: str, registered: Capability, status: CapabilityStatus | None
-    ) -> ShownCapability:
-        if (row := self._index.pins.get(name)) is None:
-            return ShownCapability(name, registered, status, None, (), 0)
-        pin = self.show(bundle := self._baselines.inspect(row))
-        pin.pinned_as.append(name)
-        every = [] if (self._baselines.root / name).is_symlink() else self._baselines.history(name)
-        others = [path for path in _without_children(every) if path.name != row.run_id]
-        history = [_past_pin(bundle)]
-        for path in others[::-1][: PINS_CHARTED - 1]:
-            if self._old_runs_left > 0:
-                history.append(_past_pin(old := inspect_bundle(Folder(path))))
-                self._old_runs_left -= len(old.with_children())
-        history.sort(key=lambda past: past.run_id)
-        return ShownCapability(name, registered, status, pin, tuple(history), len(others) + 1 - len(history))
-
-
-def _past_pin(bundle: BundleCheck) -> PastPin:
-    run_id = os.path.basename(bundle.files.label)
-    if bundle.findings:
-        return PastPin(run_id, None, {})
-    return PastPin(
-        run_id, summarise(bundle.require_valid().manifest, run_id), metric_values(bundle.require_valid())
-    )

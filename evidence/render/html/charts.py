@@ -1,35 +1,53 @@
-"""Where the marks of the report's small charts go: pass rate and metrics across a capability's pins."""
+"""Where the marks of the report's charts go: a capability's tests and metrics over its pins."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from evidence.commands.report.gather import PastPin, ShownCapability
-from evidence.render.text import counts, number, percent, short
+from evidence.commands.report.content import ShownCapability
+from evidence.commands.report.history import Point
+from evidence.commands.report.terms import check_name
+from evidence.model.numbers import distinct_numbers
+from evidence.model.outcome import Summary
 
-METRICS_CHARTED = 7
-# The plot, within a picture of 240 by 64.
-_LEFT, _RIGHT, _TOP, _BOTTOM = 8, 232, 8, 56
+# The plot, within a picture of 320 by 132.
+_LEFT, _RIGHT, _TOP, _BOTTOM = 12, 308, 36, 104
+
+Bounds = Mapping[str, float | None]
+"""By `min` and `max`."""
 
 
 class Mark(NamedTuple):
     x: float
     y: float | None
-    """None where the pin has no such value."""
+    """None where the bundle has no such value."""
+    text: str
+    problem: str
+    """DAMAGED, `out of bounds`, FAIL or ERROR, if any of them."""
+    point: Point
+
+
+class Rule(NamedTuple):
+    y: float
     label: str
-    is_good: bool
-    is_pinned: bool
 
 
 @dataclass(frozen=True)
 class Chart:
     name: str
-    now: str
-    """The value of today's pin."""
-    low: str
-    high: str
-    marks: tuple[Mark, ...]
+    marks: Sequence[Mark]
+    bounds: Sequence[Rule]
+    span: str
+    """The lowest and highest value, in words."""
+
+    @property
+    def current(self) -> Mark:
+        return min(self.marks, key=lambda mark: ("checked", "pin", "earlier pin").index(mark.point.role))
+
+    @property
+    def step(self) -> float:
+        return round(self.marks[1].x - self.marks[0].x, 1)
 
     @property
     def lines(self) -> list[str]:
@@ -38,59 +56,69 @@ class Chart:
         return [" ".join(f"{mark.x},{mark.y}" for mark in marks) for known, marks in stretches if known]
 
 
-def _pass_rate(pin: PastPin) -> float | None:
-    """Skipped tests are no part of it, and a run that is ERROR gave no usable answer."""
-    if (own := pin.summary) is None or (own.kind == "run" and own.result == "ERROR"):
-        return None
-    return own.passed / (own.passed + own.failed) if own.passed else 0.0
+def charts(row: ShownCapability) -> Iterator[Chart]:
+    """Yield the charts of a capability that has two points or more: counts first, then metrics."""
+    points, policy = row.history.points, row.policy
+    if len(points) < 2:
+        return
+    summaries = [point.summary for point in points]
+    if any(own and own.kind == "run" and own.total > 1 for own in summaries):
+        passed = [own.passed if own and own.kind == "run" else None for own in summaries]
+        yield _chart("tests passed", "", points, passed, {"min": policy.min_passed})
+    if any(own and own.kind == "batch" for own in summaries):
+        rates = [_percent(own) if own and own.kind == "batch" else None for own in summaries]
+        yield _chart("runs passed", "%", points, rates, {"min": round(100 * policy.min_pass_rate, 10)})
+    bounds: dict[str, dict[str, float | None]] = {}
+    for check in policy.checks:
+        limits = {"min": check.min, "max": check.max}
+        bounds.setdefault(check_name(check), {}).update(
+            item for item in limits.items() if item[1] is not None
+        )
+    units: dict[str, str] = {}
+    for point in reversed(points):
+        for name, (value, unit) in point.metrics.items():
+            if value is not None:
+                units.setdefault(name, unit)
+    for name, unit in units.items():
+        measured = (point.metrics.get(name, (None, unit)) for point in points)
+        values = [value if own_unit == unit else None for value, own_unit in measured]
+        yield _chart(name, f" {unit}".rstrip(), points, values, bounds.get(name, {}))
 
 
-def _label(pin: PastPin, value: str) -> str:
-    if (own := pin.summary) is None:
-        return f"{pin.run_id}: DAMAGED"
-    return f"{own.timestamp_utc[:10]} at {short(own.commit_sha)}: {value} ({own.result}, {counts(own)})"
+def _percent(batch: Summary) -> float:
+    """A batch has at most 10,000 runs, so two decimals never round a failure away."""
+    return round(100 * batch.passed / batch.total, 2)
 
 
 def _chart(
-    name: str,
-    row: ShownCapability,
-    values: Sequence[float | None],
-    words: Callable[[float], str],
-    scale: Sequence[float] = (),
+    name: str, unit: str, points: Sequence[Point], values: Sequence[float | None], bounds: Bounds
 ) -> Chart:
-    known = [value for value in values if value is not None] + list(scale)
-    low, high = min(known, default=0), max(known, default=0)
+    known = [value for value in values if value is not None]
+    limits = {side: limit for side, limit in bounds.items() if limit is not None}
+    words = {value: text + unit for value, text in distinct_numbers([*known, *limits.values()]).items()}
+    low, high = min(words), max(words)
     span = high / 2 - low / 2  # Halved, as the whole may be past the largest float.
-    marks, now = [], ""
-    for place, (pin, value) in enumerate(zip(row.history, values, strict=True)):
-        x = round(_LEFT + (_RIGHT - _LEFT) * place / (len(values) - 1), 1)
-        y, text = None, "no value"
-        if value is not None:
-            height = (value / 2 - low / 2) / span if span else 0.5
-            y, text = round(_BOTTOM - (_BOTTOM - _TOP) * height, 1), words(value)
-        if is_pinned := row.pin is not None and pin.run_id == row.pin.run_id:
-            now = text
-        is_good = pin.summary is not None and pin.summary.result == "PASS"
-        marks.append(Mark(x, y, _label(pin, text), is_good, is_pinned))
-    return Chart(name, now, words(low), words(high), tuple(marks))
 
+    def height(value: float) -> float:
+        return round(_BOTTOM - (_BOTTOM - _TOP) * ((value / 2 - low / 2) / span if span else 0.5), 1)
 
-def metric_units(row: ShownCapability) -> dict[str, str]:
-    """Each metric's newest unit. Those that the capability checks come first."""
-    units = {
-        name: unit for pin in row.history for name, (value, unit) in pin.metrics.items() if value is not None
-    }
-    checked = {name for check in row.registered.checks for name in (check.metric, check.over)}
-    return {name: units[name] for name in sorted(units, key=lambda name: name not in checked)}
+    def problem(point: Point, value: float | None) -> str:
+        if point.summary is None:
+            return "DAMAGED"
+        if value is not None and not limits.get("min", value) <= value <= limits.get("max", value):
+            return "out of bounds"
+        return "" if point.summary.result == "PASS" else point.summary.result
 
-
-def _metric_chart(row: ShownCapability, name: str, unit: str) -> Chart:
-    measured = (pin.metrics.get(name, (None, unit)) for pin in row.history)
-    values = [value if own_unit == unit else None for value, own_unit in measured]
-    return _chart(name, row, values, lambda value: f"{number(value)} {unit}".rstrip())
-
-
-def charts(row: ShownCapability) -> list[Chart]:
-    """For a capability with two pins or more."""
-    rates = _chart("pass rate", row, [_pass_rate(pin) for pin in row.history], percent, scale=(0.9, 1.0))
-    return [rates, *(_metric_chart(row, *item) for item in list(metric_units(row).items())[:METRICS_CHARTED])]
+    marks = [
+        Mark(
+            x=round(_LEFT + (_RIGHT - _LEFT) * place / (len(points) - 1), 1),
+            y=None if value is None else height(value),
+            text="no value" if value is None else words[value],
+            problem=problem(point, value),
+            point=point,
+        )
+        for place, (point, value) in enumerate(zip(points, values, strict=True))
+    ]
+    rules = [Rule(height(limit), f"{side} {words[limit]}") for side, limit in limits.items()]
+    least, most = words[min(known)], words[max(known)]
+    return Chart(name, marks, rules, f"always {most}" if least == most else f"{least} to {most}")

@@ -1,0 +1,101 @@
+"""The part of a report that needs only the gate's facts and the bundles: no repository and no clock."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from evidence.bundle.check import BundleCheck
+from evidence.bundle.named_tests import tests_for
+from evidence.commands.check.result import CapabilityCheck
+from evidence.commands.report.bundles import Bundles, ShownBundle
+from evidence.commands.report.content import ReleaseFile, Report, ShownCapability, Standing
+from evidence.commands.report.terms import excuses_of, terms_of
+from evidence.model.config import Capability
+from evidence.rules.gate import CapabilityStatus, GateResult
+from evidence.rules.gate_facts import GateFacts
+from evidence.rules.named_tests import passing_runs
+
+_URGENCY = ("BLOCKED", "UNDECIDED", "WAIVED", "OK", "optional")
+
+
+def gate_standing(status: CapabilityStatus | None, pin: ShownBundle | None) -> Standing:
+    if status is None:
+        return Standing(word="UNDECIDED", bundle=pin)
+    if not status.gated and pin is None:
+        return Standing(word="optional", bundle=None)
+    word = _word(status) if status.gated else "optional"
+    return Standing(
+        word=word, bundle=pin, findings=status.findings, warnings=status.warnings, cure=status.cure
+    )
+
+
+def check_standing(row: CapabilityCheck, bundle: ShownBundle | None) -> Standing:
+    origin = "" if row.action == "none" else f"{row.action.capitalize()}: {row.why}"
+    return Standing(
+        word=_word(row), bundle=bundle, findings=row.findings, warnings=row.warnings, origin=origin
+    )
+
+
+def _word(row: CapabilityStatus | CapabilityCheck) -> str:
+    return "BLOCKED" if not row.ok else "WAIVED" if row.waived else "OK"
+
+
+def shown_capability(
+    name: str, policy: Capability, gate: Standing, standing: Standing | None, now: datetime
+) -> ShownCapability:
+    """Set a capability's policy beside the bundle that was judged for it, and mark that bundle current."""
+    row, today = ShownCapability(name=name, policy=policy, gate=gate, standing=standing), now.date()
+    bundle = standing.bundle if standing else None
+    tests = tests_for([policy], bundle.check) if bundle and not bundle.damage else {}
+    if standing and bundle:
+        bundle.is_current = True
+        bundle.quarantine += [entry for entry in policy.quarantine if today <= entry.until]
+        if not bundle.damage:
+            row.terms = list(
+                terms_of(policy, bundle.record, tests, now, [*standing.findings, *standing.warnings])
+            )
+    is_waived = (standing or gate).word == "WAIVED"
+    row.excuses = list(excuses_of(name, policy, tests, today, is_waived=is_waived))
+    if gate.word == "OK" and (pin := gate.bundle) and not pin.damage:
+        runs = passing_runs(
+            policy, pin.record, tests if pin is bundle else tests_for([policy], pin.check), today
+        )
+        row.products = list(dict.fromkeys(product for run in runs for product in run.products))
+    return row
+
+
+def by_urgency(rows: Iterable[ShownCapability]) -> list[ShownCapability]:
+    return sorted(rows, key=lambda row: _URGENCY.index(row.standing.word if row.standing else "optional"))
+
+
+def release_report(
+    facts: GateFacts,
+    decision: GateResult,
+    pins: Mapping[str, BundleCheck],
+    failures: Sequence[BundleCheck],
+    project_name: str,
+    release: ReleaseFile,
+) -> Report:
+    """Build the report of a release file. Bundles are named by their run ids, never by where they lie."""
+    bundles, rows = Bundles(), []
+
+    def add(bundle: BundleCheck) -> ShownBundle:
+        return bundles.add(bundle, bundle.require_valid().manifest.run_id, ())
+
+    for status in decision.capabilities:
+        name, pin = status.capability, None
+        if name in pins and not pins[name].findings:
+            pin = add(pins[name])
+            pin.pinned_as.append(name)
+            pin.trust = facts.evidence[name].trust
+        gate = gate_standing(status, pin)
+        rows.append(shown_capability(name, facts.config.capabilities[name], gate, gate, facts.now))
+    for failure in failures:
+        add(failure)
+    return Report(
+        project_name=project_name,
+        now=facts.now,
+        gate=decision,
+        capabilities=by_urgency(rows),
+        bundles=bundles.in_order(),
+        release=release,
+    )

@@ -1,0 +1,76 @@
+"""What changed: one bundle against an earlier one, and a capability's values over its pins."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from evidence.bundle.check import BundleCheck
+from evidence.commands.report.terms import check_name, checked_values
+from evidence.model.config import Capability
+from evidence.model.outcome import Summary, summarise
+from evidence.model.statuses import statuses
+from evidence.rules.changes import CaseChanges, MetricMove, case_changes, metric_moves, metric_values
+from evidence.rules.drift import recorded_changes
+
+
+class Point(NamedTuple):
+    """One bundle in a capability's charts."""
+
+    run_id: str
+    role: str
+    """`pin`, `earlier pin` or `checked`."""
+    summary: Summary | None
+    """None for a damaged bundle."""
+    metrics: Mapping[str, tuple[float | None, str]]
+
+
+@dataclass(frozen=True)
+class History:
+    points: Sequence[Point] = field(default_factory=tuple)
+    """Oldest first."""
+    left_out: int = 0
+
+
+@dataclass(frozen=True)
+class Comparison:
+    against: str
+    """`the base` or `the previous pin`."""
+    before: Summary
+    after: Summary
+    tests: CaseChanges
+    metrics: Sequence[MetricMove]
+    environment: Sequence[str]
+
+
+def point_of(bundle: BundleCheck, run_id: str, role: str, policy: Capability) -> Point:
+    """Take a bundle's values. What the policy checks comes first, ratios too. A batch gives medians."""
+    if bundle.findings:
+        return Point(run_id, role, None, {})
+    record = bundle.require_valid()
+    measured = metric_values(record)
+    checked = {
+        name: measured.get(name, (statistics.median(values), ""))
+        for check in policy.checks
+        if (values := checked_values(check, record.runs)) and (name := check_name(check))
+    }
+    return Point(run_id, role, summarise(record.manifest, run_id), checked | measured)
+
+
+def compare(before: BundleCheck, after: BundleCheck, against: str) -> Comparison | None:
+    """Compare two bundles, unless one is damaged."""
+    if before.findings or after.findings:
+        return None
+    old, new = before.require_valid(), after.require_valid()
+    tests = (
+        statuses((run.tests() for run in each.children or [each]), with_step=False)
+        for each in (before, after)
+    )
+    return Comparison(
+        against,
+        summarise(old.manifest, ""),
+        summarise(new.manifest, ""),
+        case_changes(*tests),
+        [move for move in metric_moves(old, new) if move.before != move.after],
+        recorded_changes(old, new),
+    )

@@ -1,0 +1,124 @@
+"""A capability's policy beside what its bundle did. The rules say whether each term is met."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from typing import NamedTuple
+
+from evidence.model.bundles import Batch, Record, Run
+from evidence.model.config import Capability, MetricCheck
+from evidence.model.findings import Finding
+from evidence.model.numbers import distinct_numbers
+from evidence.rules.capability import judge_results, plan_mismatches, too_old
+from evidence.rules.metrics import checked_value, out_of_bounds
+from evidence.rules.named_tests import Tests, missing_tests, passing_runs, required_tests
+
+
+class Term(NamedTuple):
+    name: str
+    value: str
+    bound: str
+    is_met: bool | None
+    """None where it was not judged."""
+    tests: Sequence[tuple[str, str]] = ()
+    """The name and status of each test that a `must_pass` pattern names."""
+
+
+class Excuse(NamedTuple):
+    """A waiver, or an entry of a quarantine."""
+
+    capability: str
+    test: str
+    """A quarantine's pattern. Empty for a waiver."""
+    reason: str
+    owner: str
+    until: date
+    days_left: int
+    """Negative once it has ended."""
+    is_used: bool
+    tests: Sequence[tuple[str, str]] = ()
+
+
+def terms_of(
+    policy: Capability, record: Record, tests: Tests, now: datetime, found: Sequence[Finding]
+) -> Iterator[Term]:
+    """Yield each bound of the policy. `found` is what the decision says of the capability."""
+    passing = passing_runs(policy, record, tests, now.date())
+    missed = {each.code for each in judge_results(policy, record, tests, now.date()).findings}
+    bounded = passing if isinstance(record, Batch) else record.runs
+    if isinstance(record, Batch):
+        value = f"{len(passing)} of {record.manifest.total} runs"
+        bound = f"at least {policy.min_pass_rate * 100:.10g}%"
+        yield Term("pass rate", value, f"{bound} (min_pass_rate)", "pass_rate_too_low" not in missed)
+    if bounded and policy.min_passed is not None:
+        fewest = min(run.manifest.passed for run in bounded)
+        yield Term(
+            "tests passed", str(fewest), f"at least {policy.min_passed}", "too_few_tests" not in missed
+        )
+    if bounded and policy.max_skipped is not None:
+        most = max(run.manifest.skipped for run in bounded)
+        yield Term(
+            "tests skipped", str(most), f"at most {policy.max_skipped}", "too_many_skips" not in missed
+        )
+    for check in policy.checks if bounded else ():
+        yield from _metric_terms(check, bounded, found)
+    for pattern in policy.must_pass:
+        named = sorted(required_tests(pattern, tests).items(), key=lambda test: test[1] == "passed")
+        value = f"{sum(status == 'passed' for _, status in named)} of {len(named)} passed"
+        is_missed = any(
+            missing_tests(Capability.model_construct(must_pass=[pattern]), record, passing, tests)
+        )
+        yield Term(pattern, value if named else "no test", "must pass", not is_missed, named)
+    for key, pattern in policy.requires.items():
+        only = Capability.model_construct(requires={key: pattern})
+        is_missed = any(each.code == "requirement_unmet" for each in plan_mismatches(only, record))
+        yield Term(key, str(getattr(record.runs[0].manifest, key)), f"contains {pattern}", not is_missed)
+    if policy.max_age_days is not None:
+        began = min(run.manifest.timestamp_utc for run in record.runs)[:10]
+        yield Term(
+            "recorded", began, f"within {policy.max_age_days:g} days", not too_old(policy, record, now)
+        )
+
+
+def check_name(check: MetricCheck) -> str:
+    return check.metric if check.over is None else f"{check.metric} over {check.over}"
+
+
+def checked_values(check: MetricCheck, runs: Sequence[Run]) -> list[float]:
+    """Return the value that a check bounds, for each run that has one."""
+    values = []
+    for run in runs:
+        with suppress(ValueError):
+            values.append(checked_value(check, run))
+    return values
+
+
+def _metric_terms(check: MetricCheck, runs: Sequence[Run], found: Sequence[Finding]) -> Iterator[Term]:
+    values, name = checked_values(check, runs), check_name(check)
+    ends = sorted({min(values), max(values)}) if values else []
+    limits = {"at least": check.min, "at most": check.max}
+    text = distinct_numbers([*ends, *(limit for limit in limits.values() if limit is not None)])
+    unit = next((each.unit for each in runs[0].metrics if each.name == name), "")
+    value = f"{' to '.join(text[end] for end in ends)} {unit}".strip() if ends else "no value"
+    if bounds := [f"{word} {text[limit]}" for word, limit in limits.items() if limit is not None]:
+        only = Capability.model_construct(checks=[check])
+        yield Term(name, value, " and ".join(bounds), not any(any(out_of_bounds(only, run)) for run in runs))
+    changes = {"above": check.max_increase, "below": check.max_decrease}
+    if bounds := [f"{limit * 100:.10g}% {word}" for word, limit in changes.items() if limit is not None]:
+        codes = {each.code for each in found if f"`{check.metric}`" in each.message}
+        is_judged = bool(values) and not codes & {"not_compared", "base_unusable"}
+        is_met = "metric_regressed" not in codes if is_judged else None
+        yield Term(name, value, f"at most {' or '.join(bounds)} the base", is_met)
+
+
+def excuses_of(
+    name: str, policy: Capability, tests: Tests, today: date, *, is_waived: bool
+) -> Iterator[Excuse]:
+    if waiver := policy.waiver:
+        yield Excuse(
+            name, "", waiver.reason, waiver.owner, waiver.until, (waiver.until - today).days, is_waived
+        )
+    for entry in policy.quarantine:
+        failed = [test for test in required_tests(entry.test, tests).items() if test[1] == "failed"]
+        days = (entry.until - today).days
+        yield Excuse(name, entry.test, entry.reason, entry.owner, entry.until, days, bool(failed), failed)
