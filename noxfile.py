@@ -86,7 +86,7 @@ def release(session: nox.Session) -> None:
     output = Path(session.create_tmp()) / "release.tar.zst"
     session.run("evidence", "release", "--output", str(output), *session.posargs, env=env)
     session.run("evidence", "validate", str(output))
-    session.run("evidence", "matrix", "--output", MATRIX)  # Last, as a changed page would close the gate.
+    session.run("evidence", "matrix", "--output", MATRIX)
 
 
 @nox.session

@@ -129,7 +129,7 @@ def check(screen: Screen, result: "CheckResult") -> None:
     screen.line("Check ", verdict("PASSED" if result.ok else "FAILED"), " ", decision(result))
     if result.git_add:
         screen.line(verdict("PINNED"), " ", ", ".join(row.capability for row in rows if row.pin_path))
-        screen.next("commit the pins, then run evidence gate")
+        screen.next("evidence release --output FILE, or commit the pins to keep them")
         screen.line(result.git_add)
 
 
