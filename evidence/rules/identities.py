@@ -1,8 +1,9 @@
 """Whether a keyless signer is one of the trusted identities."""
 
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from typing import NamedTuple
+
+from evidence.rules.named_tests import matches
 
 
 class Identity(NamedTuple):
@@ -26,9 +27,4 @@ def _subject_matches(subject: str, pattern: str) -> bool:
     # The first `@` of each must line up, or `.../*@refs/tags/*` would match the branch `a@refs/tags/b`.
     splits = 1 if "@" in pattern else 0
     parts, patterns = subject.split("@", splits), pattern.split("@", splits)
-    return len(parts) == len(patterns) and all(map(_star_matches, parts, patterns))
-
-
-def _star_matches(text: str, pattern: str) -> bool:
-    """Only `*` is special."""
-    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
+    return len(parts) == len(patterns) and all(map(matches, patterns, parts))

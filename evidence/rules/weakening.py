@@ -1,5 +1,6 @@
 """Compares the policy of a change with that of its base: `policy_weakened` and `scenario_changed`."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,12 +9,13 @@ from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.parsed_config import ParsedConfig
 from evidence.model.rows import EXIT_CODE
-from evidence.model.scenario import Scenario, Step, Work
+from evidence.model.scenario import Scenario, Step, Work, words
 from evidence.rules.weakening_keys import CAN_WEAKEN, CANNOT_WEAKEN, changed
 
 # Their own keys have rules. Any other table is judged whole.
 _NESTED = {"project", "paths", "redaction", "trust", "store", "steps.compare"}
 _EXCLUSIONS = (":!", ":^", ":(exclude")
+_VARIABLE = re.compile(r"\$\{?(\w+)")
 
 
 class Pair(NamedTuple):
@@ -57,17 +59,19 @@ def policy_changes(
         weaker.append("trust: a signature is no longer required")
     weaker += [f"trust.keys: `{path}` holds another key" for path in replaced_keys]
     others = []
+    profiles = [side.profile(side.config.project.default_profile).env for side in (base, head)]
     for name, before, after in compared:
         if after is None or after.scenario is None:
             weaker.append(f"capability `{name}` is dropped")
             continue
         assert before.scenario
         weaker += _weaker("capabilities.", f"capabilities.{name}.", before.model_dump(), after.model_dump())
-        causes = list(_weaker_scenarios(base.scenarios(before.scenario), head.scenarios(after.scenario)))
+        old, new = base.scenarios(before.scenario), head.scenarios(after.scenario)
+        causes = list(_weaker_scenarios(old, new, profiles))
         if files := lost_inputs.get(name):
             causes.append(f"scenarios.{after.scenario}.inputs no longer cover {join_truncated(files)}")
         else:
-            causes += _narrower_inputs(base.scenarios(before.scenario), head.scenarios(after.scenario))
+            causes += _narrower_inputs(old, new)
         weaker += causes
         if not causes and _digest(base, before.scenario) != _digest(head, after.scenario):
             keys = _changed_keys(base, before.scenario, head, after.scenario)
@@ -106,7 +110,17 @@ def _matched(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str | 
     )
 
 
-def _weaker_scenarios(old: Mapping[str, Scenario], new: Mapping[str, Scenario]) -> Iterator[str]:
+def _steps(scenario: Scenario, profile: Mapping[str, str]) -> dict[str, Step]:
+    """Return the steps by name, each with all the variables that evidence.toml gives it."""
+    return {
+        step.name: step.model_copy(update={"env": {**scenario.env, **profile, **step.env}})
+        for step in scenario.all_steps()
+    }
+
+
+def _weaker_scenarios(
+    old: Mapping[str, Scenario], new: Mapping[str, Scenario], profiles: Sequence[Mapping[str, str]]
+) -> Iterator[str]:
     for name, heir in _matched(old, new).items():
         if heir is None:
             yield f"scenario `{name}` no longer runs with {join_truncated(new)}"
@@ -114,7 +128,7 @@ def _weaker_scenarios(old: Mapping[str, Scenario], new: Mapping[str, Scenario]) 
         parts, where = (old[name], new[heir]), f"scenarios.{heir}."
         own_keys = (part.model_dump(by_alias=True, exclude=set(Work.model_fields)) for part in parts)
         yield from _weaker("scenarios.", where, *own_keys)
-        before, after = ({step.name: step for step in part.all_steps()} for part in parts)
+        before, after = map(_steps, parts, profiles)
         commands = ({key: step.command for key, step in steps.items()} for steps in (before, after))
         for step, successor in _matched(*commands).items():
             if successor is None:
@@ -126,9 +140,29 @@ def _weaker_scenarios(old: Mapping[str, Scenario], new: Mapping[str, Scenario]) 
 
 def _weaker_step(where: str, old: Step, new: Step) -> Iterator[str]:
     yield from _weaker("steps.", where, old.model_dump(), new.model_dump())
-    # With a reader, the tests that the command no longer runs are named instead.
-    if old.command != new.command and (new.reader == EXIT_CODE or new.setup):
-        yield f"{where}command changed, and no reader counts what it does"
+    before, after = old.compare, new.compare
+    oracle = (before and before.oracle) or ""
+    if before and after and oracle in after.runners and after.runners[oracle] != before.runners[oracle]:
+        yield f"{where}compare.runners.{oracle}, the oracle, has another command"
+    # With a reader on both sides, the tests that the command no longer runs are named instead.
+    if not _is_counted(new):
+        if old.command != new.command:
+            yield f"{where}command changed, and no reader counts what it does"
+        for name in sorted({"PATH", *_VARIABLE.findall(" ".join(words(new.command)))}):
+            if old.env.get(name) != new.env.get(name):
+                yield f"{where}command has another `{name}`, and no reader counts what it does"
+    elif not _is_counted(old) and not _only_gains_words(old, new):
+        yield f"{where}command is replaced, and no reader counted what it did"
+
+
+def _is_counted(step: Step) -> bool:
+    return step.reader != EXIT_CODE and not step.setup
+
+
+def _only_gains_words(old: Step, new: Step) -> bool:
+    """Tell whether the old command is still there, as when it gains the option that writes a report."""
+    before, after = (iter(" ".join(words(step.command)).split()) for step in (old, new))
+    return all(word in after for word in before)
 
 
 def _narrower_inputs(old: Mapping[str, Scenario], new: Mapping[str, Scenario]) -> Iterator[str]:

@@ -42,9 +42,9 @@ def _switched_on(old: object, new: object) -> Iterator[str]:
         yield "is switched on"
 
 
-def _set_anew(old: object, new: object) -> Iterator[str]:
-    if new:
-        yield from changed(old or None, new)
+def _another_store(old: object, new: object) -> Iterator[str]:
+    if new:  # A URL may hold a password, so it is not shown.
+        yield "names another store" if old else "names a new store"
 
 
 def _absent_from(items: Any, others: Any, keys: tuple[str, ...]) -> str:
@@ -145,7 +145,7 @@ CAN_WEAKEN: dict[str, Rule] = {
     **_with_parent("trust.identities", _gains("issuer", "subject"), "issuer subject"),
     "trust.sigstore_config": changed,
     "trust.require_signature": in_context,
-    "store.url": _set_anew,
+    "store.url": _another_store,
     "store.trusted": _switched_on,
     "capabilities": in_context,
     "capabilities.scenario": in_context,

@@ -103,6 +103,8 @@ def test_every_key_is_classed_as_one_that_can_or_cannot_weaken():
         ('"3.11", ', "", "`boots-3.11` is dropped"),
         (LINT, "", "step `lint` is dropped"),
         ("ruff check .", "true", "lint.command changed"),
+        ('"ruff check ."', '"echo 1..1; echo ok"\nresult.format = "tap"', "lint.command is replaced"),
+        ("timeout = 60", 'env.PATH = "stubs"', "lint.command has another `PATH`"),
         ('result = { format = "junit", path = "a.xml" }', "", "unit.result is dropped"),
         ('name = "unit"', 'name = "unit"\nsetup = true', "setup is switched on"),
         ('"src", "tests"', '"src", "tests", ":!src/x"', "inputs gains"),
@@ -146,6 +148,8 @@ def test_a_stricter_policy_says_nothing(old, new):
     [
         ('"pytest"', '"pytest -q"', "steps"),
         ('name = "lint"', 'name = "style"', "steps"),
+        ('"ruff check ."', '"ruff check --output-format junit ."\nresult.format = "junit"', "steps"),
+        ("timeout = 60", 'timeout = 60\nenv.LEVEL = "debug"', "env"),
         (LINT, LINT + LINT.replace("lint", "types").replace("ruff", "mypy"), "steps"),
         ("timeout = 60", "timeout = 90", "timeout"),
         ('"src", "tests"', '"src", "tests", "data"', "inputs"),
@@ -159,6 +163,24 @@ def test_a_capability_is_held_to_its_old_scenario_under_any_name():
     assert changes('scenario = "golden"', 'scenario = "test"')[0]
     joined = BASE.replace('scenario = "golden"', 'scenario = "golden+test"')
     assert changes('"golden+test"', '"golden"', joined)[0] == ["scenario `test` no longer runs with golden"]
+
+
+@pytest.mark.parametrize("place", ["scenarios.test", "profiles.strict"])
+def test_a_variable_is_part_of_a_command_that_no_reader_counts(place):
+    base = BASE.replace("ruff check .", "ruff check ${FOLDER}") + f'[{place}.env]\nFOLDER = "src"\n'
+    [message], _ = changes('FOLDER = "src"', 'FOLDER = "docs"', base)
+    assert "lint.command has another `FOLDER`" in message
+
+
+def test_another_command_for_the_oracle_weakens():
+    base = BASE.replace('expected = "x.out"', 'oracle = "a"')
+    assert "the oracle, has another command" in changes('a = "a"', 'a = "b"', base)[0][0]
+    assert changes('b = "b"', 'b = "b -O2"', base)[0] == []
+
+
+def test_a_new_stores_password_is_not_shown():
+    [message], _ = changes("[trust]", '[store]\nurl = "git:https://me:hunter2@example.test/x"\n[trust]')
+    assert "store.url" in message and "hunter2" not in message
 
 
 def test_a_capability_that_gains_a_matrix_is_not_dropped():
