@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from evidence.model.errors import ToolError, UsageError
 from evidence.model.layout import CONFIG_FILE
@@ -14,6 +14,9 @@ from evidence.remote.location import folder_of
 Progress = Callable[[float], object]
 """Is told which fraction of a transfer is done."""
 
+T = TypeVar("T")
+
+_AT_ONCE = 100
 _CLOUD_SCHEMES = ("s3://", "gs://", "az://")
 _CREDENTIAL_VARIABLE = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSWORD|CONNECTION_STRING")
 _SHORTEST_CREDENTIAL = 6
@@ -42,6 +45,18 @@ GONE = "it is no longer in the store"
 
 def too_large(limit: int) -> str:
     return f"it is larger than {limit} bytes"
+
+
+def batches(items: Sequence[T], progress: Progress) -> Iterator[tuple[Sequence[T], Progress]]:
+    """Yield as many objects as fit a command line, with the progress of that batch alone."""
+    for start in range(0, len(items), _AT_ONCE):
+        batch = items[start : start + _AT_ONCE]
+
+        def advance(fraction: float, start: int = start, count: int = len(batch)) -> None:
+            progress((start + fraction * count) / len(items))
+
+        yield batch, advance
+        advance(1)
 
 
 def open_backend(url: str, root: Path, *, interactive: bool = True) -> Backend:

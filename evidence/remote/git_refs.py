@@ -15,14 +15,13 @@ from evidence.git.command import Git, finish
 from evidence.git.remote import ALIAS, Remote
 from evidence.git.repository import Repository
 from evidence.model.limits import CHUNK, MIB
-from evidence.remote.backend import GONE, Progress, failure, too_large
+from evidence.remote.backend import GONE, Progress, batches, failure, too_large
 
 _PREFIX = "refs/evidence/"
 # Hosts refuse large blobs, and git holds a blob in memory whole.
 _PART_BYTES = 8 * MIB
 # A server keeps a push of over 100 objects as it came. Fewer are searched for deltas at every fetch.
 _PARTS = 128
-_REFS_AT_ONCE = 100
 _ATTEMPTS = 3
 _LISTING_SECONDS = 60
 # With a fixed author and date, two who push one pack make one commit.
@@ -74,7 +73,7 @@ class GitRefs:
             yield Git(self._root, {"GIT_OBJECT_DIRECTORY": str(folder)}, _SMALL_WINDOWS)
 
     def upload(self, files: Sequence[Path], progress: Progress) -> None:
-        for batch, advance in _batches([str(file) for file in files], progress):
+        for batch, advance in batches([str(file) for file in files], progress):
             with self._scratch_objects() as git:
                 self._create({Path(file).name: _commit(git, file) for file in batch}, git, advance)
 
@@ -99,7 +98,7 @@ class GitRefs:
         self, names: Sequence[str], folder: Path, limit: int, progress: Progress
     ) -> Mapping[str, str]:
         skipped = {}
-        for batch, advance in _batches(names, progress):
+        for batch, advance in batches(names, progress):
             with self._scratch_objects() as git:
                 self._fetch(batch, git, advance)
                 for name in batch:
@@ -124,24 +123,12 @@ class GitRefs:
         raise failure("read", reply.reason)
 
     def delete(self, names: Sequence[str]) -> None:
-        for batch, _ in _batches(names, lambda _: None):
+        for batch, _ in batches(names, lambda _: None):
             reply = self._remote.run(
                 self._push_url, [*_PUSH, ALIAS, *(f":{_PREFIX}{name}" for name in batch)]
             )
             if reply.status and not self._list(self._push_url).keys().isdisjoint(batch):
                 raise failure("pruned", reply.reason)
-
-
-def _batches(names: Sequence[str], progress: Progress) -> Iterator[tuple[Sequence[str], Progress]]:
-    """Yield as many names as fit a command line, with the progress of that batch alone."""
-    for start in range(0, len(names), _REFS_AT_ONCE):
-        batch = names[start : start + _REFS_AT_ONCE]
-
-        def advance(fraction: float, start: int = start, count: int = len(batch)) -> None:
-            progress((start + fraction * count) / len(names))
-
-        yield batch, advance
-        advance(1)
 
 
 def _commit(git: Git, file: str) -> str:

@@ -1,18 +1,20 @@
 """A project's shared store: one listing, and validated copies of what is fetched from it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
-from evidence.bundle.files import Folder
+from evidence.bundle.files import Folder, read_document
 from evidence.bundle.open import inspected
 from evidence.disk import temporary_folder
+from evidence.model.digests import sha256
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import Finding, finding
-from evidence.model.layout import CONFIG_FILE
+from evidence.model.layout import CONFIG_FILE, LOCK
 from evidence.model.limits import LIMITS
 from evidence.project import Project
-from evidence.remote.backend import Backend, Progress, open_backend, shown
+from evidence.remote.backend import Backend, Progress, batches, open_backend, shown
 from evidence.remote.location import STORE_VARIABLE, store_url
 from evidence.remote.names import ObjectName, tag
 from evidence.store.artifacts import Artifacts
@@ -20,7 +22,6 @@ from evidence.store.folders import block_prune, ensure_folder
 from evidence.store.install import install_bundle
 
 _MOST_MISNAMED = 20
-_OBJECTS_AT_ONCE = 100
 
 
 def require_store(project: Project) -> "SharedStore":
@@ -59,12 +60,7 @@ class SharedStore:
     ) -> dict[ObjectName, Path]:
         """Download, validate and file these objects. Return the folder of each that was sound."""
         filed = {}
-        for start in range(0, len(names), _OBJECTS_AT_ONCE):
-            batch = names[start : start + _OBJECTS_AT_ONCE]
-
-            def advance(fraction: float, start: int = start, count: int = len(batch)) -> None:
-                progress((start + fraction * count) / len(names))
-
+        for batch, advance in batches(names, progress):
             with temporary_folder("evidence-pull") as folder, block_prune(self.pulled):
                 skipped = self.backend.download(list(map(str, batch)), folder, LIMITS.stored_bytes, advance)
                 for name in batch:
@@ -83,6 +79,14 @@ class SharedStore:
 
     def _skip(self, name: str, cause: str) -> None:
         self.warnings.append(finding("store_object_skipped", f"{name[:300]}: {cause}"))
+
+
+def holds(artifacts: Artifacts, name: ObjectName) -> bool:
+    """Tell whether a folder has this object's very bundle, and not just one with its id."""
+    with suppress(Refusal):
+        path = artifacts.find(name.run_id)
+        return path is not None and sha256(read_document(path / LOCK)).startswith(name.lock)
+    return False
 
 
 def _file(name: ObjectName, pack: Path, pulled: Artifacts) -> str | None:

@@ -12,7 +12,7 @@ from evidence.remote.backend import failure, open_backend
 from evidence.remote.folder import FolderStore
 from evidence.remote.history import stored_bundles
 from evidence.remote.names import ObjectName
-from tests.support import ROOT, TAP_PROJECT, Repo, wait_until
+from tests.support import ROOT, TAP_PROJECT, Repo, reseal, wait_until
 from tools.minio_server import SECRET_KEY, free_port
 
 FLAKY = 'echo 1..1; test -e "$FLAG" && echo not ok 1 || echo ok 1\n'
@@ -123,6 +123,30 @@ def test_a_change_cannot_make_the_store_trusted(team):
     team.repo.commit({"evidence.toml": team.settings + "trusted = true"})
     team.share()
     assert action(team.clone().ask("check", "--base", base, "--allow-weaker")) == "recorded"
+
+
+def test_a_change_cannot_pass_off_what_was_pulled_as_local_runs(team):
+    team.repo.commit(
+        {"evidence.toml": (settings := team.settings.replace("result =", "inputs = ['test.sh']\nresult ="))}
+    )
+    team.share()
+    clone = team.clone()
+    clone.ask("pull")
+    clone.commit({"evidence.toml": settings + "[paths]\nartifacts = 'artifacts/pulled'\n"})
+    assert action(clone.ask("check", "--base", "HEAD~")) == "recorded"
+
+
+def test_a_change_cannot_hide_a_stored_failure_behind_a_bundle_of_its_id(trusting):
+    trusting.share()
+    trusting.flag.touch()
+    failed, clone = trusting.share(), trusting.clone()
+    shutil.copytree(
+        trusting.repo.path / "artifacts/evidence" / failed, twin := clone.path / "artifacts/evidence" / failed
+    )
+    reseal(twin, os="plan9")
+    clone.git("add", "-f", "artifacts")
+    clone.commit()
+    assert clone.ask("check", "--base", "HEAD~").codes == {"not_passing"}
 
 
 def test_a_store_that_a_commit_fills_is_not_trusted(repo, tmp_path):

@@ -126,7 +126,9 @@ class Candidates:
         """Yield the copies of each bundle, in the order of their sources."""
         streams = [self._of(source, query) for source in self.sources]
         merged = heapq.merge(*streams, key=lambda candidate: candidate.path.name, reverse=True)
-        return (list(copies) for _, copies in groupby(merged, key=lambda candidate: candidate.path.name))
+        for _, group in groupby(merged, key=lambda candidate: candidate.path.name):
+            # One that the change brings must not speak for another bundle of its id.
+            yield sorted(group, key=lambda copy: self.is_committed(copy.path))
 
     def _of(self, source: Source, query: Query) -> Iterator[Candidate]:
         for path, manifest in source.newest_first(query):

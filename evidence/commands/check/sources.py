@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from evidence.commands.check.candidates import Candidates, Committed, LocalRuns, Pins, Source
 from evidence.commands.check.reuse import Chooser
 from evidence.git.merge_base import files_changed
-from evidence.model.config import Config
+from evidence.model.config import Config, Paths
 from evidence.model.errors import UsageError
 from evidence.project import Project
 from evidence.remote.location import store_url
@@ -47,7 +47,10 @@ def choosers(project: Project, config: Config, trusted: Config, base: str) -> Ch
         Pins(project.root, config),
         *([stored] if stored else []),
     ]
-    committed = Committed(repository.top, files_changed(repository, base, project.head)) if base else None
+    committed = None
+    if base:
+        moved = [repository.prefix + folder for folder in _moved_into_artifacts(trusted.paths, config.paths)]
+        committed = Committed(repository.top, [*files_changed(repository, base, project.head), *moved])
 
     def chooser(at: Project, *more: Source) -> Chooser:
         gatherer = FactGatherer(at, at.artifacts, policy, lookup=local.lookup)
@@ -55,6 +58,13 @@ def choosers(project: Project, config: Config, trusted: Config, base: str) -> Ch
 
     head = chooser(project)
     return Choosers(head, chooser(project.at(base), LocalRuns(project.artifacts.of_base())) if base else head)
+
+
+def _moved_into_artifacts(before: Paths, after: Paths) -> list[str]:
+    """Name the folders with which a change would pass off what was pulled as local runs or pins."""
+    return [
+        folder for folder in (after.artifacts, after.baselines) if folder.startswith(f"{before.artifacts}/")
+    ]
 
 
 def _signers(project: Project, config: Config, commit: str) -> Policy:

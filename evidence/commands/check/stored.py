@@ -20,7 +20,7 @@ from evidence.model.findings import Finding, finding
 from evidence.project import Project
 from evidence.remote.location import folder_of
 from evidence.remote.names import UNSIGNED, ObjectName, inputs_tag, tag
-from evidence.remote.shared import SharedStore
+from evidence.remote.shared import SharedStore, holds
 from evidence.rules.reuse import Key, oldest_run_id
 from evidence.rules.trust import TrustFacts, trusted_signers
 from evidence.verify.trust import Policy
@@ -104,7 +104,7 @@ class StoredRuns:
     def _next(self, need: Need, queue: list[ObjectName]) -> ObjectName | None:
         """Return the object to fetch next, or None once the newest that is believed is here."""
         for name in queue:
-            if self._local.find(name.run_id):
+            if holds(self._local, name):
                 return None
             copy = self.inspect(path) if (path := self._pulled.find(name.run_id)) else None
             record = copy.record if copy and not copy.findings else None
