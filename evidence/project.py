@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from evidence.model.config_file import parse_config
 from evidence.model.errors import UsageError
-from evidence.model.layout import CONFIG_FILE, is_run_id
+from evidence.model.layout import CONFIG_FILE, ID, MANIFEST, is_run_id
 from evidence.model.limits import LIMITS
 from evidence.model.parsed_config import ParsedConfig
 from evidence.store.artifacts import Artifacts
@@ -125,18 +126,32 @@ def _starts_another_repository(folder: Path) -> bool:
 def locate(project: Project | None, name: AnyPath) -> Path:
     """The bundle or pack that a user means by a path, a run id, or a pinned capability's name."""
     text = os.fspath(name)
-    exists = bool(text) and os.path.exists(text)
-    # A capability named `tests` is meant even where a folder of that name exists.
-    is_bundle = exists and (os.path.isfile(text) or os.path.lexists(os.path.join(text, "manifest.tsv")))
-    if project and not is_bundle:
+    if project and not _is_bundle(text):
         for place in (project.artifacts, project.baselines, project.artifacts.of_pulled()):
             if is_run_id(text) and (found := place.find(text)):
                 return found
-        if text in project.parsed.config.capabilities:
+        if text in project.parsed.config.capabilities or text in project.parsed.cells.capabilities:
+            project.parsed.capability(text)  # The plain name of a matrix is no one bundle.
             return project.baselines.pinned_for(text)
-    if not exists:
+    if not os.path.exists(text):
         raise UsageError.of("not_found", "there is no such path, run id or capability", text)
     return Path(text).resolve()
+
+
+def locate_all(project: Project | None, names: Iterable[AnyPath]) -> list[Path]:
+    """Locate each name. The plain name of a matrix stands for the pins of all its cells."""
+    found = []
+    for name in names:
+        # Only a bare word can be one, so that a path is checked even beside a broken evidence.toml.
+        is_word = isinstance(name, str) and re.fullmatch(ID, name) and not _is_bundle(name)
+        cells = project.parsed.cells.capabilities.get(str(name)) if project and is_word else None
+        found += [locate(project, each) for each in cells or [name]]
+    return found
+
+
+def _is_bundle(text: str) -> bool:
+    """A capability named `tests` is meant even where a folder of that name exists."""
+    return bool(text) and (os.path.isfile(text) or os.path.lexists(os.path.join(text, MANIFEST)))
 
 
 def as_list(paths: AnyPath | Iterable[AnyPath]) -> list[AnyPath]:

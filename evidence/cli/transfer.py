@@ -9,6 +9,7 @@ from typer import Argument, Option
 from evidence.cli import options
 from evidence.cli.output import finish
 from evidence.model.errors import UsageError
+from evidence.model.layout import SIGNATURE_SUFFIX
 from evidence.render.terminal.screen import Screen, near
 from evidence.signing.options import SigningOptions, TrustOptions
 
@@ -70,8 +71,9 @@ def sign_command(
     from evidence.render.terminal.record import headline
 
     def view(screen: Screen, result: SignResult) -> None:
-        headline(screen, result)
-        screen.line(f"Signed by {result.signer} in {near(result.signature)}")
+        for each in result.cells or [result]:
+            headline(screen, each)
+            screen.line(f"Signed by {result.signer} in {near(each.path + SIGNATURE_SUFFIX)}")
 
     finish(sign(path, signing), view, as_json=as_json)
 

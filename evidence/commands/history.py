@@ -87,11 +87,12 @@ def history(
     """
     found = Project.find(project)
     is_wanted = cache(lambda name: matches(pattern if "*" in pattern else f"*{pattern}*", name))
-    bundles, warnings = _bundles(found, scenario)
+    scenarios = found.parsed.cells.scenarios.get(scenario, [scenario]) if scenario else []
+    bundles, warnings = _bundles(found, scenarios)
     every: defaultdict[str, _Series] = defaultdict(_Series)
     for path, source in bundles:
         try:
-            read = _read(path, scenario, layout.METRICS if metric else layout.TESTS, is_wanted)
+            read = _read(path, scenarios, layout.METRICS if metric else layout.TESTS, is_wanted)
         except Refusal as refusal:
             warnings += refusal.findings[:1]
             continue
@@ -100,7 +101,7 @@ def history(
                 PastRun(**summary_fields(read.manifest, path), source=source), read
             )
     if scenario and not every:
-        found.parsed.scenarios(scenario)  # A misspelt name is a usage error.
+        found.parsed.scenarios(scenarios[0])  # A misspelt name is a usage error.
     trends = [series.trends() for series in every.values()]
     tests, metrics = (
         [each for pair in trends for each in pair[0]],
@@ -127,28 +128,28 @@ def _nothing_matches(pattern: str, metric: bool, runs: int) -> Finding:
     return finding("not_found", message, hint=hint)
 
 
-def _bundles(project: Project, scenario: str | None) -> tuple[list[tuple[Path, Source]], list[Finding]]:
+def _bundles(project: Project, scenarios: list[str]) -> tuple[list[tuple[Path, Source]], list[Finding]]:
     """Each bundle once, oldest first, with where it was found; and what kept the store from being read."""
     found: dict[str, tuple[Path, Source]] = {
         path.name: (path, "local") for path in project.artifacts.bundles()
     }
     for folder in sorted(project.baselines.root.glob("*/")):
         found |= {path.name: (path, "pin") for path in bundles_in(folder)}
-    stored = stored_bundles(project, scenarios=[scenario] if scenario else [], known=found)
+    stored = stored_bundles(project, scenarios=scenarios, known=found)
     for path in stored.paths:
         found.setdefault(path.name, (path, "store"))
     return [found[run_id] for run_id in sorted(found)], stored.warnings
 
 
-def _read(path: Path, scenario: str | None, table: str, is_wanted: Callable[[str], bool]) -> _Read | None:
+def _read(path: Path, scenarios: list[str], table: str, is_wanted: Callable[[str], bool]) -> _Read | None:
     """The wanted rows of a run's table, checked against the seal. None for a batch, whose runs have them."""
     sealed = SealedFiles(Folder(path))
     read = None
     with sealed.reporting(""):
         sealed.verify(only={layout.MANIFEST, table})
         manifest = parse_manifest(parse_pairs(sealed.read(layout.MANIFEST)))
-        is_live_run = isinstance(manifest, RunManifest) and manifest.input_source == "live"
-        if isinstance(manifest, RunManifest) and is_live_run and scenario in (None, manifest.scenario):
+        is_ours = not scenarios or manifest.scenario in scenarios
+        if isinstance(manifest, RunManifest) and manifest.input_source == "live" and is_ours:
             tests = _outcomes(sealed, is_wanted) if table == layout.TESTS else {}
             read = _Read(
                 manifest, tests, list(_metrics(sealed, is_wanted)) if table == layout.METRICS else []

@@ -2,9 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -43,6 +43,8 @@ class PinResult(Summary, Outcome):
     """Against the previous pin."""
     policy: tuple[str, ...] = ()
     """The capability's `must_pass` and `max_age_days`, in words."""
+    cells: tuple[Summary, ...] = ()
+    """For the plain name of a matrix, each cell's pin. The fields of a summary are then the first's."""
 
 
 @explaining_io_errors()
@@ -56,6 +58,7 @@ def pin(
 ) -> PinResult:
     """Make a run or batch the capability's baseline, and return the new pin.
 
+    The plain name of a matrix stands for all its cells, or with `path` for the one that the bundle ran.
     Without `path` there must be exactly one fresh VERIFIED candidate; `latest` takes the newest fresh one
     instead, whatever its outcome. Raises Refusal, with every reason, if the bundle may not be pinned, and
     UsageError if the choice is not clear. Either way the baselines stay as they were.
@@ -63,39 +66,80 @@ def pin(
     if latest and path is not None:
         raise UsageError.of("bad_usage", "--latest and PATH exclude each other", hint="Leave one out.")
     found = Project.find(project)
-    wanted = found.parsed.capability(capability)
-    if wanted.scenario is None:
+    wanted = found.parsed.select([capability])
+    if any(each.scenario is None for each in wanted.values()):
         hint = f"Give [capabilities.{capability}] a `scenario`."
         raise UsageError.of("bad_config", f"capability `{capability}` has no scenario", hint=hint)
     found.repository  # noqa: B018 - outside a repository, that is the first thing to say
-    source = _choose(found, capability, wanted, latest) if path is None else locate(found, path)
-    return pin_bundle(found, capability, source, allow_failure=allow_failure)
+    if path is None:
+        sources = {name: _choose(found, name, each, latest) for name, each in wanted.items()}
+    else:
+        source = locate(found, path)
+        sources = {capability if capability in wanted else _cell_of(source, wanted): source}
+    pins = pin_bundles(found, sources, allow_failure=allow_failure)
+    if len(pins) == 1:
+        return pins[0]
+    return replace(
+        pins[0],
+        capability=capability,
+        warnings=tuple(
+            replace(note, message=f"{each.capability}: {note.message}")
+            for each in pins
+            for note in each.warnings
+        ),
+        metrics=(),
+        policy=(),
+        cells=tuple(
+            Summary(**{field.name: getattr(each, field.name) for field in fields(Summary)}) for each in pins
+        ),
+    )
 
 
-def pin_bundle(project: Project, name: str, source: Path, *, allow_failure: bool = False) -> PinResult:
-    """Pin the bundle or pack at `source`. Raises Refusal if it may not be."""
+def _cell_of(source: Path, cells: Mapping[str, Capability]) -> str:
+    """Name the cell whose scenario a bundle ran. With none, the first one's refusal says why."""
+    with inspected(source) as bundle:
+        scenario = bundle.require_valid().manifest.scenario
+    return next((name for name, cell in cells.items() if cell.scenario == scenario), next(iter(cells)))
+
+
+def pin_bundle(project: Project, name: str, source: Path) -> PinResult:
+    return pin_bundles(project, {name: source})[0]
+
+
+def pin_bundles(
+    project: Project, sources: Mapping[str, Path], *, allow_failure: bool = False
+) -> list[PinResult]:
+    """Pin a bundle or pack for each capability. Raises Refusal, before it pins any, if one may not be."""
     config, baselines = project.parsed.config, project.baselines
     gatherer = FactGatherer(project, project.artifacts, Policy(), all_failures=True)
     require_index_on_disk(project, baselines)
-    with lock_products(project.artifacts, shared=True), inspected(source) as bundle:
-        record = bundle.require_valid()
-        evidence = {name: gatherer.evidence(config.capabilities[name], bundle)}
+    with lock_products(project.artifacts, shared=True), ExitStack() as stack:
+        opened = {path: stack.enter_context(inspected(path)) for path in dict.fromkeys(sources.values())}
+        records = {path: bundle.require_valid() for path, bundle in opened.items()}
+        evidence = {
+            name: gatherer.evidence(config.capabilities[name], opened[sources[name]]) for name in sources
+        }
         facts = GateFacts(commit_sha=project.head, config=config, now=datetime.now(UTC), evidence=evidence)
-        refusals, warnings = judge_pin(name, facts, allow_failure=allow_failure)
-        if refusals:
-            raise Refusal(with_path(refusals, source))
-        previous = _previous_pin(project, name)
-        warnings += _lost_tests(previous, bundle)
-        target = add_pin(baselines, name, bundle, project.root / config.paths.matrix, _merge_base(project))
-    return PinResult(
-        **summary_fields(record.manifest, target),
-        ok=True,
-        warnings=tuple(warnings),
-        capability=name,
-        git_add=f"git add -f -- {shlex.quote(os.path.relpath(baselines.root))}",
-        policy=policy_terms(config.capabilities[name], evidence[name].tests),
-        metrics=metric_moves(previous.record if previous else None, record),
-    )
+        judged = {name: judge_pin(name, facts, allow_failure=allow_failure) for name in sources}
+        if refusals := [each for name in sources for each in with_path(judged[name].findings, sources[name])]:
+            raise Refusal(refusals)
+        pins, matrix = [], project.root / config.paths.matrix
+        for name, path in sources.items():
+            previous = _previous_pin(project, name)
+            warnings = (*judged[name].warnings, *_lost_tests(previous, opened[path]))
+            target = add_pin(baselines, name, opened[path], matrix, _merge_base(project))
+            pins.append(
+                PinResult(
+                    **summary_fields(records[path].manifest, target),
+                    ok=True,
+                    warnings=warnings,
+                    capability=name,
+                    git_add=f"git add -f -- {shlex.quote(os.path.relpath(baselines.root))}",
+                    policy=policy_terms(config.capabilities[name], evidence[name].tests),
+                    metrics=metric_moves(previous.record if previous else None, records[path]),
+                )
+            )
+    return pins
 
 
 def _fresh_bundles(project: Project, capability: Capability) -> Iterator[tuple[Path, Manifest]]:
@@ -161,12 +205,13 @@ def _lost_tests(previous: BundleCheck | None, bundle: BundleCheck) -> Iterator[F
 
 
 def unpin(capability: str, *, project: AnyPath = ".") -> Outcome:
-    """Drop the index row. The pinned bundle stays. Raises Refusal if there is no row."""
+    """Drop the index row, or those of a matrix. The bundles stay. Raises Refusal if there is no row."""
     found = Project.find(project)
     with suppress(UsageError):  # Unpinning needs no repository.
         require_index_on_disk(found, found.baselines)
-    if not remove_pin(found.baselines, capability):
-        found.parsed.capability(capability)
+    names = [capability, *found.parsed.cells.capabilities.get(capability, ())]
+    if not sum(remove_pin(found.baselines, name) for name in names):
+        found.parsed.select([capability])
         raise Refusal.of("not_pinned", f"`{capability}` has no pin", hint="There is nothing to undo.")
     return Outcome(ok=True)
 

@@ -16,7 +16,7 @@ from evidence.model.findings import Finding, with_path
 from evidence.model.layout import LOCK
 from evidence.model.limits import LIMITS, MIB
 from evidence.model.outcome import Outcome, Summary, summarise
-from evidence.project import AnyPath, Project, locate
+from evidence.project import AnyPath, Project, locate_all
 from evidence.remote.backend import Backend, Progress
 from evidence.remote.names import UNSIGNED, ObjectName
 from evidence.remote.shared import require_store
@@ -55,7 +55,7 @@ def push(
     """
     found = Project.find(project)
     store = require_store(found)
-    named = [_named(found, path) for path in paths]
+    named = [_refuse_base_run(found, path) for path in locate_all(found, paths)]
     signing = signing or SigningOptions()
     signs = signing.given or os.environ.get(SIGNING_KEY_VARIABLE)
     signer = open_signer(signing, found.parsed.config.trust) if signs else None
@@ -83,8 +83,7 @@ def push(
     )
 
 
-def _named(project: Project, name: AnyPath) -> Path:
-    path = locate(project, name)
+def _refuse_base_run(project: Project, path: Path) -> Path:
     if path.resolve().is_relative_to(project.artifacts.of_base().runs.parent.resolve()):
         message = "it was recorded only to compare a change with its base, and is never pushed"
         raise UsageError.of("bad_usage", message, path, "Run `evidence check` at that commit, and push that.")

@@ -11,8 +11,8 @@ from evidence.bundle.signatures import statement
 from evidence.disk import write_new
 from evidence.model.bundles import Record
 from evidence.model.errors import UsageError
-from evidence.model.outcome import Outcome, Summary, summary_fields
-from evidence.project import AnyPath, Project, locate
+from evidence.model.outcome import Outcome, Summary, summarise, summary_fields
+from evidence.project import AnyPath, Project, locate_all
 from evidence.rules.trust import trusted_signers
 from evidence.signing.options import SigningOptions
 from evidence.signing.signers import Signer, open_signer
@@ -36,6 +36,8 @@ class SignResult(Summary, Outcome):
     """Empty for a keyless signature."""
     signer: str
     """The key's id, or the identity and its issuer."""
+    cells: tuple[Summary, ...] = ()
+    """For the plain name of a matrix, each cell's pin. The other fields are then the first's."""
 
 
 def keygen(path: AnyPath, key_type: KeyType = "ed25519") -> KeygenResult:
@@ -67,14 +69,17 @@ def sign(path: AnyPath, options: SigningOptions, *, project: AnyPath = ".") -> S
     """Validate a bundle's folder, and add a signature to the file beside it."""
     found = Project.search(project)
     signer = open_signer(options, found.parsed.config.trust if found and options.keyless else None)
-    files = Folder(locate(found, path))
-    if not files.path.is_dir():
+    folders = list(map(Folder, locate_all(found, [path])))
+    if not all(files.path.is_dir() for files in folders):
         hint = "Unpack it, sign the bundle, and pack it again."
         raise UsageError.of("bad_usage", "a signature goes beside a bundle's folder, not a file", path, hint)
-    record = inspect_bundle(files).require_valid()
-    signed_by = sign_bundle(files, record, signer)
+    records = [(files, inspect_bundle(files).require_valid()) for files in folders]
+    signed_by, *_ = (sign_bundle(files, record, signer) for files, record in records)
+    files, record = records[0]
+    cells = tuple(summarise(each.manifest, folder.path) for folder, each in records)
     return SignResult(
         **summary_fields(record.manifest, files.path),
+        cells=cells if len(cells) > 1 else (),
         ok=True,
         signature=str(files.signature_path),
         key_id=signer.public_key.id if signer.public_key else "",

@@ -11,7 +11,7 @@ from evidence.model.bundles import Record
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, with_path
 from evidence.model.outcome import Outcome, ReleaseSummary, Summary, summarise
-from evidence.project import AnyPath, Project, as_list, locate
+from evidence.project import AnyPath, Project, as_list, locate_all
 from evidence.rules.freshness import SourceFacts
 from evidence.rules.trust import TrustFacts, judge_signatures, trusted_signers
 from evidence.rules.validation import Demands, judge_record
@@ -141,7 +141,7 @@ def validate(
         from evidence.verify.facts import product_digest
 
         digests[str(product)] = product_digest(product)
-    for path in [locate(found, name) for name in paths]:
+    for path in locate_all(found, paths):
         with opened(path) as check:
             if isinstance(check, BundleCheck):
                 checked.append(checker.check(check, path))

@@ -60,6 +60,27 @@ def test_pin_records_afresh_and_pins_all_or_nothing(it):
     assert (it.check("--pin", "--reuse").status, len(it.ran)) == (0, 4)
 
 
+def test_the_plain_name_of_a_matrix_stands_for_all_its_cells(it, tmp_path):
+    repo = it.start(scenario(keys="matrix = { part = [1, 2] }") + capability()).repo
+    second = rows(it.check("tests"))["tests-2"]["path"]
+    it.cue("fail")
+    repo.run("test-2")
+    assert repo.ask("pin", "tests", "--latest").codes == {"not_passing"}
+    assert not (repo.path / "baselines").exists()
+    assert repo.ask("pin", "tests", second).json["capability"] == "tests-2"
+    pinned = repo.ask("pin", "tests", "--latest", "--allow-failure").json["cells"]
+    assert [(cell["scenario"], cell["result"]) for cell in pinned] == [("test-1", "PASS"), ("test-2", "FAIL")]
+    repo.ask("keygen", key := tmp_path / "key")
+    assert repo.cli("sign", "tests", "--key", key).stdout.count("Signed by") == 2
+    assert [
+        len(each["signers"])
+        for each in repo.ask("validate", "tests", "--trust", f"{key}.pub").json["bundles"]
+    ] == [1, 1]
+    assert len(repo.ask("history", "a", "--scenario", "test").json["tests"]) == 2
+    assert "tests-1, tests-2" in repo.ask("show", "tests").json["findings"][0]["hint"]
+    assert (repo.ask("unpin", "tests").status, repo.ask("unpin", "tests").codes) == (0, {"not_pinned"})
+
+
 def test_a_quarantined_failure_passes_is_reused_and_can_be_pinned(it):
     it.start(scenario() + capability(keys=f'min_passed = 2\nquarantine = [{{ test = "b", {UNTIL} }}]'))
     it.cue("fail-b")

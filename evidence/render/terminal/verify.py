@@ -55,13 +55,15 @@ def rewritten_index(screen: Screen, result: Outcome) -> None:
 
 
 def pin(screen: Screen, result: "PinResult") -> None:
-    headline(screen, result, [verdict("PINNED"), f" {result.capability}: "])
+    for each in result.cells or [result]:
+        headline(screen, each, [verdict("PINNED"), f" {result.capability}: "])
     screen.table([(move.name, movement(move)) for move in result.metrics[:50]], indent="  ")
     _policy(screen, result.policy)
     remarks(screen, result)
     screen.next("commit the pin, then run evidence gate")
     screen.line(result.git_add)
-    screen.variable("PINNED_BASELINE", result.path)
+    for each in result.cells or [result]:
+        screen.variable("PINNED_BASELINE", each.path)
 
 
 def standing(row: "CapabilityStatus") -> str:
