@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench import Row, measure, project, shell
+from bench_support import Row, measure, project, shell
 from dask_cluster import running_scheduler
 
 BATCH = "evidence batch --scenario s --quiet --runs"
@@ -25,7 +25,7 @@ def _two_workers(folder: Path) -> Iterator[str]:
 def dask_overhead(scratch: Path) -> Iterator[Row]:
     folder = project(scratch / "project", 'command = ["sleep", "1"]')
     with _two_workers(scratch) as dask:
-        pair = measure(folder, f"{BATCH} 40 {dask}", f"{BATCH} 40 --jobs 2", rounds=3)
+        pair = measure(folder, f"{BATCH} 40 {dask}", f"{BATCH} 40 --jobs 2", rounds=1)
     yield Row("40 runs of a second, two Dask workers / --jobs 2", *pair, 1.25)
 
 

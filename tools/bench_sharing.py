@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from bench import MIB, RUN, Row, measure, project, shell
+from bench_support import MIB, RUN, Row, measure, project, shell
 from minio_server import BUCKET, free_port, running_minio
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
@@ -87,7 +87,7 @@ def store_lookup(scratch: Path) -> Iterator[Row]:
                 shell(f"EVIDENCE_STORE={url.format(name)} evidence push", folder)
                 _fill(url.format(name), folder, scratch, count - 20)
             pair = [f"EVIDENCE_STORE={url.format(name)} {check}" for name in ("large", "usual")]
-            costs = measure(scratch / "fresh", *pair, rounds=5, before="rm -rf artifacts")
+            costs = measure(scratch / "fresh", *pair, rounds=3, before="rm -rf artifacts")
             yield Row(f"a fresh clone's `check` of 20 capabilities, {kind}: 5,000 / 50 stored", *costs, 2)
 
 

@@ -1,0 +1,91 @@
+"""What the benchmarks share: timing commands, and making projects to time them in."""
+
+import hashlib
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+MIB = 2**20
+RUN = "evidence run --scenario s --quiet --require-verified"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mib: float
+
+
+class Row(NamedTuple):
+    work: str
+    ours: Cost
+    peer: Cost | None = None
+    most_ratio: float | None = None
+    most_mib: float | None = None
+    most_seconds: float | None = None
+    most_added: float | None = None
+    """Seconds more than the peer."""
+
+
+def shell(command: str, folder: Path) -> Cost:
+    """Time a command, which must succeed. The peak is that of the largest single process."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(["bash", "-ec", command], cwd=folder, stdout=errors, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        if status:
+            errors.seek(0)
+            sys.exit(f"`{command}` failed:\n{errors.read(4000).decode(errors='replace')}")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / (MIB if sys.platform == "darwin" else 1024))
+
+
+def measure(folder: Path, *commands: str, rounds: int, before: str = "", warm_ups: int = 1) -> list[Cost]:
+    """Run the commands in turn, and return each one's median time and highest peak."""
+    costs: list[list[Cost]] = [[] for _ in commands]
+    for _ in range(warm_ups + rounds):
+        for command, so_far in zip(commands, costs, strict=True):
+            shell(f"{before}\nsync", folder)
+            so_far.append(shell(command, folder))
+    return [
+        Cost(statistics.median(c.seconds for c in each[warm_ups:]), max(c.peak_mib for c in each))
+        for each in costs
+    ]
+
+
+def project(folder: Path, scenario: str, files: dict[str, str] | None = None) -> Path:
+    for name, text in {"evidence.toml": f"[scenarios.s]\n{scenario}\n", **(files or {})}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    identity = "-c user.name=bench -c user.email=bench@example.invalid -c commit.gpgsign=false -c gc.auto=0"
+    shell(f"git init -q && git add -A && git {identity} commit -qm bench && git gc -q", folder)
+    return folder
+
+
+def copy_runs(original: Path, count: int) -> None:
+    """Seal the same run again under other ids: recording 10,000 would take half an hour."""
+    for number in range(count):
+        _copy_run(original, f"{original.name[:-16]}{number:016x}")
+
+
+def _copy_run(original: Path, run_id: str) -> None:
+    old = {path.name: path.read_bytes() for path in original.iterdir()}
+    new = old | {"manifest.tsv": old["manifest.tsv"].replace(original.name.encode(), run_id.encode())}
+    for listing, listed in (("checksums.sha256", "manifest.tsv"), ("LOCKED", "checksums.sha256")):
+        digests = (hashlib.sha256(files[listed]).hexdigest().encode() for files in (old, new))
+        new[listing] = old[listing].replace(*digests)
+    (copy := original.with_name(run_id)).mkdir()
+    for name, data in new.items():
+        (copy / name).write_bytes(data)
+
+
+def small_runs(folder: Path, count: int, tests: int = 20) -> Path:
+    """Make a project with one recorded run of passing tests, and copies of it."""
+    script = {"t.sh": f"echo 1..{tests}; for n in $(seq {tests}); do echo ok $n - test $n; done\n"}
+    shell(RUN, project(folder, 'command = ["sh", "t.sh"]\nresult = { format = "tap" }', script))
+    (original,) = folder.glob("artifacts/evidence/2*")
+    copy_runs(original, count - 1)
+    return folder
