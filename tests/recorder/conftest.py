@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from evidence.recorder import open_watch
+from evidence.recorder.isolation import open_watch
 from tests.recorder.isolation_support import Environment
 
 

@@ -164,6 +164,12 @@ def test_cargo_builds_inside_the_run(repo, tmp_path, home, committed, env, repla
     assert folders == dict.fromkeys(replaced, str(run.root / "target"))
 
 
+def test_the_checkouts_own_target_folder_is_replaced_too(repo):
+    stage(repo, {"Cargo.toml": ""}).write({"target/debug/app": TOOL})
+    run = Run(repo, CARGO_TARGET_DIR=f"{repo.path}/target")
+    assert (run.env["CARGO_TARGET_DIR"], run.leaks) == (str(run.root / "target"), [])
+
+
 def test_a_committed_link_into_the_checkout_is_a_leak(repo):
     (repo.path / "relative").symlink_to("lib")
     (repo.path / "system").symlink_to("/bin/sh")

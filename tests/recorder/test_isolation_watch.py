@@ -1,10 +1,12 @@
 """Which opens of another copy of the project count as loading it, and which are someone else's."""
 
 import compileall
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from evidence.recorder.open_watch import OpenWatch
+from evidence.recorder.isolation.open_watch import OpenWatch
 from tests.recorder.isolation_support import OLD, SHOW, Environment, Run, staged_project
 from tests.support import Repo
 
@@ -75,12 +77,42 @@ def test_work_in_the_checkout_is_no_leak(repo, env):
 
 @pytest.mark.parametrize("style", ["installed", "another worktree"])
 @pytest.mark.usefixtures("each_watch")
-def test_an_editor_and_a_parallel_run_beside_an_old_copy(repo, env, style):
+def test_an_import_that_passes_over_the_cached_bytecode(repo, env, style):
     staged_project(repo).commit()
     repo.git("worktree", "add", "-q", "../linked")
     env.install(OLD) if style == "installed" else env.path_style(repo.path)
     for folder in (env.site, repo.path / "src"):
         compileall.compile_dir(folder, quiet=2)
+    run = Run(Repo(repo.path.parent / "linked"), venv=str(env.path))
+    assert run.step(f"python -c pass; python -IOB -c '{SHOW}'") != "snapshot"
+    run.assert_leak("Python loaded")
+
+
+def test_a_scan_of_the_metadata_hides_no_import(repo, env):
+    env.install(OLD, origin=staged_project(repo).path)
+    compileall.compile_dir(env.site, quiet=2)
+    run = Run(repo)
+    run.step(f"cat {env.site}/*.dist-info/*; python -I -c '{SHOW}'")
+    run.assert_leak("Python loaded")
+
+
+def test_a_full_queue_hides_no_import(repo, env):
+    env.install(OLD, origin=staged_project(repo).path)
+    run = Run(repo)
+    run.isolation.inspect("true", run.env)
+    limit = Path("/proc/sys/fs/inotify/max_queued_events")
+    for _ in range(min(int(limit.read_text()), 100_000) if limit.exists() else 0):
+        (env.site / "demo-1.dist-info/METADATA").open().close()
+    subprocess.run([env.python, "-IB", "-c", "import demo"], check=True)
+    run.assert_leak("Python loaded")
+
+
+@pytest.mark.usefixtures("each_watch")
+def test_an_editor_and_a_parallel_run_beside_another_worktree(repo, env):
+    staged_project(repo).commit()
+    repo.git("worktree", "add", "-q", "../linked")
+    env.path_style(repo.path)
+    compileall.compile_dir(repo.path / "src", quiet=2)
     first, second = (Run(Repo(repo.path.parent / "linked"), venv=str(env.path)) for _ in range(2))
     first.checkout = repo.path
     second.assert_isolated(second.python())

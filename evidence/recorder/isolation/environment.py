@@ -4,6 +4,7 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 
 from evidence.recorder.isolation.hook.paths import RunPaths, below
@@ -25,7 +26,7 @@ class Variables:
     def __init__(self, places: RunPaths, report: Callable[[Iterable[str]], None]) -> None:
         self._places = places
         self._report = report
-        self._folders: dict[str, list[str]] = {}
+        self._for_path = cache(self._replace_folder)
         self.left_alone: set[str] = set()
         """Paths in other worktrees. One may be the reference of a comparison, so it is watched instead."""
 
@@ -54,16 +55,9 @@ class Variables:
         short = value.rstrip("/") == self._places.checkout and self._places.checkout.count("/") == 1
         return short and name not in _SEARCH_PATHS and not name.endswith(_FOLDER_SUFFIXES)
 
-    def _for_path(self, entry: str) -> list[str]:
-        if entry not in self._folders:
-            self._folders[entry] = self._replace_folder(entry)
-        return self._folders[entry]
-
     def _replace_folder(self, entry: str) -> list[str]:
-        if not os.path.isabs(entry) or entry in _SYSTEM_FOLDERS:
-            return [entry]
         folder = os.path.realpath(entry)
-        if below(folder, self._places.snapshot) is not None:
+        if entry[:1] != "/" or entry in _SYSTEM_FOLDERS or below(folder, self._places.snapshot) is not None:
             return [entry]
         twin = self._places.in_snapshot(folder)
         wrappers = self._wrap_programs(folder, links_only=twin is None)

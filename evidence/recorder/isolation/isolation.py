@@ -8,15 +8,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from evidence.recorder.build_output import CopiedBuild
-from evidence.recorder.cargo_target import private_target
+from evidence.recorder.isolation.cargo_target import private_target
 from evidence.recorder.isolation.copies import PythonCopies
 from evidence.recorder.isolation.environment import Variables
 from evidence.recorder.isolation.hook.installs import MANIFESTS
 from evidence.recorder.isolation.hook.paths import RunPaths, join, read
 from evidence.recorder.isolation.links import link_leaks, linked_packages, node_copy_leaks, walk
+from evidence.recorder.isolation.open_watch import OpenWatch
 from evidence.recorder.isolation.python import distributions, own_manifests, write_hook
 from evidence.recorder.isolation.references import Scripts, code_at, references
-from evidence.recorder.open_watch import OpenWatch
 
 _MAX_LEAKS = 20
 
@@ -42,9 +42,8 @@ class Isolation:
         files = tracked or [os.path.relpath(entry.path, top) for entry in walk(top)]
         home = os.path.realpath(os.path.expanduser("~"))
         projects = distributions(top, files, prefix)
-        self._places = places = RunPaths(
-            list(map(str, worktrees)), top, prefix, os.path.realpath(scratch), home, projects
-        )
+        tops = list(map(str, worktrees))
+        self._places = places = RunPaths(tops, top, prefix, os.path.realpath(scratch), home, projects)
         self._root = join(top, prefix)
         self._found: dict[str, None] = {}
         self._watch = OpenWatch(places.scratch)
@@ -67,6 +66,7 @@ class Isolation:
     def environment(self, env: Mapping[str, str], venv: str | None) -> dict[str, str]:
         """`env`, changed so that a step finds the project in the snapshot."""
         places = self._places
+        env = {**env, **private_target(places, env, self._cargo_folders)} if self._has_crates else env
         result = {name: self._variables.repoint(name, value) for name, value in env.items()}
         if venv:
             scripts = Path(places.checkout, places.prefix, os.path.expanduser(venv), "bin")
@@ -75,7 +75,7 @@ class Isolation:
         _prepend(result, "GIT_CEILING_DIRECTORIES", os.path.dirname(places.snapshot))
         if self._hooked:
             _prepend(result, "PYTHONPATH", places.hook_folder)
-        return result | (private_target(places, result, self._cargo_folders) if self._has_crates else {})
+        return result
 
     def writable_paths(self) -> list[Path]:
         """What a sandbox must let steps write. As a mount of its own, the notes cannot become a link."""

@@ -33,7 +33,8 @@ def link_leaks(places: RunPaths, links: list[str]) -> Iterator[str]:
         if below(target, places.snapshot) is not None or not os.path.exists(target):
             continue
         # Node resolves a package's own imports from where it really is, which is among the workspaces.
-        if places.in_snapshot(target) or "node_modules" in (places.in_worktree(target) or "").split("/"):
+        top = places.worktree_of(target)
+        if places.in_snapshot(target) or (top and "/node_modules/" in target[len(top) :] + "/"):
             yield (
                 f"the link {places.shown(link)} leads to {places.shown(target)} in the checkout; "
                 "make it a relative link, or a real folder that `copy` brings in"

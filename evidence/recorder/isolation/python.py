@@ -35,7 +35,7 @@ if sys.version_info >= (3, 7):
     sys.dont_write_bytecode = quiet
 sys.path[:] = [entry for entry in sys.path if entry != {folder!a}]
 if sys.version_info >= (3, 7):
-    start(RunPaths(**{places!a}))
+    start(RunPaths(*{places!a}))
 this = sys.modules.pop("sitecustomize")
 try:
     import sitecustomize
@@ -88,5 +88,5 @@ def write_hook(places: RunPaths) -> None:
     (folder / package / "__pycache__").mkdir(parents=True)
     for file in (*_HOOK_FOLDER.glob("*.py"), *_HOOK_FOLDER.glob("__pycache__/*.pyc")):
         shutil.copy2(file, folder / package / file.relative_to(_HOOK_FOLDER))  # times keep the bytecode valid
-    text = _SITECUSTOMIZE.format(package=package, folder=str(folder), places=vars(places))
+    text = _SITECUSTOMIZE.format(package=package, folder=str(folder), places=places.arguments)
     (folder / "sitecustomize.py").write_text(text)

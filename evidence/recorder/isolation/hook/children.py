@@ -6,7 +6,6 @@ import _posixsubprocess
 import os
 import sys
 
-from .arguments import Arguments
 from .paths import RunPaths
 from .programs import SHELLS, Sites, python_of, which
 
@@ -16,6 +15,21 @@ if TYPE_CHECKING:
     from typing import Any
 
     Launch = tuple[str, list[str], dict[str, str]]  # program, argv, environment
+
+
+def split_arguments(words: list[str]) -> tuple[list[str], str, str, list[str]]:
+    """Split Python's `OPTIONS (-c TARGET | -m TARGET | TARGET) REST` into options, kind, target and rest."""
+    options, rest = [], list(words)
+    while rest and rest[0].startswith("-") and rest[0] != "-":
+        word = rest.pop(0)
+        if word.startswith("--") or word[1] not in "cmWX":
+            options.append(word if word[1] == "-" else word[:2])
+            rest[:0] = ["-" + word[2:]] if word[1] != "-" and word[2:] else []  # as in -uIm
+        elif word[1] in "WX":
+            options += [word[:2], word[2:] or rest.pop(0)]
+        else:
+            return options, word[1], word[2:] or rest.pop(0), rest
+    return options, "file", "".join(rest[:1]), rest[1:]
 
 
 class Children:
@@ -71,31 +85,28 @@ class Children:
             self.places.note(self.places.checkout_leak(f"the command {os.path.basename(program)}", real))
         path = env.get("PATH", os.defpath)
         python, leading = python_of(program, path) or (None, [])
-        arguments = Arguments(leading + argv[1:] if python else [])
-        option = arguments.isolating_option
-        if not arguments.may_import_the_project or (not option and self.is_hooked(env)):
+        options, kind, target, rest = split_arguments(leading + argv[1:] if python else [])
+        ignores_path = "-I" in options or "-E" in options
+        # Without site, nothing that is installed can be imported.
+        if "-S" in options or (not ignores_path and self.is_hooked(env)):
             return None
         if not python and os.path.basename(program) in (*SHELLS, "make", "env"):
             python = which("python3", path, "/")
-        if not python or not self.sites.has_a_copy(python):
+        if not python or not any(map(self.sites.installs, self.sites.folders_of(os.path.dirname(python)))):
             return None
-        if not option:
+        if not ignores_path:
             entries = filter(None, (self.places.hook_folder, env.get("PYTHONPATH")))
             return program, argv, {**env, "PYTHONPATH": os.pathsep.join(entries)}
-        if arguments.target in ("", "-"):
+        if target in ("", "-"):
             return None  # its code comes from stdin, so the recorder's watch has to catch it
-        return python, [python, *arguments.options, "-c", self.detour(arguments), *arguments.rest], env
-
-    def detour(self, arguments: Arguments) -> str:
-        """Code that starts the hook by hand, and then does what `arguments` asked for."""
-        return (
+        # This starts the hook by hand, and then does what the arguments asked for.
+        detour = (
             f"__import__('sys').path.insert(0, {self.places.hook_folder!a}); "
             f"__import__({__package__!a} + '.startup').startup"
-            f".resume({vars(self.places)!a}, {arguments.kind!a}, {arguments.target!a})"
+            f".resume({self.places.arguments!a}, {kind!a}, {target!a})"
         )
+        return python, [python, *options, "-c", detour, *rest], env
 
     def is_hooked(self, env: dict[str, str]) -> bool:
-        for entry in env.get("PYTHONPATH", "").split(os.pathsep):
-            if os.path.exists(os.path.join(entry, "sitecustomize.py")):
-                return entry == self.places.hook_folder
-        return False
+        files = (os.path.join(entry, "sitecustomize.py") for entry in env.get("PYTHONPATH", "").split(":"))
+        return next(filter(os.path.exists, files), "") == self.places.hook_folder + "/sitecustomize.py"

@@ -134,10 +134,8 @@ class Imports:
         if sources and not others:
             return list(sources)
         for source, install in sources.items():  # The folder stays, for the others that share it.
-            entries = {
-                file.split("/")[0] for file in install.files_below(path) if not file.endswith((".py", ".pyc"))
-            }
-            for entry in sorted(entries - set(names_in(source))):
+            data = (file for file in install.files_below(path) if not file.endswith((".py", ".pyc")))
+            for entry in sorted({file.split("/")[0] for file in data} - set(names_in(source))):
                 self.places.note(install.leak(f"{name}/{entry}, which the commit lacks,"))
         return [*sources, folder]
 
@@ -151,12 +149,9 @@ class Imports:
         stem = name.rpartition(".")[2]
         for folder in path:
             relative = below(str(folder), self.places.snapshot)
-            if relative is None:
-                continue
-            for entry in names_in(join(self.places.checkout, relative)):
-                if entry.split(".")[0] == stem and entry.endswith((".py", *COMPILED)):
-                    if os.path.exists(join(folder, entry)):
-                        continue
+            for entry in names_in(join(self.places.checkout, relative)) if relative is not None else ():
+                is_the_module = entry.split(".")[0] == stem and entry.endswith((".py", *COMPILED))
+                if is_the_module and not os.path.exists(join(folder, entry)):
                     raise ModuleNotFoundError(
                         f"No module named {name!r}: {self.places.shown(join(folder, entry))} is not in the "
                         "commit. Build it in a step, or list it under `copy` in evidence.toml.",
@@ -194,23 +189,17 @@ class Imports:
             return None
         if "/site-packages/" in path and "/site-packages/" not in self.places.checkout:
             return None
-        if self.places.in_snapshot(path):
-            return self.places.in_snapshot(path)
-        for install in self.editables:
+        twin, scratch, home = self.places.in_snapshot(path), self.places.scratch, self.places.home
+        for install in () if twin else self.editables:
             if below(path, install.origin) is not None:
-                return RunPaths(
-                    [install.origin], install.project, "", self.places.scratch, self.places.home, {}
-                ).in_snapshot(path)
-        return None
+                return RunPaths([install.origin], install.project, "", scratch, home, {}).in_snapshot(path)
+        return twin
 
     def owner(self, name: str, path: str) -> Install | None:
         site = path
         for _ in range(name.count(".") + 1 + os.path.basename(path).startswith("__init__.")):
             site = os.path.dirname(site)
-        for install in self.installs(site):
-            if install.owns(path):
-                return install
-        return None
+        return next((install for install in self.installs(site) if install.owns(path)), None)
 
     def installs(self, site: str) -> list[Install]:
         if site not in self.sites:

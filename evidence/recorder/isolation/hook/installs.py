@@ -10,6 +10,7 @@ MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 NOT_SOURCE = {"build", "dist", "doc", "docs", "example", "examples", "test", "tests", "testing"}
 COMPILED = (".so", ".pyd", ".dylib")
 VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # a build writes or rewrites these
+_PATHS = ("/", "../")
 # A published release in here serves a build backend or a tool. It is not what is being tested.
 _TOOL_FOLDERS = ("/pip-build-env-", "/build-env-", "/builds-v0/", "/pipx/venvs/", "/uv/tools/")
 
@@ -22,8 +23,14 @@ def same_text(first: str, second: str) -> bool:
     return os.path.isfile(second) and read(first) == read(second)
 
 
+def path_entries(file: str) -> list[str]:
+    """The folders that a .pth or .egg-link file puts on `sys.path`."""
+    lines = read(file).splitlines()[: None if file.endswith(".pth") else 1]
+    return [os.path.realpath(join(file + "/..", line.rstrip())) for line in lines if line.startswith(_PATHS)]
+
+
 class Install:
-    """One installed distribution of this project."""
+    """One installed distribution of this project, or a .pth file that leads to a worktree."""
 
     def __init__(self, places: RunPaths, metadata: str, project: str, origin: str, editable: bool) -> None:
         self.places = places
@@ -33,16 +40,22 @@ class Install:
         self.project = join(places.snapshot, project)
         self.origin = origin  # the folder or archive that it was installed from, if known
         self.files = _listed_files(metadata)
-        self.path_entries = self._path_entries()
+        path_files = [join(self.site, name) for name in self.files if name.endswith(".pth")]
+        path_files += [metadata] if metadata.endswith((".pth", ".egg-link")) else []
+        self.path_entries = [entry for file in path_files for entry in path_entries(file)]
+        if metadata.endswith(".pth"):  # easy-install.pth also names other projects
+            self.path_entries = [entry for entry in self.path_entries if places.in_snapshot(entry)]
         self.editable = editable or bool(self.path_entries)
         if self.path_entries and not editable:
-            self.origin = _project_folder(self.path_entries[0])
+            source = self.path_entries[0]
+            self.origin = source if _is_project(source) else os.path.dirname(source)
         self.fresh = places.made_by_a_step(metadata)
         self.compiled = any(name.endswith(COMPILED) for name in self.files)
         self.top_level = set() if self.files else {self.name, *read(metadata + "/top_level.txt").split()}
 
     def __str__(self) -> str:
-        return f"{self.name} in {self.places.shown(self.site)}"
+        place = self.metadata if self.metadata.endswith(".pth") else self.site
+        return f"{self.name} in {self.places.shown(place)}"
 
     @property
     def from_snapshot(self) -> bool:
@@ -96,11 +109,8 @@ class Install:
     def matches_snapshot(self, path: str) -> bool:
         """Whether an installed file has the snapshot's bytes. A compiled one goes by the modules."""
         if path.endswith(COMPILED):
-            return all(
-                self.matches_snapshot(join(self.site, name))
-                for name in self.files
-                if name.endswith(".py") and not name.startswith("..")
-            )
+            modules = (name for name in self.files if name.endswith(".py") and not name.startswith(".."))
+            return all(self.matches_snapshot(join(self.site, name)) for name in modules)
         return os.path.basename(path) in VERSION_FILES or same_text(path, self.source_of(path) or "")
 
     def leak(self, what: str) -> str:
@@ -112,27 +122,15 @@ class Install:
             cure = "uninstall it, or install the snapshot in a step"
         return f"{what} comes from the installed copy of {self}; {cure}"
 
-    def _path_entries(self) -> list[str]:
-        if self.metadata.endswith(".egg-link"):
-            lines = read(self.metadata).splitlines()[:1]
-        else:
-            path_files = [join(self.site, name) for name in self.files if name.endswith(".pth")]
-            lines = [line for path in path_files for line in read(path).splitlines()]
-        return [os.path.realpath(line.rstrip()) for line in lines if line.startswith("/")]
-
 
 def installs_in(places: RunPaths, site: str) -> list[Install]:
     """The distributions in `site` that are this project."""
-    found = []
+    found, in_snapshot = [], below(site, places.snapshot) is not None
     for entry in names_in(site):
         if not entry.endswith((".dist-info", ".egg-info", ".egg-link")) and entry != "EGG-INFO":
             continue
         metadata = os.path.join(site, entry)
-        if (
-            entry.endswith(".egg-info")
-            and below(site, places.snapshot) is not None
-            and "-packages" not in site
-        ):
+        if entry.endswith(".egg-info") and "-packages" not in site and in_snapshot:
             continue  # a build leaves this among the sources
         origin, editable = _origin(metadata)
         stem = os.path.basename(site) if entry == "EGG-INFO" else os.path.splitext(entry)[0]
@@ -173,7 +171,3 @@ def _listed_files(metadata: str) -> set[str]:
 
 def _is_project(folder: str) -> bool:
     return any(os.path.isfile(os.path.join(folder, name)) for name in MANIFESTS)
-
-
-def _project_folder(source_root: str) -> str:
-    return source_root if _is_project(source_root) else os.path.dirname(source_root)

@@ -13,6 +13,7 @@ _TOOL_FOLDERS = {
 }
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _TOOLCHAIN_MARKS = (".git", "bin/python3", "bin/node", "bin/java", "bin/go", "bin/rustc", "bin/ruby")
+_BRING_IN = "commit it, build it in a step or list it under `copy`"
 
 
 def below(path: str, folder: str) -> str | None:
@@ -67,33 +68,15 @@ class RunPaths:
     """The folders of one run. Every path given to a method has its links resolved."""
 
     def __init__(
-        self,
-        worktrees: list[str],
-        snapshot: str,
-        prefix: str,
-        scratch: str,
-        home: str,
-        projects: dict[str, str],
+        self, tops: list[str], snapshot: str, prefix: str, scratch: str, home: str, projects: dict[str, str]
     ) -> None:
-        self.worktrees = worktrees  # the one that is being recorded comes first
-        self.snapshot = snapshot
-        self.prefix = prefix
-        self.scratch = scratch
-        self.home = home
+        self.arguments = tops, snapshot, prefix, scratch, home, projects
+        self.worktrees, self.checkout = tops, tops[0]  # the one that is being recorded comes first
+        self.snapshot, self.prefix, self.scratch, self.home = snapshot, prefix, scratch, home
         self.projects = projects  # a Python distribution's name: its folder, relative to the top
-
-    @property
-    def checkout(self) -> str:
-        return self.worktrees[0]
-
-    @property
-    def hook_folder(self) -> str:
-        return self.scratch + "/python"
-
-    @property
-    def notes_file(self) -> str:
+        self.hook_folder = scratch + "/python"
+        self.notes_file = scratch + "/leaks"
         """The leaks that steps ran into, one a line. Each Python that runs the hook adds an empty line."""
-        return self.scratch + "/leaks"
 
     def note(self, *leaks: str) -> None:
         try:
@@ -113,39 +96,25 @@ class RunPaths:
         """The innermost worktree that holds `path`, or ""."""
         return max((top for top in self.worktrees if below(path, top) is not None), key=len, default="")
 
-    def in_worktree(self, path: str) -> str | None:
-        """`path` relative to its worktree, or None if it is in none."""
-        top = self.worktree_of(path)
-        return below(path, top) if top else None
-
     def in_snapshot(self, path: str) -> str | None:
         """Where the snapshot would have `path`, if that is a worktree's project code or build output."""
-        relative = self.in_worktree(path)
-        if (
-            relative is None
-            or self._belongs_to_run(path)
-            or self._is_runtime(self.worktree_of(path), relative)
-        ):
+        top = self.worktree_of(path)
+        if not top or below(path, self.snapshot) is not None or below(path, self.scratch) is not None:
             return None
-        return join(self.snapshot, relative)
+        relative = below(path, top) or ""
+        return None if self._is_runtime(top, relative) else join(self.snapshot, relative)
 
     def shown(self, path: str) -> str:
         """`path` as evidence.toml would spell it."""
         top = self.snapshot if below(path, self.snapshot) is not None else self.worktree_of(path)
-        return (
-            os.path.relpath(path, join(top, self.prefix)) if top in (self.snapshot, self.checkout) else path
-        )
+        is_ours = top in (self.snapshot, self.checkout)
+        return os.path.relpath(path, join(top, self.prefix)) if is_ours else path
 
     def checkout_leak(self, what: str, path: str) -> str:
         """The sentence for `what`, which leads to `path` in the checkout."""
-        if os.path.exists(self.in_snapshot(path) or ""):
-            cure = "name it by a relative path"
-        else:
-            cure = "commit it, build it in a step or list it under `copy`"
+        is_there = os.path.exists(self.in_snapshot(path) or "")
+        cure = "name it by a relative path" if is_there else _BRING_IN
         return f"{what} leads to {self.shown(path)} in the checkout; {cure}"
-
-    def _belongs_to_run(self, path: str) -> bool:
-        return below(path, self.snapshot) is not None or below(path, self.scratch) is not None
 
     def _is_runtime(self, top: str, relative: str) -> bool:
         parts = relative.split("/") if relative else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .installs import Install, installs_in
+from .installs import Install, installs_in, path_entries
 from .paths import RunPaths, join, names_in, read
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
@@ -70,33 +70,17 @@ class Sites:
                 patterns += [
                     each.format(prefix=escape(base), home=escape(self.places.home)) for each in _SITE_PATTERNS
                 ]
-        return [
-            os.path.realpath(folder)
-            for pattern in dict.fromkeys(patterns)
-            for folder in sorted(glob(pattern))
-        ]
+        return [os.path.realpath(site) for each in dict.fromkeys(patterns) for site in sorted(glob(each))]
 
     def installs(self, site: str) -> list[Install]:
-        """The installs of this project in `site`, other than what a step installed from the snapshot."""
+        """What leads from `site` to this project, other than what a step installed from the snapshot."""
         key = site, os.stat(site).st_mtime_ns if os.path.isdir(site) else 0
         if key not in self._installs:
-            self._installs[key] = [each for each in installs_in(self.places, site) if not each.from_snapshot]
+            found = [each for each in installs_in(self.places, site) if not each.from_snapshot]
+            known = {entry for each in found for entry in each.path_entries}
+            for file in (join(site, name) for name in names_in(site) if name.endswith(".pth")):
+                entries = filter(self.places.in_snapshot, set(path_entries(file)) - known)
+                tops = set(map(self.places.worktree_of, entries))
+                found += [Install(self.places, file, "", top, editable=True) for top in tops]
+            self._installs[key] = found
         return self._installs[key]
-
-    def path_files(self, site: str) -> list[tuple[str, str]]:
-        """Each .pth file in `site` that names a folder of a worktree, with that folder."""
-        files = [join(site, name) for name in names_in(site) if name.endswith(".pth")]
-        lines = [
-            (file, line)
-            for file in files
-            for line in read(file).splitlines()
-            if line.startswith(("/", "../"))
-        ]
-        entries = [(file, os.path.realpath(join(site, line))) for file, line in lines]
-        return [(file, folder) for file, folder in entries if self.places.in_snapshot(folder)]
-
-    def has_a_copy(self, python: str) -> bool:
-        """Whether `python` would find this project outside the snapshot, if the hook did not run."""
-        return any(
-            self.installs(site) or self.path_files(site) for site in self.folders_of(os.path.dirname(python))
-        )

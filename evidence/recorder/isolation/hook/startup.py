@@ -38,14 +38,14 @@ def start(places: RunPaths) -> None:
     places.note("")
 
 
-def resume(settings: dict[str, Any], kind: str, target: str) -> None:
+def resume(places: tuple[Any, ...], kind: str, target: str) -> None:
     """Run what `python -I` or `-E` was asked to run, behind the hook that it would have skipped."""
     del sys.path[0]
     if kind != "c":
         sys.argv[0] = target
         if sys.path[0] == "":
             sys.path[0] = os.getcwd() if kind == "m" else os.path.dirname(os.path.realpath(target))
-    start(RunPaths(**settings))
+    start(RunPaths(*places))
     if kind == "c":
         exec(compile(target, "<string>", "exec", dont_inherit=True), vars(sys.modules["__main__"]))
         return

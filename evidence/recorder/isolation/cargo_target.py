@@ -19,7 +19,7 @@ _VARIABLES = {
 
 def private_target(places: RunPaths, env: Mapping[str, str], configs: list[str]) -> dict[str, str]:
     """The variables that replace a shared folder with `target`. `configs` are committed `.cargo` folders."""
-    root = Path(places.snapshot, places.prefix)
+    root, workdir = Path(places.snapshot, places.prefix), os.path.dirname(places.snapshot)
     home = env.get("CARGO_HOME") or env.get("HOME", places.home) + "/.cargo"
     above = [str(folder / ".cargo") for folder in (root, *root.parents)]
     result = {}
@@ -28,10 +28,8 @@ def private_target(places: RunPaths, env: Mapping[str, str], configs: list[str])
         chosen += filter(None, (_setting(folder, key) for folder in (*above, home)))
         # The first one wins at the project root. A crate below it may have a setting of its own.
         folders = [*chosen[:1], *filter(None, (_setting(folder, key) for folder in configs))]
-        if any(
-            below(os.path.realpath(folder), os.path.dirname(places.snapshot)) is None for folder in folders
-        ):
-            result[names[0]] = str(root / "target")
+        if any(below(os.path.realpath(folder), workdir) is None for folder in folders):
+            result |= {name: str(root / "target") for name in names if name == names[0] or name in env}
     return result
 
 

@@ -24,11 +24,8 @@ class OpenWatch:
         self._statuses: dict[str, os.stat_result] = {}  # of the files that are watched by access time
         self._watched: set[str] = set()
         self._devices: dict[int, bool] = {}
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether opens are counted. Access times only tell none from some."""
-        return not self._statuses
+        self.is_exact = True
+        """Whether opens are counted. Access times only tell none from some, and a full queue drops opens."""
 
     def add(self, path: str) -> bool:
         """Watch a file. Returns False if opens of it cannot be seen."""
@@ -44,6 +41,7 @@ class OpenWatch:
                 for descriptor, mask, _, _ in _EVENT.iter_unpack(os.read(self._inotify, 1 << 16)):
                     if mask & _IN_Q_OVERFLOW:
                         opens.update(self._watched)
+                        self.is_exact = False
                     elif mask & _IN_OPEN:
                         opens.update(self._paths[descriptor])
         for path, old in list(self._statuses.items()):
@@ -97,5 +95,5 @@ class OpenWatch:
                 status = os.stat(path)
         except OSError:
             return False
-        self._statuses[path] = status
+        self._statuses[path], self.is_exact = status, False
         return True
