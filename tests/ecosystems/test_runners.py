@@ -142,3 +142,18 @@ def test_node_fails_only_a_file_whose_tests_did_not_all_end_well(repo, options, 
     files = {"a.test.js": HEALTHY, "b.test.mjs" if source.startswith("import") else "b.test.js": source}
     done = record(repo, Project("node", f"node --test {options} --test-reporter=tap", log("tap"), files))
     assert done.verdicts == (result, "VERIFIED"), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("suite", "result"),
+    [
+        ("t.after(() => x); t.it('a', () => {});", "FAIL"),
+        ("t.describe('in', () => { t.after(async () => x); t.it('a', () => {}); });", "FAIL"),
+        ("t.after(() => {}); t.it('a', () => {}); t.it.todo('b', () => x);", "PASS"),
+    ],
+)
+def test_nodes_junit_shows_a_failed_hook(repo, suite, result):
+    files = {"a.test.js": f"const t = require('node:test'); t.describe('s', () => {{ {suite} }});"}
+    command = "node --test --test-reporter=junit --test-reporter-destination={out}/j.xml || true"
+    done = record(repo, Project("node", command, {"format": "junit", "path": "{out}/j.xml"}, files))
+    assert done.verdicts == (result, "VERIFIED"), done.stderr

@@ -142,7 +142,7 @@ def _running(context: ScenarioContext, facts: StepFacts, deadlines: StepDeadline
     step = facts.step
     assert step.command
     launch = context.launch(step.command, step.env)
-    env = launch.env | guard_options(launch.env, launch.command, context.out)
+    env = launch.env | guard_options(launch.env, launch.command, context.run_context.root, context.out)
     launch = replace(launch, env=env, awaits_sigterm=step.is_server and step.stop is None)
     facts.note_launch(step.name, launch)
     port_was_taken = bool(step.ready_port) and context.is_listening(context.awaited_port(step))
