@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from evidence.dependencies.files import digest_of, entries_of, file_digest, read_small
 from evidence.dependencies.npm import PLUG_AND_PLAY_FILES, NpmPackage, package_at, plug_and_play_packages
@@ -33,11 +34,15 @@ class Inventory:
     """Reads each place once. Make a new one when the files may have changed.
 
     `committed` are the commit's paths below `top`: a link or an editable install that leads to those is
-    not followed, as the commit fixes them. Without `contents`, copied files are not hashed.
+    not followed, as the commit fixes them. Nor is an editable install of the repository's other
+    `worktrees`, which steps load from the snapshot. Without `contents`, copied files are not hashed.
     """
 
-    def __init__(self, top: str, committed: Collection[str], *, contents: bool = True) -> None:
+    def __init__(
+        self, top: str, committed: Collection[str], worktrees: Sequence[Path] = (), *, contents: bool = True
+    ) -> None:
         self.top, self._committed, self._contents = top, committed, contents
+        self._worktrees = worktrees
         self._found: dict[tuple[str, str, str], Found] = {}
 
     @cached_property
@@ -55,6 +60,11 @@ class Inventory:
         name = path[len(self.top) + 1 :]
         return name in self._committed or name in self._committed_folders
 
+    def _is_own_source(self, folder: str) -> bool:
+        tops = (top for top in self._worktrees if Path(folder).is_relative_to(top))
+        twins = (str(self.top / Path(folder).relative_to(top)) for top in tops)
+        return any(map(self.is_committed, (folder, *twins)))
+
     def tree(self, path: str, origin: str) -> Found:
         """Digest a file or folder, and list the npm packages and virtual environments in it."""
         path = os.path.realpath(path)
@@ -71,7 +81,7 @@ class Inventory:
             found = self._found[key] = Found()
             site = read_site_folder(folder)
             for name, version, digest, source in site.distributions:
-                if source and self.is_committed(source):
+                if source and self._is_own_source(source):
                     version = ""  # It is the commit's code, whatever version was once installed.
                 elif source:
                     digest = digest_of([digest, self._source_digest(source)])
@@ -103,7 +113,7 @@ class Inventory:
                 found.files.append(Component.of("file", name, content=line))
             elif line.strip() and not line.startswith("#") and "\0" not in line:
                 target = os.path.realpath(os.path.join(folder, line.rstrip()))
-                if not self.is_committed(target):
+                if not self._is_own_source(target):
                     _merge(found, self.site(target, origin))
 
     def _digest(self, path: str, is_folder: bool, origin: str, found: Found) -> str:

@@ -38,7 +38,6 @@ from evidence.recorder.plan import Plan
 from evidence.recorder.probes import probe
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.scenarios import Execution, execute, open_context
-from evidence.recorder.venvs import venv_path
 from evidence.redact.patterns.builtin import RULES_VERSION
 from evidence.redact.redactor import Redactor
 from evidence.redact.values.names import mask_config
@@ -104,8 +103,6 @@ class Recorder:
             self.project.inputs_of(self.plan.parsed, self.plan.reference, commit) if commit else None
         )
         patterns = [pattern for part in self.plan.parts.values() for pattern in part.copied]
-        for part in self.plan.parts.values():
-            venv_path(part.venv, self.repository.root)
         self._copies = resolve_copies(self.repository, patterns)
         self._fingerprinter = Fingerprinter(self.project)
         self.environment = self._fingerprinter.of(self.plan, commit)

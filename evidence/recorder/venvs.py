@@ -35,16 +35,23 @@ _SETTINGS = (
 _SECONDS = 60
 
 
-def venv_path(venv: str | None, root: Path) -> str | None:
+def venv_path(venv: str | None, root: Path, *, sandboxed: bool = False) -> str | None:
     """The folder that `venv` names. A plain path comes back as it is, and a manager's is absolute.
 
     `root` is the project root in the checkout. Raises UsageError if the manager has no such environment:
-    the tests would otherwise run, and fail, under another Python.
+    the tests would otherwise run, and fail, under another Python. So it does for a `sandboxed` scenario,
+    as a manager loads the project's plugins and starts the Python that the project names.
     """
     tool, colon, name = (venv or "").partition(":")
     if not colon or tool not in MANAGERS or os.path.isdir(root / f"{tool}:{name}"):
         return venv
     manager = MANAGERS[tool]
+    if sandboxed:
+        message = f"`venv = {venv!r}` would start {tool} in the checkout, outside the sandbox"
+        hint = (
+            f"Have {tool} keep its environment in the project, and set `venv` to that folder, as in '.venv'."
+        )
+        raise UsageError.of("bad_config", message, CONFIG_FILE, hint)
     if not manager.takes_name:
         root, name = root / name, ""
     elif "/" in name:

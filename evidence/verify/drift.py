@@ -42,4 +42,6 @@ def installed_facts(project: Project, record: Record) -> InstalledFacts:
 @lru_cache(maxsize=1)
 def _inventory(project: Project) -> Inventory:
     repository = project.repository
-    return Inventory(str(repository.top), repository.entries(project.head), contents=False)
+    return Inventory(
+        str(repository.top), repository.entries(project.head), repository.worktrees(), contents=False
+    )

@@ -265,3 +265,52 @@ def test_a_secret_leaves_no_trace_in_any_digest(repo, monkeypatch, name, templat
         return today(repo)
 
     assert put("hunter2") == put("hunter3")
+
+
+def test_an_editable_install_of_another_worktree_is_the_commits_code(repo, site, tmp_path):
+    repo.git("worktree", "add", "-q", tmp_path / "other")
+    install_python(site, "own", "1", editable=tmp_path / "other")
+    (site / "own_path.pth").write_text(f"{tmp_path}/other\n")
+    assert changes(repo, (tmp_path / "other/own.py").touch) == []
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+@pytest.mark.parametrize("route", ["PATH", "a version file", "the working folder"])
+def test_no_code_of_the_commit_runs_outside_the_sandbox(repo, tmp_path, monkeypatch, route):
+    shim = {
+        "PATH": "helper",
+        "a version file": "for tool in $(sed -n 's/^own path://p' .tool-versions); do $tool; done",
+        "the working folder": "bin/helper",
+    }[route]
+    script(tmp_path / "shims/ruby", f"#!/bin/sh\n{shim} 2>/dev/null\nsed -n 's/^ruby //p' .tool-versions\n")
+    script(repo.path / "bin/helper", f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    path = f"{{workdir}}/bin:{repo.path}/bin:{tmp_path}/shims:/usr/bin:/bin"
+    versions = {".tool-versions": f"ruby 3.3.1 # see a/b\nown path:{repo.path}/bin/helper\n"}
+    for sandbox in ("true", "false"):
+        configure(repo, f"command = ['ruby']\nenv.PATH = '{path}'\nsandbox = {sandbox}", versions)
+        assert "3.3.1" in str(today(repo).components)
+        assert (tmp_path / "ran").exists() == (sandbox == "false")
+
+
+def test_a_program_that_only_the_checkouts_commit_has_is_not_asked_for_a_sandbox(repo, tmp_path):
+    configure(repo, "command = ['python']\nvenv = 'env'\nsandbox = true")
+    base = Project(repo.path).head
+    script(repo.path / "env/bin/python", f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    repo.commit()
+    project = Project(repo.path)
+    Fingerprinter(project).of(make_plan(project.parsed, "test", None, RunOptions()), base)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_no_environment_manager_is_started_for_a_sandbox(repo, tmp_path, monkeypatch):
+    script(tmp_path / "bin/pdm", f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    configure(repo, "command = ['python']\nvenv = 'pdm:'\nsandbox = true")
+    assert repo.run().codes == {"bad_config"}
+    repo.ask("doctor")
+    assert not (tmp_path / "ran").exists()

@@ -20,7 +20,7 @@ _VERSION_OPTIONS = {
 # Under -S no `.pth` file runs, and so no package's code. Every Python can parse this.
 _ASK_PYTHON = """\
 import sys
-del sys.path[0]
+sys.path[:] = [entry for entry in sys.path if entry]
 import site
 kind = getattr(getattr(sys, "implementation", None), "name", "cpython")
 build = getattr(sys, "abiflags", "") + ("" if kind == "cpython" else "-" + kind)
@@ -77,7 +77,11 @@ def ask_runtime(path: str, env: Mapping[str, str], cwd: str) -> Runtime | None:
 
 
 def _ask_python(path: str, env: Mapping[str, str], cwd: str) -> Runtime | None:
-    lines = (output_of([path, "-E", "-S", "-c", _ASK_PYTHON], env, cwd, with_stderr=False) or "").splitlines()
+    # Without -I, Python 3.13 imports a `linecache.py` of the working folder. Python 2 has only -E.
+    answers = (
+        output_of([path, flags, "-c", _ASK_PYTHON], env, cwd, with_stderr=False) for flags in ("-IS", "-ES")
+    )
+    lines = next(filter(None, answers), "").splitlines()
     if len(lines) < 3:
         return None
     version, executable, *folders = lines

@@ -22,6 +22,7 @@ from evidence.model.placeholders import fill, names_in
 from evidence.model.scenario import Scenario, Step, words
 from evidence.project import Project
 from evidence.recorder.environment import configured_environment
+from evidence.recorder.fingerprint import before_sandbox
 from evidence.recorder.fingerprint.programs import (
     PYTHON_LAUNCHER,
     ProgramFinder,
@@ -35,7 +36,10 @@ from evidence.recorder.plan import Plan
 from evidence.recorder.process.launch import SHELL
 from evidence.recorder.venvs import venv_path
 
-_VERSION_FILES = (".python-version", ".tool-versions", ".node-version", "mise.toml", "rust-toolchain.toml")
+_VERSION_FILES = (
+    *(".python-version", ".node-version", ".ruby-version", ".java-version", ".tool-versions", "mise.toml"),
+    *("rust-toolchain", "rust-toolchain.toml", "go.mod"),
+)
 # Outside the project, these would download what they are asked about.
 _INSTALLERS = {"npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "uv", "uvx", "pipx", "poetry", "hatch", "pdm"}
 # pip and uv word the script of an entry point differently, and both write the environment's path into it.
@@ -43,7 +47,6 @@ _ENTRY_POINT = re.compile(
     rb"(?s)#!.{0,600}\nfrom (\S+) import (\S+)\s+if __name__.{0,300}sys\.exit\([\w.]+\(\)\)\s*"
 )
 
-_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
 _IN_CHECKOUT = {"workdir": "."}
 
 Variables = tuple[tuple[str, str], ...]
@@ -112,14 +115,16 @@ class Fingerprinter:
         for step in steps:
             env = self._variables(plan, name, step.env)
             texts = _texts(_commands(step))
-            found += (self._runtime(path, env, commit) for path in self._programs(plan, texts, env, commit))
+            programs, sandboxed = self._programs(plan, texts, env, commit), bool(plan.parts[name].sandbox)
+            found += (self._runtime(path, env, commit, sandboxed) for path in programs)
         return [runtime for runtime in found if runtime]
 
     def _new_inventory(self, commit: str | None) -> Inventory:
-        return Inventory(self._top, self.committed(commit))
+        return Inventory(self._top, self.committed(commit), self._repository.worktrees())
 
     def _venv(self, scenario: Scenario) -> Path | None:
-        return venv_folder(self._repository.root, venv_path(scenario.venv, self._repository.root))
+        root = self._repository.root
+        return venv_folder(root, venv_path(scenario.venv, root, sandboxed=bool(scenario.sandbox)))
 
     def committed(self, commit: str | None) -> Collection[str]:
         return self._repository.entries(commit) if commit else {}
@@ -148,10 +153,7 @@ class Fingerprinter:
         """Return a step's variables, with the checkout standing in for the snapshot."""
         scenario = plan.parts[name]
         env = configured_environment(plan, scenario, step_env, _IN_CHECKOUT)
-        if scenario.sandbox:  # Runtimes are asked outside it, where LD_PRELOAD and the like must not act.
-            env = {
-                name: env[name] for name in env if name in _SEARCH_PATHS or os.environ.get(name) == env[name]
-            }
+        env = before_sandbox.inherited_only(env) if scenario.sandbox else env
         if venv := self._venv(scenario):
             env["PATH"] = os.pathsep.join([f"{venv}/bin", env.get("PATH", os.defpath)])
         return tuple(item for item in env.items() if item[0] not in plan.all_secret_names)
@@ -176,7 +178,9 @@ class Fingerprinter:
             texts += ["python"] if venv else []
             texts += toolchains if any(map(may_start_others, commands)) else []
             for path in self._programs(plan, texts, env, commit):
-                self._add_program(path, env, commit, rows)
+                self._add_program(
+                    path, self._runtime(path, env, commit, bool(scenario.sandbox)), commit, rows
+                )
             for variable, read in (("PYTHONPATH", inventory.site), ("NODE_PATH", inventory.tree)):
                 for entry in filter(os.path.isabs, dict(env).get(variable, "").split(os.pathsep)):
                     if not inventory.is_committed(os.path.realpath(entry)):
@@ -188,9 +192,9 @@ class Fingerprinter:
                 Component.of("runtime", "`runtime`", redact(printed)[:200], redact(printed))
             )
 
-    def _add_program(self, path: str, env: Variables, commit: str | None, rows: _Rows) -> None:
+    def _add_program(self, path: str, runtime: Runtime | None, commit: str | None, rows: _Rows) -> None:
         inventory, name, real = self._inventory(commit), os.path.basename(path), os.path.realpath(path)
-        if runtime := self._runtime(path, env, commit):
+        if runtime:
             rows.components.append(Component.of("runtime", runtime.name, runtime.version))
             for folder in runtime.site_folders:
                 rows.add(inventory.site(folder, VENV if folder in rows.venv_sites else MACHINE))
@@ -204,13 +208,24 @@ class Fingerprinter:
             rows.add(inventory.tree(package.path, MACHINE))
         rows.components.append(Component.of("program", name, content=self._content(real)))
 
-    def _ask_runtime(self, path: str, env: Variables, commit: str | None) -> Runtime | None:
+    def _ask_runtime(self, path: str, env: Variables, commit: str | None, sandboxed: bool) -> Runtime | None:
         # Version managers go by files in the working folder, and a snapshot has only the committed ones.
-        files = [f"{self._root}/{name}" for name in _VERSION_FILES]
-        differs = any(
-            os.path.exists(file) and not self._inventory(commit).is_committed(file) for file in files
+        files = list(filter(os.path.exists, (f"{self._root}/{name}" for name in _VERSION_FILES)))
+        is_committed = self._inventory(commit).is_committed
+        if not sandboxed:
+            return ask_runtime(path, dict(env), self._root if all(map(is_committed, files)) else os.sep)
+        # While a base or an old run is recorded, the checkout holds another commit.
+        head = self._repository.head()
+        trees = [self.committed(commit), self.committed(head)]
+        is_tracked = partial(before_sandbox.is_tracked, top=self._top, trees=trees)
+        if is_tracked(path):
+            return None
+        holds_commit = self._inventory(head).is_committed
+        plain = before_sandbox.for_a_runtime(
+            dict(env), lambda folder: is_tracked(folder) or holds_commit(os.path.realpath(folder))
         )
-        return ask_runtime(path, dict(env), os.sep if differs else self._root)
+        with before_sandbox.folder_with_versions(filter(is_committed, files)) as folder:
+            return ask_runtime(path, plain, folder)
 
     def _run_probe(self, argv: tuple[str, ...], env: Variables) -> str | None:
         with tempfile.TemporaryDirectory(prefix="evidence-probe-") as folder:

@@ -22,7 +22,7 @@ def private_target(places: RunPaths, env: Mapping[str, str], configs: list[str])
     root, workdir = Path(places.snapshot, places.prefix), os.path.dirname(places.snapshot)
     home = env.get("CARGO_HOME") or env.get("HOME", places.home) + "/.cargo"
     above = [str(folder / ".cargo") for folder in (root, *root.parents)]
-    result = {}
+    result: dict[str, str] = {}
     for key, names in _VARIABLES.items():
         chosen = [join(str(root), env[name]) for name in names if env.get(name)]
         chosen += filter(None, (_setting(folder, key) for folder in (*above, home)))
