@@ -24,6 +24,8 @@ RESULT_READERS = {
     "unittest": ResultReader("console", False, r" \.\.\. (?:ok|FAIL|ERROR|skipped)"),
     "pytest": ResultReader("console", False, r" (?:PASSED|FAILED|SKIPPED) "),
     "mocha": ResultReader("console", False, r"  (?:✔|✓) "),
+    "jest": ResultReader("console"),
+    "vitest": ResultReader("console"),
     "minitest": ResultReader("console", False, r" s = [.FES]"),
     "test-unit": ResultReader("console", False, r": \(\d+\.\d+\)"),
     "ctest": ResultReader("console", False, r"\d Test +#"),

@@ -115,6 +115,40 @@ MOCHA = Dialect(
     skipped=("-",),
 )
 
+# Jest and Vitest name their tests only with an option, and where that can be given, `jest-json` serves.
+JEST = Dialect(
+    "Tests: 3 passed, 3 total",
+    [
+        ("stop", r"^ +● Test suite failed to run$"),
+        (
+            "summary",
+            rf"^Tests: +(?:(?:{_FAILED} failed|{_SKIPPED} skipped|{_SKIPPED_2} todo|{_PASSED} passed), )*"
+            rf"{_TOTAL} total$",
+        ),
+        ("end", r"^Time:"),
+    ],
+    passed=(),
+    skipped=(),
+)
+
+VITEST = Dialect(
+    "Tests  3 passed (3)",
+    [
+        ("start", r"^ RUN +v\d"),
+        ("stop", r"^⎯+ (?:Failed Suites \d+|Unhandled Errors) ⎯+$"),
+        (
+            "summary",
+            rf"^ +Tests  (?:no tests|(?:(?:{_FAILED} failed|{_PASSED} passed|{_SKIPPED} skipped"
+            rf"|{_SKIPPED_2} todo|{_count('skipped_3')} expected fail)(?: \| )?)* \(\d+\))$",
+        ),
+        # The total also holds tests that never ended, so it must not stand in for a missing `passed`.
+        ("count", rf"^ +Tests  .*\d passed.* \({_TOTAL}\)$"),
+        ("end", r"^ +Duration"),
+    ],
+    passed=(),
+    skipped=(),
+)
+
 MINITEST = Dialect(
     "3 runs, 5 assertions, 0 failures, 0 errors, 0 skips",
     [
@@ -220,6 +254,8 @@ DIALECTS = {
     "unittest": UNITTEST,
     "pytest": PYTEST,
     "mocha": MOCHA,
+    "jest": JEST,
+    "vitest": VITEST,
     "minitest": MINITEST,
     "test-unit": TEST_UNIT,
     "ctest": CTEST,

@@ -21,6 +21,8 @@ REPORTS = {
     "2 runs, 2 assertions, 0 failures, 0 errors, 0 skips",
     "pytest": "=== test session starts ===\nt.py::é PASSED [ 50%]\nt.py::b PASSED [100%]\n2 passed in 0.1s",
     "mocha": "a suite:\n  s\n    ✔ é\n    ✔ b\n  2 passing (1ms)",
+    "jest": "PASS é.test.js\nTests:       2 passed, 2 total\nTime:",
+    "vitest": "✓ é.test.js\n RUN  v3.0.0\n      Tests  2 passed (2)\n   Duration",
     "test-unit": "Loaded suite a\nT: \n  test_é:\t.: (0.1)\n  test_b:\t.: (0.1)\n"
     "2 tests, 2 assertions, 0 failures, 0 errors, 0 pendings, 0 omissions",
     "ctest": "Test project /b\n1/2 Test #1: é ...   Passed 0.1 sec\n2/2 Test #2: b ...   Passed 0.1 sec\n"

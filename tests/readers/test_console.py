@@ -14,6 +14,8 @@ def unittest(*lines, ran, verdict="OK"):
 A, B = "test_a (m.C.test_a) ... ", "test_b (m.C.test_b) ... "
 PYTEST = "=== test session starts ===\nt.py::test_a PASSED [ 50%]\n"
 MINITEST = "Run options: -v\n\nA#test_a = 0.01 s = .\n"
+JEST = "Tests:       {}\nSnapshots:   0 total\nTime:        0.4 s\n".format
+VITEST = " RUN  v3.0.0 /p\n Test Files  1 passed (1)\n      Tests  {}\n   Duration  1s\n".format
 CTEST = "Test project /b\n1/2 Test #1: a .....   Passed    0.01 sec\n"
 CTEST_END = "\n{}% tests passed, {} tests failed out of {}\n\nTotal Test time (real) = 0.1 sec\n".format
 AUTOMAKE = "# TOTAL: {}\n# PASS:  {}\n# SKIP:  0\n# XFAIL: {}\n# FAIL:  0\n# XPASS: {}\n# ERROR: 0\n".format
@@ -121,6 +123,15 @@ AUTOMAKE = "# TOTAL: {}\n# PASS:  {}\n# SKIP:  0\n# XFAIL: {}\n# FAIL:  0\n# XPA
             ("FAIL", 1, 1, 0),
             True,
         ),
+        ("jest", JEST("1 failed, 1 skipped, 1 todo, 2 passed, 5 total"), ("FAIL", 2, 1, 2), False),
+        ("jest", JEST("2 passed, 2 total") * 2, ("PASS", 4, 0, 0), False),
+        ("jest", "  ● Test suite failed to run\n" + JEST("2 passed, 2 total"), ("ERROR", 2, 0, 0), False),
+        ("vitest", VITEST("1 failed | 2 passed | 1 skipped | 1 todo (5)"), ("FAIL", 2, 1, 2), False),
+        ("vitest", VITEST("2 passed | 1 expected fail (3)") * 2, ("PASS", 4, 0, 2), False),
+        ("vitest", "⎯⎯ Failed Suites 1 ⎯⎯\n" + VITEST("2 passed (2)"), ("ERROR", 2, 0, 0), False),
+        ("vitest", VITEST("2 passed (3)"), ("ERROR", 2, 0, 0), False),
+        ("vitest", VITEST("1 skipped (3)"), ("ERROR", 0, 0, 1), False),
+        ("vitest", " RUN  v3.0.0\n" + VITEST("2 passed (2)"), ("ERROR", 2, 0, 0), False),
         ("ctest", "Test project /b\nNo tests were found!!!\n", ("ERROR", 0, 0, 0), False),
         (
             "meson",
