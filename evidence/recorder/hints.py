@@ -34,6 +34,10 @@ _MISSING_DEPENDENCY = re.compile(
     ),
     re.M,
 )
+_MISSING_BRANCH = re.compile(
+    r"(?:ambiguous argument|bad revision|[Nn]ot a valid object name|Could not find the branch to compare to"
+    r"\. Does):? '?((?:origin|upstream)/[\w/-]{1,200}|main|master)\b"
+)
 # What a tool prints when it lacks one of these variables, without naming it.
 _SYMPTOMS = {
     r"error while loading shared libraries|cannot open shared object file": r"LD_LIBRARY_PATH",
@@ -70,6 +74,7 @@ def missing_things(project: Project, bundle: BundleCheck) -> dict[str, str]:
             *_dependencies(said, next(owners), project.repository.root),
             *_variables(said, withheld, given[row.step]),
             *_ignored_files(said, project),
+            *_branches(said),
         ]
         if causes:
             hints[row.step] = " ".join(causes)
@@ -124,3 +129,8 @@ def _ignored_files(said: str, project: Project) -> Iterator[str]:
     ]
     if ignored:
         yield f"The snapshot lacks the ignored {join_truncated(ignored, 3)}: see `copy`, or build it."
+
+
+def _branches(said: str) -> Iterator[str]:
+    if found := _MISSING_BRANCH.search(said):
+        yield f"The snapshot has no branches, and so no {found[1]}: name a tag or HEAD instead."

@@ -83,6 +83,7 @@ LOADER = "echo 'x: error while loading shared libraries: libx.so' >&2; exit 127"
         (f"command = ['{sys.executable}', '-c', 'import flask9']", "could not find `flask9`"),
         ("command = 'mocha9'", "could not find `mocha9`"),
         ("command = 'cat local.ini'", "lacks the ignored local.ini"),
+        ("command = 'git diff origin/main...HEAD'", "no branches, and so no origin/main"),
     ],
 )
 def test_the_hint_names_what_is_missing(repo, keys, words):
