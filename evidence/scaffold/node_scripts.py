@@ -80,6 +80,25 @@ class Package:
         return set(table(self._manifest, "devDependencies"))
 
     @property
+    def _hidden_runner(self) -> Runner | None:
+        """The runner behind a script that names none: the only one that the package or its workspace has.
+
+        A workspace's other packages may not use it, so there the package must have tests that import it.
+        """
+        below = "" if self.folder == "." else re.escape(self.folder + "/")
+        pattern = re.compile(rf"{below}.*(?:test|spec).*\.(?:[cm]?[jt]sx?|coffee)$")
+        tests = list(filter(pattern.match, self.project.files))
+        shared = table(self.project.document("package.json"), "devDependencies")
+        found = [
+            runner
+            for runner in NODE_RUNNERS
+            if runner.name in self._needs - {"node"}
+            or (runner.name in shared and self.project.mentions(f"""['"]@?{runner.name}['"/]""", *tests))
+        ]
+        is_clear = tests and len(found) == 1 and "|" not in self._scripts["test"]
+        return found[0] if is_clear and found[0].can_be_wrapped else None
+
+    @property
     def has_tests(self) -> bool:
         return bool(self.runner or self._scripts.get("test"))
 
@@ -89,10 +108,9 @@ class Package:
         whole = self._run("test") if self._scripts.get("test") else []
         runner = self.runner
         if runner is None:
-            tape = next(each for each in NODE_RUNNERS if each.name == "tape")
-            # tape's files are also run with plain `node`.
-            if "tape" in self._needs and "|" not in self._scripts["test"]:
-                return [*steps, self._named("test", tape.step(whole))]
+            if hidden := self._hidden_runner:
+                notes.append(f"`{' '.join(whole)}` is taken to run {hidden.name}, whose output is counted.")
+                return [*steps, self._named("test", hidden.wrapped_step(whole))]
             notes.append(uncounted(" ".join(whole)))
             return [*steps, self._named("test", {"command": whole})]
         if not self._running:
@@ -108,7 +126,7 @@ class Package:
             )
             if takes_options and runner.options:
                 return [*steps, self._named("test", self._with_options(runner, first))]
-            if runner.can_be_wrapped:
+            if runner.can_be_wrapped and runner.log_has_names:
                 return [*steps, self._named("test", runner.wrapped_step(whole))]
         notes.append(
             f"The steps call {runner.name} apart from the rest of the `test` script, to count its tests: "

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import PurePosixPath
 from typing import Any
 
 from evidence.model.findings import join_truncated
@@ -9,7 +10,7 @@ from evidence.recorder.venvs import MANAGERS
 from evidence.scaffold import python_builds as builds
 from evidence.scaffold import python_launchers as launchers
 from evidence.scaffold.detection import ProjectFiles, Proposal, missing
-from evidence.scaffold.python_environments import Environment, find_environment, managed_names
+from evidence.scaffold.python_environments import Environment, environment_of, find_environment, managed_names
 from evidence.scaffold.python_tests import Tests, find_tests
 from evidence.scaffold.runners import DJANGO, PYTEST
 
@@ -57,6 +58,10 @@ def _through(launcher: launchers.Launcher, project: ProjectFiles, environment: E
         )
     if environment.venv and environment.has(launcher.name):
         scenario["venv"] = environment.venv
+    # A launcher that itself depends on the project loads the snapshot's code, before any build.
+    host = environment if environment.has(launcher.name) else environment_of(launcher.name)
+    generated = builds.generated_modules(project) if host else []
+    scenario["copy"] = [path for path in generated if host and host.has(PurePosixPath(path).parent.name)]
     notes = [f"{launcher.name} makes one environment for each run, so it needs your package index."]
     return Proposal(launcher.name, scenario, notes)
 

@@ -63,6 +63,15 @@ def find_environment(project: ProjectFiles) -> Environment:
     return first or Environment("")
 
 
+def environment_of(program: str) -> Environment | None:
+    """The environment of a program on PATH. None for pipx's and uv's, which isolation passes over."""
+    found = shutil.which(program)
+    folder = Path(found).resolve().parent.parent if found else None
+    if not folder or any((folder / mark).exists() for mark in ("pipx_metadata.json", "uv-receipt.toml")):
+        return None
+    return Environment("", folder)
+
+
 def _candidates(project: ProjectFiles) -> Iterator[Environment]:
     marks = [path for name in _FOLDERS for path in project.upwards(f"{name}/pyvenv.cfg")]
     marks += sorted(f"{mark.parent.name}/{mark.name}" for mark in project.root.glob("*/pyvenv.cfg"))

@@ -18,6 +18,8 @@ class Runner(NamedTuple):
     env: Mapping[str, str] = {}
     log_format: str = ""
     """Counts its usual output, where `options` cannot be passed."""
+    log_has_names: bool = True
+    """Whether that output also names the tests."""
 
     def is_in(self, text: str) -> bool:
         return bool(re.search(rf"(?:^|[\s;&|/'\"(@])(?:{self.command})(?=[\s;&|'\")]|$)", text, re.M))
@@ -62,12 +64,16 @@ NODE_RUNNERS = (
         r"vitest(?:\.mjs)?",
         _report("jest-json", "vitest.json"),
         ("--run", "--reporter=default", "--reporter=json", "--outputFile.json={out}/vitest.json"),
+        log_format="vitest",
+        log_has_names=False,
     ),
     Runner(
         "jest",
         r"jest(?:\.js)?|(?:react-scripts|craco) test",
         _report("jest-json", "jest.json"),
         ("--ci", "--json", "--outputFile={out}/jest.json"),
+        log_format="jest",
+        log_has_names=False,
     ),
     # Its JUnit report hides a failed after() hook. node.py adds the reporters, which depend on the script.
     Runner("node", r"--test", _report("tap", "node.tap")),

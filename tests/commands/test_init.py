@@ -107,6 +107,55 @@ def test_an_unknown_runner_is_judged_by_its_exit_status_and_init_says_so(repo):
     assert any("only its exit status" in note for note in result.notes)
 
 
+@pytest.mark.parametrize(
+    ("script", "needs", "format_name"),
+    [
+        ("kit test", ["vitest"], "vitest"),
+        ("./run-tests", ["jest", "eslint"], "jest"),
+        ("gulp", ["mocha"], "mocha"),
+        ("node test.js", ["tape"], "tap"),
+        ("node test.js | pretty", ["tape"], None),
+        ("kit test", ["jest", "mocha"], None),
+        ("kit test", ["ava"], None),
+    ],
+)
+def test_a_script_that_names_no_runner_is_counted_by_the_only_one_installed(repo, script, needs, format_name):
+    manifest = package(script, devDependencies=dict.fromkeys(needs, "*"))
+    step = initialise(repo, {"package.json": manifest, "test.js": ""})[1]["steps"][-1]
+    assert (step["command"], step.get("result", {}).get("format")) == (["npm", "test"], format_name)
+
+
+def test_a_workspaces_runner_counts_only_for_the_members_that_import_it(repo):
+    files = {
+        "package.json": json.dumps({"workspaces": ["*"], "devDependencies": {"vitest": "*"}}),
+        "a/package.json": package("kit test"),
+        "a/src/index.spec.ts": 'import { it } from "vitest";',
+        "b/package.json": package("tsc", devDependencies={"jest": "*"}),
+        "c/package.json": package("node test.js"),
+        "c/test.js": "",
+    }
+    _, a, b, c = initialise(repo, files)[1]["steps"]
+    assert (a["result"], "result" in b, "result" in c) == ({"format": "vitest"}, False, False)
+
+
+@pytest.mark.parametrize(
+    ("installed", "copied"),
+    [(["demo"], ["demo/version.py"]), (["other"], None), (["demo", "../../../uv-receipt.toml"], None)],
+)
+def test_generated_modules_are_copied_for_a_tox_that_depends_on_the_project(
+    repo, tmp_path, monkeypatch, installed, copied
+):
+    for name in installed:
+        (tmp_path / "tool/lib/python3/site-packages" / name).mkdir(parents=True)
+    (tmp_path / "tool/bin").mkdir()
+    (tmp_path / "tool/bin/tox").touch(0o755)
+    (tmp_path / "tool/bin/git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(tmp_path / "tool/bin"))
+    files = {"tox.ini": "[testenv]\ncommands = pytest", ".gitignore": "version.py", ".tox/a": ""}
+    result, scenario = initialise(repo, files | {"demo/__init__.py": "", "demo/version.py": ""})
+    assert (result.kind, scenario.get("copy")) == ("tox", copied)
+
+
 def test_an_extension_built_in_place_is_built_and_loaded_but_never_copied(repo):
     files = {"pyproject.toml": "", ".gitignore": "*.so", "src/a/__init__.py": "", "src/a/_c.abi3.so": ""}
     _, scenario = initialise(repo, files)
