@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
@@ -18,6 +20,7 @@ from evidence.rules.validation import Demands, judge_record
 from evidence.signing.files import read_key_file
 from evidence.signing.options import AnyTrust, TrustOptions
 from evidence.store.artifacts import bundles_in
+from evidence.verify.parallel import map_on_cores
 from evidence.verify.trust import Policy, load_policy
 
 if TYPE_CHECKING:
@@ -49,6 +52,12 @@ class _Checker:
     project: Project | None
     policy: Policy
     demands: Demands
+
+    def check_path(self, products: Mapping[str, str], path: Path) -> CheckedBundle:
+        with opened(path) as check:
+            if isinstance(check, BundleCheck):
+                return self.check(check, path)
+            return self.check_release(check, path, products)
 
     def check(self, bundle: BundleCheck, path: object, capability: str = "") -> CheckedBundle:
         findings = list(bundle.findings)
@@ -136,17 +145,12 @@ def validate(
     )
     demands = Demands(verified=require_verified, passing=require_pass, fresh=require_fresh, no_repo=no_repo)
     checker = _Checker(found, policy, demands)
-    digests, checked = {}, []
+    digests = {}
     for product in as_list(products):
         from evidence.verify.facts import product_digest
 
         digests[str(product)] = product_digest(product)
-    for path in locate_all(found, paths):
-        with opened(path) as check:
-            if isinstance(check, BundleCheck):
-                checked.append(checker.check(check, path))
-            else:
-                checked.append(checker.check_release(check, path, digests))
+    checked = map_on_cores(partial(checker.check_path, digests), locate_all(found, paths))
     if digests and (not paths or any(each.summary for each in checked)):
         hint = "For pins, use `evidence gate --product`."
         raise UsageError.of("bad_usage", "--product needs a release file", hint=hint)
