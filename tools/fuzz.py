@@ -52,6 +52,7 @@ with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["eviden
 
 SAMPLES = runpy.run_path(str(Path(__file__).parent.parent / "tests" / "readers" / "samples.py"))
 RELEASE = Path(__file__).parent.parent / "tests" / "samples" / "v2" / "release"
+OPEN_FILES = ExitStack()  # They must outlive the object that gave a target.
 TAP = """TAP version 14
 1..4
 ok 1 - plain \\# escaped # time=1.5ms
@@ -175,7 +176,7 @@ class Targets:
     """Each public method gives a target's seeds, and the function that tries one input."""
 
     def __init__(self, folder):
-        self._folder, self._open = folder, ExitStack()
+        self._folder = folder
         self._batch = inspect_bundle(Folder(next(folder.glob("baselines/tests/*/runs.tsv")).parent))
         self._run = self._batch.children[0]
         self._capabilities = parse_config(CONFIG.encode()).config.capabilities.values()
@@ -282,7 +283,7 @@ class Targets:
 
     def _file_of_release(self, name):
         """With no signature, so that changed facts reach the gate."""
-        files = self._open.enter_context(opened(RELEASE / "release.tar.zst")).files
+        files = OPEN_FILES.enter_context(opened(RELEASE / "release.tar.zst")).files
         contents = {each: files.open(each).read() for each in files.entries()}
 
         def attempt(data):
@@ -302,7 +303,7 @@ class Targets:
 
     def release_tar(self):
         policy = Policy(Verifier(load_public_keys((RELEASE / "release.pub").read_bytes(), "key")), True)
-        seal = self._open.enter_context(opened(RELEASE / "release.tar.zst")).release.lock_sha256
+        seal = OPEN_FILES.enter_context(opened(RELEASE / "release.tar.zst")).release.lock_sha256
 
         def attempt(data):
             (path := self._folder / "attempt").write_bytes(
