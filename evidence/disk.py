@@ -29,7 +29,7 @@ def _has_locks() -> bool:
 
 
 def require_posix() -> None:
-    """Raises ToolError on a system without POSIX file locks, where nothing can be written safely."""
+    """Raise ToolError on a system without POSIX file locks, where nothing can be written safely."""
     if not _has_locks():
         message = "recording and writing need Linux or macOS; this system has no POSIX file locks"
         raise ToolError.of("unsupported_system", message)
@@ -41,6 +41,7 @@ def _open_folder(folder: Path) -> int:
 
 
 def sync_folder(folder: Path) -> None:
+    """Wait until the names in a folder are on the disk."""
     descriptor = _open_folder(folder)
     try:
         os.fsync(descriptor)
@@ -174,7 +175,7 @@ def sweep(parent: Path, prefix: str = STAGING_PREFIX) -> None:
 
 @contextmanager
 def scratch_folder(parent: Path, prefix: str, mode: int = 0o777) -> Iterator[Path]:
-    """A new folder, locked while in use, and removed afterwards unless it was renamed or marked."""
+    """Yield a new folder, locked while in use, and removed afterwards unless it was renamed or marked."""
     sweep(parent, prefix)
     with create_and_lock(folder := _scratch_path(parent, prefix), mode):
         try:
@@ -186,7 +187,7 @@ def scratch_folder(parent: Path, prefix: str, mode: int = 0o777) -> Iterator[Pat
 
 @contextmanager
 def temporary_folder(prefix: str) -> Iterator[Path]:
-    """A private scratch folder, on any system. Without locks, one that a kill leaves is not swept."""
+    """Yield a private scratch folder, on any system. Without locks, one that a kill leaves is not swept."""
     if _has_locks():
         with scratch_folder(Path(tempfile.gettempdir()), prefix, 0o700) as folder:
             yield folder
@@ -196,16 +197,18 @@ def temporary_folder(prefix: str) -> Iterator[Path]:
 
 
 def staging(parent: Path) -> AbstractContextManager[Path]:
-    """A scratch folder on the file system of `parent`, so that a rename publishes its content."""
+    """Make a scratch folder on the file system of `parent`, so that a rename publishes its content."""
     return scratch_folder(parent, STAGING_PREFIX)
 
 
 def publish(staged: Path, target: Path) -> None:
+    """Rename a staged file or folder into place, and sync its new name."""
     os.rename(staged, target)
     sync_folder(target.parent)
 
 
 def write_new(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Write and sync a file. Raises FileExistsError if the name is taken."""
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(data)
         file.flush()
@@ -213,7 +216,7 @@ def write_new(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Afterwards the file is the old one or the new one, whatever happens."""
+    """Replace a file atomically: after any crash it is the old one or the new one."""
     with staging(path.parent) as folder:
         write_new(folder / "new", data)
         publish(folder / "new", path)

@@ -24,7 +24,7 @@ AnyPath = str | os.PathLike[str]
 
 
 class Project:
-    """Git is touched only when asked for, so that checking a bundle needs none."""
+    """A folder with an evidence.toml. Git is started only when needed, so checking a bundle needs none."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -34,6 +34,7 @@ class Project:
 
     @classmethod
     def search(cls, folder: AnyPath) -> Self | None:
+        """Return the nearest project at or above `folder`, within its repository, or None."""
         start = Path(folder).resolve()
         for candidate in (start, *start.parents):
             if (candidate / CONFIG_FILE).is_file():
@@ -44,6 +45,7 @@ class Project:
 
     @classmethod
     def find(cls, folder: AnyPath) -> Self:
+        """Return the nearest project at or above `folder`. Raises UsageError if there is none."""
         if project := cls.search(folder):
             return project
         raise UsageError.of(
@@ -62,6 +64,7 @@ class Project:
             return self._parse(file.read(LIMITS.document_bytes + 1))
 
     def config_at(self, commit: str) -> ParsedConfig:
+        """Parse a commit's evidence.toml. Raises UsageError if it is absent or wrong."""
         if commit not in self._committed:
             data = self.repository.read_file(commit, self.repository.prefix + CONFIG_FILE)
             if data is None:
@@ -71,7 +74,10 @@ class Project:
         return self._committed[commit]
 
     def holds(self, commit: str) -> bool:
-        """False after a squash, and in a shallow or partial clone without that commit's configuration."""
+        """Tell whether this clone has a commit and its evidence.toml.
+
+        It does not after a squash, nor in a shallow or partial clone that never fetched them.
+        """
         if commit not in self._held:
             repository = self.repository
             self._held[commit] = repository.has_commit(commit) and not repository.lacks_blob(
@@ -80,7 +86,7 @@ class Project:
         return self._held[commit]
 
     def inputs_of(self, parsed: ParsedConfig, scenario: str, commit: str, *, plain: bool = False) -> "Inputs":
-        """The files of `commit` that a scenario's `inputs` select. See `select_inputs`."""
+        """Return the files of `commit` that a scenario's `inputs` select. See `select_inputs`."""
         from evidence.git.inputs import select_inputs
 
         groups = [part.inputs for part in parsed.scenarios(scenario).values()]
@@ -116,7 +122,7 @@ class Project:
 
 
 def _starts_another_repository(folder: Path) -> bool:
-    """A clone or a linked worktree does. A submodule is part of the project around it."""
+    """Tell whether a clone or a linked worktree starts here. A submodule is part of the project around it."""
     if (marker := folder / ".git").is_file():
         git_dir = Path(os.fsdecode(marker.read_bytes()).strip())
         return "modules" not in git_dir.parts or git_dir.parent.name == "worktrees"
@@ -124,7 +130,10 @@ def _starts_another_repository(folder: Path) -> bool:
 
 
 def locate(project: Project | None, name: AnyPath) -> Path:
-    """The bundle or pack that a user means by a path, a run id, or a pinned capability's name."""
+    """Find the bundle or pack that a user means by a path, a run id, or a pinned capability's name.
+
+    Raises UsageError if there is none, and a Refusal for a capability with no usable pin.
+    """
     text = os.fspath(name)
     if project and not _is_bundle(text):
         for place in (project.artifacts, project.baselines, project.artifacts.of_pulled()):
@@ -150,10 +159,10 @@ def locate_all(project: Project | None, names: Iterable[AnyPath]) -> list[Path]:
 
 
 def _is_bundle(text: str) -> bool:
-    """A capability named `tests` is meant even where a folder of that name exists."""
+    """Tell whether a path is a file or a bundle. A plain folder `tests` must not hide that capability."""
     return bool(text) and (os.path.isfile(text) or os.path.lexists(os.path.join(text, MANIFEST)))
 
 
 def as_list(paths: AnyPath | Iterable[AnyPath]) -> list[AnyPath]:
-    """One path is not to be taken for a sequence of letters."""
+    """Return one path, or several, as a list. A string is one path, not a sequence of letters."""
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)

@@ -12,11 +12,15 @@ from evidence.model.rows import EXIT_CODE, MetricRow, ProductRow, Role, SlotRow,
 
 
 class Executable(Stored):
+    """The program that a command started."""
+
     path: str
     sha256: Digest
 
 
 class EffectiveStep(Stored):
+    """A step as it was started, with its placeholders filled in."""
+
     name: Name
     role: Role
     reader: Name
@@ -62,6 +66,8 @@ class DeclaredStep(Stored):
 
 
 class DeclaredScenario(DeclaredStep):
+    """What the validator reads of a quoted scenario."""
+
     steps: Annotated[list[DeclaredStep], Field(fail_fast=True)] = []
     products: Any = None
 
@@ -74,6 +80,8 @@ class Declarations(Stored):
 
 @dataclass(frozen=True)
 class Run:
+    """One parsed run. `lock_sha256` is the digest of its LOCKED file, which identifies all of it."""
+
     manifest: RunManifest
     steps: list[StepRow]
     config: EffectiveConfig
@@ -86,11 +94,14 @@ class Run:
 
     @property
     def runs(self) -> list["Run"]:
+        """This run alone, so that callers can treat a run and a batch alike."""
         return [self]
 
 
 @dataclass(frozen=True)
 class Batch:
+    """One parsed batch, with its runs."""
+
     manifest: BatchManifest
     slots: list[SlotRow]
     runs: list[Run]

@@ -1,4 +1,4 @@
-"""evidence.toml as a whole: the project, profiles, modes, redaction, trust and the registry."""
+"""The tables of evidence.toml: the project, profiles, modes, redaction, trust and capabilities."""
 
 import posixpath
 from datetime import date as Date
@@ -30,11 +30,15 @@ DETERMINISTIC = "deterministic"
 
 
 class ProjectTable(Table):
+    """`[project]`: the default profile, and the command that prints the version."""
+
     default_profile: Id = STRICT
     version: Command | None = None
 
 
 class Paths(Table):
+    """`[paths]`: where the tool writes, relative to the project root."""
+
     artifacts: InsidePath = "artifacts"
     baselines: InsidePath = "baselines"
     matrix: InsidePath = "docs/CAPABILITY_MATRIX.md"
@@ -49,25 +53,36 @@ class Paths(Table):
         return self
 
     def own_outputs(self, prefix: str) -> OwnOutputs:
-        """`prefix` leads from the repository's top to the project root: "" or "sub/"."""
+        """Return these paths from the repository's top.
+
+        `prefix` leads from the repository's top to the project root: "" or "sub/".
+        """
         return OwnOutputs(prefix + self.artifacts, prefix + self.baselines, prefix + self.matrix)
 
 
 class Profile(Table):
+    """`[profiles.ID]`: variables and operator capabilities that a run is given."""
+
     operator_capabilities: list[Id] = []
     env: dict[Variable, str] = {}
 
 
 class Mode(Table):
+    """`[modes.ID]`: the secret variables that a run in this mode may be given."""
+
     secrets: list[Variable] = []
 
 
 class Allowance(Table):
+    """Text that looks like a secret, and is not one."""
+
     pattern: Pattern
     reason: Reason
 
 
 class Redaction(Table):
+    """`[redaction]`: further patterns of secrets, and exceptions."""
+
     patterns: list[Pattern] = []
     allow: list[Allowance] = []
 
@@ -79,11 +94,15 @@ class Redaction(Table):
 
 
 class TrustedIdentity(Table):
+    """A keyless signer: its OIDC issuer, and a pattern for its subject."""
+
     issuer: Text
     subject: Text
 
 
 class Trust(Table):
+    """`[trust]`: whose signatures count."""
+
     keys: list[RelativePath] = []
     identities: list[TrustedIdentity] = []
     sigstore_config: RelativePath | None = None
@@ -96,7 +115,7 @@ class Trust(Table):
 
     @property
     def required(self) -> bool:
-        """Naming signers demands a signature, unless that is switched off in so many words."""
+        """Whether a signature is needed. Naming signers demands one, unless `require_signature` is false."""
         return (
             bool(self.keys or self.identities) if self.require_signature is None else self.require_signature
         )
@@ -110,6 +129,8 @@ class Store(Table):
 
 
 class MetricCheck(Table):
+    """Bounds on a metric, or on its ratio to the metric `over`."""
+
     metric: Text
     over: Text | None = None
     min: float | None = None
@@ -146,12 +167,16 @@ class Quarantine(Table):
 
 
 class Legacy(Table):
+    """A result from before the project used this tool. It is shown, and proves nothing."""
+
     result: Text
     date: str | Date = ""
     source: str = ""
 
 
 class Capability(Table):
+    """`[capabilities.ID]`: a claim about the project, and what a bundle must show to prove it."""
+
     scenario: Text | None = None
     title: str = ""
     required: bool = True

@@ -1,4 +1,4 @@
-"""From the bytes of evidence.toml to a registry, or to every mistake in the file."""
+"""Parses evidence.toml, and explains every mistake in it."""
 
 import math
 import tomllib
@@ -31,7 +31,7 @@ _PLAINER = {
 
 
 def parse_config(data: bytes) -> ParsedConfig:
-    """Raises UsageError with one finding for each mistake."""
+    """Parse and check the bytes of evidence.toml. Raises UsageError with one finding for each mistake."""
     written = _parse_toml(data)
     _apply_extends(written.get("scenarios"))
     cells = expand_matrices(written)
@@ -79,7 +79,10 @@ def _parse_toml(data: bytes) -> dict[str, Any]:
 
 
 def _apply_extends(scenarios: Any) -> None:
-    """Each key of a scenario replaces its base's whole. Wrong types are left for the model to report."""
+    """Merge each scenario with the one that it extends, in place.
+
+    Each key of a scenario replaces its base's whole. Wrong types are left for the model to report.
+    """
     if not isinstance(scenarios, dict):
         return
     for start in scenarios:
@@ -148,7 +151,7 @@ def _wrong_definitions(config: Config) -> Iterator[Finding]:
 
 
 def _unknown_ports(config: Config, written: dict[str, Any]) -> Iterator[Finding]:
-    """Without `ports`, the same braces pass through."""
+    """Report each `{port.NAME}` that `ports` lacks. Without `ports`, the same braces pass through."""
     for name, scenario in config.scenarios.items():
         for used in sorted(names_in(*strings(written["scenarios"][name]))) if scenario.ports else ():
             if used.startswith("port.") and (port := used.removeprefix("port.")) not in scenario.ports:

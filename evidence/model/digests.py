@@ -14,18 +14,18 @@ def sha256(data: bytes) -> str:
 
 
 def iso_text(value: date | time) -> str:
-    """TOML has dates and times; JSON holds them as text."""
+    """Write a TOML date or time as text, which is how JSON holds it."""
     return value.isoformat()
 
 
 def json_sha256(value: object) -> str:
-    """The digest of compact, key-sorted UTF-8 JSON."""
+    """Return the digest of compact, key-sorted UTF-8 JSON."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=iso_text)
     return sha256(text.encode())
 
 
 def input_records(tree: Mapping[str, tuple[str, str]], own: OwnOutputs, project_dir: str) -> dict[str, bytes]:
-    """What each possible input adds to inputs_sha256, in order. `tree` gives modes and object ids."""
+    """Return what each possible input adds to inputs_sha256, in order. `tree` gives modes and object ids."""
     config = project_dir + CONFIG_FILE
     return {
         path: os.fsencode(f"{tree[path][0]} {tree[path][1]}\t{path}\0")

@@ -19,6 +19,7 @@ class EvidenceError(Exception):
 
     @classmethod
     def of(cls, code: str, message: str, path: object = "", hint: str = "") -> Self:
+        """Build an error with one finding. Without `hint`, the code's usual cure is given."""
         return cls([finding(code, message, path, hint)])
 
 
@@ -36,7 +37,7 @@ class ToolError(EvidenceError):
 
 @contextmanager
 def explaining_io_errors() -> Iterator[None]:
-    """As a decorator, it lets a function of the public API raise only our own errors."""
+    """Turn an OSError into ToolError (`io_failed`), so that the public API raises only its own errors."""
     try:
         yield
     except OSError as error:

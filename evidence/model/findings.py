@@ -9,7 +9,11 @@ from evidence.model.codes import HINTS
 
 @dataclass(frozen=True)
 class Finding:
-    """One problem. `code` is stable; `message` and `hint` are for people."""
+    """One problem, with its cure.
+
+    `code` is stable. `message` and `hint`, the cure, are for people. `path` is the file or bundle that it is
+    about, and may be empty.
+    """
 
     code: str
     message: str
@@ -43,7 +47,7 @@ def join_truncated(names: Iterable[str], most: int = 8) -> str:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A next step for a name that is not among the known ones."""
+    """Suggest a next step for a name that is not among the known ones."""
     import difflib
 
     by_folded = {candidate.lower(): candidate for candidate in known}

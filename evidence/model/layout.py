@@ -36,7 +36,7 @@ RUN_ID = r"[0-9]{8}T[0-9]{9}Z-[0-9a-f]{16}"
 
 
 def new_run_id() -> str:
-    """Sorts by time, to the millisecond, and ends in 64 random bits."""
+    """Make a run id. It sorts by time, to the millisecond, and ends in 64 random bits."""
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"[:-3] + f"Z-{secrets.token_hex(8)}"
 
 

@@ -12,7 +12,7 @@ CHUNK = MIB
 
 @dataclass(frozen=True)
 class Limits:
-    """A later release may raise these, and never lowers them."""
+    """The size limits. A later release may raise them, and never lowers them."""
 
     manifest_bytes: int = MIB  # manifest.tsv and LOCKED
     document_bytes: int = 16 * MIB  # evidence.toml, and every other file that is parsed whole

@@ -38,7 +38,7 @@ class Stored(BaseModel):
     model_config = ConfigDict(extra="ignore", frozen=True, defer_build=True, protected_namespaces=())
 
     def fields(self) -> dict[str, Any]:
-        """In the order in which they are declared, and so written."""
+        """Return the values by name, in the order in which they are declared, and so written."""
         return {name: getattr(self, name) for name in type(self).model_fields}
 
 
@@ -103,6 +103,7 @@ class Manifest(Stored):
 
     @property
     def reasons(self) -> list[str]:
+        """The stored codes of why it is UNVERIFIED."""
         return [] if self.verification_reason == COMPLETE else self.verification_reason.split(",")
 
     @property
@@ -141,7 +142,7 @@ class BatchManifest(Manifest):
 
     @property
     def seed_list(self) -> list[str]:
-        """An unseeded batch has one seed: the empty one."""
+        """The planned seeds. An unseeded batch has one: the empty one."""
         return self.seeds.split(",")
 
 

@@ -9,14 +9,17 @@ from evidence.model.manifest import Manifest, Result, State
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """`ok` is the answer. `findings` say what is wrong; `warnings` never change the answer."""
+    """The result of a command.
+
+    `ok` is the answer. `findings` say what is wrong; `warnings` never change the answer.
+    """
 
     ok: bool
     findings: tuple[Finding, ...] = ()
     warnings: tuple[Finding, ...] = ()
 
     def __bool__(self) -> bool:
-        """So that `if gate():` is never a false yes."""
+        """Return `ok`, so that `if gate():` is never a false yes."""
         return self.ok
 
 
@@ -55,7 +58,7 @@ class ReleaseSummary:
 
 
 def summary_fields(manifest: Manifest, path: object) -> dict[str, Any]:
-    """The arguments of `Summary`, and of the results that extend it."""
+    """Return the arguments of `Summary`, and of the results that extend it."""
     own = {"path": str(path), "reasons": tuple(manifest.reasons), "seed": manifest.requested_seed}
     return {name: getattr(manifest, name) for name in Summary.__annotations__ if name not in own} | own
 

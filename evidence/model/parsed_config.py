@@ -30,13 +30,15 @@ def _look_up(kind: str, name: str, known: Mapping[str, T], cells: Iterable[str] 
 
 @dataclass(frozen=True)
 class ParsedConfig:
+    """A valid evidence.toml. Each look-up raises UsageError for a name that it lacks."""
+
     config: Config
     raw: dict[str, Any]
     """As the user wrote it: parsed, `extends` and `matrix` applied, no defaults filled in."""
     cells: Cells
 
     def scenarios(self, reference: str) -> dict[str, Scenario]:
-        """The parts of `a` or `a+b`, in order."""
+        """Look up the parts of `a` or `a+b`, in order."""
         names = reference.split("+")
         known, cells = self.config.scenarios, self.cells.scenarios
         parts = {name: _look_up("scenario", name, known, cells.get(name, ())) for name in names}
@@ -59,6 +61,7 @@ class ParsedConfig:
         return {cell: self.capability(cell) for name in names for cell in cells.get(name, [name])}
 
     def scenario_sha256(self, reference: str, profile: str, mode: str) -> str:
+        """Return the digest of a scenario, a profile and a mode, as the user wrote them."""
         self.profile(profile)
         self.mode(mode)
         return json_sha256(

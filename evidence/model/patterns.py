@@ -27,17 +27,17 @@ def compile_pattern(pattern: str) -> re.Pattern[bytes]:
 
 
 def group_numbers(pattern: re.Pattern[bytes]) -> dict[str, int]:
-    """The pattern's named groups."""
+    """Return the number of each named group."""
     return {cast("bytes", name).decode(): number for name, number in pattern.groupindex.items()}
 
 
 def literal(text: str) -> str:
-    """A pattern that matches exactly this text."""
+    """Return a pattern that matches exactly this text."""
     return "".join(char if char.isalnum() else f"\\x{{{ord(char):x}}}" for char in text)
 
 
 def plain(output: bytes) -> bytes:
-    """Output as patterns see it: no colour codes, and LF line ends."""
+    """Return output as patterns see it: no colour codes, and LF line ends."""
     if b"\x1b" in output:
         output = _COLOUR.sub(b"", output)
     return output.replace(b"\r\n", b"\n") if b"\r" in output else output

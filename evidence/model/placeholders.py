@@ -17,4 +17,5 @@ def fill(template: str, values: Mapping[str, str], quote: Callable[[str], str] =
 
 
 def names_in(*templates: str) -> set[str]:
+    """Return the names of the placeholders that these texts use."""
     return {name for template in templates for name in PLACEHOLDER.findall(template)}

@@ -29,11 +29,12 @@ def named_groups(pattern: str) -> set[str]:
 
 
 def words(command: str | list[str] | None) -> list[str]:
+    """Return a command as a list. A shell string stays one item."""
     return [command] if isinstance(command, str) else command or []
 
 
 def port_variable(name: str) -> str:
-    """The environment variable that holds a named port."""
+    """Name the environment variable that holds a named port."""
     return "EVIDENCE_PORT_" + name.upper().replace("-", "_").replace(".", "_")
 
 
@@ -82,12 +83,16 @@ class Exchange(Table):
 
 
 class Normalization(Table):
+    """A replacement that is made in every runner's output before they are compared."""
+
     pattern: Pattern
     replace: str = ""
     reason: Reason
 
 
 class Exemption(Table):
+    """A case that is allowed to differ, for one runner or for all."""
+
     case: Text
     runner: Id | None = None
     reason: Reason
@@ -136,11 +141,13 @@ class Work(Table):
 
     @property
     def is_server(self) -> bool:
-        """A server runs until the recorder asks it to stop."""
+        """Whether it runs until the recorder asks it to stop."""
         return bool(self.ready or self.ready_port or self.console or self.stop is not None)
 
 
 class Step(Work):
+    """One command or comparison of a scenario."""
+
     name: Id
     setup: bool = False
     background: bool = False
@@ -168,6 +175,8 @@ class Step(Work):
 
 
 class SeedSpec(Table):
+    """A scenario's default seed, and the pattern that reads the seed back from its log."""
+
     default: Seed | None = None
     pattern: Pattern | None = None
 
@@ -195,6 +204,8 @@ def _as_sandbox(value: object) -> object:
 
 
 class Scenario(Work):
+    """`[scenarios.ID]`: what to run, in which environment, and which files it depends on."""
+
     extends: Id | None = None
     matrix: dict[str, list[str | int]] = {}
     """Always empty once parsed: each cell has become a scenario of its own."""
@@ -243,7 +254,7 @@ class Scenario(Work):
         return self
 
     def all_steps(self) -> list[Step]:
-        """The steps in order. The short form is one step named `run`; `compare` follows any others."""
+        """Return the steps in order. The short form is one step named `run`; `compare` follows any others."""
         steps = list(self.steps)
         work = {key: getattr(self, key) for key in Work.model_fields}
         if self.command:

@@ -9,7 +9,10 @@ _SEVERITY = {"skipped": 0, "passed": 1, "failed": 2}
 
 
 def statuses(runs: Iterable[Iterable[CaseRow]], *, with_step: bool) -> dict[str, str]:
-    """Each test's worst status over some runs. Namesakes within a run are numbered, never merged."""
+    """Return each test's worst status over some runs.
+
+    Tests of one name in a run are numbered, never merged.
+    """
     worst: dict[str, str] = {}
     for cases in runs:
         seen: Counter[str] = Counter()

@@ -69,6 +69,6 @@ class Tally:
 
 
 def _shorten(message: str) -> str:
-    """Keep both ends: some runners put the cause first, and some last."""
+    """Cut the middle out of a long message: some runners put the cause first, and some last."""
     half = MAX_MESSAGE // 2 - 4
     return message if len(message) <= MAX_MESSAGE else f"{message[:half]}\n[...]\n{message[-half:]}"

@@ -7,7 +7,7 @@ _CONTAINERS = (dict, list)
 
 
 def depth_of(value: object) -> int:
-    """How deeply lists and tables nest, found without recursion."""
+    """Return how deeply lists and tables nest, found without recursion."""
     depth, level = 0, [value]
     while containers := [item for item in level if isinstance(item, _CONTAINERS)]:
         depth += 1
@@ -18,7 +18,7 @@ def depth_of(value: object) -> int:
 
 
 def leaves(value: object) -> list[object]:
-    """Every key and every plain value."""
+    """List every key and every plain value."""
     if not isinstance(value, _CONTAINERS):
         return [value]
     found: list[object] = []
@@ -35,7 +35,7 @@ def strings(value: object) -> list[str]:
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """The same tree with every string changed, keys too."""
+    """Return the same tree with every string changed, keys too."""
     if isinstance(value, dict):
         return {change(key): map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):

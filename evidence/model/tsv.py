@@ -22,11 +22,12 @@ def _unescape(found: re.Match[str]) -> str:
 
 
 def encode_row(fields: Iterable[object]) -> bytes:
+    """Write one line, with tabs, line breaks and control characters escaped."""
     return ("\t".join([_UNSAFE.sub(_escape, str(field)) for field in fields]) + "\n").encode()
 
 
 def decode_row(line: bytes) -> list[str]:
-    """Raises ValueError unless the line is whole, LF-ended UTF-8."""
+    """Split a line into its fields. Raises ValueError unless it is whole, LF-ended UTF-8."""
     if b"\r" in line:
         raise ValueError("a line holds a carriage return; were its line ends converted to CRLF?")
     if not line.endswith(b"\n"):

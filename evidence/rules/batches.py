@@ -31,6 +31,7 @@ SHARED_KEYS = (
 
 
 def plan_sha256(commit: str, scenario_sha256: str, seeds: Sequence[str], runs: int, shards: int) -> str:
+    """Return the digest of a batch's plan, which all of its shards and runs carry."""
     plan = {
         "commit": commit,
         "scenario": scenario_sha256,
@@ -42,16 +43,18 @@ def plan_sha256(commit: str, scenario_sha256: str, seeds: Sequence[str], runs: i
 
 
 def planned_slots(seeds: Sequence[str], runs: int, shard: int, shards: int) -> dict[int, str]:
-    """Slot numbers, from 1, with their seeds. Shard I takes every Nth slot; shard 0 is all of them."""
+    """Return each slot's seed, by its number from 1. Shard I takes every Nth slot; shard 0 takes all."""
     slots = range(1, len(seeds) * runs + 1)
     return {slot: seeds[(slot - 1) // runs] for slot in (slots[shard - 1 :: shards] if shard else slots)}
 
 
 def slots_of(facts: BatchManifest) -> dict[int, str]:
+    """Return the seed of each slot that this batch or shard is to have."""
     return planned_slots(facts.seed_list, facts.runs, facts.shard, facts.shards)
 
 
 def differing_keys(one: Manifest, other: Manifest) -> list[str]:
+    """Name the keys in which two bundles are not the same experiment."""
     return [key for key in SHARED_KEYS if getattr(one, key) != getattr(other, key)]
 
 
@@ -65,7 +68,10 @@ def _incompleteness(facts: BatchManifest, children: Sequence[Run]) -> list[Findi
 
 
 def batch_reasons(facts: BatchManifest, children: Sequence[Run]) -> list[Finding]:
-    """Its own reasons, then each reason of its children once, from the first child that has it."""
+    """Return why a batch is UNVERIFIED.
+
+    Its own reasons come first, then each reason of its runs once, from the first run that has it.
+    """
     reasons = _incompleteness(facts, children)
     if facts.interrupted:
         reasons.append(finding("interrupted", f"{facts.interrupted} reached the recorder"))
@@ -77,7 +83,7 @@ def batch_reasons(facts: BatchManifest, children: Sequence[Run]) -> list[Finding
 
 
 def batch_verdicts(facts: BatchManifest, children: Sequence[Run]) -> dict[str, object]:
-    """Every manifest value that follows from the children. A batch counts runs, not tests."""
+    """Compute every manifest value that follows from the children. A batch counts runs, not tests."""
     manifests = [child.manifest for child in children]
     results: list[str] = [manifest.result for manifest in manifests]
     passed = results.count("PASS")
@@ -109,14 +115,14 @@ def _worst_fact(manifests: Sequence[Manifest], key: str, good: str, bad: str) ->
 
 
 def reasons_of(record: Record) -> list[Finding]:
-    """Why a run or batch is UNVERIFIED, computed afresh."""
+    """Return why a run or batch is UNVERIFIED, computed afresh."""
     if isinstance(record, Batch):
         return batch_reasons(record.manifest, record.runs)
     return run_reasons(record.manifest, record.steps)
 
 
 def wilson_interval(passed: int, total: int) -> tuple[float, float]:
-    """The 95% Wilson score interval of a pass rate."""
+    """Return the 95% Wilson score interval of a pass rate."""
     z = 1.959963984540054
     centre = passed + z * z / 2
     margin = z * math.sqrt(passed * (total - passed) / total + z * z / 4)

@@ -71,7 +71,10 @@ def _another_plan(capability: Capability, record: Record) -> Iterator[Finding]:
 
 
 def _has_seeds(actual: Sequence[str], wanted: list[str]) -> bool:
-    """Where none are fixed, further seeds would be a way to add passing runs."""
+    """Tell whether a batch has the wanted seeds.
+
+    Where none are fixed it may have only one, as further seeds would be a way to add passing runs.
+    """
     return sorted(actual) == wanted if wanted else len(actual) <= 1
 
 
@@ -166,7 +169,7 @@ def pinnable(config: Config, record: Record, tests: Tests, today: date) -> tuple
 
 
 def recording_command(name: str, capability: Capability) -> str:
-    """The command that records evidence for a capability."""
+    """Return the command that records evidence for a capability."""
     if capability.needs_batch:
         return f"evidence batch --capability {name}"
     return f"evidence run --scenario {capability.scenario}"

@@ -20,7 +20,7 @@ class Change:
 
 @dataclass(frozen=True)
 class MetricMove:
-    """None is a value that is absent or not finite."""
+    """A metric before and after. None is a value that is absent or not finite."""
 
     name: str
     unit: str
@@ -31,6 +31,8 @@ class MetricMove:
 
 @dataclass(frozen=True)
 class CaseChanges:
+    """The tests whose status changed, by name, and how many stayed the same."""
+
     added: tuple[str, ...]
     removed: tuple[str, ...]
     broken: tuple[str, ...]
@@ -41,6 +43,8 @@ class CaseChanges:
 
 
 def changes(before: Mapping[str, object], after: Mapping[str, object]) -> tuple[Change, ...]:
+    """Return each value that was added, removed or changed, as text."""
+
     def text(values: Mapping[str, object], name: str) -> str | None:
         return str(values[name]) if name in values else None
 
@@ -49,6 +53,8 @@ def changes(before: Mapping[str, object], after: Mapping[str, object]) -> tuple[
 
 
 def case_changes(before: Mapping[str, str], after: Mapping[str, str]) -> CaseChanges:
+    """Compare two sets of statuses, each by test name."""
+
     def kind(old: str, new: str) -> str:
         if new == "passed":
             return "fixed" if old == "failed" else "unskipped"
@@ -67,7 +73,7 @@ def case_changes(before: Mapping[str, str], after: Mapping[str, str]) -> CaseCha
 
 
 def metric_values(record: Record) -> dict[str, tuple[float | None, str]]:
-    """Each metric's value and unit; for a batch, the median over its runs."""
+    """Return each metric's value and unit; for a batch, the median over its runs."""
     values: defaultdict[str, list[float]] = defaultdict(list)
     units = {}
     for run in record.runs:
@@ -83,6 +89,7 @@ def metric_values(record: Record) -> dict[str, tuple[float | None, str]]:
 
 
 def metric_moves(before: Record | None, after: Record) -> tuple[MetricMove, ...]:
+    """Pair each metric with its earlier value. There is no ratio across a change of unit."""
     old, new = metric_values(before) if before else {}, metric_values(after)
     moves = []
     for name, (_, unit) in (old | new).items():

@@ -44,6 +44,7 @@ def _disagreements(stored: Stored, expected: Mapping[str, object], source: str) 
 
 
 def manifest_against_steps(facts: RunManifest, steps: Sequence[StepRow]) -> Contradictions:
+    """Check the manifest's result, counts and state against those that its facts and steps give."""
     for message in _disagreements(facts, run_verdicts(facts, steps), "the facts give"):
         yield MANIFEST, message
     if bool(facts.slot) != bool(facts.plan_sha256):
@@ -51,6 +52,7 @@ def manifest_against_steps(facts: RunManifest, steps: Sequence[StepRow]) -> Cont
 
 
 def steps_against_themselves(steps: Sequence[StepRow]) -> Contradictions:
+    """Check each step's result, counts and exit status against how it ended."""
     counted = tests_counted(steps)
     for step in steps:
         expected = {"result": step_result(step), **step_counts(step, counted)._asdict()}
@@ -64,7 +66,7 @@ def steps_against_themselves(steps: Sequence[StepRow]) -> Contradictions:
 
 
 def steps_against_tests(steps: Sequence[StepRow], tests: Counter[tuple[str, str]]) -> Contradictions:
-    """`tests` counts the rows of tests.tsv by (step, status)."""
+    """Check each step's counts against `tests`, which counts the rows of tests.tsv by (step, status)."""
     if strangers := sorted({step for step, _ in tests} - {step.step for step in steps}):
         yield TESTS, f"it lists tests of what is no step: {join_truncated(strangers)}"
     for step in steps:
@@ -81,6 +83,7 @@ def steps_against_config(steps: Sequence[StepRow], config: EffectiveConfig) -> C
 
 
 def manifest_against_config(facts: RunManifest, config: EffectiveConfig, sha256: str) -> Contradictions:
+    """Check the manifest against the effective configuration, whose digest is `sha256`."""
     expected = {
         "config_sha256": sha256,
         "scenario": config.scenario,
@@ -112,6 +115,7 @@ def manifest_against_environment(facts: RunManifest, environment: Environment) -
 
 
 def plan_against_slots(facts: BatchManifest, slots: Sequence[SlotRow]) -> Contradictions:
+    """Check that a batch's plan has its digest, and has a place for each row of runs.tsv."""
     digest = plan_sha256(facts.commit_sha, facts.scenario_sha256, facts.seed_list, facts.runs, facts.shards)
     for message in _disagreements(facts, {"plan_sha256": digest, **_OF_RUNS_ONLY}, "its plan gives"):
         yield MANIFEST, message
@@ -126,6 +130,7 @@ def plan_against_slots(facts: BatchManifest, slots: Sequence[SlotRow]) -> Contra
 
 
 def slot_against_run(facts: BatchManifest, row: SlotRow, child: RunManifest) -> Contradictions:
+    """Check one run against its row of runs.tsv, and against its batch."""
     of_child = child.model_dump(include={"slot", "run_id", "result", "evidence_state"})
     for message in _disagreements(row, of_child | {"seed": child.requested_seed}, "the run has"):
         yield RUNS, f"slot {row.slot}: {message}"
@@ -134,6 +139,7 @@ def slot_against_run(facts: BatchManifest, row: SlotRow, child: RunManifest) -> 
 
 
 def batch_against_runs(facts: BatchManifest, children: Sequence[Run]) -> Contradictions:
+    """Check a batch's manifest against the values that follow from its runs."""
     for message in _disagreements(facts, batch_verdicts(facts, children), "the facts give"):
         yield MANIFEST, message
     if all(child.manifest.build_version != facts.build_version for child in children):

@@ -27,7 +27,7 @@ def _role_and_reader(step: DeclaredStep) -> tuple[str, str]:
 
 
 def _impossible_course(row: StepRow, step: DeclaredStep) -> Contradictions:
-    """Each of these would pass off a mishap as a normal end."""
+    """Report a row that passes off a crash or a failed start as a normal end."""
     awaits_ready = bool(step.ready or step.ready_port)
     if bool(row.ready) != awaits_ready:
         yield RESULTS, f"step `{row.step}`: ready is `{row.ready}`, which does not fit its scenario"
@@ -47,6 +47,7 @@ def _named_steps(scenarios: Mapping[str, DeclaredScenario], parts: list[str]) ->
 
 
 def run_against_scenarios(run: Run, scenarios: Mapping[str, DeclaredScenario]) -> Contradictions:
+    """Check a run's steps, metrics and products against the scenarios that it quotes."""
     if run.manifest.secret_redactions:
         return  # Any word of the scenarios may have been replaced.
     parts = run.config.scenario.split("+")

@@ -6,7 +6,7 @@ from evidence.model.findings import Finding, finding, join_truncated
 
 
 def retry_warnings(names: Iterable[str]) -> list[Finding]:
-    """One `flaky_test` warning that names these tests, or none if there are none."""
+    """Return one `flaky_test` warning that names these tests, or none if there are none."""
     if not (listed := join_truncated(dict.fromkeys(name[:200] for name in names))):
         return []
     hint = "Find out why the first attempt failed; the step's log may show it."

@@ -17,11 +17,15 @@ Source = Literal["pin", "local", "store"]
 
 @dataclass(frozen=True, kw_only=True)
 class PastRun(Summary):
+    """A run, and where it was found."""
+
     source: Source
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trend:
+    """What the histories of a test and of a metric share."""
+
     scenario: str
     step: str
     name: str
@@ -33,6 +37,8 @@ class Trend:
 
 @dataclass(frozen=True, kw_only=True)
 class CaseTrend(Trend):
+    """One test over a scenario's runs."""
+
     outcomes: str
     """A letter for each run of its scenario, oldest first."""
     passed: int
@@ -48,6 +54,8 @@ class CaseTrend(Trend):
 
 @dataclass(frozen=True, kw_only=True)
 class MetricTrend(Trend):
+    """One metric over a scenario's runs."""
+
     unit: str
     values: tuple[float | None, ...]
     """One for each run of its scenario, oldest first. None where it was absent or not finite."""

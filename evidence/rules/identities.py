@@ -17,7 +17,7 @@ class Identity(NamedTuple):
 
 
 def is_trusted(signer: Identity, trusted: Iterable[Identity]) -> bool:
-    """Whether one trusted identity has exactly this issuer, and a pattern that matches the whole subject."""
+    """Tell whether a trusted identity has this very issuer, and a pattern for the whole subject."""
     return any(
         signer.issuer == each.issuer and _subject_matches(signer.subject, each.subject) for each in trusted
     )

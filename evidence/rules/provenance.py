@@ -137,17 +137,18 @@ RULES: tuple[Callable[[RunManifest, Steps], str], ...] = (
 
 
 def run_reasons(facts: RunManifest, steps: Steps) -> list[Finding]:
-    """Why this run is UNVERIFIED. Empty means VERIFIED."""
+    """Return why a run is UNVERIFIED. With no reason, it is VERIFIED."""
     return [finding(rule.__name__, cause) for rule in RULES if (cause := rule(facts, steps))]
 
 
 def state_fields(reasons: Iterable[Finding]) -> dict[str, object]:
+    """Return the manifest's `evidence_state` and `verification_reason` for these reasons."""
     codes = ",".join(dict.fromkeys(reason.code for reason in reasons))
     return {"evidence_state": "UNVERIFIED" if codes else "VERIFIED", "verification_reason": codes or COMPLETE}
 
 
 def run_verdicts(facts: RunManifest, steps: Steps) -> dict[str, object]:
-    """Every manifest value that follows from the facts. It reads none of those values."""
+    """Compute every manifest value that follows from the facts. It reads none of those values."""
     return {
         "result": run_result(facts, steps),
         **run_counts(steps)._asdict(),

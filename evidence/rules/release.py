@@ -90,7 +90,7 @@ def decide_release(facts: GateFacts, base: BaseFacts | None) -> GateResult:
 
 
 def _findings(remarks: tuple[Remark, ...]) -> list[Finding]:
-    """A later version may have written a code that this one does not know."""
+    """Turn stored remarks into findings. A later version may have written a code that this one lacks."""
     return [Finding(each.code, each.message, "", HINTS.get(each.code, "")) for each in remarks]
 
 

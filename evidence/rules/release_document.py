@@ -34,6 +34,8 @@ class PinFacts(_Part):
 
 
 class Remark(_Part):
+    """A finding, as it is stored."""
+
     code: str
     message: str
 

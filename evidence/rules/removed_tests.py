@@ -26,6 +26,8 @@ class Cases(NamedTuple):
 
 
 class Removal(NamedTuple):
+    """The report of tests that are gone."""
+
     finding: Finding
     fails: bool
     """False if as many tests pass as before, as after a rename."""
@@ -95,6 +97,6 @@ def removed_tests(before: Mapping[str, Cases], after: Mapping[str, Cases]) -> Re
 
 
 def _passes(cells: Mapping[str, Cases], passing: Mapping[str, set[str]]) -> tuple[int, int]:
-    """How many pass over all cells, and how many different ones: a new cell must not hide a loss."""
+    """Count how many pass over all cells, and how many different ones: a new cell must not hide a loss."""
     unnamed = [tests.unnamed_passes for tests in cells.values()]
     return sum(map(len, passing.values())) + sum(unnamed), len(set().union(*passing.values())) + sum(unnamed)

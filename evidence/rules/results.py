@@ -15,12 +15,13 @@ class Counts(NamedTuple):
 
 
 def worst(results: Iterable[str]) -> Result:
-    """FAIL outranks ERROR, and ERROR outranks PASS. No result at all is ERROR."""
+    """Return the worst result: FAIL outranks ERROR, which outranks PASS. No result at all is ERROR."""
     seen = set(results)
     return "FAIL" if "FAIL" in seen else "PASS" if seen == {"PASS"} else "ERROR"
 
 
 def step_result(step: StepRow) -> StepResult:
+    """Judge one step. A setup step that fails is ERROR, as it tested nothing."""
     if step.ending == "not_run":
         return "not_run"
     if _found_failure(step):
@@ -46,11 +47,15 @@ def _gave_answer(step: StepRow) -> bool:
 
 
 def tests_counted(steps: Sequence[StepRow]) -> bool:
+    """Tell whether a reader counts the tests of any step that is not setup."""
     return any(step.reader != EXIT_CODE and step.role != "setup" for step in steps)
 
 
 def step_counts(step: StepRow, counted: bool) -> Counts:
-    """A step with no reader is one test itself, unless it only serves others or a reader counts."""
+    """Count one step's tests. `counted` is `tests_counted` of its run.
+
+    A step with no reader is one test itself, unless it only serves others or another step's reader counts.
+    """
     if step.reader != EXIT_CODE:
         return Counts(step.passed, step.failed, step.skipped, step.passed + step.failed + step.skipped)
     result = step_result(step) if step.role == "test" and not counted else None
@@ -59,12 +64,14 @@ def step_counts(step: StepRow, counted: bool) -> Counts:
 
 
 def run_counts(steps: Sequence[StepRow]) -> Counts:
+    """Add up the tests of all steps but setup."""
     counted = tests_counted(steps)
     each = [step_counts(step, counted) for step in steps if step.role != "setup"]
     return Counts(*map(sum, zip(Counts(0, 0, 0, 0), *each, strict=True)))
 
 
 def run_result(facts: RunManifest, steps: Sequence[StepRow]) -> Result:
+    """Judge a run. PASS needs every step to pass, and at least one passed test."""
     results: list[str] = [step_result(step) for step in steps]
     if facts.input_source == "fixture":
         results = [result for result in results if result != "not_run"]

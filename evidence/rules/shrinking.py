@@ -21,20 +21,20 @@ class Failure:
 
     @staticmethod
     def merged(repeats: Sequence["Failure"]) -> "Failure":
-        """One failure for several tries of one case, whose stderr may vary."""
+        """Return one failure for several tries of one case, whose stderr may vary."""
         return replace(repeats[0], error_words=frozenset().union(*(each.error_words for each in repeats)))
 
 
 def words_in(text: bytes) -> frozenset[bytes]:
-    """Numbers and addresses are left out, as they move when a case is cut."""
+    """Return the words of an error. Numbers and addresses are left out, as they move when a case is cut."""
     return frozenset(_WORD.findall(_ADDRESS.sub(b"", text)))
 
 
 def is_same_failure(original: Failure, found: Failure, case: bytes) -> bool:
-    """True for the same verdict and exit statuses, with an oracle that has not fallen silent.
+    """Tell whether the verdict and exit statuses are the same, and the oracle has not fallen silent.
 
-    One exit status covers many causes, so a runner that ends in an error must also keep to the words of
-    its first error. It may quote the `case`.
+    One exit status covers many causes, so a runner that ends in an error must also keep to the words of its
+    first error. It may quote the `case`.
     """
     endings = [(each.verdict, each.runner_status, each.oracle_status) for each in (original, found)]
     if endings[0] != endings[1] or (original.oracle_printed and not found.oracle_printed):

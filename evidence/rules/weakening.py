@@ -27,6 +27,8 @@ class Pair(NamedTuple):
 
 
 class PolicyChanges(NamedTuple):
+    """The `policy_weakened` and the `scenario_changed` findings."""
+
     weakened: list[Finding]
     changed: list[Finding]
 
@@ -166,7 +168,7 @@ def _only_gains_words(old: Step, new: Step) -> bool:
 
 
 def _narrower_inputs(old: Mapping[str, Scenario], new: Mapping[str, Scenario]) -> Iterator[str]:
-    """Narrowing that leaves out no file yet, but would leave out a later one."""
+    """Report narrowing that leaves out no file yet, but would leave out a later one."""
     for name in old.keys() & new.keys():
         added = [spec for spec in new[name].inputs if spec not in old[name].inputs]
         if added and all(spec.startswith(_EXCLUSIONS) for spec in added):

@@ -19,6 +19,7 @@ def _shown(value: object) -> str:
 
 
 def changed(old: Any, new: Any) -> Iterator[str]:
+    """Report any change as a weakening."""
     yield f"was {_shown(old)}, and is now {_shown(new)}"
 
 
@@ -84,7 +85,7 @@ def _runs(old: int | None, new: int | None) -> Iterator[str]:
 
 
 def _checks(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> Iterator[str]:
-    """Each bound must still hold in some check of the same metric."""
+    """Report each bound that no check of the same metric still holds."""
     for check in old:
         same = [
             other for other in new if (other["metric"], other["over"]) == (check["metric"], check["over"])
@@ -128,12 +129,12 @@ def _awaited(old: object, new: object) -> Iterator[str]:
 
 
 def in_context(old: object, new: object) -> Iterator[str]:
-    """For a key that `weakening` judges itself, as its value alone does not tell."""
+    """Report nothing, for a key that `weakening` judges itself because its value alone does not tell."""
     return iter(())
 
 
 def _with_parent(parent: str, rule: Rule, keys: str) -> dict[str, Rule]:
-    """A table, or a list of tables, whose rule also judges these keys inside it."""
+    """Class a table, or a list of tables, whose rule also judges these keys inside it."""
     return {parent: rule} | {f"{parent}.{key}": in_context for key in keys.split()}
 
 

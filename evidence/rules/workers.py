@@ -12,6 +12,8 @@ CLOCK_SECONDS = 5
 
 
 class Machine(NamedTuple):
+    """How a client or a worker describes itself."""
+
     version: str
     """Of the tool. Empty if it has none that can work for a cluster."""
     platform: str
