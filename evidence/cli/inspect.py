@@ -35,7 +35,9 @@ def list_command(
 
 
 def show_command(path: options.Bundle, as_json: options.Json = False) -> None:
-    """Show a bundle's facts, steps, failing tests and metrics, or a release file's decision.
+    """Show what a bundle or a release file holds.
+
+    That is a bundle's facts, steps, failing tests and metrics, or a release's decision.
 
     \b
     Example:

@@ -17,7 +17,7 @@ from evidence.cli.streams import flush_streams, open_streams
 from evidence.model.errors import EvidenceError, Refusal, ToolError, UsageError, explaining_io_errors
 from evidence.model.version import VERSION
 
-# In the order of `--help`: each command's module. Only the command that is called is loaded.
+# Each command's module. Only the command that is called is loaded.
 COMMANDS = {
     "check": "check",
     **dict.fromkeys(("init", "demo", "doctor"), "setup"),
@@ -49,14 +49,15 @@ def _root(
         bool, typer.Option(_VERBOSE, help="Log git calls, processes and timings. Any command takes it.")
     ] = False,
 ) -> None:
-    """Record test runs as sealed bundles, and gate releases on them.
+    """Run tests from a snapshot of the commit, and prove what was tested.
 
     \b
     Example:
-      evidence init && git add evidence.toml && git commit -m "Add evidence"
-      evidence check
-      evidence check --base origin/main
+      evidence check                      judge HEAD, running what changed
+      evidence check --base origin/main   on a pull request
       evidence check --pin && evidence release --output ../v2.tar.zst
+
+    In a new project, first run `evidence init` and commit evidence.toml.
 
     Exit status: 0 yes, 1 no, 2 wrong call or configuration, 3 git or the disk failed.
     """
@@ -65,6 +66,7 @@ def _root(
 def build_command(only: str | None = None) -> Any:
     """Build the parser for all commands, or for just one."""
     app = typer.Typer(
+        cls=None if only else import_module("evidence.cli.overview").GroupedCommands,
         add_completion=only is None,
         pretty_exceptions_enable=False,  # They would show local variables, which may hold secrets.
         rich_markup_mode=None,
