@@ -5,6 +5,8 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -13,14 +15,15 @@ import pytest
 
 import evidence
 from evidence.cli.main import COMMANDS, build_command
+from evidence.cli.overview import GROUPS
 from evidence.model.codes import HINTS
 from evidence.model.config import Config
 from evidence.model.config_file import parse_config
 from evidence.recorder.environment import ALLOWLIST
-from tests.support import ROOT, Repo
+from tests.support import ROOT, Repo, cli
 from tools import schemas
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/**/README.md"))]
+PAGES = [path for pattern in ("*.md", "docs/*.md", "examples/**/*.md") for path in sorted(ROOT.glob(pattern))]
 
 
 def page(name):
@@ -33,6 +36,22 @@ def blocks(text, language):
 
 def quoted_words(text):
     return {word for span in re.findall(r"`([^`\n]+)`", text) for word in re.findall(r"[\w*-]+", span)}
+
+
+def prose(text):
+    return re.sub(r"^```.*?^```", "", text, flags=re.M | re.S)
+
+
+@cache
+def anchors(path):
+    """The fragments that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(path.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.fixture(scope="module")
+def commands():
+    return build_command().commands
 
 
 def bash(repo, script):
@@ -81,15 +100,47 @@ def test_every_public_name_is_documented():
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
-def test_links_lead_somewhere_and_commands_have_the_flags_shown(path):
-    text, commands = path.read_text(), build_command().commands
-    for target in re.findall(
-        r"\]\((?!https?:|#)([^)#\s]+)", re.sub(r"```.*?```|`[^`\n]*`", "", text, flags=re.S)
-    ):
-        assert (path.parent / target).exists(), target
+def test_links_lead_somewhere_and_commands_have_the_flags_shown(path, commands):
+    text = path.read_text()
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)", re.sub("`.*?`", "", prose(text))):
+        target = (path.parent / file).resolve() if file else path
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
     for name, rest in re.findall(rf"\bevidence ({'|'.join(COMMANDS)})\b([^`|&;#\n)]*)", text):
-        known = {"--help", *(flag for p in commands[name].params for flag in p.opts + p.secondary_opts)}
-        assert set(re.findall(r"(?<=\s)--[a-z-]+", rest)) <= known, f"evidence {name}{rest}"
+        flags = {flag for p in commands[name].params for flag in p.opts + p.secondary_opts}
+        shown = set(re.findall(r"(?<=\s)--[a-z-]+", rest))
+        assert shown <= {"--help", "--verbose", *flags}, f"evidence {name}{rest}"
+
+
+def test_help_and_the_reference_list_every_command_in_the_same_groups(tmp_path):
+    order = [entry for heading, names in GROUPS.items() for entry in (heading, *names)]
+    assert sorted(set(order) - GROUPS.keys()) == sorted(COMMANDS)
+    assert re.findall(r"^###? `?([^`\n]+)", page("docs/commands.md"), re.M)[1:] == order
+    shown = cli("--help", cwd=tmp_path).stdout
+    listed = shown[shown.index(order[0]) :]
+    assert [
+        line.rstrip(":") if line[0] != " " else line.split()[0] for line in listed.split("\n") if line
+    ] == order
+    assert "..." not in listed
+    assert shown.partition("Example:")[2].split()[:2] == ["evidence", "check"]
+
+
+def test_the_architecture_has_every_layer_in_order_and_every_session():
+    text = page("docs/architecture.md")
+    layers = tomllib.loads(page("pyproject.toml"))["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert re.findall(r"^\| `(\w+)(?:/|\.py)` \|", text, re.M) == layers
+    sessions = set(re.findall(r"^@nox\.session.*\ndef (\w+)", page("noxfile.py"), re.M))
+    assert "tests" in sessions
+    assert sessions <= quoted_words(text.partition("\n## Checks")[2])
+    for file in re.findall(r"`(\w+/[\w/]+\.py)`", text):
+        assert (ROOT / "evidence" / file).exists() or (ROOT / file).exists(), file
+
+
+def test_every_benchmark_has_its_method():
+    source = "".join(path.read_text() for path in ROOT.glob("tools/bench*.py"))
+    names = re.findall(r"^def ([a-z]\w*)\(.*Iterator\[Row\]", source, re.M)
+    assert "startup" in names
+    assert set(names) <= set(re.findall(r"^\| `(\w+)` \|", page("docs/performance.md"), re.M))
 
 
 def test_the_readme_lists_every_page():
@@ -105,25 +156,16 @@ def test_ci_runs_the_readmes_test_command():
     assert command in page(".ci/run").splitlines()
 
 
-def test_the_readmes_transcript_opens_the_gate(repo):
-    repo.commit(
-        {
-            "pyproject.toml": "[tool.pytest.ini_options]\n",
-            "test_it.py": "def test_it():\n    assert 1 + 1 == 2\n",
-        }
-    )
-    [transcript] = blocks(page("README.md"), "console")
-    assert "Gate OPEN" in bash(repo, "\n".join(re.findall(r"^\$ (.*)", transcript, re.M)))
-
-
 def test_the_command_references_examples_run_in_order(project):
-    assert "Unpinned tests." in bash(project, "".join(blocks(page("docs/commands.md"), "sh")))
+    printed = bash(project, "".join(blocks(page("docs/commands.md"), "sh")))
+    assert "Check PASSED" in printed
+    assert "Gate OPEN" in printed
 
 
 def test_the_api_example_runs(project):
     [example] = blocks(page("docs/api.md"), "python")
     done = subprocess.run([sys.executable, "-c", example], cwd=project.path, capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("PASS VERIFIED 3\nopen\n", "")
+    assert (done.stdout, done.stderr) == ("tests True recorded\nPASS VERIFIED 3\nopen\n", "")
 
 
 def test_the_configuration_example_is_valid_for_the_tool_and_the_schema():

@@ -1,0 +1,55 @@
+"""The tutorial and the README's first screen run, and print what they show."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support import ROOT
+
+BLOCK = re.compile(r"(?:`(?P<file>[\w.]+)`:\n\n)?^```(?P<language>\w+)\n(?P<text>.*?)^```", re.M | re.S)
+COMMIT_OR_TIME = re.compile(r"\b[0-9a-f]{12}\b|\d{4}-\d\d-\d\dT[\d:]{8}Z")
+REFUSALS = ("Check FAILED", "REFUSED")
+
+
+def type_in(transcript, folder):
+    """Run each `$` line, and compare its output and status. Return the folder in which it ends."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.M):
+        if command.startswith("cd "):
+            folder = (folder / command.removeprefix("cd ")).resolve()
+            continue
+        done = subprocess.run(
+            ["bash", "-ec", command],
+            cwd=folder,
+            env=os.environ | {"PATH": path},
+            capture_output=True,
+            text=True,
+        )
+        context = f"$ {command}\n{done.stdout}{done.stderr}"
+        assert done.returncode == any(word in shown for word in REFUSALS), context
+        printed = iter(COMMIT_OR_TIME.sub("", done.stdout).splitlines())
+        for line in COMMIT_OR_TIME.sub("", shown).splitlines():
+            assert line == "..." or line in printed, context
+    return folder
+
+
+def test_the_tutorial_ends_in_a_signed_release(tmp_path):
+    folder = tmp_path
+    for block in BLOCK.finditer((ROOT / "docs/tutorial.md").read_text()):
+        if block["language"] == "console":
+            folder = type_in(block["text"], folder)
+        else:
+            with open(folder / block["file"], "a") as file:
+                file.write(block["text"])
+    assert {"v1.tar.zst", "dist", "release.key.pub"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_the_readmes_transcript_passes_a_check(repo):
+    tests = "def test_one(): pass\ndef test_two(): pass\n"
+    repo.commit({"pyproject.toml": "[tool.pytest.ini_options]\n", "test_it.py": tests})
+    blocks = BLOCK.finditer((ROOT / "README.md").read_text())
+    [transcript] = [block["text"] for block in blocks if block["language"] == "console"]
+    assert "Check PASSED" in transcript
+    type_in(transcript, repo.path)
