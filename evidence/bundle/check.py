@@ -20,7 +20,7 @@ from evidence.rules.consistency import batch_against_runs, plan_against_slots, s
 
 @dataclass
 class BundleCheck:
-    """What was found. The record may be trusted only if there are no findings."""
+    """The result of checking a bundle. `record` may be trusted only if there are no findings."""
 
     files: BundleFiles
     findings: list[Finding]
@@ -30,24 +30,27 @@ class BundleCheck:
     digests: dict[str, str] = field(default_factory=dict)
 
     def require_valid(self) -> Record:
-        """The record of an undamaged bundle. Raises a Refusal for any other."""
+        """Return the record of an undamaged bundle. Raises a Refusal for any other."""
         if self.findings or self.record is None:
             raise Refusal(self.findings)
         return self.record
 
     def with_children(self) -> list["BundleCheck"]:
-        """A batch's children, then the bundle itself."""
+        """List a batch's runs, then the bundle itself."""
         return [*self.children, self]
 
     def tests(self) -> Iterator[CaseRow]:
-        """The tests of a sound run, or of each run of a sound batch."""
+        """Yield the tests of a run, or of each run of a batch. Raises a Refusal if it is damaged."""
         for run in self.children if isinstance(self.require_valid(), Batch) else [self]:
             with run.files.open(layout.TESTS) as stream:
                 yield from parse_tests(stream)
 
 
 def inspect_bundle(files: BundleFiles, *, clean: Collection[str] = (), as_child: bool = False) -> BundleCheck:
-    """`clean` names files that their own recorder has just scanned without a match."""
+    """Check a run, or a batch with its runs. Damage is never raised: it is in the findings.
+
+    `clean` names files that their own recorder has just scanned without a match. `as_child` refuses a batch.
+    """
     sealed = SealedFiles(files)
     inspection = BundleCheck(files, sealed.findings, digests=sealed.digests)
     with sealed.reporting(""):

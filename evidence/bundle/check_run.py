@@ -27,6 +27,8 @@ _RETRIED_TESTS_KEPT = 1000
 
 
 class RunChecker:
+    """Parses and scans a bundle's files. One that cannot be parsed gives a finding, and None."""
+
     def __init__(self, sealed: SealedFiles) -> None:
         self.sealed = sealed
         self._rescan = Rescan(sealed)
@@ -35,10 +37,12 @@ class RunChecker:
         self.retried_tests: list[str] = []
 
     def deny(self, contradictions: consistency.Contradictions) -> None:
+        """Report each of these as a `contradiction`."""
         for name, message in contradictions:
             self.sealed.report("contradiction", name, message)
 
     def table(self, name: str, kind: type[S], *, optional: bool = False) -> list[S] | None:
+        """Parse one table. An `optional` one that was never sealed has no rows."""
         if optional and name not in self.sealed.sealed_names:
             return []
         texts = self._free_text[name]
@@ -64,6 +68,7 @@ class RunChecker:
         return None if packages is None or components is None else Environment(packages, components)
 
     def config(self) -> tuple[EffectiveConfig, Declarations] | None:
+        """Parse the effective configuration, and the scenarios that it quotes."""
         texts = self._free_text[layout.EFFECTIVE_CONFIG]
         with self.sealed.reporting(layout.EFFECTIVE_CONFIG):
             tree = parse_json(self.sealed.read(layout.EFFECTIVE_CONFIG))
@@ -74,6 +79,7 @@ class RunChecker:
         return None
 
     def check_steps(self, steps: Sequence[StepRow]) -> None:
+        """Report a step that is listed twice, or has a reader that this release lacks."""
         if len({step.step for step in steps}) != len(steps):
             self.sealed.report("duplicate_key", layout.RESULTS, "a step is listed twice")
         for step in steps:
@@ -82,7 +88,7 @@ class RunChecker:
                 self.sealed.report("unknown_schema", layout.RESULTS, message)
 
     def check_logs(self, steps: Sequence[StepRow]) -> None:
-        """One log for each step that ran, and no other: a step taken out of the tables leaves its log."""
+        """Demand one log for each step that ran, and no other: a step cut from the tables leaves its log."""
         names = self.sealed.sealed_names
         spare = {name for name in names if "/" not in name and name.endswith((".log", ".log.zst"))}
         for step in (step for step in steps if step.ending != "not_run"):
@@ -101,7 +107,7 @@ class RunChecker:
             self._rescan.values(name, texts)
 
     def count_tests(self) -> Counter[tuple[str, str]] | None:
-        """The rows of tests.tsv by (step, status). They are scanned on the way, and not kept."""
+        """Count the rows of tests.tsv by (step, status). They are scanned on the way, and not kept."""
         counts: Counter[tuple[str, str]] = Counter()
         texts, held = self._free_text[layout.TESTS], 0
         with self.sealed.reporting(layout.TESTS), self.sealed.open(layout.TESTS) as stream:
@@ -120,12 +126,14 @@ class RunChecker:
         return None
 
     def scan_files(self, steps: Sequence[StepRow], clean: Collection[str] = ()) -> None:
+        """Search the files that were not parsed for secrets, except the `clean` ones."""
         self._rescan.files(steps, but={*self._free_text, *clean})
 
 
 def inspect_run(
     contents: RunChecker, manifest: RunManifest, pairs: Mapping[str, str], clean: Collection[str]
 ) -> Run | None:
+    """Parse a run's files, and check them against each other. Returns None if too little parses."""
     digests = contents.sealed.digests
     steps = contents.table(layout.RESULTS, StepRow)
     metrics = contents.table(layout.METRICS, MetricRow, optional=True)

@@ -28,7 +28,7 @@ def _redactor(patterns: tuple[str, ...], allowed: tuple[str, ...], version: str)
 
 
 def require_few_patterns(config: Any) -> None:
-    """Before any is compiled: ten bytes of pattern can cost half a second."""
+    """Refuse too many patterns before any is compiled: ten bytes of one can cost half a second."""
     table = config.get("redaction") if isinstance(config, dict) else None
     lists = table.values() if isinstance(table, dict) else ()
     if sum(len(each) for each in lists if isinstance(each, list)) > LIMITS.redaction_patterns:
@@ -40,7 +40,7 @@ def _unknown(tree: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
 
 
 def free_text(config: dict[str, Any]) -> list[str]:
-    """What the effective configuration holds besides ids, digests and the patterns themselves."""
+    """List what the effective configuration holds besides ids, digests and the patterns themselves."""
     steps = [
         [list(step.get("commands", {}).values()), step.get("environment")]
         + [executable["path"] for executable in step.get("executables", {}).values()]
@@ -52,13 +52,17 @@ def free_text(config: dict[str, Any]) -> list[str]:
 
 
 class Rescan:
-    """Until `use` has succeeded it finds nothing: without the bundle's allowances, alarms would be false."""
+    """Searches a sealed bundle for secrets.
+
+    Until `use` has succeeded it finds nothing: without the bundle's allowances, alarms would be false.
+    """
 
     def __init__(self, sealed: SealedFiles) -> None:
         self._sealed = sealed
         self._redactor: Redactor | None = None
 
     def use(self, table: Redaction, version: str) -> None:
+        """Load the bundle's own rules. Raises a Refusal if they are unknown or unusable."""
         if version not in KNOWN_VERSIONS:
             raise Refusal.of("unknown_schema", f"this release does not know redaction_rules `{version[:20]}`")
         allowed = tuple(allowance.pattern for allowance in table.allow)
@@ -73,6 +77,7 @@ class Rescan:
             self._sealed.report("secret_in_bundle", name, f"rule `{hit.rule}` found a secret{where}")
 
     def values(self, name: str, values: Sequence[str]) -> None:
+        """Scan values that were parsed from the file `name`."""
         if self._redactor:
             self._report(name, self._redactor.texts(values)[1], with_line=False)
 

@@ -29,26 +29,26 @@ class BundleFiles(Protocol):
     def is_staged(self) -> bool: ...
 
     def entries(self) -> dict[str, FileEntry]:
-        """All but folders, by their names below the bundle."""
+        """List all but folders, by their names below the bundle."""
 
     def open(self, name: str) -> BinaryIO: ...
 
     def child(self, run_id: str) -> "BundleFiles | None":
-        """A batch's run."""
+        """Return one of a batch's runs, or None if it is absent."""
 
     def signatures(self) -> bytes:
-        """The envelopes beside the bundle, if there are any."""
+        """Read the envelopes beside the bundle, if there are any."""
 
 
 def is_safe_name(name: str) -> bool:
-    """True if the name stays below the bundle on every system, and needs no escape in a checksum list."""
+    """Tell whether a name stays below the bundle on every system, and needs no escape in a checksum list."""
     parts = name.split("/")
     plain = name.isprintable() and not set(name) & set("\\:")
     return plain and all(part and not part.startswith(".") for part in parts)
 
 
 def open_regular(path: Path | str) -> BinaryIO:
-    """Raises OSError for a link, FIFO or device, without opening it."""
+    """Open a regular file to read. Raises OSError for a link, FIFO or device, without opening it."""
     if not stat.S_ISREG(os.lstat(path).st_mode):
         raise OSError(0, "not a regular file", str(path))
     # Naming the buffer's size spares asking whether the file is a terminal.
@@ -58,7 +58,10 @@ def open_regular(path: Path | str) -> BinaryIO:
 
 
 def read_document(path: Path) -> bytes:
-    """A small file of the store, or b"" if it is absent."""
+    """Read a small file whole, or return b"" if it is absent.
+
+    Raises a Refusal for a link, a special file, or one past the size limit.
+    """
     if not os.path.lexists(path):
         return b""
     if path.is_symlink() or not path.is_file():
@@ -108,7 +111,7 @@ class Folder:
         return open_regular(os.path.join(self.path, name))
 
     def child(self, run_id: str) -> "Folder | None":
-        """Beside the batch in the baselines; in the sibling folder among the artifacts."""
+        """Find a batch's run: beside it in the baselines, or in the sibling folder among the artifacts."""
         places = [self.path.parent]
         if self.path.parent.name == BATCHES_FOLDER:
             places.append(self.path.parent.parent / RUNS_FOLDER)

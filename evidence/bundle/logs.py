@@ -8,6 +8,7 @@ from evidence.model.limits import LIMITS
 
 
 def log_names(step: str, present: Container[str]) -> list[str]:
+    """Return the names, plain or compressed, under which a step's log is present."""
     return [name for name in (f"{step}.log", f"{step}.log.zst") if name in present]
 
 

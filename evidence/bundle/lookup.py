@@ -65,7 +65,7 @@ class Lookup:
                     yield Found(path, None)
 
     def _of_scenario(self, scenario: bytes, after: str) -> Iterator[int]:
-        """Positions in the list of bundles. Each manifest is read once, however many scenarios ask."""
+        """Yield positions in the list of bundles. Each manifest is read once, however many scenarios ask."""
         seen = len(self._manifests)
         known = sorted(self._positions[None] + self._positions.get(scenario, []))
         yield from (position for position in known if self._bundles[position][0] > after)
@@ -93,7 +93,7 @@ def _read(path: str, limit: int) -> bytes:
 
 
 def _sealed_manifest(folder: str) -> bytes:
-    """The manifest's bytes, or none if they are not the ones that the checksums name."""
+    """Read the manifest's bytes, or none if they are not the ones that the checksums name."""
     try:
         data = _read(f"{folder}/{layout.MANIFEST}", LIMITS.manifest_bytes)
         checksums = _read(f"{folder}/{layout.CHECKSUMS}", LIMITS.document_bytes)

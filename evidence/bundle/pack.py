@@ -27,6 +27,7 @@ _MEMBER = re.compile(rf"({layout.RUN_ID}|{FOLDER})(?:{re.escape(layout.SIGNATURE
 
 
 def expansion_limit(packed_bytes: int) -> int:
+    """Return how many bytes a pack of this size may expand to."""
     return min(LIMITS.pack_bytes, max(LIMITS.pack_free_bytes, LIMITS.pack_ratio * packed_bytes))
 
 
@@ -49,7 +50,7 @@ def _header_of(block: bytes) -> tarfile.TarInfo:
 
 
 def _long_name(tar: BinaryIO, extension: tarfile.TarInfo) -> str:
-    """tarfile's own reader would hold a long name of any size in memory."""
+    """Read the name in an extended header. tarfile's own reader would hold one of any size in memory."""
     if extension.size > _MAX_EXTENSION:
         raise TooLong("a member's header is too long")
     text = _exactly(tar, extension.size + -extension.size % _BLOCK).decode(errors="surrogateescape")
@@ -77,7 +78,7 @@ def _headers(tar: BinaryIO) -> Iterator[tarfile.TarInfo]:
 
 
 def _admit(info: tarfile.TarInfo) -> tuple[str, str]:
-    """The bundle and the name in it; "" for the bundle's signatures."""
+    """Return where a member belongs. Raises a Refusal for one that no pack may have."""
     if info.issym() or info.islnk():
         raise Refusal.of("symlink", f"member `{info.name}` is a link")
     if not is_safe_name(info.name):
@@ -93,6 +94,7 @@ def _admit(info: tarfile.TarInfo) -> tuple[str, str]:
 
 
 def _spool(tar: BinaryIO, spool: IO[bytes], limit: int) -> dict[str, dict[str, _Span]]:
+    """Copy each member's content to `spool`, and return where it lies, by bundle and name."""
     bundles: dict[str, dict[str, _Span]] = {}
     names_bytes = 0
     for info in _headers(tar):
@@ -116,7 +118,7 @@ def _spool(tar: BinaryIO, spool: IO[bytes], limit: int) -> dict[str, dict[str, _
 
 
 def _refuse_files_in_files(names: Collection[str]) -> None:
-    """No folder could hold both `a` and `a/b`."""
+    """Refuse a pack with both `a` and `a/b`, which no folder could hold."""
     for name in names:
         folder = name
         while folder := folder.rpartition("/")[0]:

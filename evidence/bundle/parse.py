@@ -58,6 +58,7 @@ def _require_unique(keys: Collection[str]) -> None:
 
 
 def parse_pairs(data: bytes) -> dict[str, str]:
+    """Parse `key<TAB>value` lines, each key once."""
     rows = list(_rows(io.BytesIO(data)))
     for number, row in enumerate(rows, 1):
         if len(row) != 2:
@@ -74,6 +75,7 @@ def require_known_schema(pairs: Mapping[str, str]) -> None:
 
 
 def parse_stored(kind: type[S], values: object) -> S:
+    """Build a model from stored values, or refuse them as `malformed`."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -87,6 +89,7 @@ def parse_stored(kind: type[S], values: object) -> S:
 
 
 def parse_manifest(pairs: Mapping[str, str]) -> RunManifest | BatchManifest:
+    """Build the manifest of a run or a batch, as its `kind` says."""
     require_known_schema(pairs)
     if pairs.get("kind") == "batch":
         return parse_stored(BatchManifest, pairs)
@@ -96,7 +99,7 @@ def parse_manifest(pairs: Mapping[str, str]) -> RunManifest | BatchManifest:
 def read_columns(
     stream: BinaryIO, columns: Collection[str], most: int, unknown: Unknown
 ) -> Iterator[list[str]]:
-    """These columns of each row. A later release may add others."""
+    """Yield these columns of each row, for at `most` so many rows. A later release may add other columns."""
     rows = _rows(stream)
     header = next(rows, [])
     _require_unique(header)
@@ -116,6 +119,7 @@ def read_columns(
 
 
 def parse_table(kind: type[S], data: bytes, unknown: Unknown = None) -> list[S]:
+    """Parse a table with a header into rows of this kind."""
     columns = list(kind.model_fields)
     parsed: list[S] = []
     mistakes: list[Finding] = []
@@ -151,6 +155,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parse_json(data: bytes) -> Any:
+    """Parse JSON, refusing repeated keys and deep nesting."""
     too_deep = Refusal.of("limit_exceeded", f"its values nest more than {LIMITS.nesting} deep")
     try:
         value = json.loads(data.decode(), object_pairs_hook=_unique_keys)

@@ -30,7 +30,7 @@ _OWN_CURES = {"unknown_schema", "secret_in_bundle", "io_failed"}
 
 @dataclass
 class ReleaseCheck:
-    """What was found. The release may be believed only if there are no findings."""
+    """The result of checking a release file. `release` may be trusted only if there are no findings."""
 
     files: PackedBundle
     findings: list[Finding]
@@ -46,7 +46,7 @@ class ReleaseCheck:
 
     @property
     def pins(self) -> dict[str, BundleCheck]:
-        """By capability."""
+        """The pinned bundles, by capability."""
         return {name: self.bundles[pin.run_id] for name, pin in self.require_valid().document.pins.items()}
 
     @property

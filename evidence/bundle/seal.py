@@ -24,6 +24,7 @@ _KEPT_FILES, _KEPT_BYTES = 32, 128 * KIB
 
 
 def size_limit(name: str) -> int:
+    """Return the most bytes that a bundle's file of this name may have."""
     if name in (layout.MANIFEST, layout.LOCK):
         return LIMITS.manifest_bytes
     if name == layout.TESTS:
@@ -51,6 +52,7 @@ class SealedFiles:
         """The first few small files, as they were hashed, so that each is read only once."""
 
     def report(self, code: str, name: str, message: str, hint: str = "") -> None:
+        """Add a finding about the file `name`, or about the whole bundle if that is empty."""
         found = finding(code, message, f"{self.files.label}/{name}".rstrip("/"), hint)
         if found not in self.findings[-10:]:
             self.findings.append(found)
@@ -67,7 +69,10 @@ class SealedFiles:
             self.report("io_failed", name, f"it cannot be read: {error.strerror}")
 
     def open(self, name: str) -> BinaryIO:
-        """Raises a Refusal for a file that cannot be used, with a finding unless one was made before."""
+        """Open a file that `verify` has hashed.
+
+        Raises a Refusal for any other, with a finding unless one was made before.
+        """
         if name not in self.digests:
             absent = Refusal.of("missing_file", "it is absent, or was not sealed")
             raise Refusal([]) if name in self.sealed_names else absent

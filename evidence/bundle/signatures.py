@@ -18,7 +18,7 @@ def _lock_subject(record: Record) -> dict[str, Any]:
 
 
 def _product_subjects(record: Record) -> list[dict[str, Any]]:
-    """Names are to be unique, so where a batch's runs built different bytes, each is named with its run."""
+    """List the products. Where a batch's runs built different bytes under one name, the run is named too."""
     # A failed run of a batch may have built something else; only a lone run vouches for its failure.
     runs = [run for run in record.runs if run.manifest.result == "PASS" or run is record]
     builders = {(row.name, row.sha256): run.manifest.run_id for run in reversed(runs) for row in run.products}
@@ -30,7 +30,7 @@ def _product_subjects(record: Record) -> list[dict[str, Any]]:
 
 
 def _test_result(record: Record) -> str:
-    """Other verifiers see only this word, so PASSED is kept for a whole, VERIFIED pass."""
+    """Return the one word that other verifiers see. PASSED is kept for a whole, VERIFIED pass."""
     facts = record.manifest
     if facts.result != "PASS":
         return "FAILED"

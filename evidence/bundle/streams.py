@@ -29,7 +29,7 @@ def chunks_of(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def _frame_pieces(stream: BinaryIO) -> Iterator[bytes]:
-    """A frame's header, blocks and checksum. One block expands to at most 128 KiB."""
+    """Yield a frame's header, blocks and checksum. One block expands to at most 128 KiB."""
     import zstandard
 
     start = stream.read(5)
@@ -48,9 +48,10 @@ def _frame_pieces(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def decompress(stream: BinaryIO, limit: int) -> Iterator[bytes]:
-    """The content of exactly one whole frame.
+    """Yield the content of exactly one whole zstd frame.
 
-    zstandard's own readers accept cut-off input or expand without bound, so it is fed block by block.
+    Raises CorruptStreamError for anything else, and TooLong past `limit` bytes. zstandard's own readers
+    accept cut-off input or expand without bound, so it is fed block by block.
     """
     import zstandard
 
@@ -77,7 +78,7 @@ def decompress(stream: BinaryIO, limit: int) -> Iterator[bytes]:
 
 
 def prefetched(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The same chunks, each made on another thread while the last is being used."""
+    """Yield the same chunks, each made on another thread while the last is being used."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1) as pool:
@@ -105,6 +106,7 @@ class _ChunkReader(io.RawIOBase):
 
 
 def as_stream(chunks: Iterator[bytes]) -> BinaryIO:
+    """Wrap chunks as a file to read."""
     return io.BufferedReader(_ChunkReader(chunks), 64 * 1024)
 
 

@@ -46,7 +46,7 @@ def _run(vector: Vector, *first: Edit) -> Files:
 
 
 def _batch(vector: Vector, edit: Edit) -> dict[str, Files]:
-    """The batch comes last."""
+    """Build a batch's bundles by run id: its runs, and then the batch."""
     facts = pairs_of(_data()["batch"]["manifest.tsv"].encode())
     planned = facts | edit.manifest
     plan = {

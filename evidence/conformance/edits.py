@@ -35,6 +35,7 @@ def table(rows: Any) -> bytes:
 
 
 def merged(tree: Any, update: Any) -> Any:
+    """Return `tree` with `update` laid over it, table by table."""
     if not (isinstance(tree, dict) and isinstance(update, dict)):
         return update
     return tree | {key: merged(tree.get(key), value) for key, value in update.items()}
@@ -75,7 +76,7 @@ def _edit_bytes(files: Files, edit: Edit) -> None:
 
 
 def edited(before: Files, edit: Edit, *, careful: bool = False) -> Files:
-    """A `careful` forger keeps the manifest's config_sha256 in step with the configuration."""
+    """Return the files with an edit applied. `careful` keeps the manifest's config_sha256 in step."""
     files = dict(before)
     _edit_values(files, edit)
     _edit_bytes(files, edit)

@@ -47,6 +47,8 @@ class Edit(Table):
 
 
 class Signing(Table):
+    """How a vector is signed, and what is changed in its statement and envelope."""
+
     trusted: bool = True
     p256: bool = False
     statement: dict[str, Any] = {}
@@ -62,6 +64,8 @@ class Member(Table):
 
 
 class Packing(Table):
+    """How a vector is packed, and what is changed before and after compression."""
+
     first: list[Member] = []
     bundles: bool = True
     tar: Edit = Field(default_factory=Edit)
@@ -122,7 +126,7 @@ def read_data(name: str) -> dict[str, Any]:
 
 
 def _both_ways(code: str, name: str, entry: dict[str, Any]) -> list[dict[str, Any]]:
-    """A reason gives two vectors: one admits it, and one claims VERIFIED."""
+    """Make two vectors of a reason: one admits it, and one claims VERIFIED."""
     part = "batch" if "batch" in entry else "change"
     admission = {"evidence_state": "UNVERIFIED", "verification_reason": code}
     edit = entry.get(part, {})
@@ -136,6 +140,7 @@ def _both_ways(code: str, name: str, entry: dict[str, Any]) -> list[dict[str, An
 
 
 def load_vectors() -> list[Vector]:
+    """Read all the validator's vectors."""
     entries = []
     for data in map(read_data, _FILES):
         entries += data.get("vector", [])

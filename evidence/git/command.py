@@ -47,6 +47,7 @@ class Reply(NamedTuple):
         return ToolError.of("git_failed", f"git {self.command} failed: {self.reason}")
 
     def checked(self) -> bytes:
+        """Return the output. Raises ToolError (`git_failed`) if the command failed."""
         if self.status:
             raise self.failure()
         return self.output
@@ -66,6 +67,7 @@ class Git:
         return self.attempt(*arguments, feed=feed).checked()
 
     def line(self, *arguments: str) -> str:
+        """Return what a command prints as text, without its last line break."""
         return os.fsdecode(self.output(*arguments)).removesuffix("\n")
 
     def attempt(self, *arguments: str, feed: bytes | None = None) -> Reply:
@@ -110,12 +112,13 @@ class Git:
 
 
 def finish(command: str, process: "subprocess.Popen[bytes]", feed: bytes | None = None) -> Reply:
+    """Wait for a command from `Git.start`, and return how it ended."""
     output, errors = process.communicate(feed)
     return Reply(command, process.returncode, output, errors)
 
 
 def split_records(output: bytes) -> list[str]:
-    """The records that git prints under `-z`."""
+    """Split the records that git prints under `-z`."""
     return os.fsdecode(output).split("\0")[:-1]
 
 

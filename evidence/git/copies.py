@@ -31,7 +31,7 @@ def resolve_copies(repository: Repository, patterns: Sequence[str]) -> list[str]
 
 
 def _expand(root: Path, pattern: str) -> list[Path]:
-    """The outermost matches. A name that exists is never read as a glob."""
+    """Return the outermost matches. A name that exists is never read as a glob."""
     if os.path.lexists(root / pattern):
         found = [root / pattern]
     else:

@@ -23,7 +23,7 @@ _TEST_DATA = re.compile(r"(?:^|/)_*(?:tests?|spec|fixtures?|test_?data|samples)_
 
 @dataclass(frozen=True)
 class Inputs:
-    """Entries by path from the repository's top."""
+    """A scenario's input files, by path from the repository's top, and their digest."""
 
     entries: Mapping[str, TreeEntry]
     sha256: str
@@ -46,6 +46,7 @@ def select_inputs(
 
 
 def changed_inputs(before: Inputs, after: Inputs) -> list[str]:
+    """List the paths that were added, removed or changed."""
     return sorted({path for path, _ in before.entries.items() ^ after.entries.items()})
 
 

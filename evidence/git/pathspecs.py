@@ -23,12 +23,15 @@ _HINT = (
 
 
 class Pathspec(NamedTuple):
+    """A git pathspec, split into its magic words and its pattern."""
+
     magic: tuple[str, ...]
     """Without `exclude`."""
     pattern: str
     excludes: bool
 
     def spelled(self, pattern: str, *more_magic: str) -> str:
+        """Write another pattern with the same magic, in git's long form."""
         return f":({','.join([*self.magic, *more_magic])}){pattern}"
 
 
@@ -86,4 +89,5 @@ def _ask(repository: Repository, commit: str, written: str, *pathspecs: str) -> 
 
 
 def refusal(message: str) -> UsageError:
+    """Build the error for a wrong `inputs`."""
     return UsageError.of("bad_config", message, CONFIG_FILE, _HINT)

@@ -43,6 +43,10 @@ class Repository:
 
     @classmethod
     def open(cls, root: Path) -> Self:
+        """Find the work tree around a project's root.
+
+        Raises UsageError (`not_a_repository`) outside one, and ToolError (`git_failed`) for a damaged one.
+        """
         root = Path(os.path.realpath(root))
         outside = UsageError.of("not_a_repository", f"{root} is not in a git work tree", root)
         if not root.is_dir():
@@ -58,7 +62,7 @@ class Repository:
 
     @classmethod
     def open_objects(cls, git_dir: Path, top: Path) -> Self | None:
-        """A submodule's stored history, which outlives its checkout at `top`."""
+        """Open a submodule's stored history, which outlives its checkout at `top`."""
         if not (git_dir / "HEAD").is_file():
             return None
         git = Git(git_dir, {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(git_dir)})
@@ -69,7 +73,7 @@ class Repository:
         return self.top / self.prefix
 
     def worktrees(self) -> list[Path]:
-        """The top of every worktree of the repository, this one first."""
+        """List the top of every worktree of the repository, this one first."""
         if not (self.common_dir / "worktrees").is_dir():
             return [self.top]
         entries = os.fsdecode(self.git.output("worktree", "list", "--porcelain")).split("\n\n")
@@ -79,7 +83,7 @@ class Repository:
         return list(dict.fromkeys([self.top, *(Path(found[1]).resolve() for found in listed if found)]))
 
     def checked_out(self, path: str) -> "Repository | None":
-        """The submodule or nested repository whose work tree is at `path`."""
+        """Open the submodule or nested repository whose work tree is at `path`, if there is one."""
         folder = self.top / path
         if not os.path.exists(folder / ".git") or folder.resolve() != folder:
             return None
@@ -87,7 +91,7 @@ class Repository:
         return inner if inner.top == folder else None
 
     def head(self) -> str | None:
-        """The current commit, or None on a branch that has none yet."""
+        """Return the current commit, or None on a branch that has none yet."""
         reply = self.git.attempt("rev-parse", "--verify", "HEAD^{commit}")
         if reply.status == 0:
             return reply.output.decode().strip()
@@ -97,7 +101,7 @@ class Repository:
         raise ToolError.of("git_failed", f"HEAD names no readable commit: {reply.reason}")
 
     def has_commit(self, sha: str) -> bool:
-        """Whether this full id is a commit whose tree is here. `sha` may be hostile."""
+        """Tell whether this full id is a commit whose tree is here. `sha` may be hostile."""
         if not re.fullmatch("[0-9a-f]{40}" if self.hash_name == "sha1" else "[0-9a-f]{64}", sha):
             return False
         question = f"{sha}\n{sha}^{{tree}}\n".encode()
@@ -106,7 +110,7 @@ class Repository:
         return "promisor remote" not in reply.reason and reply.checked() == b"commit\ntree\n"
 
     def lacks_blob(self, commit: str, path: str) -> bool:
-        """Whether the commit has this file, and a partial clone never fetched it."""
+        """Tell whether the commit has this file, and a partial clone never fetched it."""
         entry = self.entries(commit).get(path)
         return entry is not None and self.git.attempt("cat-file", "-e", entry.oid).status != 0
 
@@ -114,7 +118,7 @@ class Repository:
         return self.git.line("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
 
     def read_file(self, commit: str, path: str) -> bytes | None:
-        """A committed file, through any symlinks that stay in the tree."""
+        """Read a committed file, through any symlinks that stay in the tree. Returns None if it is absent."""
         path = posixpath.normpath(path)
         if path.startswith("../") or "\0" in path:
             return None
@@ -127,7 +131,7 @@ class Repository:
         return self.git.output("describe", "--tags", "--always", commit).decode(errors="replace").strip()
 
     def entries(self, commit: str) -> Mapping[str, TreeEntry]:
-        """The whole tree of a commit, given by its id, in the order of the paths' bytes."""
+        """Return the whole tree of a commit, given by its id, in the order of the paths' bytes."""
         if commit not in self._trees:
             tree = {}
             for record in split_records(self.git.output("ls-tree", "-rz", "--full-tree", commit)):
@@ -138,7 +142,7 @@ class Repository:
         return self._trees[commit]
 
     def is_ignored(self, path: Path) -> bool:
-        """Whether git ignores this path, which is absolute or relative to the project root."""
+        """Tell whether git ignores this path, which is absolute or relative to the project root."""
         path = Path(os.path.normpath(self.root / path))
         if not path.is_relative_to(self.top):
             path = Path(os.path.realpath(path.parent), path.name)
@@ -161,7 +165,7 @@ class Repository:
         return reply.status == 0
 
     def ignored_files(self) -> list[str]:
-        """Ignored paths under the project root. A wholly ignored folder is one item, `dir/`."""
+        """List ignored paths under the project root. A wholly ignored folder is one item, `dir/`."""
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory", "--full-name")
         listing = self.git.output("ls-files", *options, "--", f":(literal){self.prefix}")
         outermost: list[str] = []

@@ -41,6 +41,7 @@ class WorkingState:
 
 
 def working_state(repository: Repository, own: OwnOutputs) -> WorkingState:
+    """Compare the work tree and its submodules with HEAD, leaving out the tool's own outputs."""
     with temporary_folder("evidence-status") as scratch:
         commit, changed, untracked = _survey(repository, scratch)
     return WorkingState(
@@ -80,6 +81,7 @@ def _survey(repository: Repository, scratch: Path) -> tuple[str | None, set[str]
 
 
 def _wary_git(repository: Repository, scratch: Path) -> Git:
+    """Return a git whose settings can neither hide a change nor write to the repository."""
     settings = [
         *_TRUST_NOTHING,
         # The LFS filter stores whatever it is shown, and installs hooks.
@@ -95,6 +97,7 @@ def _wary_git(repository: Repository, scratch: Path) -> Git:
 
 
 def _unusual_records(git: Git, *options: str) -> list[str]:
+    """List the index records of submodules, and those that are flagged to be skipped."""
     index = b"\0" + git.output("ls-files", "-z", "-v", "--stage", *options)
     return [os.fsdecode(record) for record in _FLAGGED_OR_GITLINK.findall(index)]
 
@@ -104,7 +107,7 @@ def _path_of(index_record: str) -> str:
 
 
 def _hidden(repository: Repository, records: list[str]) -> list[str]:
-    """The index records that git would not compare. What a sparse checkout leaves out is no change."""
+    """List the index records that git would not compare. What a sparse checkout leaves out is no change."""
     flagged = [record for record in records if record[0] not in "HM"]
     if not flagged or not is_sparse(repository):
         return flagged
@@ -113,7 +116,7 @@ def _hidden(repository: Repository, records: list[str]) -> list[str]:
 
 
 def _without_flags(git: Git, repository: Repository, records: list[str], scratch: Path) -> Git:
-    """Git on a copy of the index in which these entries have neither flags nor cached times."""
+    """Return git on a copy of the index in which these entries have neither flags nor cached times."""
     index = shutil.copy2(repository.git_dir / "index", scratch / "index")
     git = Git(git.folder, {"GIT_INDEX_FILE": str(index)}, (*git.settings, "index.sparse=false"))
     git.output("update-index", "-z", "--index-info", feed=join_records([record[2:] for record in records]))

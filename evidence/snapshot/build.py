@@ -40,7 +40,7 @@ class SourceRepository(NamedTuple):
 
 @dataclass
 class Snapshot:
-    """`problems` is empty when the files are the commit's tree, blob for blob."""
+    """A copy of the project. `problems` is empty when its files are the commit's tree, blob for blob."""
 
     top: Path
     root: Path
@@ -50,7 +50,7 @@ class Snapshot:
     _settled_before: int = 0
 
     def changed(self, inputs: Inputs) -> list[str]:
-        """The inputs whose bytes, executable bit or type are no longer what the steps were given."""
+        """List the inputs whose bytes, executable bit or type are no longer what the steps were given."""
         submodules = tuple(f"{path}/" for path, entry in inputs.entries.items() if entry.mode == GITLINK)
         paths = [path for path in self._files if path in inputs.entries or path.startswith(submodules)]
         folders = real_folders(self.top, paths)
@@ -168,7 +168,7 @@ def _add_worktree(snapshot: Snapshot, repository: Repository, prefix: str, own: 
 
 
 def _read_index(repository: Repository) -> tuple[dict[str, TreeEntry], list[str]]:
-    """The staged entries, and those of them that a sparse checkout leaves out."""
+    """Return the staged entries, and those of them that a sparse checkout leaves out."""
     tracked, skipped = {}, []
     for record in split_records(repository.git.output("ls-files", "-z", "-t", "--stage")):
         facts, _, path = record.partition("\t")

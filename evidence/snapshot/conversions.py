@@ -22,7 +22,7 @@ _POINTER = re.compile(
 def find_conversions(
     private: PrivateGit, seen: Mapping[str, HashedFile], has_unseen_rules: bool
 ) -> tuple[list[str], list[str]]:
-    """By the committed attributes alone: the files that git converts, and those that LFS holds."""
+    """Find the files that git converts, and those that LFS holds, by the committed attributes alone."""
     rules = [path for path in seen if path.endswith(".gitattributes") and seen[path].entry.mode != SYMLINK]
     if not has_unseen_rules and not any(
         _MAY_CONVERT.search((private.top / path).read_bytes()) for path in rules

@@ -27,7 +27,7 @@ def _make_folders(top: Path, relative: Path) -> bool:
 
 
 def _make_folder(path: str) -> bool:
-    """False if a file or a link has that name."""
+    """Make a folder if it is absent. Returns False if a file or a link has that name."""
     try:
         os.mkdir(path)
     except FileExistsError:
@@ -74,7 +74,7 @@ def _copy_level(source: str, target: str, checkout: Path, snapshot: Path) -> lis
 
 
 def _repointed(link: str, checkout: Path, snapshot: Path) -> str:
-    """An absolute link into the checkout would load the checkout's code."""
+    """Point an absolute link into the checkout at the snapshot, or it would load the checkout's code."""
     if os.path.isabs(link):
         for spelling in (Path(os.path.normpath(link)), Path(os.path.realpath(link))):
             if spelling.is_relative_to(checkout):

@@ -67,7 +67,7 @@ def copy_file(source: str, target: str, *, keep_times: bool) -> None:
 
 
 def real_folders(top: Path, paths: Iterable[str]) -> set[str]:
-    """Those folders above `paths` that are reached from `top` without a symlink. The top is ``."""
+    """Return those folders above `paths` that are reached from `top` without a symlink. The top is ``."""
     above: set[str] = set()
     for folder in {parent_of(path) for path in paths}:
         while folder and folder not in above:
@@ -92,10 +92,10 @@ def parent_of(path: str) -> str:
 
 
 def settled_before(scratch: Path) -> int:
-    """A ctime such that any later write to a file with an older one is sure to show in its status.
+    """Return a ctime such that any later write to a file with an older one is sure to show in its status.
 
-    That is the file system's own clock, since it may tick slowly. It is 0 where writing through
-    a memory map leaves no trace, as on tmpfs.
+    That is the file system's own clock, since it may tick slowly. It is 0 where writing through a memory map
+    leaves no trace, as on tmpfs.
     """
     with tempfile.TemporaryFile(dir=scratch, buffering=0) as probe:
         probe.write(b"\0")

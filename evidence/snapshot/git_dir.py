@@ -36,7 +36,7 @@ _LOW = 0xFFFFFFFF
 
 
 class PrivateGit:
-    """Written by hand: `git init` and its kin would cost five processes, and copy the user's templates."""
+    """Writes a snapshot's `.git`. `git init` and its kin would cost five processes, and copy templates."""
 
     def __init__(self, source: Repository, commit: str, top: Path) -> None:
         self.top = top
@@ -72,7 +72,7 @@ class PrivateGit:
         attributes.unlink()
 
     def absent_objects(self, entries: Mapping[str, TreeEntry], paths: list[str]) -> list[str]:
-        """Those of `paths` whose blobs a partial clone never fetched."""
+        """Return those of `paths` whose blobs a partial clone never fetched."""
         question = "".join(f"{entries[path].oid}\n" for path in paths).encode()
         answers = self.git.output("cat-file", "--batch-check", feed=question).splitlines()
         return [path for path, answer in zip(paths, answers, strict=True) if answer.endswith(b" missing")]

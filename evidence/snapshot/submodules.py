@@ -9,6 +9,7 @@ from evidence.git.repository import Repository
 def find_submodule(
     parent: Repository, parent_commit: str | None, path: str, commit: str
 ) -> Repository | None:
+    """Return a repository that has the commit of the submodule at `path`, or None."""
     places = _places(parent, parent_commit, path)
     return next((place for place in places if place and place.has_commit(commit)), None)
 

@@ -14,13 +14,16 @@ from evidence.model.rows import SlotRow
 
 
 def bundles_in(folder: Path) -> list[Path]:
-    """Oldest first."""
+    """List the paths in a folder that are named by a run id, oldest first."""
     names = os.listdir(folder) if folder.is_dir() else []
     return [folder / name for name in sorted(names) if layout.is_run_id(name)]
 
 
 def peek_manifest(bundle: Path) -> RunManifest | BatchManifest:
-    """A manifest as it stands, unchecked: good for listing and choosing, never for deciding."""
+    """Read a manifest without checking its seal: good for listing and choosing, never for deciding.
+
+    Raises a Refusal if it is absent or malformed.
+    """
     try:
         with open_regular(bundle / layout.MANIFEST) as stream:
             if os.fstat(stream.fileno()).st_size > LIMITS.manifest_bytes:
@@ -63,11 +66,11 @@ class Artifacts:
         )
 
     def bundles(self) -> list[Path]:
-        """Runs and batches, oldest first."""
+        """List runs and batches, oldest first."""
         return sorted(bundles_in(self.runs) + bundles_in(self.batches), key=lambda bundle: bundle.name)
 
     def manifests(self) -> Iterator[tuple[Path, RunManifest | BatchManifest]]:
-        """Those that can be read."""
+        """Yield each bundle whose manifest can be read, with that manifest, unchecked."""
         for bundle in self.bundles():
             try:
                 yield bundle, peek_manifest(bundle)

@@ -31,7 +31,10 @@ class Baselines:
         return self.root / pin.capability_id / pin.run_id
 
     def pinned_for(self, capability: str) -> Path:
-        """Raises a Refusal if there is no pin, or another bundle has taken its place."""
+        """Return the folder of a capability's pin.
+
+        Raises a Refusal if there is no pin, or another bundle has taken its place.
+        """
         pin = self.index().row(capability)
         path = self.path_of(pin)
         lock = read_document(path / layout.LOCK)
@@ -40,7 +43,7 @@ class Baselines:
         return path
 
     def history(self, capability: str) -> list[Path]:
-        """Every bundle that was ever pinned for it, children too, oldest first."""
+        """List every bundle that was ever pinned for a capability, batches' runs too, oldest first."""
         return bundles_in(self.root / capability)
 
     def find(self, run_id: str) -> Path | None:

@@ -26,7 +26,7 @@ class Index:
     lines: dict[str, list[bytes]]
 
     def row(self, capability: str) -> PinRow:
-        """Raises a Refusal that says why there is none."""
+        """Return a capability's row. Raises a Refusal that says why there is none."""
         if capability in self.pins:
             return self.pins[capability]
         raise Refusal([self.broken.get(capability) or finding("not_pinned", "it has no pin")])

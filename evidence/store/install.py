@@ -24,7 +24,7 @@ def _target(record: Record, folder_for: FolderFor) -> Path:
 
 
 def _holds(target: Path, record: Record) -> bool:
-    """True if this very bundle is there already, byte for byte."""
+    """Tell whether this very bundle is there already, byte for byte."""
     if not target.is_dir():
         return False
     there = SealedFiles(Folder(target))

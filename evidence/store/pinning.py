@@ -110,7 +110,7 @@ def _changing(baselines: Baselines, written: Iterable[Path]) -> Iterator[None]:
 
 
 def remove_pin(baselines: Baselines, capability: str) -> bool:
-    """Drop the index row. False if there was none."""
+    """Drop a capability's row from the index, and tell whether there was one."""
     if not baselines.index_path.exists():
         return False
     with _changing(baselines, []):

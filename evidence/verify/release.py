@@ -23,6 +23,8 @@ _NAME_A_SIGNER = HINTS["signer_not_checked"]
 
 
 class ReleaseJudgement(NamedTuple):
+    """What was found about a release file's signatures and products."""
+
     findings: list[Finding]
     warnings: list[Finding]
     signers: tuple[str, ...]

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckedBundle(Outcome):
+    """The answer for one bundle, pack or release file."""
+
     path: str
     capability: str
     """For a bundle that was checked because it is pinned."""
@@ -42,7 +44,7 @@ class CheckedBundle(Outcome):
 
 @dataclass(frozen=True, kw_only=True)
 class ValidationResult(Outcome):
-    """`findings` and `warnings` gather those of all the bundles."""
+    """The answer of `validate`. `findings` and `warnings` gather those of all the bundles."""
 
     bundles: tuple[CheckedBundle, ...]
 
@@ -82,7 +84,7 @@ class _Checker:
     def check_release(
         self, check: "ReleaseCheck", path: object, products: Mapping[str, str]
     ) -> CheckedBundle:
-        """The file has its own tie to a commit, so only `--require-fresh` asks for a repository."""
+        """Judge a release file. It has its own tie to a commit, so only `fresh` asks for a repository."""
         from evidence.verify.release import judge_release, summarise_release
 
         if check.findings:
