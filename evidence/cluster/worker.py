@@ -115,7 +115,7 @@ class WorkerCheckout:
         plan = make_plan(project.config_at(self._commit), order.scenario, 0, order.options)
         _bring_copies(plan, replace(project.repository, top=provided or checkout.top), checkout)
         for venv in filter(None, (part.venv for part in plan.parts.values())):
-            _link_venv(venv, provided and provided / order.project_dir, project.root)
+            _link_venv(venv, provided and provided / order.project_dir, project.root, checkout.top.parent)
             if venv in order.venvs and not venv_folder(project.root, venv):
                 raise UsageError.of("cannot_travel", f"it lacks the `venv` {venv}", hint=_PROVIDE)
         return Recorder(project, plan, Interrupt(), base=self._commit)
@@ -129,9 +129,9 @@ def _bring_copies(plan: Plan, provided: Repository, checkout: Snapshot) -> None:
     copy_dependencies(provided, checkout, paths)
 
 
-def _link_venv(venv: str, provided_root: Path | None, root: Path) -> None:
+def _link_venv(venv: str, provided_root: Path | None, root: Path, own_folder: Path) -> None:
     link = Path(os.path.normpath(root / os.path.expanduser(venv)))
     folder = provided_root and venv_folder(provided_root, venv)
-    if folder and not os.path.lexists(link):
+    if folder and link.is_relative_to(own_folder) and not os.path.lexists(link):
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(folder)

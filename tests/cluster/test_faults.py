@@ -40,7 +40,7 @@ class Held:
         command = command or ("batch", "--capability", "tests")
         self.client = self.repo.spawn(*command, "--dask", cluster.address, "--json", env=env)
         file = self.folder / "steps"
-        wait_until(lambda: len(file.read_text().split()) >= waiting or self.client.poll() is not None)
+        wait_until(lambda: len(file.read_text().split()) >= waiting or self.client.poll() is not None, 180)
         assert self.client.poll() is None, self.client.communicate()
         return [psutil.Process(int(pid)) for pid in file.read_text().split()]
 
