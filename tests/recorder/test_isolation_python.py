@@ -208,6 +208,14 @@ def test_an_editable_install_of_a_clone_that_is_gone(repo, env, tmp_path):
     run.assert_isolated(run.python())
 
 
+@pytest.mark.parametrize("place", ["src/demo", "src/demo/__init__", "src/demo/__init__.py"])
+def test_a_finder_whose_sources_are_hidden_or_gone(repo, env, place):
+    env.finder_style(staged_project(repo).path, {"demo": place})
+    run = Run(repo)
+    shutil.rmtree(repo.path / "src")
+    run.assert_isolated(run.python())
+
+
 def test_a_checkout_with_an_odd_name(tmp_path):
     repo = staged_project(Repo(tmp_path / "caf\u00e9 {it's} 100%"))
     Environment(repo.path / ".venv").install(OLD, "former_name", origin=repo.path)

@@ -32,11 +32,13 @@ class Imports:
     def __init__(self, places: RunPaths) -> None:
         self.places = places
         self.bootstrap: Any = sys.modules["_frozen_importlib"]
+        self.external: Any = sys.modules["_frozen_importlib_external"]
         self.find = self.bootstrap._find_spec
         self.set_up = self.bootstrap._init_module_attrs
         self.folders: dict[str, str] = {}
         self.sites: dict[str, list[Install]] = {}
         self.editables: list[Install] = []
+        self.mapped: dict[str, str] = {}
         self.library = os.path.dirname(os.path.realpath(os.__file__))
 
     def watch(self) -> None:
@@ -44,6 +46,7 @@ class Imports:
             found = self.installs(os.path.realpath(entry))
             self.editables += [install for install in found if install.editable and not install.from_snapshot]
         self.repoint_path()
+        self.mapped = {name: to for each in self.editables for name, to in each.mapped_modules().items()}
         for name, module in list(sys.modules.items()):  # a .pth file may have imported the project
             path = getattr(module, "__dict__", {}).get("__file__")
             if isinstance(path, str) and not (name.startswith("_") and self.editables):
@@ -77,11 +80,17 @@ class Imports:
                     sys.path.append(kept)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        spec = self.find(name, path, target)
+        spec = self.find(name, path, target) or self.find_mapped(name)
         redirected = None if spec is None else self.redirect(name, spec, path)
         if redirected is None and path and sys._getframe(1).f_code.co_name == "_find_and_load_unlocked":
             self.explain_absence(name, path)
         return redirected
+
+    def find_mapped(self, name: str) -> ModuleSpec | None:
+        """Stand in for an editable's finder, which finds nothing where a sandbox hides the checkout."""
+        twin = self.in_snapshot(os.path.realpath(self.mapped[name])) if name in self.mapped else None
+        files = filter(os.path.isfile, (twin + "/__init__.py", twin + ".py", twin) if twin else ())
+        return next((self.external.spec_from_file_location(name, file) for file in files), None)
 
     def redirect(self, name: str, spec: ModuleSpec, path: Any) -> ModuleSpec | None:
         if not spec.has_location or not spec.origin:
@@ -103,8 +112,7 @@ class Imports:
 
     def spec_at(self, spec: ModuleSpec, source: str) -> ModuleSpec:
         if type(spec.loader).__module__ in _PLAIN_LOADERS:
-            external: Any = sys.modules["_frozen_importlib_external"]
-            return external.spec_from_file_location(spec.name, source) or spec
+            return self.external.spec_from_file_location(spec.name, source) or spec
         # A loader of someone's own, such as pytest's, is kept by asking its finder again.
         home = os.path.dirname(source[: -len("/__init__.py")] if source.endswith("/__init__.py") else source)
         return self.find(spec.name, [home], None) or spec

@@ -73,6 +73,12 @@ class Install:
         hooks = ("_editable_loader.py", "_editable.py")
         return any(name.startswith("_") and name.endswith(hooks) and "/" not in name for name in self.files)
 
+    def mapped_modules(self) -> dict[str, str]:
+        """The names and paths that an editable's finder holds, as in `'demo': '/src/demo'`."""
+        finders = (name for name in self.files if name.endswith(".py") and "/" not in name)
+        quoted = "".join(read(join(self.site, name)) for name in finders).split("'")
+        return {quoted[place - 2]: text for place, text in enumerate(quoted) if text[:1] == "/" and place > 1}
+
     def owns(self, path: str) -> bool:
         relative = os.path.relpath(path, self.site) if below(path, self.site) else ""
         return relative in self.files or relative.split("/")[0].split(".")[0] in self.top_level
