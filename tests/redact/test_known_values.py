@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evidence.redact import masker
-from evidence.redact.values.collect import KnownSecret
+from evidence.redact.values.collect import KnownSecret, known_secrets
 from evidence.redact.values.matcher import ValueMatcher
 from tests.redact.fakes import ALNUM, HIDDEN, knowing, login, noise, pem, split, streamed
 
@@ -208,3 +208,11 @@ def test_the_prefilter_takes_a_short_prefix_only_before_an_ellipsis(ellipsis):
 def test_twelve_characters_of_a_modes_secret_count_even_as_words():
     wrapped = "password=SuperSecretPas\n0040: sword123!"
     assert knowing("SuperSecretPassword123!").text(wrapped)[0].startswith(f"password={HIDDEN}\n")
+
+
+def test_a_secret_inside_a_json_value_is_known_whatever_the_variable_is_called():
+    password = "q7" + "Zr4mVx9Lk2Tw8p"
+    settings = (
+        f'{{"db": {{"host": "database.internal", "password": "{password}", "zip_key": "user-profile"}}}}'
+    )
+    assert [secret.value for secret in known_secrets({"APP_CONFIG": settings}, (), ())] == [password]

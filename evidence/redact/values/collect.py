@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from evidence.redact.patterns.builtin import STAND_IN_LOGIN
-from evidence.redact.values.names import holds_secret, secret_fields, url_credentials
+from evidence.redact.values.names import holds_secret, secret_fields, secret_json_fields, url_credentials
 
 SHORTEST_AMBIENT = 12
 """Shorter values, such as `POSTGRES_PASSWORD=postgres`, would mask ordinary text."""
@@ -53,7 +53,7 @@ def _ambient(name: str, value: str) -> list[str]:
     if _PROSE.fullmatch(name):  # It may quote any URL or option.
         return []
     found = [value[start:end] for start, end in url_credentials(value) if not _is_user(value, start, end)]
-    found += secret_fields(value)
+    found += [*secret_fields(value), *secret_json_fields(value)]
     return [
         text
         for text in found

@@ -52,6 +52,7 @@ _FIELD_VALUE = re.compile(
     r"""|(.{1,8192}?)(?=[;"']|\s{1,64}--?[A-Za-z]|[\s,]{1,64}[A-Za-z_][\w.-]{0,64}=[^=\s]|\Z)""",
     re.DOTALL,
 )
+_JSON_FIELD = re.compile(r'"([\w.-]{1,64})"\s{0,8}:\s{0,8}"((?:[^"\\]|\\.){1,8192})"')
 _PASSWORD_FIELD = re.compile(r"(?i).*(?:password|passwd|passphrase|pwd|secret)")
 _LOGIN = re.compile(r"(?<=://)([^\s/:@?#]*(?:@[^\s/:@?#]+(?=:[^\s/]+@))?)(?::([^\s/]+))?@")
 _LOGIN_WITH_SLASH = re.compile(SLASH_LOGIN.pattern)
@@ -109,6 +110,13 @@ def secret_fields(text: str) -> Iterator[str]:
         elif is_named:
             yield text[position:]
             return
+
+
+def secret_json_fields(text: str) -> Iterator[str]:
+    """The secrets among the `"name": "value"` members of JSON text."""
+    for name, value in _JSON_FIELD.findall(text):
+        if _names_a_secret(name) is not False and (_PASSWORD_FIELD.fullmatch(name) or looks_random(value)):
+            yield value
 
 
 def url_credentials(text: str) -> list[tuple[int, int]]:
