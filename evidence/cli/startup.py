@@ -22,24 +22,25 @@ def tune_interpreter() -> None:
     sys.modules.setdefault(_PLUGIN_LOADER, _NoPlugins(_PLUGIN_LOADER))
     if sys.version_info < (3, 13):
         internals = vars(dataclasses)
-        internals["_create_fn"] = partial(_compile_when_called, internals["_create_fn"])
+        internals["_create_fn"] = partial(_LateMethod, internals["_create_fn"])
 
 
-def _compile_when_called(create: Callable[..., Any], name: str, *arguments: Any, **options: Any) -> Any:
-    """Make a dataclass's method. Only `__init__`, whose signature is read, is compiled at once.
+class _LateMethod:
+    """A dataclass's method, compiled when it is first looked up.
 
-    Python 3.11 and 3.12 compile six methods for each frozen class, one by one, and a command calls few
-    of them. That was a tenth of its start. Later releases compile them together.
+    Python 3.11 and 3.12 compile six methods for each frozen class, one by one, and a command uses few of
+    them. That was a tenth of its start. Later releases compile them together.
     """
-    if name == "__init__":
-        return create(name, *arguments, **options)
-    compiled = cache(partial(create, name, *arguments, **options))
 
-    def method(*given: object) -> object:
-        return compiled()(*given)
+    def __init__(self, create: Callable[..., Any], name: str, *arguments: Any, **options: Any) -> None:
+        self.__name__ = name
+        self._function = cache(partial(create, name, *arguments, **options))
 
-    method.__name__ = name
-    return method
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self._function().__get__(instance, owner)
+
+    def __call__(self, *arguments: object) -> Any:
+        return self._function()(*arguments)
 
 
 class _NoPlugins(ModuleType):

@@ -92,8 +92,9 @@ class BundleWriter:
     def _compressed(self, name: str) -> Iterator[Worker]:
         import zstandard
 
-        # Level 1 keeps up with the scanner; level 3 does not.
-        encoder = zstandard.ZstdCompressor(level=1).compressobj()
+        # To keep up with the scanner: level 1, with tables that fit the processor's cache.
+        quick = zstandard.ZstdCompressionParameters.from_level(1, window_log=17, hash_log=12)
+        encoder = zstandard.ZstdCompressor(compression_params=quick).compressobj()
         with self.create(name) as write:
             worker = Worker(lambda chunk: write(encoder.compress(chunk)))
             try:

@@ -55,12 +55,15 @@ def after_tuning(code):
 def test_dataclasses_still_compare_hash_print_and_stay_frozen():
     assert after_tuning("""
 from dataclasses import FrozenInstanceError, dataclass, field, replace
+from inspect import signature
 
 @dataclass(frozen=True, order=True)
 class Pair:
+    "With a docstring, nothing asks for its signature."
     name: str
     secret: str = field(default="x", repr=False)
 
+print(*signature(Pair).parameters)
 one = Pair("a")
 print(one, one == Pair("a"), one == replace(one, secret="y"), one < Pair("b"), len({one, Pair("a")}))
 for change in (lambda: setattr(one, "name", "b"), lambda: delattr(one, "name")):
@@ -68,7 +71,7 @@ for change in (lambda: setattr(one, "name", "b"), lambda: delattr(one, "name")):
         change()
     except FrozenInstanceError:
         print("frozen")
-""") == ["Pair(name='a') True False True 1", "frozen", "frozen"]
+""") == ["name secret", "Pair(name='a') True False True 1", "frozen", "frozen"]
 
 
 def test_pydantic_gets_its_real_plugin_loader_if_it_wants_more_of_it():
