@@ -82,7 +82,7 @@ def tab(request, tmp_path_factory):
 
 def open_ready(tab, url):
     tab.open(url)
-    wait_until(lambda: not tab.value("document.getElementById('filters').hidden"))
+    wait_until(lambda: not tab.value("document.getElementById('filters').hidden"), 300)
 
 
 def listed(tab):

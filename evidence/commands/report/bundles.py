@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
@@ -24,6 +25,8 @@ from evidence.rules.changes import metric_values
 from evidence.rules.named_tests import matches
 from evidence.rules.provenance import RULES
 from evidence.rules.trust import TrustFacts
+
+_FAILING_TESTS = 500
 
 
 class Log(NamedTuple):
@@ -57,10 +60,11 @@ class ShownRun:
 
     @property
     def named_failures(self) -> int:
-        return sum(1 for _ in self.failing_tests())
+        return sum(case.status == "failed" for case in self.check.tests())
 
     def failing_tests(self) -> Iterator[CaseRow]:
-        return (case for case in self.check.tests() if case.status == "failed")
+        """The first of them. Thousands would slow a browser down, and the list of tests has them all."""
+        return islice((case for case in self.check.tests() if case.status == "failed"), _FAILING_TESTS)
 
     def log(self, step: str, most_bytes: int) -> Log:
         """Read a step's log. Of a longer one, keep `most_bytes` at each end."""
