@@ -35,6 +35,8 @@ Progress = Callable[[int, int, Summary | None], object]
 
 @dataclass(frozen=True, kw_only=True)
 class BatchRequest:
+    """The options that `batch` has beside those of `run`."""
+
     scenario: str | None = None
     capability: str | None = None
     seeds: Sequence[int | str] | None = None
@@ -51,7 +53,7 @@ class NothingRecorded(Exception):
 
 
 def _from_registry(request: BatchRequest, capability: Capability) -> BatchRequest:
-    """What the registry fixes in advance cannot be chosen on the command line."""
+    """Take the scenario, seeds and runs that a capability fixes. Raises UsageError if an option sets one."""
     overridden = {
         "--scenario": request.scenario not in (None, capability.scenario),
         "--seeds": request.seeds is not None and capability.needs_batch,
@@ -77,6 +79,7 @@ def _parse_shard(text: str | None) -> tuple[int, int]:
 
 
 def check_size(seeds: Sequence[str], runs: int, jobs: int, shards: int) -> None:
+    """Raise UsageError unless these numbers make a batch that is within the limits."""
     total = len(seeds) * runs
     if runs < 1 or jobs < 1:
         raise UsageError.of("bad_usage", "--runs and --jobs must be at least 1")
@@ -148,7 +151,7 @@ class _Slots:
         self.progress(len(self.done), len(self.seeds), summary)
 
     def breakdown(self, sealed: BundleCheck | None) -> BaseException:
-        """The first failure, with what became of the runs that had finished."""
+        """Return the first failure, with what became of the runs that had finished."""
         first = self.failures[0]
         causes: list[Finding]
         if isinstance(first, EvidenceError):
@@ -171,6 +174,10 @@ def batch(
     output: Sink | None = None,
     progress: Progress = lambda *_: None,
 ) -> BatchResult:
+    """Record and seal a batch or one shard of it, and judge it for the capability if one is named.
+
+    Failed runs are a result. Raises UsageError for a wrong request, and ToolError if the tool itself fails.
+    """
     found = Project.find(project)
     capability = None if request.capability is None else found.parsed.capability(request.capability)
     request = _from_registry(request, capability) if capability else request

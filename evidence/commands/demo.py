@@ -43,7 +43,7 @@ _SETTINGS = (
 
 
 def demo(root: Path, narrate: Narrator) -> None:
-    """`root` is an empty folder."""
+    """Build a small project in the empty folder `root`, and narrate each command that is run on it."""
     git = Git(root)
 
     def commit(message: str) -> None:

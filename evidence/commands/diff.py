@@ -38,6 +38,8 @@ _NOT_COMPARED = {
 
 @dataclass(frozen=True, kw_only=True)
 class DiffResult(Outcome):
+    """What differs between two bundles. `facts` are the values of their manifests."""
+
     before: Summary
     after: Summary
     facts: tuple[Change, ...]
@@ -66,7 +68,10 @@ def _flatten(value: object, name: str) -> Iterator[tuple[str, str]]:
 
 
 def _configuration(record: Record) -> dict[str, str]:
-    """A batch is represented by its first run. Ports differ on purpose, so they are put back as `{port}`."""
+    """Flatten the effective configuration of a run, or of a batch's first run.
+
+    Ports differ on purpose, so they are put back as `{port}`.
+    """
     if not record.runs:
         return {}
     config = record.runs[0].config
@@ -105,6 +110,7 @@ def _source_files(project: Project | None, manifests: list[Manifest]) -> tuple[s
 
 
 def compare(project: Project | None, before: BundleCheck, after: BundleCheck) -> DiffResult:
+    """Compare two checked bundles. Raises a Refusal if one is damaged."""
     old, new = before.require_valid(), after.require_valid()
     with_step = any(sum(step.total > 0 for step in run.steps) > 1 for run in (*old.runs, *new.runs))
     tests = [
@@ -127,6 +133,7 @@ def compare(project: Project | None, before: BundleCheck, after: BundleCheck) ->
 
 
 def diff(first: AnyPath, second: AnyPath, *, project: AnyPath = ".") -> DiffResult:
+    """Validate and compare two bundles, each given as a path, a run id or a pinned capability."""
     found = Project.search(project)
     with inspected(locate(found, first)) as before, inspected(locate(found, second)) as after:
         return compare(found, before, after)

@@ -34,13 +34,18 @@ from evidence.verify.trust import load_policy
 
 @dataclass(frozen=True, kw_only=True)
 class DoctorResult(Outcome):
+    """`findings` would make a run UNVERIFIED, or keep it from starting; `warnings` might."""
+
     scenarios: tuple[str, ...]
     sandbox: str = "none"
     """`bubblewrap` if a scenario has `sandbox`, and it started."""
 
 
 def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResult:
-    """Raises UsageError for a configuration that could not run at all."""
+    """Look for what would keep a scenario, or else any scenario, from being VERIFIED.
+
+    Raises UsageError for a configuration that could not run at all.
+    """
     found = Project.find(project)
     config = found.parsed.config
     if config.trust.keys or config.trust.identities:
@@ -84,7 +89,7 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
 
 
 def _trial_plan(project: Project, name: str) -> Plan:
-    """Any seed will do, and no mode's secrets are needed to look."""
+    """Plan a run that is only looked at: any seed will do, and no mode's secrets are needed."""
     parsed = project.parsed
     anywhere = {
         part: scenario.model_copy(update={"modes": None}) for part, scenario in parsed.scenarios(name).items()
@@ -124,7 +129,7 @@ def _sandbox_reasons(recorder: Recorder) -> Iterator[Finding]:
 
 
 def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Finding, bool]]:
-    """Each reason, and whether it is certain."""
+    """Make the snapshot, and yield each reason that it shows, with whether that one is certain."""
     plan = recorder.plan
     with recorder.workdir() as workdir:
         snapshot, isolation = recorder.isolate(recorder.first_state, workdir)

@@ -129,7 +129,7 @@ def _nothing_matches(pattern: str, metric: bool, runs: int) -> Finding:
 
 
 def _bundles(project: Project, scenarios: list[str]) -> tuple[list[tuple[Path, Source]], list[Finding]]:
-    """Each bundle once, oldest first, with where it was found; and what kept the store from being read."""
+    """List each bundle once, oldest first, with where it was found. Also return the store's warnings."""
     found: dict[str, tuple[Path, Source]] = {
         path.name: (path, "local") for path in project.artifacts.bundles()
     }
@@ -142,7 +142,7 @@ def _bundles(project: Project, scenarios: list[str]) -> tuple[list[tuple[Path, S
 
 
 def _read(path: Path, scenarios: list[str], table: str, is_wanted: Callable[[str], bool]) -> _Read | None:
-    """The wanted rows of a run's table, checked against the seal. None for a batch, whose runs have them."""
+    """Read the wanted rows of a run's table, checked against the seal. Returns None for a batch."""
     sealed = SealedFiles(Folder(path))
     read = None
     with sealed.reporting(""):
@@ -160,7 +160,7 @@ def _read(path: Path, scenarios: list[str], table: str, is_wanted: Callable[[str
 
 
 def _outcomes(sealed: SealedFiles, is_wanted: Callable[[str], bool]) -> dict[tuple[str, str], str]:
-    """Namesakes within a step count as one test, with their worst outcome."""
+    """Return each wanted test's letter. Tests of one name in a step count as one, with their worst."""
     outcomes: dict[tuple[str, str], str] = {}
     with sealed.open(layout.TESTS) as stream:
         for step, name, status, _, verdict, _ in read_tests(stream):

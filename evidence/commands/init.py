@@ -19,6 +19,8 @@ from evidence.store.pinning import refuse_adoption
 
 @dataclass(frozen=True, kw_only=True)
 class InitResult(Outcome):
+    """The evidence.toml that was written."""
+
     path: str
     kind: str
     notes: tuple[str, ...]
@@ -78,7 +80,7 @@ def _find_root(repository: Repository) -> Path:
 
 
 def _free_paths(root: Path) -> dict[str, str]:
-    """Many projects have a baselines folder of their own, which `pin` would refuse to adopt."""
+    """Choose another baselines folder where the project has its own, which `pin` would refuse to adopt."""
     paths = Paths()
     try:
         refuse_adoption(Baselines(root, paths.baselines), root / paths.matrix)

@@ -19,6 +19,8 @@ DAMAGED = "DAMAGED"
 
 @dataclass(frozen=True)
 class Listed:
+    """One bundle of the list. `damage` says why it has no summary."""
+
     run_id: str
     path: str
     summary: Summary | None
@@ -60,6 +62,7 @@ def list_bundles(
     result: str | None = None,
     state: str | None = None,
 ) -> ListResult:
+    """List the local, pulled and pinned bundles that fit the filters. Raises UsageError for a wrong one."""
     found = Project.find(project)
     result = _choice("--result", result, ("PASS", "FAIL", "ERROR"))
     state = _choice("--state", state, ("VERIFIED", "UNVERIFIED", DAMAGED))

@@ -1,4 +1,4 @@
-"""`evidence matrix`: the capability table. It depends on the registry and the pins, and on nothing else."""
+"""`evidence matrix`: the capability table. It depends on evidence.toml and the pins alone."""
 
 import os
 import shlex
@@ -42,6 +42,8 @@ class PolicyNote:
 
 @dataclass(frozen=True)
 class MatrixRow:
+    """One capability, and the state of its pin."""
+
     capability: str
     title: str
     required: bool

@@ -20,6 +20,7 @@ _PLAN_KEYS = ("seeds", "runs", "shards")
 
 
 def _foreignness(facts: BatchManifest, first: BatchManifest) -> str:
+    """Say why a shard is not of the same batch as `first`, if it is not."""
     if not facts.shard <= facts.shards <= len(facts.seed_list) * facts.runs:
         return "its plan has no such shard"
     keys = [key for key in _PLAN_KEYS if getattr(facts, key) != getattr(first, key)]
@@ -35,13 +36,14 @@ def _foreignness(facts: BatchManifest, first: BatchManifest) -> str:
 
 
 def _unfinished(facts: BatchManifest, runs: Sequence[Run]) -> str:
+    """Say why a shard is not whole, if it is not."""
     if absent := sorted(slots_of(facts).keys() - {run.manifest.slot for run in runs}):
         return f"it has no run for slot {join_truncated(map(str, absent))}"
     return "it was interrupted" if facts.interrupted else ""
 
 
 def _misfit_shards(parts: Sequence[BundleCheck]) -> Iterator[Finding]:
-    """Each part is held against the first shard."""
+    """Report each shard that is foreign, repeated, unfinished or missing, compared with the first."""
     shards: list[BatchManifest] = []
     for part in parts:
         facts, where = part.require_valid().manifest, part.files.label
@@ -75,6 +77,10 @@ def merge(
     capability: str | None = None,
     allow_unverified: bool = False,
 ) -> BatchResult:
+    """Copy the shards' runs into the artifacts, and seal them as one batch.
+
+    Raises a Refusal, before anything is written, unless the shards are valid and make up exactly one plan.
+    """
     found = Project.find(project)
     wanted = None if capability is None else found.parsed.capability(capability)
     artifacts = found.artifacts

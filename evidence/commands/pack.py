@@ -18,11 +18,14 @@ from evidence.store.pack import write_pack
 
 @dataclass(frozen=True, kw_only=True)
 class FiledResult(Summary, Outcome):
-    """`path` is what was written: the pack, or the unpacked bundle."""
+    """A bundle that was packed or unpacked. `path` is what was written."""
 
 
 def writable(output: AnyPath) -> Path:
-    """Where a command's `--output` goes, its folder made. It never lands on a bundle or the index."""
+    """Resolve a command's `--output`, and make its folder.
+
+    Raises UsageError where it would land in a bundle, or on another of the tool's own files.
+    """
     target = Path(os.path.realpath(output))
     if target.exists() and not target.is_file():
         raise UsageError.of("bad_usage", "--output must name a regular file", output)
@@ -53,6 +56,10 @@ def is_replaceable(path: Path, first_member: str) -> bool:
 
 
 def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResult:
+    """Write a bundle, its runs and their signatures as one file, which replaces only an earlier pack.
+
+    Raises a Refusal for a damaged bundle, and UsageError for another file in the way.
+    """
     with inspected(locate(Project.search(project), path)) as bundle:
         facts = bundle.require_valid().manifest
         target = writable(output)
@@ -68,6 +75,7 @@ def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResu
 
 
 def unpack(file: AnyPath, *, project: AnyPath = ".") -> FiledResult:
+    """Copy a pack's bundles into the artifacts. Raises a Refusal if it is damaged, or an id is taken."""
     found = Project.find(project)
     if not os.path.isfile(file):
         raise UsageError.of(

@@ -23,6 +23,8 @@ from evidence.verify.pins import pinned_anywhere, pinned_on_unmerged_branches, r
 
 @dataclass(frozen=True, kw_only=True)
 class PruneResult(Outcome):
+    """What was removed, how many bundles stay, and how many bytes were freed."""
+
     dry_run: bool
     removed: tuple[str, ...]
     """In a dry run, what would be."""

@@ -16,6 +16,8 @@ from evidence.store.artifacts import peek_manifest
 
 @dataclass(frozen=True, kw_only=True)
 class PullResult(Outcome):
+    """The bundles that were fetched from the store."""
+
     store: str
     pulled: tuple[Summary, ...]
     present: int

@@ -33,6 +33,8 @@ _BYTES_AT_ONCE = 256 * MIB
 
 @dataclass(frozen=True, kw_only=True)
 class PushResult(Outcome):
+    """The bundles that were uploaded to the store."""
+
     store: str
     pushed: tuple[Summary, ...]
     present: int
@@ -132,7 +134,10 @@ class _Upload:
             self._by_run_id.setdefault(name.run_id, []).append(name)
 
     def add(self, path: Path) -> None:
-        """Raises a Refusal for a bundle that is damaged or too large."""
+        """Pack a bundle for upload, unless the store has it.
+
+        Raises a Refusal if it is damaged or too large.
+        """
         with self._opened(path) as bundle:
             name = ObjectName.of(bundle)
             theirs = [each for each in self._by_run_id.get(name.run_id, ()) if each.bundle == name.bundle]

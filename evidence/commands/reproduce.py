@@ -48,7 +48,7 @@ def _obstacles(project: Project, facts: RunManifest) -> list[Finding]:
 
 
 def plan_again(project: Project, facts: RunManifest, options: RunOptions) -> Plan:
-    """The plan that repeats a run, from its commit's evidence.toml. Raises Refusal if there is none."""
+    """Plan a run again, from its commit's evidence.toml. Raises a Refusal if it cannot be repeated."""
     if obstacles := _obstacles(project, facts):
         raise Refusal(obstacles)
     options = replace(
@@ -73,14 +73,14 @@ def _differences(comparison: DiffResult) -> Iterator[Finding]:
 
 
 def _other_failures(before: Run, after: Run) -> Iterator[Finding]:
-    """`cargo test -q` names only the tests that fail, so they are in a step's detail and not in tests.tsv."""
+    """Compare the failures of `cargo test -q`, which are named in a step's detail and not in tests.tsv."""
     for old, new in zip(before.steps, after.steps, strict=False):
         if old.reader == "cargo" and old.fault == new.fault == "failure" and old.detail != new.detail:
             yield finding("outcome_differs", f"in step `{old.step}`, {old.detail}; now {new.detail}")
 
 
 def _spoils(reason: str, original: RunManifest) -> bool:
-    """Agreement proves nothing if other code ran in place of the commit's, or another seed was used."""
+    """Tell whether a reason makes agreement worthless: other code ran, or another seed was used."""
     if reason in ("snapshot_mismatch", "seed_mismatch", "seed_unconfirmed"):
         return reason not in original.reasons
     return reason == "live_worktree_used"
@@ -89,7 +89,10 @@ def _spoils(reason: str, original: RunManifest) -> bool:
 def reproduce(
     path: AnyPath, options: RunOptions, *, project: AnyPath = ".", output: Sink | None = None
 ) -> ReproduceResult:
-    """The bundle chooses only names and a seed. Every command comes from its commit's evidence.toml."""
+    """Record a run again, and compare the two. Raises a Refusal if it is damaged or cannot be repeated.
+
+    The bundle chooses only names and a seed. Every command comes from its commit's evidence.toml.
+    """
     found = Project.find(project)
     with inspected(locate(found, path)) as original:
         record = original.require_valid()

@@ -58,8 +58,11 @@ def record(
 ) -> RunResult:
     """Run a scenario from a snapshot and seal what happened, whatever that was.
 
-    `project` is any folder at or below that of evidence.toml. `output` gets the scenario's redacted
-    output as it comes, on another thread. SIGINT and SIGTERM end the run and set `interrupted`.
+    `project` is any folder at or below that of evidence.toml. `output` gets the scenario's redacted output as
+    it comes, on another thread. SIGINT and SIGTERM end the run and set `interrupted`. Returns the sealed run,
+    even one that failed or is UNVERIFIED: `ok` means PASS, and with `require_verified` VERIFIED too. Raises
+    UsageError for a wrong call or configuration, before anything runs, and another EvidenceError if git or
+    the disk fails.
     """
     options = RunOptions(
         profile=profile,
@@ -79,6 +82,7 @@ def record(
 
 
 def run_result(project: Project, recorded: Recorded, *, require_verified: bool) -> RunResult:
+    """Describe a recorded run, with each cause of a FAIL, an ERROR or UNVERIFIED."""
     [run] = recorded.bundle.require_valid().runs
     facts = run.manifest
     missing = {}

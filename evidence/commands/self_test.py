@@ -22,7 +22,7 @@ from evidence.verify.validate import validate
 
 @dataclass(frozen=True, kw_only=True)
 class VectorResult:
-    """`expected` and `got` are `valid`, finding codes, or a digest."""
+    """How one vector came out. `expected` and `got` are `valid`, finding codes, or a digest."""
 
     name: str
     expected: str
@@ -41,7 +41,7 @@ def _compared(name: str, expected: str, got: str) -> VectorResult:
 
 @contextmanager
 def _lowered(limits: Mapping[str, int]) -> Iterator[None]:
-    """For the whole process, which is why the self-test is a command and no part of the API."""
+    """Lower limits for the block. It affects the whole process, so the self-test is no part of the API."""
     usual = {name: getattr(LIMITS, name) for name in limits}
     vars(LIMITS).update(limits)
     try:
@@ -76,6 +76,7 @@ def try_vector(vector: Vector, folder: Path, paths: Sequence[Path]) -> VectorRes
 
 
 def written_vectors(root: Path) -> Iterator[tuple[Vector, Path, list[Path]]]:
+    """Write each vector below `root`, and yield it with its folder and the paths to validate."""
     (root / ".git").mkdir()  # The search for a project stops here.
     for number, vector in enumerate(load_vectors()):
         if os.name == "posix" or not (vector.links or vector.fifos):

@@ -33,7 +33,7 @@ _FAILURES_SHOWN = 100
 
 @dataclass(frozen=True, kw_only=True)
 class ShowResult(Summary, Outcome):
-    """`warnings` has each cause of a FAIL, an ERROR or UNVERIFIED."""
+    """One bundle in detail. `warnings` has each cause of a FAIL, an ERROR or UNVERIFIED."""
 
     manifest: dict[str, str]
     steps: tuple[StepSummary, ...]
@@ -93,6 +93,8 @@ def show(path: AnyPath, *, project: AnyPath = ".") -> "ShowResult | ShownRelease
 
 @dataclass(frozen=True, kw_only=True)
 class LogResult(Outcome):
+    """One step's log, and the run that it is from."""
+
     path: str
     run_id: str
     step: str

@@ -108,7 +108,7 @@ def shrink(
 
 
 def _choose(bundle: BundleCheck, wanted: str | None) -> tuple[RunManifest, Target]:
-    """The first failed comparison, in a run or in a batch's runs, of a case or a `case::runner`."""
+    """Find the first failed comparison, in a run or in a batch's runs, of a case or a `case::runner`."""
     names = []
     for member in bundle.children or [bundle]:
         [run] = member.require_valid().runs

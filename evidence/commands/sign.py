@@ -24,6 +24,8 @@ from evidence.verify.trust import read_signatures
 
 @dataclass(frozen=True, kw_only=True)
 class KeygenResult(Outcome):
+    """The paths of a new key pair, and its fingerprint."""
+
     private_key: str
     public_key: str
     key_id: str
@@ -31,6 +33,8 @@ class KeygenResult(Outcome):
 
 @dataclass(frozen=True, kw_only=True)
 class SignResult(Summary, Outcome):
+    """A bundle that was signed. `signature` is the path of the file beside it."""
+
     signature: str
     key_id: str
     """Empty for a keyless signature."""
