@@ -52,29 +52,29 @@ def inspect_bundle(files: BundleFiles, *, clean: Collection[str] = (), as_child:
     `clean` names files that their own recorder has just scanned without a match. `as_child` refuses a batch.
     """
     sealed = SealedFiles(files)
-    inspection = BundleCheck(files, sealed.findings, digests=sealed.digests)
+    check = BundleCheck(files, sealed.findings, digests=sealed.digests)
     with sealed.reporting(""):
         sealed.verify()
         # The manifest says which format the other files have, so without it they are not read.
         with sealed.reporting(layout.MANIFEST):
             pairs = parse_pairs(sealed.read(layout.MANIFEST))
-            manifest = inspection.manifest = parse_manifest(pairs)
+            manifest = check.manifest = parse_manifest(pairs)
             if sealed.lock and sealed.lock.sealed_at_utc != manifest.finished_at_utc:
                 sealed.report("lock_mismatch", layout.LOCK, "its time is not the manifest's finished_at_utc")
             if isinstance(manifest, RunManifest):
-                inspection.record = inspect_run(RunChecker(sealed), manifest, pairs, clean)
+                check.record = inspect_run(RunChecker(sealed), manifest, pairs, clean)
             elif as_child:
                 raise Refusal.of("contradiction", "a batch names it as one of its runs, but it is a batch")
             else:
-                inspection.record = _inspect_batch(RunChecker(sealed), manifest, pairs, inspection.children)
-    assert inspection.record or inspection.findings, "a bundle that could not be parsed must have a finding"
-    return inspection
+                check.record = _inspect_batch(RunChecker(sealed), manifest, pairs, check.children)
+    assert check.record or check.findings, "a bundle that could not be parsed must have a finding"
+    return check
 
 
 def _inspect_child(
-    contents: RunChecker, manifest: BatchManifest, row: SlotRow, children: list[BundleCheck]
+    checker: RunChecker, manifest: BatchManifest, row: SlotRow, children: list[BundleCheck]
 ) -> Run | None:
-    sealed = contents.sealed
+    sealed = checker.sealed
     if (files := sealed.files.child(row.run_id)) is None:
         hint = "Keep a batch with its runs. `evidence pack` moves them together."
         sealed.report("missing_file", layout.RUNS, f"its run {row.run_id} is absent", hint)
@@ -85,15 +85,15 @@ def _inspect_child(
         return None
     if child.record.lock_sha256 != row.lock_sha256:
         sealed.report("lock_mismatch", layout.RUNS, f"run {row.run_id} is not the one that it sealed")
-    contents.deny(slot_against_run(manifest, row, child.record.manifest))
+    checker.deny(slot_against_run(manifest, row, child.record.manifest))
     return child.record
 
 
 def _inspect_batch(
-    contents: RunChecker, manifest: BatchManifest, pairs: Mapping[str, str], children: list[BundleCheck]
+    checker: RunChecker, manifest: BatchManifest, pairs: Mapping[str, str], children: list[BundleCheck]
 ) -> Batch | None:
-    sealed = contents.sealed
-    slots = contents.table(layout.RUNS, SlotRow)
+    sealed = checker.sealed
+    slots = checker.table(layout.RUNS, SlotRow)
     if max(len(manifest.seed_list) * manifest.runs, len(slots or ())) > LIMITS.batch_runs:
         raise Refusal.of("limit_exceeded", f"it has more than {LIMITS.batch_runs} runs")
     if slots == []:
@@ -102,12 +102,12 @@ def _inspect_batch(
     for row in slots or ():
         if rows.setdefault(row.run_id, row) is not row:
             sealed.report("duplicate_key", layout.RUNS, f"run {row.run_id} is listed twice")
-    contents.deny(plan_against_slots(manifest, list(rows.values())))
-    runs = [run for row in rows.values() if (run := _inspect_child(contents, manifest, row, children))]
-    contents.check_logs([])
-    contents.scan(runs[0].config.redaction if runs else Redaction(), manifest, pairs)
-    contents.scan_files([])
+    checker.deny(plan_against_slots(manifest, list(rows.values())))
+    runs = [run for row in rows.values() if (run := _inspect_child(checker, manifest, row, children))]
+    checker.check_logs([])
+    checker.scan(runs[0].config.redaction if runs else Redaction(), manifest, pairs)
+    checker.scan_files([])
     if not slots or len(runs) != len(slots):
         return None
-    contents.deny(batch_against_runs(manifest, runs))
+    checker.deny(batch_against_runs(manifest, runs))
     return Batch(manifest, slots, runs, sealed.digests.get(layout.LOCK, ""))

@@ -131,34 +131,34 @@ class RunChecker:
 
 
 def inspect_run(
-    contents: RunChecker, manifest: RunManifest, pairs: Mapping[str, str], clean: Collection[str]
+    checker: RunChecker, manifest: RunManifest, pairs: Mapping[str, str], clean: Collection[str]
 ) -> Run | None:
     """Parse a run's files, and check them against each other. Returns None if too little parses."""
-    digests = contents.sealed.digests
-    steps = contents.table(layout.RESULTS, StepRow)
-    metrics = contents.table(layout.METRICS, MetricRow, optional=True)
-    products = contents.table(layout.PRODUCTS, ProductRow, optional=True)
-    if environment := contents.environment():
-        contents.deny(consistency.manifest_against_environment(manifest, environment))
-    config, declared = contents.config() or (None, None)
+    digests = checker.sealed.digests
+    steps = checker.table(layout.RESULTS, StepRow)
+    metrics = checker.table(layout.METRICS, MetricRow, optional=True)
+    products = checker.table(layout.PRODUCTS, ProductRow, optional=True)
+    if environment := checker.environment():
+        checker.deny(consistency.manifest_against_environment(manifest, environment))
+    config, declared = checker.config() or (None, None)
     if config:
-        contents.deny(consistency.manifest_against_config(manifest, config, digests[layout.EFFECTIVE_CONFIG]))
-        contents.scan(config.redaction, manifest, pairs)
-    tests = contents.count_tests()
-    contents.scan_files(steps or [], clean)
+        checker.deny(consistency.manifest_against_config(manifest, config, digests[layout.EFFECTIVE_CONFIG]))
+        checker.scan(config.redaction, manifest, pairs)
+    tests = checker.count_tests()
+    checker.scan_files(steps or [], clean)
     if steps is None:
         return None
-    contents.check_steps(steps)
-    contents.check_logs(steps)
-    contents.deny(consistency.manifest_against_steps(manifest, steps))
-    contents.deny(consistency.steps_against_themselves(steps))
+    checker.check_steps(steps)
+    checker.check_logs(steps)
+    checker.deny(consistency.manifest_against_steps(manifest, steps))
+    checker.deny(consistency.steps_against_themselves(steps))
     if tests is not None:
-        contents.deny(consistency.steps_against_tests(steps, tests))
+        checker.deny(consistency.steps_against_tests(steps, tests))
     if config is None or declared is None:
         return None
     lock = digests.get(layout.LOCK, "")
-    environment, retried = environment or Environment(), tuple(contents.retried_tests)
+    environment, retried = environment or Environment(), tuple(checker.retried_tests)
     run = Run(manifest, steps, config, metrics or [], products or [], lock, environment, retried)
-    contents.deny(consistency.steps_against_config(steps, config))
-    contents.deny(run_against_scenarios(run, declared.scenarios))
+    checker.deny(consistency.steps_against_config(steps, config))
+    checker.deny(run_against_scenarios(run, declared.scenarios))
     return run

@@ -10,7 +10,7 @@ from evidence.rules.named_tests import Tests, matches
 
 
 def tests_for(capabilities: Collection[Capability], bundle: BundleCheck) -> Tests:
-    """Return what `must_pass` and `quarantine` need of a sound bundle. Without them it reads nothing."""
+    """Return what `must_pass` and `quarantine` need of a valid bundle. Without them it reads nothing."""
     patterns = {pattern for capability in capabilities for pattern in capability.must_pass}
     if not patterns and not any(capability.quarantine for capability in capabilities):
         return {}
@@ -25,7 +25,7 @@ def tests_for(capabilities: Collection[Capability], bundle: BundleCheck) -> Test
 
 
 def pinnable_as(config: Config, bundle: BundleCheck) -> tuple[str, ...]:
-    """Name the capabilities for which a sound bundle could be pinned today."""
+    """Name the capabilities for which a valid bundle could be pinned today."""
     record = bundle.require_valid()
     own = [each for each in config.capabilities.values() if each.scenario == record.manifest.scenario]
     return pinnable(config, record, tests_for(own, bundle), datetime.now(UTC).date())

@@ -52,10 +52,10 @@ def _inspect_pack(path: Path, stack: ExitStack) -> "BundleCheck | ReleaseCheck":
         from evidence.bundle.release import inspect_release
 
         return inspect_release(packed)
-    inspection = inspect_bundle(packed)
-    if record := inspection.record:
+    check = inspect_bundle(packed)
+    if record := check.record:
         children = {row.run_id for row in record.slots} if isinstance(record, Batch) else set()
         if strays := sorted(packed.companions - children):
             message = f"it also holds {join_truncated(strays)}, which is no part of {packed.run_id}"
-            inspection.findings.append(finding("unexpected_file", message, path))
-    return inspection
+            check.findings.append(finding("unexpected_file", message, path))
+    return check

@@ -31,25 +31,26 @@ def _product_subjects(record: Record) -> list[dict[str, Any]]:
 
 def _test_result(record: Record) -> str:
     """Return the one word that other verifiers see. PASSED is kept for a whole, VERIFIED pass."""
-    facts = record.manifest
-    if facts.result != "PASS":
+    manifest = record.manifest
+    if manifest.result != "PASS":
         return "FAILED"
     is_shard = isinstance(record, Batch) and record.manifest.shard
-    return "PASSED" if facts.verified and not is_shard else "WARNED"
+    return "PASSED" if manifest.verified and not is_shard else "WARNED"
 
 
 def statement(record: Record) -> dict[str, Any]:
     """Build the statement to sign. Its first subject is the seal, which binds the bundle and its runs."""
-    facts = record.manifest
+    manifest = record.manifest
     subjects = [_lock_subject(record), *_product_subjects(record)]
-    if facts.commit_sha and facts.source_snapshot == "git_archive":  # A dirty run did not test the commit.
-        subjects.append({"name": _COMMIT, "digest": {"gitCommit": facts.commit_sha}})
+    # A dirty run did not test the commit.
+    if manifest.commit_sha and manifest.source_snapshot == "git_archive":
+        subjects.append({"name": _COMMIT, "digest": {"gitCommit": manifest.commit_sha}})
     predicate = {
         "result": _test_result(record),
         "configuration": [
-            {"name": f"scenario:{facts.scenario}", "digest": {"sha256": facts.scenario_sha256}}
+            {"name": f"scenario:{manifest.scenario}", "digest": {"sha256": manifest.scenario_sha256}}
         ],
-        **({"url": facts.ci_job_url} if facts.ci_job_url else {}),
+        **({"url": manifest.ci_job_url} if manifest.ci_job_url else {}),
     }
     return {
         "_type": STATEMENT_TYPE,

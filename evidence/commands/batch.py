@@ -52,7 +52,7 @@ class NothingRecorded(Exception):
     """A batch on a cluster was stopped before any run began, so there is nothing to seal."""
 
 
-def _from_registry(request: BatchRequest, capability: Capability) -> BatchRequest:
+def _apply_capability(request: BatchRequest, capability: Capability) -> BatchRequest:
     """Take the scenario, seeds and runs that a capability fixes. Raises UsageError if an option sets one."""
     overridden = {
         "--scenario": request.scenario not in (None, capability.scenario),
@@ -150,7 +150,7 @@ class _Slots:
         summary = summarise(recorded.bundle.require_valid().manifest, recorded.path)
         self.progress(len(self.done), len(self.seeds), summary)
 
-    def breakdown(self, sealed: BundleCheck | None) -> BaseException:
+    def error(self, sealed: BundleCheck | None) -> BaseException:
         """Return the first failure, with what became of the runs that had finished."""
         first = self.failures[0]
         causes: list[Finding]
@@ -180,7 +180,7 @@ def batch(
     """
     found = Project.find(project)
     capability = None if request.capability is None else found.parsed.capability(request.capability)
-    request = _from_registry(request, capability) if capability else request
+    request = _apply_capability(request, capability) if capability else request
     if request.scenario is None:
         hint = "Pass --scenario ID, or --capability ID of a capability that has one."
         raise UsageError.of("bad_usage", "no scenario was named", hint=hint)
@@ -262,7 +262,7 @@ def record_batch(
             )
         except (EvidenceError, OSError) as failure:
             slots.failures.append(failure)
-            raise slots.breakdown(None) from None
+            raise slots.error(None) from None
     if slots.failures:
-        raise slots.breakdown(sealed)
+        raise slots.error(sealed)
     return sealed, slots.done

@@ -94,9 +94,9 @@ def _steps(record: Record) -> dict[str, str]:
 
 
 def _source_files(project: Project | None, manifests: list[Manifest]) -> tuple[str, ...] | None:
-    if any(facts.source_snapshot != "git_archive" for facts in manifests):
+    if any(manifest.source_snapshot != "git_archive" for manifest in manifests):
         return None
-    commits = [facts.commit_sha for facts in manifests]
+    commits = [manifest.commit_sha for manifest in manifests]
     try:
         if project is None or not all(map(project.repository.has_commit, commits)):
             return None

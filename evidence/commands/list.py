@@ -37,16 +37,18 @@ class ListResult(Outcome):
 
 def _listed(path: Path, pinned_as: list[str]) -> Listed:
     try:
-        facts = peek_manifest(path)
+        manifest = peek_manifest(path)
         if not os.path.lexists(os.path.join(path, LOCK)):
             raise Refusal.of("not_sealed", f"it has no {LOCK}")
-        if facts.verified and (facts.reasons or (isinstance(facts, RunManifest) and run_reasons(facts, []))):
+        if manifest.verified and (
+            manifest.reasons or (isinstance(manifest, RunManifest) and run_reasons(manifest, []))
+        ):
             raise Refusal.of("contradiction", "its own facts do not allow VERIFIED")
-        if facts.result == "PASS" and (facts.failed or not facts.passed):
+        if manifest.result == "PASS" and (manifest.failed or not manifest.passed):
             raise Refusal.of("contradiction", "its own counts do not allow PASS")
     except Refusal as refusal:
         return Listed(path.name, str(path), None, str(Refusal(refusal.findings[:1])), tuple(pinned_as))
-    return Listed(path.name, str(path), summarise(facts, path), "", tuple(pinned_as))
+    return Listed(path.name, str(path), summarise(manifest, path), "", tuple(pinned_as))
 
 
 def _choice(flag: str, value: str | None, choices: tuple[str, ...]) -> str | None:

@@ -19,46 +19,46 @@ from evidence.store.install import install_bundle, refuse_conflicts
 _PLAN_KEYS = ("seeds", "runs", "shards")
 
 
-def _foreignness(facts: BatchManifest, first: BatchManifest) -> str:
+def _why_foreign(manifest: BatchManifest, first: BatchManifest) -> str | None:
     """Say why a shard is not of the same batch as `first`, if it is not."""
-    if not facts.shard <= facts.shards <= len(facts.seed_list) * facts.runs:
+    if not manifest.shard <= manifest.shards <= len(manifest.seed_list) * manifest.runs:
         return "its plan has no such shard"
-    keys = [key for key in _PLAN_KEYS if getattr(facts, key) != getattr(first, key)]
+    keys = [key for key in _PLAN_KEYS if getattr(manifest, key) != getattr(first, key)]
     differences = [
-        f"{key} (`{str(getattr(facts, key))[:40]}`, not `{str(getattr(first, key))[:40]}`)"
-        for key in keys + differing_keys(first, facts)
+        f"{key} (`{str(getattr(manifest, key))[:40]}`, not `{str(getattr(first, key))[:40]}`)"
+        for key in keys + differing_keys(first, manifest)
     ]
     return (
         f"it differs from shard {first.shard}/{first.shards} in {', '.join(differences)}"
         if differences
-        else ""
+        else None
     )
 
 
-def _unfinished(facts: BatchManifest, runs: Sequence[Run]) -> str:
+def _why_unfinished(manifest: BatchManifest, runs: Sequence[Run]) -> str | None:
     """Say why a shard is not whole, if it is not."""
-    if absent := sorted(slots_of(facts).keys() - {run.manifest.slot for run in runs}):
+    if absent := sorted(slots_of(manifest).keys() - {run.manifest.slot for run in runs}):
         return f"it has no run for slot {join_truncated(map(str, absent))}"
-    return "it was interrupted" if facts.interrupted else ""
+    return "it was interrupted" if manifest.interrupted else None
 
 
-def _misfit_shards(parts: Sequence[BundleCheck]) -> Iterator[Finding]:
+def _shard_findings(parts: Sequence[BundleCheck]) -> Iterator[Finding]:
     """Report each shard that is foreign, repeated, unfinished or missing, compared with the first."""
     shards: list[BatchManifest] = []
     for part in parts:
-        facts, where = part.require_valid().manifest, part.files.label
-        if not isinstance(facts, BatchManifest) or not facts.shard:
+        manifest, where = part.require_valid().manifest, part.files.label
+        if not isinstance(manifest, BatchManifest) or not manifest.shard:
             hint = "Record shards with `evidence batch --shard I/N`."
-            yield finding("shard_foreign", f"it is a whole {facts.kind}, not a shard", where, hint)
+            yield finding("shard_foreign", f"it is a whole {manifest.kind}, not a shard", where, hint)
             continue
-        name = f"shard {facts.shard}/{facts.shards}"
-        if cause := _foreignness(facts, shards[0] if shards else facts):
+        name = f"shard {manifest.shard}/{manifest.shards}"
+        if cause := _why_foreign(manifest, shards[0] if shards else manifest):
             yield finding("shard_foreign", f"{name}: {cause}", where)
             continue
-        shards.append(facts)
-        if cause := _unfinished(facts, part.require_valid().runs):
+        shards.append(manifest)
+        if cause := _why_unfinished(manifest, part.require_valid().runs):
             yield finding("shard_missing", f"{name}: {cause}", where, "Record that shard again, to its end.")
-    counts = Counter(facts.shard for facts in shards)
+    counts = Counter(manifest.shard for manifest in shards)
     total = shards[0].shards if shards else 0
     if repeated := [f"{number}/{total}" for number, count in counts.items() if count > 1]:
         yield finding("shard_repeated", f"shard {join_truncated(repeated)} is given more than once")
@@ -86,7 +86,7 @@ def merge(
     artifacts = found.artifacts
     with ExitStack() as stack:
         parts = [stack.enter_context(inspected(locate(found, path))) for path in paths]
-        if refusals := [damage for part in parts for damage in part.findings] or list(_misfit_shards(parts)):
+        if refusals := [damage for part in parts for damage in part.findings] or list(_shard_findings(parts)):
             raise Refusal(refusals)
         children = [child for part in parts for child in part.children]
         refuse_conflicts(children, artifacts.folder_for)

@@ -61,7 +61,7 @@ def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResu
     Raises a Refusal for a damaged bundle, and UsageError for another file in the way.
     """
     with inspected(locate(Project.search(project), path)) as bundle:
-        facts = bundle.require_valid().manifest
+        manifest = bundle.require_valid().manifest
         target = writable(output)
         if target.exists() and not is_replaceable(target, f"{RUN_ID}/"):
             raise UsageError.of("already_exists", "it exists, and is not a pack", target)
@@ -71,7 +71,7 @@ def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResu
                 file.flush()
                 os.fsync(file.fileno())
             publish(folder / "pack", target)
-    return FiledResult(**summary_fields(facts, target), ok=True)
+    return FiledResult(**summary_fields(manifest, target), ok=True)
 
 
 def unpack(file: AnyPath, *, project: AnyPath = ".") -> FiledResult:
@@ -83,9 +83,9 @@ def unpack(file: AnyPath, *, project: AnyPath = ".") -> FiledResult:
         )
     artifacts = found.artifacts
     with inspected(Path(file)) as bundle:
-        facts = bundle.require_valid().manifest
+        manifest = bundle.require_valid().manifest
         refuse_conflicts(bundle.with_children(), artifacts.folder_for)
         with block_prune(artifacts):
-            stage_in = ensure_folder(artifacts.folder_for(facts.kind))
+            stage_in = ensure_folder(artifacts.folder_for(manifest.kind))
             target = install_bundle(bundle, artifacts.folder_for, stage_in)
-    return FiledResult(**summary_fields(facts, target), ok=True)
+    return FiledResult(**summary_fields(manifest, target), ok=True)

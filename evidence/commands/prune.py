@@ -43,7 +43,7 @@ def _pinned(project: Project) -> set[str]:
     return pinned
 
 
-def _superseded(project: Project, born_before: str) -> list[Path]:
+def _superseded(project: Project, cutoff: str) -> list[Path]:
     """Return the bundles in the baselines folder that no row needs, batches first."""
     baselines, needed = project.baselines, set()
     index = baselines.index()
@@ -65,7 +65,7 @@ def _superseded(project: Project, born_before: str) -> list[Path]:
             continue
         bundles = bundles_in(folder)
         kept = {path for path in bundles if (name, path.name) in needed or path.name in elsewhere}
-        kept |= {path for path in bundles if path.name >= born_before}
+        kept |= {path for path in bundles if path.name >= cutoff}
         kept |= {folder / child for path in kept for child in runs_of(path) or ()}
         old += [path for path in bundles if path not in kept]
     return sorted(old, key=lambda path: not (path / layout.RUNS).exists())
@@ -86,12 +86,15 @@ def _is_idle(folder: Path) -> bool:
         return _lock(stack, folder)
 
 
-def _doomed(artifacts: Artifacts, pinned: set[str], keep: int, born_before: str, alone: bool) -> list[Path]:
+def _expired(artifacts: Artifacts, pinned: set[str], keep: int, cutoff: str, alone: bool) -> list[Path]:
     """Return the bundles to remove. Batches come first, so that a crash never leaves one without its runs.
 
     A bundle whose manifest cannot be read is left for its owner to look at.
     """
-    known = [(path, facts.kind, facts.scenario, facts.plan_sha256) for path, facts in artifacts.manifests()]
+    known = [
+        (path, manifest.kind, manifest.scenario, manifest.plan_sha256)
+        for path, manifest in artifacts.manifests()
+    ]
     children = {batch: runs_of(batch) for batch in bundles_in(artifacts.batches)}
     of_a_batch = set().union(*filter(None, children.values()))
     seen: Counter[tuple[str, str]] = Counter()
@@ -99,7 +102,7 @@ def _doomed(artifacts: Artifacts, pinned: set[str], keep: int, born_before: str,
     for path, kind, scenario, _ in reversed(known):
         if path.name not in of_a_batch:
             seen[kind, scenario] += 1
-            if seen[kind, scenario] > keep and path.name < born_before and path.name not in pinned:
+            if seen[kind, scenario] > keep and path.name < cutoff and path.name not in pinned:
                 old.add(path)
     old = set(filter(_is_idle, old))
     batches = [batch for batch in children if alone and batch in old]
@@ -117,12 +120,12 @@ def _doomed(artifacts: Artifacts, pinned: set[str], keep: int, born_before: str,
     ]
 
 
-def _stray_products(artifacts: Artifacts, pinned: set[str], born_before: str) -> list[Path]:
+def _stray_products(artifacts: Artifacts, pinned: set[str], cutoff: str) -> list[Path]:
     """Return the products of runs that died before their bundles were published."""
     return [
         path
         for path in bundles_in(artifacts.products)
-        if path.name < born_before and path.name not in pinned
+        if path.name < cutoff and path.name not in pinned
         if _is_idle(path) and not artifacts.find(path.name)
     ]
 
@@ -176,15 +179,13 @@ class _Removal:
             self.size += size
 
 
-def _prune_local(
-    artifacts: Artifacts, pinned: set[str], keep: int, born_before: str, removal: _Removal
-) -> int:
+def _prune_local(artifacts: Artifacts, pinned: set[str], keep: int, cutoff: str, removal: _Removal) -> int:
     """Return how many bundles stay."""
     with ExitStack() as stack:
         # With this lock no batch is being recorded, merged or unpacked, and none can start.
         alone = _lock(stack, artifacts.runs)
-        bundles = _doomed(artifacts, pinned, keep, born_before, alone)
-        strays = _stray_products(artifacts, pinned, born_before)
+        bundles = _expired(artifacts, pinned, keep, cutoff, alone)
+        strays = _stray_products(artifacts, pinned, cutoff)
         kept = len(artifacts.bundles()) + len(removal.removed)
         if removal.for_real:
             for folder in filter(Path.is_dir, (artifacts.runs, artifacts.batches, artifacts.products)):
@@ -212,16 +213,16 @@ def prune(
     `pins` also removes superseded pins. Without `yes` nothing is removed. What will not go is a finding.
     Raises a Refusal if the index cannot be read, as nobody could then say what is pinned.
     """
-    born_before = expiry_bound(keep, older_than)
+    cutoff = expiry_bound(keep, older_than)
     found = Project.find(project)
     artifacts, baselines, removal = found.artifacts, found.baselines, _Removal(yes)
     with lock_products(artifacts, shared=False):
-        kept = _prune_local(artifacts, _pinned(found), keep, born_before, removal)
+        kept = _prune_local(artifacts, _pinned(found), keep, cutoff, removal)
     for apart in (artifacts.of_base(), artifacts.of_pulled()):
-        kept += _prune_local(apart, set(), keep, born_before, removal)
+        kept += _prune_local(apart, set(), keep, cutoff, removal)
     if pins and baselines.index_path.exists():
         with locked(baselines.root):
-            for bundle in _superseded(found, born_before):
+            for bundle in _superseded(found, cutoff):
                 removal.remove(bundle, bundle.parent)
     return PruneResult(
         ok=not removal.failures,

@@ -15,13 +15,13 @@ def prune_store(
     It leaves the objects of a monorepo's other projects, and whatever has no object's name. Raises ToolError
     (`store_failed`) if the store fails.
     """
-    born_before = expiry_bound(keep, older_than)
+    cutoff = expiry_bound(keep, older_than)
     store = require_store(Project.find(project))
     objects, expired = store.objects(), []
     newest: defaultdict[str, set[str]] = defaultdict(set)
     for name in objects:
         kept = newest[name.scenario]
-        if len(kept) < keep or name.run_id >= born_before:
+        if len(kept) < keep or name.run_id >= cutoff:
             kept.add(name.run_id)
         if name.run_id not in kept:
             expired.append(str(name))

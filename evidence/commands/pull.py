@@ -53,7 +53,7 @@ def pull(
     folders = sorted(set(filed.values()))
     return PullResult(
         ok=not lacking,
-        findings=tuple(finding("store_object_skipped", f"no sound object holds {each}") for each in lacking),
+        findings=tuple(finding("store_object_skipped", f"no valid object holds {each}") for each in lacking),
         warnings=tuple(store.warnings),
         store=store.label,
         pulled=tuple(summarise(peek_manifest(path), path) for path in folders),

@@ -28,34 +28,36 @@ class ReproduceResult(Summary, Outcome):
     interrupted: str
 
 
-def _obstacles(project: Project, facts: RunManifest) -> list[Finding]:
-    if facts.input_source == "fixture":
+def _obstacles(project: Project, manifest: RunManifest) -> list[Finding]:
+    if manifest.input_source == "fixture":
         cause = "it is a sealed fixture log, so nothing ran"
-    elif facts.source_snapshot != "git_archive":
-        cause = (
-            f"it ran on a dirty tree, whose files were never committed ({facts.dirty_files or 'no commit'})"
-        )
-    elif facts.config_state != "committed":
+    elif manifest.source_snapshot != "git_archive":
+        files = manifest.dirty_files or "no commit"
+        cause = f"it ran on a dirty tree, whose files were never committed ({files})"
+    elif manifest.config_state != "committed":
         cause = "its evidence.toml was not committed, and commands are taken only from the repository"
-    elif not project.holds(facts.commit_sha):
-        message = f"its commit {facts.commit_sha} is not in this clone"
+    elif not project.holds(manifest.commit_sha):
+        message = f"its commit {manifest.commit_sha} is not in this clone"
         return [
             finding("not_reproducible", message, hint="Fetch that commit; a shallow clone needs --unshallow.")
         ]
     else:
-        return source_failures(facts, source_facts(project, facts))
+        return source_failures(manifest, source_facts(project, manifest))
     return [finding("not_reproducible", cause)]
 
 
-def plan_again(project: Project, facts: RunManifest, options: RunOptions) -> Plan:
+def plan_again(project: Project, manifest: RunManifest, options: RunOptions) -> Plan:
     """Plan a run again, from its commit's evidence.toml. Raises a Refusal if it cannot be repeated."""
-    if obstacles := _obstacles(project, facts):
+    if obstacles := _obstacles(project, manifest):
         raise Refusal(obstacles)
     options = replace(
-        options, profile=facts.profile, mode=facts.mode, operator_capabilities=facts.operator_capabilities
+        options,
+        profile=manifest.profile,
+        mode=manifest.mode,
+        operator_capabilities=manifest.operator_capabilities,
     )
     return make_plan(
-        project.config_at(facts.commit_sha), facts.scenario, facts.requested_seed or None, options
+        project.config_at(manifest.commit_sha), manifest.scenario, manifest.requested_seed or None, options
     )
 
 
@@ -79,7 +81,7 @@ def _other_failures(before: Run, after: Run) -> Iterator[Finding]:
             yield finding("outcome_differs", f"in step `{old.step}`, {old.detail}; now {new.detail}")
 
 
-def _spoils(reason: str, original: RunManifest) -> bool:
+def _voids_agreement(reason: str, original: RunManifest) -> bool:
     """Tell whether a reason makes agreement worthless: other code ran, or another seed was used."""
     if reason in ("snapshot_mismatch", "seed_mismatch", "seed_unconfirmed"):
         return reason not in original.reasons
@@ -99,15 +101,15 @@ def reproduce(
         if isinstance(record, Batch):
             hint = f"Name one of its runs: {join_truncated(row.run_id for row in record.slots)}."
             raise UsageError.of("bad_usage", "a batch is reproduced one run at a time", path, hint)
-        facts = record.manifest
-        plan = plan_again(found, facts, options)
+        manifest = record.manifest
+        plan = plan_again(found, manifest, options)
         with catching_interrupts() as interrupt:
-            recorded = Recorder(found, plan, interrupt, reproduces=facts).record(plan, output)
+            recorded = Recorder(found, plan, interrupt, reproduces=manifest).record(plan, output)
         comparison = compare(found, original, recorded.bundle)
     again = recorded.bundle.require_valid()
     findings = list(_differences(comparison)) or list(_other_failures(record, again.runs[0]))
     reasons = reasons_of(again)
-    findings += [reason for reason in reasons if _spoils(reason.code, facts)]
+    findings += [reason for reason in reasons if _voids_agreement(reason.code, manifest)]
     return ReproduceResult(
         **summary_fields(again.manifest, recorded.path),
         ok=not findings,

@@ -84,24 +84,24 @@ def record(
 def run_result(project: Project, recorded: Recorded, *, require_verified: bool) -> RunResult:
     """Describe a recorded run, with each cause of a FAIL, an ERROR or UNVERIFIED."""
     [run] = recorded.bundle.require_valid().runs
-    facts = run.manifest
+    manifest = run.manifest
     missing = {}
-    if facts.result != "PASS":
+    if manifest.result != "PASS":
         from evidence.recorder.hints import missing_things
 
         missing = missing_things(project, recorded.bundle)
     findings = why_not_passing(run, missing) + reasons_of(run)
-    if refused := require_verified and not facts.verified:
+    if refused := require_verified and not manifest.verified:
         findings.append(finding("unverified", "the run is UNVERIFIED, and --require-verified was given"))
     return RunResult(
-        **summary_fields(facts, recorded.path),
-        ok=facts.result == "PASS" and not refused,
+        **summary_fields(manifest, recorded.path),
+        ok=manifest.result == "PASS" and not refused,
         findings=tuple(findings),
         warnings=tuple(recorded.warnings),
         steps=step_summaries(run),
         failing_tests=failing_tests(recorded.bundle, _FAILURES_SHOWN),
         pinnable=pinnable_as(project.parsed.config, recorded.bundle),
-        products_dir=str(project.artifacts.products / facts.run_id) if run.products else "",
+        products_dir=str(project.artifacts.products / manifest.run_id) if run.products else "",
         workdir=str(recorded.workdir) if recorded.workdir.exists() else "",
-        interrupted=facts.interrupted,
+        interrupted=manifest.interrupted,
     )

@@ -75,15 +75,15 @@ def shrink(
     found = Project.find(project)
     with inspected(locate(found, path)) as bundle:
         bundle.require_valid()
-        facts, target = _choose(bundle, case)
-    plan = plan_again(found, facts, RunOptions(with_secrets=options.with_secrets))
+        manifest, target = _choose(bundle, case)
+    plan = plan_again(found, manifest, RunOptions(with_secrets=options.with_secrets))
     comparison = dict(plan.steps())[target.step].compare
     if not comparison or not comparison.oracle:
         message = "a golden file is right only for the whole case, so nothing can judge a part of it"
         raise UsageError.of("bad_usage", message, hint="Compare with an `oracle` to shrink a case.")
     files = _outputs(output, options.expected)
     with catching_interrupts() as interrupt:
-        with Recorder(found, plan, interrupt, reproduces=facts).unsealed(live) as run_context:
+        with Recorder(found, plan, interrupt, reproduces=manifest).unsealed(live) as run_context:
             shrunk = _search(run_context, target, options, progress)
         warnings = _warnings(shrunk)
         for file, data in zip(files, (shrunk.case, shrunk.oracle_output), strict=False):

@@ -53,7 +53,7 @@ class GateVector(Table):
     policy: dict[str, Any] = {}
     """The capability's keys."""
     lint: dict[str, Any] | None = None
-    """The keys of a second capability, whose pin is sound."""
+    """The keys of a second capability, whose pin is valid."""
     run: RunFacts = Field(default_factory=RunFacts)
     batch: list[RunFacts] = []
     pinned: bool = True

@@ -16,7 +16,7 @@ from git import RemoteProgress
 
 from evidence.git.command import Git, Reply
 
-Fraction = Callable[[float], object]
+OnProgress = Callable[[float], object]
 
 # A remote of our own has no fetch rules, so git updates no tracking ref and applies no filter.
 ALIAS = "evidence-store"
@@ -34,7 +34,7 @@ _SETTINGS = (
 class _Transfer(RemoteProgress):
     """Passes on how far git is with sending or receiving, and keeps its other messages."""
 
-    def __init__(self, report: Fraction) -> None:
+    def __init__(self, report: OnProgress) -> None:
         super().__init__()
         self._report = report
 
@@ -64,7 +64,7 @@ class Remote:
         arguments: Sequence[str],
         *,
         variables: dict[str, str] | None = None,
-        progress: Fraction | None = None,
+        progress: OnProgress | None = None,
         seconds: float | None = None,
     ) -> Reply:
         """Run a command in which `ALIAS` stands for `url`. `seconds` limits one that may not prompt."""

@@ -56,7 +56,7 @@ def is_sparse(repository: Repository) -> bool:
 
 
 def _survey(repository: Repository, scratch: Path) -> tuple[str | None, set[str], set[str]]:
-    git = _wary_git(repository, scratch)
+    git = _strict_git(repository, scratch)
     with git.start(*_STATUS) as process:
         # Expanding a sparse index touches the user's objects, so only a folder that is there earns it.
         unusual = _unusual_records(git, "--sparse")
@@ -80,7 +80,7 @@ def _survey(repository: Repository, scratch: Path) -> tuple[str | None, set[str]
     return commit or repository.head(), changed, untracked
 
 
-def _wary_git(repository: Repository, scratch: Path) -> Git:
+def _strict_git(repository: Repository, scratch: Path) -> Git:
     """Return a git whose settings can neither hide a change nor write to the repository."""
     settings = [
         *_TRUST_NOTHING,

@@ -32,21 +32,21 @@ _PLAINER = {
 
 def parse_config(data: bytes) -> ParsedConfig:
     """Parse and check the bytes of evidence.toml. Raises UsageError with one finding for each mistake."""
-    written = _parse_toml(data)
-    _apply_extends(written.get("scenarios"))
-    cells = expand_matrices(written)
+    raw = _parse_toml(data)
+    _apply_extends(raw.get("scenarios"))
+    cells = expand_matrices(raw)
     try:
-        config = Config.model_validate(written)
+        config = Config.model_validate(raw)
     except ValidationError as error:
         mistakes = error.errors(include_input=False, include_url=False)
         raise UsageError([_explain(item["loc"], item["type"], item["msg"]) for item in mistakes]) from None
     if findings := [
         *_wrong_definitions(config),
         *_wrong_capabilities(config),
-        *_unknown_ports(config, written),
+        *_unknown_ports(config, raw),
     ]:
         raise UsageError(findings)
-    return ParsedConfig(config, written, cells)
+    return ParsedConfig(config, raw, cells)
 
 
 def _mistake(message: str, hint: str = "") -> Finding:
@@ -58,7 +58,7 @@ def _parse_toml(data: bytes) -> dict[str, Any]:
     if len(data) > LIMITS.document_bytes:
         raise UsageError.of("limit_exceeded", f"larger than {LIMITS.document_bytes} bytes", CONFIG_FILE)
     try:
-        written = tomllib.loads(data.decode("utf-8-sig"))
+        raw = tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         hint = 'Save it as UTF-8, not as UTF-16 ("Unicode") or a Windows code page.'
@@ -68,14 +68,14 @@ def _parse_toml(data: bytes) -> dict[str, Any]:
         raise UsageError([_mistake(f"not valid TOML: {error}", hint)]) from None
     except RecursionError:
         raise too_deep from None
-    if depth_of(written) > LIMITS.nesting:
+    if depth_of(raw) > LIMITS.nesting:
         raise too_deep
-    for leaf in leaves(written):
+    for leaf in leaves(raw):
         if isinstance(leaf, str) and "\0" in leaf:
             raise UsageError([_mistake("a value holds a NUL character")])
         if isinstance(leaf, float) and not math.isfinite(leaf):
             raise UsageError([_mistake(f"`{leaf}` is not a usable number")])
-    return written
+    return raw
 
 
 def _apply_extends(scenarios: Any) -> None:
@@ -150,10 +150,10 @@ def _wrong_definitions(config: Config) -> Iterator[Finding]:
                 )
 
 
-def _unknown_ports(config: Config, written: dict[str, Any]) -> Iterator[Finding]:
+def _unknown_ports(config: Config, raw: dict[str, Any]) -> Iterator[Finding]:
     """Report each `{port.NAME}` that `ports` lacks. Without `ports`, the same braces pass through."""
     for name, scenario in config.scenarios.items():
-        for used in sorted(names_in(*strings(written["scenarios"][name]))) if scenario.ports else ():
+        for used in sorted(names_in(*strings(raw["scenarios"][name]))) if scenario.ports else ():
             if used.startswith("port.") and (port := used.removeprefix("port.")) not in scenario.ports:
                 yield _mistake(
                     f"scenarios.{name}.ports: there is no `{port}`", did_you_mean(port, scenario.ports)

@@ -25,7 +25,7 @@ class Cells(NamedTuple):
     capabilities: dict[str, list[str]]
 
 
-def expand_matrices(written: dict[str, Any]) -> Cells:
+def expand_matrices(raw: dict[str, Any]) -> Cells:
     """Replace the tables in the parsed file. A cell keeps no trace of the others, so it hashes alone.
 
     Raises UsageError for a wrong matrix. Other mistakes are left for the model to report.
@@ -33,19 +33,19 @@ def expand_matrices(written: dict[str, Any]) -> Cells:
     cells = Cells({}, {})
     matrices = {
         name: _axes(f"scenarios.{name}.matrix", table.pop("matrix"))
-        for name, table in _tables(written, "scenarios").items()
+        for name, table in _tables(raw, "scenarios").items()
         if "matrix" in table
     }
     for name, axes in matrices.items():
-        cells.scenarios[name] = _expand(written, "scenarios", name, axes, lambda _: {})
-    for name, table in _tables(written, "capabilities").items():
+        cells.scenarios[name] = _expand(raw, "scenarios", name, axes, lambda _: {})
+    for name, table in _tables(raw, "capabilities").items():
         parts = table["scenario"].split("+") if isinstance(table.get("scenario"), str) else []
         if axes := _shared_axes(name, [matrices.get(part, {}) for part in parts]):
 
             def scenario_of(cell: Cell, parts: list[str] = parts) -> dict[str, str]:
                 return {"scenario": "+".join(_name(part, matrices.get(part, {}), cell) for part in parts)}
 
-            cells.capabilities[name] = _expand(written, "capabilities", name, axes, scenario_of)
+            cells.capabilities[name] = _expand(raw, "capabilities", name, axes, scenario_of)
     return cells
 
 
@@ -53,8 +53,8 @@ def _mistake(message: str, hint: str) -> UsageError:
     return UsageError.of("bad_config", message, CONFIG_FILE, hint)
 
 
-def _tables(written: dict[str, Any], section: str) -> dict[str, dict[str, Any]]:
-    tables = written[section] if isinstance(written.get(section), dict) else {}
+def _tables(raw: dict[str, Any], section: str) -> dict[str, dict[str, Any]]:
+    tables = raw[section] if isinstance(raw.get(section), dict) else {}
     return {name: table for name, table in tables.items() if isinstance(table, dict)}
 
 
@@ -90,10 +90,10 @@ def _name(plain: str, axes: Axes, cell: Cell) -> str:
 
 
 def _expand(
-    written: dict[str, Any], section: str, name: str, axes: Axes, own_keys: Callable[[Cell], dict[str, str]]
+    raw: dict[str, Any], section: str, name: str, axes: Axes, own_keys: Callable[[Cell], dict[str, str]]
 ) -> list[str]:
     """Put the cells where the table stood, and return their names."""
-    where, tables = f"{section}.{name}", written[section]
+    where, tables = f"{section}.{name}", raw[section]
     if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
         message = f"{where}: a matrix has at most {MAX_CELLS} cells, not {count}"
         raise UsageError.of("limit_exceeded", message, CONFIG_FILE, "Use fewer values.")
@@ -103,7 +103,7 @@ def _expand(
         if (full := _name(name, axes, cell)) in expanded or full in tables:
             raise _mistake(f"{where}: the name of its cell `{full}` is taken", "Give each name once.")
         expanded[full] = _filled(tables[name], cell, where) | own_keys(cell)
-    written[section] = {
+    raw[section] = {
         key: table
         for old in tables
         for key, table in (expanded.items() if old == name else [(old, tables[old])])

@@ -48,9 +48,9 @@ def planned_slots(seeds: Sequence[str], runs: int, shard: int, shards: int) -> d
     return {slot: seeds[(slot - 1) // runs] for slot in (slots[shard - 1 :: shards] if shard else slots)}
 
 
-def slots_of(facts: BatchManifest) -> dict[int, str]:
+def slots_of(batch: BatchManifest) -> dict[int, str]:
     """Return the seed of each slot that this batch or shard is to have."""
-    return planned_slots(facts.seed_list, facts.runs, facts.shard, facts.shards)
+    return planned_slots(batch.seed_list, batch.runs, batch.shard, batch.shards)
 
 
 def differing_keys(one: Manifest, other: Manifest) -> list[str]:
@@ -58,23 +58,23 @@ def differing_keys(one: Manifest, other: Manifest) -> list[str]:
     return [key for key in SHARED_KEYS if getattr(one, key) != getattr(other, key)]
 
 
-def _incompleteness(facts: BatchManifest, children: Sequence[Run]) -> list[Finding]:
-    absent = sorted(slots_of(facts).keys() - {child.manifest.slot for child in children})
+def _incompleteness(batch: BatchManifest, children: Sequence[Run]) -> list[Finding]:
+    absent = sorted(slots_of(batch).keys() - {child.manifest.slot for child in children})
     if absent:
         return [finding("batch_incomplete", f"no run for slot {join_truncated(map(str, absent))}")]
-    if facts.interrupted or not children:
+    if batch.interrupted or not children:
         return [finding("batch_incomplete", "the batch did not finish")]
     return []
 
 
-def batch_reasons(facts: BatchManifest, children: Sequence[Run]) -> list[Finding]:
+def batch_reasons(batch: BatchManifest, children: Sequence[Run]) -> list[Finding]:
     """Return why a batch is UNVERIFIED.
 
     Its own reasons come first, then each reason of its runs once, from the first run that has it.
     """
-    reasons = _incompleteness(facts, children)
-    if facts.interrupted:
-        reasons.append(finding("interrupted", f"{facts.interrupted} reached the recorder"))
+    reasons = _incompleteness(batch, children)
+    if batch.interrupted:
+        reasons.append(finding("interrupted", f"{batch.interrupted} reached the recorder"))
     for child in children:
         for reason in run_reasons(child.manifest, child.steps):
             if all(reason.code != known.code for known in reasons):
@@ -82,23 +82,23 @@ def batch_reasons(facts: BatchManifest, children: Sequence[Run]) -> list[Finding
     return reasons
 
 
-def batch_verdicts(facts: BatchManifest, children: Sequence[Run]) -> dict[str, object]:
+def batch_verdicts(batch: BatchManifest, children: Sequence[Run]) -> dict[str, object]:
     """Compute every manifest value that follows from the children. A batch counts runs, not tests."""
     manifests = [child.manifest for child in children]
     results: list[str] = [manifest.result for manifest in manifests]
     passed = results.count("PASS")
     return {
-        "result": worst(results + ["ERROR"] * len(_incompleteness(facts, children))),
+        "result": worst(results + ["ERROR"] * len(_incompleteness(batch, children))),
         "passed": passed,
         "failed": len(children) - passed,
         "skipped": 0,
         "total": len(children),
         "secret_redactions": sum(manifest.secret_redactions for manifest in manifests),
         **{key: _worst_fact(manifests, key, good, bad) for key, (good, bad) in _INHERITED.items()},
-        **state_fields(batch_reasons(facts, children)),
+        **state_fields(batch_reasons(batch, children)),
         "finished_commit_sha": next(
-            (run.finished_commit_sha for run in manifests if run.finished_commit_sha != facts.commit_sha),
-            facts.commit_sha,
+            (run.finished_commit_sha for run in manifests if run.finished_commit_sha != batch.commit_sha),
+            batch.commit_sha,
         ),
     }
 

@@ -41,15 +41,15 @@ def plan_mismatches(capability: Capability, record: Record) -> list[Finding]:
     return found + [finding("requirement_unmet", message) for message in dict.fromkeys(unmet)]
 
 
-def _special_conditions(facts: Manifest, default_profile: str) -> Iterator[Finding]:
-    if facts.profile != default_profile:
-        message = f"it ran under profile `{facts.profile}`, not the default `{default_profile}`"
+def _special_conditions(manifest: Manifest, default_profile: str) -> Iterator[Finding]:
+    if manifest.profile != default_profile:
+        message = f"it ran under profile `{manifest.profile}`, not the default `{default_profile}`"
         yield finding("requirement_unmet", message, hint="Record it without --profile.")
-    if facts.operator_capabilities != NO_CAPABILITIES:
-        message = f"it ran with the operator capabilities {facts.operator_capabilities}"
+    if manifest.operator_capabilities != NO_CAPABILITIES:
+        message = f"it ran with the operator capabilities {manifest.operator_capabilities}"
         yield finding("requirement_unmet", message, hint="Record it with --operator-capabilities none.")
-    if facts.mode != DETERMINISTIC:
-        message = f"it ran in mode `{facts.mode}`, not `{DETERMINISTIC}`"
+    if manifest.mode != DETERMINISTIC:
+        message = f"it ran in mode `{manifest.mode}`, not `{DETERMINISTIC}`"
         yield finding("requirement_unmet", message, hint="Record it without --mode.")
 
 
@@ -61,12 +61,12 @@ def _another_plan(capability: Capability, record: Record) -> Iterator[Finding]:
         if capability.needs_batch:
             yield finding("seeds_mismatch", f"it is one run, and the capability needs a batch of {wanted}")
         return
-    facts = record.manifest
-    if facts.shard:
-        message = f"it is only shard {facts.shard}/{facts.shards} of a batch"
+    manifest = record.manifest
+    if manifest.shard:
+        message = f"it is only shard {manifest.shard}/{manifest.shards} of a batch"
         yield finding("seeds_mismatch", message, hint="Join the shards with `evidence merge`, and pin that.")
-    elif capability.needs_batch and (facts.runs != runs or not _has_seeds(facts.seed_list, seeds)):
-        actual = f"seeds {join_truncated(facts.seed_list) or 'none'} x {facts.runs} runs"
+    elif capability.needs_batch and (manifest.runs != runs or not _has_seeds(manifest.seed_list, seeds)):
+        actual = f"seeds {join_truncated(manifest.seed_list) or 'none'} x {manifest.runs} runs"
         yield finding("seeds_mismatch", f"it has {actual}, and the capability needs {wanted}")
 
 
@@ -78,9 +78,9 @@ def _has_seeds(actual: Sequence[str], wanted: list[str]) -> bool:
     return sorted(actual) == wanted if wanted else len(actual) <= 1
 
 
-def _unmet_requirements(capability: Capability, facts: Manifest) -> Iterator[str]:
+def _unmet_requirements(capability: Capability, manifest: Manifest) -> Iterator[str]:
     for key, pattern in capability.requires.items():
-        value = str(getattr(facts, key))
+        value = str(getattr(manifest, key))
         if not compile_pattern(pattern).search(value.encode(errors="replace")):
             yield f"{key} is `{value}`, which does not contain `{pattern}`"
 
@@ -110,13 +110,13 @@ def judge_results(capability: Capability, record: Record, tests: Tests, today: d
 
 
 def _missed_thresholds(capability: Capability, run: Run) -> Iterator[Finding]:
-    facts = run.manifest
-    if capability.min_passed is not None and facts.passed < capability.min_passed:
-        note = ", and a quarantined failure is no pass" if capability.quarantine and facts.failed else ""
-        message = f"{facts.passed} tests passed; min_passed is {capability.min_passed}{note}"
+    manifest = run.manifest
+    if capability.min_passed is not None and manifest.passed < capability.min_passed:
+        note = ", and a quarantined failure is no pass" if capability.quarantine and manifest.failed else ""
+        message = f"{manifest.passed} tests passed; min_passed is {capability.min_passed}{note}"
         yield finding("too_few_tests", message)
-    if capability.max_skipped is not None and facts.skipped > capability.max_skipped:
-        message = f"{facts.skipped} tests were skipped; max_skipped is {capability.max_skipped}"
+    if capability.max_skipped is not None and manifest.skipped > capability.max_skipped:
+        message = f"{manifest.skipped} tests were skipped; max_skipped is {capability.max_skipped}"
         yield finding("too_many_skips", message)
     yield from out_of_bounds(capability, run)
 

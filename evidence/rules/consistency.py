@@ -43,11 +43,11 @@ def _disagreements(stored: Stored, expected: Mapping[str, object], source: str) 
             yield f"{key} is `{getattr(stored, key)}`, but {source} `{value}`"
 
 
-def manifest_against_steps(facts: RunManifest, steps: Sequence[StepRow]) -> Contradictions:
+def manifest_against_steps(manifest: RunManifest, steps: Sequence[StepRow]) -> Contradictions:
     """Check the manifest's result, counts and state against those that its facts and steps give."""
-    for message in _disagreements(facts, run_verdicts(facts, steps), "the facts give"):
+    for message in _disagreements(manifest, run_verdicts(manifest, steps), "the facts give"):
         yield MANIFEST, message
-    if bool(facts.slot) != bool(facts.plan_sha256):
+    if bool(manifest.slot) != bool(manifest.plan_sha256):
         yield MANIFEST, "it has only one of slot and plan_sha256"
 
 
@@ -67,8 +67,8 @@ def steps_against_themselves(steps: Sequence[StepRow]) -> Contradictions:
 
 def steps_against_tests(steps: Sequence[StepRow], tests: Counter[tuple[str, str]]) -> Contradictions:
     """Check each step's counts against `tests`, which counts the rows of tests.tsv by (step, status)."""
-    if strangers := sorted({step for step, _ in tests} - {step.step for step in steps}):
-        yield TESTS, f"it lists tests of what is no step: {join_truncated(strangers)}"
+    if unknown := sorted({step for step, _ in tests} - {step.step for step in steps}):
+        yield TESTS, f"it lists tests of what is no step: {join_truncated(unknown)}"
     for step in steps:
         listed = {status: tests[step.step, status] for status in ("passed", "failed", "skipped")}
         if any(listed.values()) or step.reader in _READERS_THAT_NAME_TESTS:
@@ -82,7 +82,7 @@ def steps_against_config(steps: Sequence[StepRow], config: EffectiveConfig) -> C
         yield RESULTS, f"its steps are not those of {EFFECTIVE_CONFIG}"
 
 
-def manifest_against_config(facts: RunManifest, config: EffectiveConfig, sha256: str) -> Contradictions:
+def manifest_against_config(manifest: RunManifest, config: EffectiveConfig, sha256: str) -> Contradictions:
     """Check the manifest against the effective configuration, whose digest is `sha256`."""
     expected = {
         "config_sha256": sha256,
@@ -92,15 +92,15 @@ def manifest_against_config(facts: RunManifest, config: EffectiveConfig, sha256:
         "operator_capabilities": ",".join(config.operator_capabilities) or NO_CAPABILITIES,
         "requested_seed": config.seed,
     }
-    for message in _disagreements(facts, expected, f"{EFFECTIVE_CONFIG} gives"):
+    for message in _disagreements(manifest, expected, f"{EFFECTIVE_CONFIG} gives"):
         yield MANIFEST, message
-    if facts.secret_redactions:
+    if manifest.secret_redactions:
         return  # Any value of an environment may have been replaced.
     told = {
-        "EVIDENCE_PROFILE": facts.profile,
-        "EVIDENCE_MODE": facts.mode,
-        "EVIDENCE_OPERATOR_CAPABILITIES": facts.operator_capabilities,
-        "EVIDENCE_SEED": facts.requested_seed,
+        "EVIDENCE_PROFILE": manifest.profile,
+        "EVIDENCE_MODE": manifest.mode,
+        "EVIDENCE_OPERATOR_CAPABILITIES": manifest.operator_capabilities,
+        "EVIDENCE_SEED": manifest.requested_seed,
     }
     for step in config.steps:
         for name, value in told.items():
@@ -108,45 +108,47 @@ def manifest_against_config(facts: RunManifest, config: EffectiveConfig, sha256:
                 yield MANIFEST, f"step `{step.name}` was given {name}={given}, not `{value}`"
 
 
-def manifest_against_environment(facts: RunManifest, environment: Environment) -> Contradictions:
+def manifest_against_environment(manifest: RunManifest, environment: Environment) -> Contradictions:
     expected = {"environment_sha256": environment.sha256}
-    for message in _disagreements(facts, expected, f"{DEPENDENCIES} and {ENVIRONMENT} give"):
+    for message in _disagreements(manifest, expected, f"{DEPENDENCIES} and {ENVIRONMENT} give"):
         yield MANIFEST, message
 
 
-def plan_against_slots(facts: BatchManifest, slots: Sequence[SlotRow]) -> Contradictions:
+def plan_against_slots(manifest: BatchManifest, slots: Sequence[SlotRow]) -> Contradictions:
     """Check that a batch's plan has its digest, and has a place for each row of runs.tsv."""
-    digest = plan_sha256(facts.commit_sha, facts.scenario_sha256, facts.seed_list, facts.runs, facts.shards)
-    for message in _disagreements(facts, {"plan_sha256": digest, **_OF_RUNS_ONLY}, "its plan gives"):
+    digest = plan_sha256(
+        manifest.commit_sha, manifest.scenario_sha256, manifest.seed_list, manifest.runs, manifest.shards
+    )
+    for message in _disagreements(manifest, {"plan_sha256": digest, **_OF_RUNS_ONLY}, "its plan gives"):
         yield MANIFEST, message
-    if len(set(facts.seed_list)) != len(facts.seed_list):
+    if len(set(manifest.seed_list)) != len(manifest.seed_list):
         yield MANIFEST, "its plan repeats a seed"
-    if not facts.shard <= facts.shards <= len(facts.seed_list) * facts.runs:
-        yield MANIFEST, f"its plan has no shard {facts.shard}/{facts.shards}"
-    open_slots = slots_of(facts)
+    if not manifest.shard <= manifest.shards <= len(manifest.seed_list) * manifest.runs:
+        yield MANIFEST, f"its plan has no shard {manifest.shard}/{manifest.shards}"
+    open_slots = slots_of(manifest)
     for row in slots:
         if open_slots.pop(row.slot, None) != row.seed:
             yield RUNS, f"slot {row.slot} with seed `{row.seed}` is repeated, or not in the plan"
 
 
-def slot_against_run(facts: BatchManifest, row: SlotRow, child: RunManifest) -> Contradictions:
+def slot_against_run(manifest: BatchManifest, row: SlotRow, child: RunManifest) -> Contradictions:
     """Check one run against its row of runs.tsv, and against its batch."""
     of_child = child.model_dump(include={"slot", "run_id", "result", "evidence_state"})
     for message in _disagreements(row, of_child | {"seed": child.requested_seed}, "the run has"):
         yield RUNS, f"slot {row.slot}: {message}"
-    if keys := differing_keys(facts, child):
+    if keys := differing_keys(manifest, child):
         yield MANIFEST, f"run {row.run_id} differs from the batch in {', '.join(keys)}"
 
 
-def batch_against_runs(facts: BatchManifest, children: Sequence[Run]) -> Contradictions:
+def batch_against_runs(manifest: BatchManifest, children: Sequence[Run]) -> Contradictions:
     """Check a batch's manifest against the values that follow from its runs."""
-    for message in _disagreements(facts, batch_verdicts(facts, children), "the facts give"):
+    for message in _disagreements(manifest, batch_verdicts(manifest, children), "the facts give"):
         yield MANIFEST, message
-    if all(child.manifest.build_version != facts.build_version for child in children):
+    if all(child.manifest.build_version != manifest.build_version for child in children):
         yield MANIFEST, "none of its runs has its build_version"
-    if not any(facts.runtime.startswith(child.manifest.runtime) for child in children):
+    if not any(manifest.runtime.startswith(child.manifest.runtime) for child in children):
         yield MANIFEST, "none of its runs has its runtime"
-    if facts.environment_sha256 and any(
-        child.manifest.environment_sha256 != facts.environment_sha256 for child in children
+    if manifest.environment_sha256 and any(
+        child.manifest.environment_sha256 != manifest.environment_sha256 for child in children
     ):
         yield MANIFEST, "not all of its runs have its environment_sha256"

@@ -9,7 +9,7 @@ from evidence.rules.consistency import Contradictions
 
 _NORMAL_ENDINGS = ("exited", "stopped", "ended_early")
 # From a shell, these mean that the command could not start, or died of a signal.
-_SHELL_MISHAPS = frozenset(map(str, (126, 127, *range(129, 160))))
+_SHELL_FAILURES = frozenset(map(str, (126, 127, *range(129, 160))))
 
 
 def _steps_of(scenario: DeclaredScenario) -> list[DeclaredStep]:
@@ -26,7 +26,7 @@ def _role_and_reader(step: DeclaredStep) -> tuple[str, str]:
     return role, "compare" if step.compare else step.result.format.lower() if step.result else EXIT_CODE
 
 
-def _impossible_course(row: StepRow, step: DeclaredStep) -> Contradictions:
+def _impossible_ending(row: StepRow, step: DeclaredStep) -> Contradictions:
     """Report a row that passes off a crash or a failed start as a normal end."""
     awaits_ready = bool(step.ready or step.ready_port)
     if bool(row.ready) != awaits_ready:
@@ -34,7 +34,7 @@ def _impossible_course(row: StepRow, step: DeclaredStep) -> Contradictions:
     if row.ending == "stopped":
         if not (awaits_ready or step.console or step.background or step.stop is not None):
             yield RESULTS, f"step `{row.step}` was stopped, but is no server"
-    elif isinstance(step.command, str) and row.exit_code in _SHELL_MISHAPS:
+    elif isinstance(step.command, str) and row.exit_code in _SHELL_FAILURES:
         yield RESULTS, f"step `{row.step}`: status {row.exit_code} from a shell is no normal end"
     if row.ending == "exited" and step.background:
         yield RESULTS, f"step `{row.step}` is a background step, which cannot end well unasked"
@@ -61,7 +61,7 @@ def run_against_scenarios(run: Run, scenarios: Mapping[str, DeclaredScenario]) -
         return
     for row, step in zip(run.steps, steps, strict=True):
         if row.ending in _NORMAL_ENDINGS:
-            yield from _impossible_course(row, step)
+            yield from _impossible_ending(row, step)
     if {metric.step for metric in run.metrics} - {step.name for step in steps if step.metrics}:
         yield METRICS, "it has metrics of a step that measures none"
     if run.products and not any(scenario.products for scenario in scenarios.values()):

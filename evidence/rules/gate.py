@@ -36,7 +36,7 @@ class CapabilityStatus(Outcome):
     gated: bool
     """False for one that is only shown."""
     pin: Summary | None
-    """None without a sound pin."""
+    """None without a valid pin."""
     cure: str
     """The command to type next, if anything is wrong."""
     waived: bool = False
@@ -190,7 +190,7 @@ def decide(facts: GateFacts) -> GateResult:
 
 
 def judge_pin(name: str, facts: GateFacts, *, allow_failure: bool = False) -> Judgement:
-    """Judge a sound bundle that is about to be pinned. Findings refuse it.
+    """Judge a valid bundle that is about to be pinned. Findings refuse it.
 
     Steps 3 and 5 always refuse, and step 4 unless `allow_failure`. Steps 6 and 7 only warn, and a signature
     can be added afterwards. Every known failure of the same inputs and seed warns, older ones too.

@@ -1,6 +1,6 @@
 """VERIFIED, from facts alone. The recorder and the validator both call `run_verdicts`.
 
-There is one rule for each reason. It returns the cause, or "" where the reason does not apply.
+There is one rule for each reason. It returns the cause, or None where the reason does not apply.
 The rules are frozen for schema version 1.
 """
 
@@ -27,96 +27,100 @@ _ALWAYS_REQUIRED = (
 _REQUIRED_OF_A_COMMIT = ("tree_sha", "inputs_sha256", "build_version")
 
 
-def _dirty(state: str, files: str, when: str) -> str:
-    return f"uncommitted changes at the {when}: {files or 'not named'}" if state == "dirty" or files else ""
+def _dirty(state: str, files: str, when: str) -> str | None:
+    return f"uncommitted changes at the {when}: {files or 'not named'}" if state == "dirty" or files else None
 
 
-def dirty_at_start(facts: RunManifest, steps: Steps) -> str:
-    return _dirty(facts.working_tree_state, facts.dirty_files, "start")
+def dirty_at_start(manifest: RunManifest, steps: Steps) -> str | None:
+    return _dirty(manifest.working_tree_state, manifest.dirty_files, "start")
 
 
-def dirty_at_end(facts: RunManifest, steps: Steps) -> str:
-    return _dirty(facts.working_tree_state_end, facts.dirty_files_end, "end")
+def dirty_at_end(manifest: RunManifest, steps: Steps) -> str | None:
+    return _dirty(manifest.working_tree_state_end, manifest.dirty_files_end, "end")
 
 
-def commit_changed(facts: RunManifest, steps: Steps) -> str:
-    if facts.commit_sha == facts.finished_commit_sha:
-        return ""
-    start, end = (sha[:12] or "no commit" for sha in (facts.commit_sha, facts.finished_commit_sha))
+def commit_changed(manifest: RunManifest, steps: Steps) -> str | None:
+    if manifest.commit_sha == manifest.finished_commit_sha:
+        return None
+    start, end = (sha[:12] or "no commit" for sha in (manifest.commit_sha, manifest.finished_commit_sha))
     return f"HEAD moved from {start} to {end}"
 
 
-def commit_unavailable(facts: RunManifest, steps: Steps) -> str:
-    return "" if facts.commit_sha else "the repository has no commit"
+def commit_unavailable(manifest: RunManifest, steps: Steps) -> str | None:
+    return None if manifest.commit_sha else "the repository has no commit"
 
 
-def config_not_committed(facts: RunManifest, steps: Steps) -> str:
-    return "" if facts.config_state == "committed" else "this evidence.toml is not in the commit"
+def config_not_committed(manifest: RunManifest, steps: Steps) -> str | None:
+    return None if manifest.config_state == "committed" else "this evidence.toml is not in the commit"
 
 
-def snapshot_mismatch(facts: RunManifest, steps: Steps) -> str:
-    if facts.source_snapshot != "git_archive" and facts.commit_sha and facts.working_tree_state == "clean":
+def snapshot_mismatch(manifest: RunManifest, steps: Steps) -> str | None:
+    if (
+        manifest.source_snapshot != "git_archive"
+        and manifest.commit_sha
+        and manifest.working_tree_state == "clean"
+    ):
         return "the snapshot was not made from the commit"
-    return facts.snapshot_problems
+    return manifest.snapshot_problems or None
 
 
-def live_worktree_used(facts: RunManifest, steps: Steps) -> str:
-    return facts.worktree_leaks
+def live_worktree_used(manifest: RunManifest, steps: Steps) -> str | None:
+    return manifest.worktree_leaks or None
 
 
-def not_ready(facts: RunManifest, steps: Steps) -> str:
+def not_ready(manifest: RunManifest, steps: Steps) -> str | None:
     waited = (step for step in steps if step.ready == "no" or step.ending == "not_ready")
-    return join_truncated(f"step `{step.step}` never became ready" for step in waited)
+    return join_truncated(f"step `{step.step}` never became ready" for step in waited) or None
 
 
-def abnormal_exit(facts: RunManifest, steps: Steps) -> str:
+def abnormal_exit(manifest: RunManifest, steps: Steps) -> str | None:
     abnormal = (step for step in steps if step.ending in _ABNORMAL_ENDINGS)
-    return join_truncated(f"step `{step.step}`: {step.detail or step.ending}" for step in abnormal)
+    return join_truncated(f"step `{step.step}`: {step.detail or step.ending}" for step in abnormal) or None
 
 
-def interrupted(facts: RunManifest, steps: Steps) -> str:
-    if facts.interrupted or any(step.ending == "interrupted" for step in steps):
-        return f"{facts.interrupted or 'a signal'} reached the recorder"
-    return ""
+def interrupted(manifest: RunManifest, steps: Steps) -> str | None:
+    if manifest.interrupted or any(step.ending == "interrupted" for step in steps):
+        return f"{manifest.interrupted or 'a signal'} reached the recorder"
+    return None
 
 
-def seed_unconfirmed(facts: RunManifest, steps: Steps) -> str:
-    if facts.requested_seed and not facts.actual_seed:
-        return f"seed {facts.requested_seed} was requested, and `seed.pattern` found none in the log"
-    return ""
+def seed_unconfirmed(manifest: RunManifest, steps: Steps) -> str | None:
+    if manifest.requested_seed and not manifest.actual_seed:
+        return f"seed {manifest.requested_seed} was requested, and `seed.pattern` found none in the log"
+    return None
 
 
-def seed_mismatch(facts: RunManifest, steps: Steps) -> str:
-    if facts.requested_seed and facts.actual_seed not in ("", facts.requested_seed):
-        return f"seed {facts.requested_seed} was requested, and the log shows {facts.actual_seed}"
-    return ""
+def seed_mismatch(manifest: RunManifest, steps: Steps) -> str | None:
+    if manifest.requested_seed and manifest.actual_seed not in ("", manifest.requested_seed):
+        return f"seed {manifest.requested_seed} was requested, and the log shows {manifest.actual_seed}"
+    return None
 
 
-def runtime_unverified(facts: RunManifest, steps: Steps) -> str:
-    if facts.runtime_problem or facts.runtime or facts.input_source == "fixture":
-        return facts.runtime_problem
+def runtime_unverified(manifest: RunManifest, steps: Steps) -> str | None:
+    if manifest.runtime_problem or manifest.runtime or manifest.input_source == "fixture":
+        return manifest.runtime_problem or None
     return "no executable was identified"
 
 
-def metadata_missing(facts: RunManifest, steps: Steps) -> str:
-    required = _ALWAYS_REQUIRED + (_REQUIRED_OF_A_COMMIT if facts.commit_sha else ())
-    absent = [key for key in required if not getattr(facts, key)]
-    return facts.version_problem or (f"no value for {join_truncated(absent)}" if absent else "")
+def metadata_missing(manifest: RunManifest, steps: Steps) -> str | None:
+    required = _ALWAYS_REQUIRED + (_REQUIRED_OF_A_COMMIT if manifest.commit_sha else ())
+    absent = [key for key in required if not getattr(manifest, key)]
+    return manifest.version_problem or (f"no value for {join_truncated(absent)}" if absent else None)
 
 
-def fixture_input(facts: RunManifest, steps: Steps) -> str:
-    if facts.input_source == "fixture" or any(step.ending == "fixture" for step in steps):
+def fixture_input(manifest: RunManifest, steps: Steps) -> str | None:
+    if manifest.input_source == "fixture" or any(step.ending == "fixture" for step in steps):
         return "a given log was sealed, and nothing ran"
-    return ""
+    return None
 
 
-def secret_redacted(facts: RunManifest, steps: Steps) -> str:
-    if facts.secret_redactions or facts.secret_hits:
-        return f"secrets were replaced: {facts.secret_hits or facts.secret_redactions}"
-    return ""
+def secret_redacted(manifest: RunManifest, steps: Steps) -> str | None:
+    if manifest.secret_redactions or manifest.secret_hits:
+        return f"secrets were replaced: {manifest.secret_hits or manifest.secret_redactions}"
+    return None
 
 
-RULES: tuple[Callable[[RunManifest, Steps], str], ...] = (
+RULES: tuple[Callable[[RunManifest, Steps], str | None], ...] = (
     dirty_at_start,
     dirty_at_end,
     commit_changed,
@@ -136,9 +140,9 @@ RULES: tuple[Callable[[RunManifest, Steps], str], ...] = (
 )
 
 
-def run_reasons(facts: RunManifest, steps: Steps) -> list[Finding]:
+def run_reasons(manifest: RunManifest, steps: Steps) -> list[Finding]:
     """Return why a run is UNVERIFIED. With no reason, it is VERIFIED."""
-    return [finding(rule.__name__, cause) for rule in RULES if (cause := rule(facts, steps))]
+    return [finding(rule.__name__, cause) for rule in RULES if (cause := rule(manifest, steps))]
 
 
 def state_fields(reasons: Iterable[Finding]) -> dict[str, object]:
@@ -147,10 +151,10 @@ def state_fields(reasons: Iterable[Finding]) -> dict[str, object]:
     return {"evidence_state": "UNVERIFIED" if codes else "VERIFIED", "verification_reason": codes or COMPLETE}
 
 
-def run_verdicts(facts: RunManifest, steps: Steps) -> dict[str, object]:
+def run_verdicts(manifest: RunManifest, steps: Steps) -> dict[str, object]:
     """Compute every manifest value that follows from the facts. It reads none of those values."""
     return {
-        "result": run_result(facts, steps),
+        "result": run_result(manifest, steps),
         **run_counts(steps)._asdict(),
-        **state_fields(run_reasons(facts, steps)),
+        **state_fields(run_reasons(manifest, steps)),
     }

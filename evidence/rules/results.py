@@ -70,11 +70,11 @@ def run_counts(steps: Sequence[StepRow]) -> Counts:
     return Counts(*map(sum, zip(Counts(0, 0, 0, 0), *each, strict=True)))
 
 
-def run_result(facts: RunManifest, steps: Sequence[StepRow]) -> Result:
+def run_result(manifest: RunManifest, steps: Sequence[StepRow]) -> Result:
     """Judge a run. PASS needs every step to pass, and at least one passed test."""
     results: list[str] = [step_result(step) for step in steps]
-    if facts.input_source == "fixture":
+    if manifest.input_source == "fixture":
         results = [result for result in results if result != "not_run"]
-    if facts.run_error or facts.interrupted or not run_counts(steps).passed:
+    if manifest.run_error or manifest.interrupted or not run_counts(steps).passed:
         results.append("ERROR")
     return worst(results)

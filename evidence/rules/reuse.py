@@ -100,8 +100,8 @@ def fits(key: Key, capability: Capability, manifest: Manifest) -> bool:
     fits all the same, so that an older pass cannot stand in for it.
     """
     went_wrong = manifest.result != "PASS" or not manifest.verified
-    is_unplaced = went_wrong and isinstance(manifest, RunManifest) and not manifest.environment_sha256
-    if not has_key(replace(key, environment_sha256=None) if is_unplaced else key, manifest):
+    lacks_environment = went_wrong and isinstance(manifest, RunManifest) and not manifest.environment_sha256
+    if not has_key(replace(key, environment_sha256=None) if lacks_environment else key, manifest):
         return False
     if isinstance(manifest, BatchManifest):
         has_plan = tuple(sorted(manifest.seed_list)) == key.seeds and key.runs in (None, manifest.runs)

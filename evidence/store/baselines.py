@@ -59,7 +59,7 @@ class Baselines:
             return BundleCheck(files, [finding("symlink", "it is a link", path.parent)])
         if not path.is_dir():
             return BundleCheck(files, [finding("missing_file", "the pinned bundle is absent", path)])
-        inspection = inspect_bundle(files)
-        if record := inspection.record:
-            inspection.findings += with_path(row_mismatches(pin, record), path)
-        return inspection
+        check = inspect_bundle(files)
+        if record := check.record:
+            check.findings += with_path(row_mismatches(pin, record), path)
+        return check

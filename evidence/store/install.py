@@ -45,7 +45,7 @@ def refuse_conflicts(members: Iterable[BundleCheck], folder_for: FolderFor) -> N
 def install_bundle(source: BundleCheck, folder_for: FolderFor, stage_in: Path) -> Path:
     """Copy, validate the copy, then publish the children before the batch that needs them.
 
-    What is there already and sound stays. What is there and damaged is replaced.
+    What is there already and valid stays. What is there and damaged is replaced.
     """
     record = source.require_valid()
     members = [(member.files, member.require_valid()) for member in source.with_children()]

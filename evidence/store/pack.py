@@ -31,14 +31,14 @@ def _header(name: str, size: int) -> bytes:
 
 
 def members_of(bundle: BundleCheck) -> Iterator[Member]:
-    """Yield the files in a sound bundle's own folder."""
+    """Yield the files in a valid bundle's own folder."""
     run_id = bundle.require_valid().manifest.run_id
     for name, entry in bundle.files.entries().items():
         yield Member(f"{run_id}/{name}", entry.size, partial(bundle.files.open, name))
 
 
 def write_pack(bundle: BundleCheck, output: BinaryIO) -> None:
-    """Write a sound bundle's pack. Raises a Refusal if no reader would accept one of its size."""
+    """Write a valid bundle's pack. Raises a Refusal if no reader would accept one of its size."""
 
     def members() -> Iterator[Member]:
         for each in reversed(bundle.with_children()):

@@ -51,7 +51,7 @@ def _is_own(baselines: Baselines, name: str) -> bool:
 def add_pin(
     baselines: Baselines, capability: str, source: BundleCheck, matrix: Path, merge_base: bytes | None
 ) -> Path:
-    """Copy a sound bundle in, and return the copy. It counts only once the index has been replaced."""
+    """Copy a valid bundle in, and return the copy. It counts only once the index has been replaced."""
     folder = baselines.root / capability
     copies = [Folder(folder / member.require_valid().manifest.run_id) for member in source.with_children()]
     written = [*(baselines.root / name for name in _DOTFILES), folder]

@@ -17,7 +17,7 @@ from evidence.store.pack import Member, members_of, write_archive
 
 
 class Carried(NamedTuple):
-    """A sound bundle for a release file, with the signatures that are to stand beside it."""
+    """A valid bundle for a release file, with the signatures that are to stand beside it."""
 
     bundle: BundleCheck
     envelopes: bytes

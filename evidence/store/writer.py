@@ -119,7 +119,7 @@ class BundleWriter:
 
 
 def copy_bundle(source: BundleFiles, target: Path) -> None:
-    """Copy a bundle that has been found sound. The caller validates the copy too."""
+    """Copy a bundle that has been found valid. The caller validates the copy too."""
     writer = BundleWriter(target)
     for name in source.entries():
         with source.open(name) as stream:
