@@ -102,10 +102,6 @@ def _cell_of(source: Path, cells: Mapping[str, Capability]) -> str:
     return next((name for name, cell in cells.items() if cell.scenario == scenario), next(iter(cells)))
 
 
-def pin_bundle(project: Project, name: str, source: Path) -> PinResult:
-    return pin_bundles(project, {name: source})[0]
-
-
 def pin_bundles(
     project: Project, sources: Mapping[str, Path], *, allow_failure: bool = False
 ) -> list[PinResult]:

@@ -10,10 +10,10 @@ from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.open import inspected
 from evidence.disk import temporary_folder
+from evidence.git.committed import tracked_bundles
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.fields import SIGNING_KEY_VARIABLE
 from evidence.model.findings import Finding, with_path
-from evidence.model.layout import LOCK
 from evidence.model.limits import LIMITS, MIB
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.project import AnyPath, Project, locate_all
@@ -95,20 +95,15 @@ def _refuse_base_run(project: Project, path: Path) -> Path:
 def _local_bundles(project: Project) -> list[Path]:
     """List what was recorded or unpacked here from a clean tree, oldest first. A batch brings its runs."""
     repository, manifests = project.repository, dict(project.artifacts.manifests())
-    head = repository.head()
     # A bundle that a commit put among the local runs was not recorded here, and must not get our signature.
-    committed = {
-        (repository.top / path).resolve().parent
-        for path in (repository.entries(head) if head else ())
-        if path.endswith(f"/{LOCK}")
-    }
+    committed = tracked_bundles(repository, repository.head())
     in_batches = {
         run_id for batch in bundles_in(project.artifacts.batches) for run_id in runs_of(batch) or ()
     }
     return [
         path
         for path in project.artifacts.bundles()
-        if path.name not in in_batches and path.resolve() not in committed
+        if path.name not in in_batches and path not in committed
         if path not in manifests or manifests[path].source_snapshot == "git_archive"
     ]
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
@@ -12,6 +12,7 @@ from evidence.bundle.named_tests import tests_for
 from evidence.model.bundles import Record, Run
 from evidence.model.config import Capability
 from evidence.model.errors import UsageError
+from evidence.model.manifest import Manifest
 from evidence.project import AnyPath, Project
 from evidence.rules.gate_facts import CheckoutFacts, Evidence
 from evidence.rules.named_tests import excusable_tests
@@ -70,20 +71,24 @@ class FactGatherer:
             inputs_sha256=record.manifest.inputs_sha256,
             skip_passing=True,
         ):
-            if other is None or not is_failure_of(record, other):
-                continue
-            excusable: tuple[str, ...] = ()
-            if capability.quarantine and other.result == "FAIL":
-                bundle = inspect_bundle(Folder(path))
-                if not bundle.findings and isinstance(bundle.record, Run):
-                    excusable = excusable_tests(bundle.record, tests_for([capability], bundle))
-            yield KnownFailure(
-                run_id=other.run_id,
-                result=other.result,
-                seed=other.requested_seed,
-                passed=other.passed,
-                excusable_tests=excusable,
-            )
+            if other and is_failure_of(record, other):
+                yield known_failure(capability, other, map(inspect_bundle, [Folder(path)]))
+
+
+def known_failure(capability: Capability, manifest: Manifest, copies: Iterable[BundleCheck]) -> KnownFailure:
+    """Describe a run that did not pass. Its `copies` are inspected only where a quarantine may excuse it."""
+    excusable: tuple[str, ...] = ()
+    if capability.quarantine and manifest.result == "FAIL":
+        sound = next((copy for copy in copies if not copy.findings), None)
+        if sound and isinstance(sound.record, Run):
+            excusable = excusable_tests(sound.record, tests_for([capability], sound))
+    return KnownFailure(
+        run_id=manifest.run_id,
+        result=manifest.result,
+        seed=manifest.requested_seed,
+        passed=manifest.passed,
+        excusable_tests=excusable,
+    )
 
 
 def product_digest(path: AnyPath) -> str:

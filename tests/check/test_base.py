@@ -84,7 +84,8 @@ def test_a_change_can_bring_neither_its_own_evidence_nor_its_own_signer(it, tmp_
     it.check("--pin")
     it.repo.git("add", "-f", "artifacts")
     it.commit()
-    assert (only(it.check())[0], only(against(it))[0]) == ("reused", "recorded")
+    # Nor is it believed once it is merged: a committed run needs a signature, as a pin does.
+    assert (against(it, "--no-run").status, it.check("--no-run").codes) == (1, {"signature_missing"})
     shutil.rmtree(it.repo.path / "artifacts")
     it.commit()
     it.repo.git("branch", "-f", "base")
@@ -93,6 +94,13 @@ def test_a_change_can_bring_neither_its_own_evidence_nor_its_own_signer(it, tmp_
     assert only(it.check())[0] == "reused"
     done = against(it)
     assert (only(done)[0], "holds another key" in messages(done)) == ("recorded", True)
+
+
+def test_what_a_change_commits_is_not_reused_where_no_signature_is_demanded(it):
+    it.start().check("--pin")
+    it.repo.git("add", "-f", "artifacts/evidence")
+    it.commit()
+    assert (only(it.check())[0], only(against(it))[0]) == ("reused", "recorded")
 
 
 def test_a_base_without_tests_is_unusable_and_one_without_a_policy_is_not_compared(it):

@@ -8,8 +8,6 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-import pytest
-
 import evidence
 from tests.check.check_support import capability, only, rows, scenario
 from tests.support import wait_until
@@ -40,9 +38,10 @@ def test_a_dirty_tree_is_refused_or_tried_but_never_reused(it):
     assert it.check("--allow-unverified").codes == {"too_few_tests"}
 
 
-@pytest.mark.parametrize("flags", ["--pin --allow-unverified", "--no-run --no-reuse", "--jobs 0", "--base="])
-def test_a_wrong_call_runs_nothing(it, flags):
-    assert (it.start().check(*flags.split()).status, it.ran) == (2, [])
+def test_a_wrong_call_runs_nothing(it):
+    it.start()
+    for flags in ("--pin --allow-unverified", "--no-run --no-reuse", "--jobs 0", "--base="):
+        assert (it.check(*flags.split()).status, it.ran) == (2, []), flags
 
 
 def test_no_capability_is_no_yes(it):

@@ -64,14 +64,18 @@ def test_a_run_under_other_options_or_of_a_dirty_tree_does_not_fit(it):
     assert only(it.check())[0] == "recorded"
 
 
-@pytest.mark.parametrize(
-    ("days", "keys", "action"),
-    [(6.9, "", "reused"), (7.1, "", "recorded"), (20, "max_age_days = 30", "reused"), (-1, "", "recorded")],
-)
-def test_evidence_is_reused_for_seven_days(it, days, keys, action):
-    redate(path_of(it.start(scenario() + capability(keys=keys)).check()), days)
+def test_evidence_is_reused_for_seven_days(it):
+    done = it.start().check()
+    for days, action in ((6.9, "reused"), (7.1, "recorded"), (-1, "recorded")):
+        redate(path_of(done), days)
+        done = it.check()
+        assert (done.status, only(done)[0]) == (0, action), days
+
+
+def test_max_age_days_replaces_the_seven_days(it):
+    redate(path_of(it.start(scenario() + capability(keys="max_age_days = 30")).check()), 20)
     done = it.check()
-    assert (done.status, only(done)[0]) == (0, action)
+    assert (done.status, only(done)[0]) == (0, "reused")
 
 
 @pytest.mark.parametrize("name", ["run.log", "manifest.tsv"])

@@ -12,6 +12,7 @@ from evidence.remote.backend import failure, open_backend
 from evidence.remote.folder import FolderStore
 from evidence.remote.history import stored_bundles
 from evidence.remote.names import ObjectName
+from tests.check.check_support import redate
 from tests.support import ROOT, TAP_PROJECT, Repo, reseal, wait_until
 from tools.minio_server import SECRET_KEY, free_port
 
@@ -167,6 +168,16 @@ def test_a_newer_failure_in_the_store_keeps_an_older_pass_from_being_reused(trus
         only_object(trusting, failed).write_bytes(b"junk")
     done = trusting.clone().ask("check")
     assert (done.status, action(done)) == (1, "recorded")
+
+
+def test_an_old_failure_that_a_named_key_signed_contradicts_a_release(team):
+    repo, named = team.repo, ("--trust", f"{team.key}.pub")
+    repo.commit({"evidence.toml": team.settings.replace("keys = ['ci.pub']", "")})
+    clone = team.clone()
+    clone.ask("pin", "tests", redate(clone.run().path, 20))
+    team.flag.touch()
+    repo.ask("push", redate(repo.run().path, 10), "--key", team.key)
+    assert clone.ask("release", "--output", team.folder / "v1.tar.zst", *named).codes == {"contradicted"}
 
 
 def test_a_failure_that_is_listed_and_cannot_be_fetched_still_counts(trusting):

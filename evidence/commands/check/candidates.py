@@ -1,9 +1,9 @@
 """Where `check` looks for evidence to reuse. Each place is a `Source`; one search merges them."""
 
 import heapq
-import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -11,9 +11,11 @@ from typing import NamedTuple, Protocol
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.lookup import Found, Lookup
+from evidence.git.committed import Committed, tracked_bundles
 from evidence.model.config import Config
 from evidence.model.errors import Refusal
 from evidence.model.manifest import BatchManifest, RunManifest
+from evidence.project import Project
 from evidence.rules.trust import TrustFacts
 from evidence.store.artifacts import Artifacts
 from evidence.store.baselines import Baselines
@@ -37,7 +39,7 @@ class Source(Protocol):
     def inspect(self, path: Path) -> BundleCheck:
         """Validate a bundle that `newest_first` gave. It must stay readable until `check` ends."""
 
-    def trust(self, facts: TrustFacts) -> TrustFacts:
+    def trust(self, path: Path, facts: TrustFacts) -> TrustFacts:
         """Say whether a bundle from here needs a signature. `facts` holds what [trust] demands."""
 
 
@@ -62,7 +64,8 @@ def search(lookup: Lookup, query: Query) -> Iterator[Found]:
 class LocalRuns:
     """What was recorded in this checkout. It needs no signature, so that a fork can run `check`."""
 
-    def __init__(self, artifacts: Artifacts) -> None:
+    def __init__(self, project: Project, artifacts: Artifacts) -> None:
+        self._project = project
         self.lookup = Lookup([artifacts.runs, artifacts.batches])
 
     def newest_first(self, query: Query) -> Iterator[Found]:
@@ -71,8 +74,13 @@ class LocalRuns:
     def inspect(self, path: Path) -> BundleCheck:
         return inspect_bundle(Folder(path))
 
-    def trust(self, facts: TrustFacts) -> TrustFacts:
-        return replace(facts, required=False)
+    def trust(self, path: Path, facts: TrustFacts) -> TrustFacts:
+        """One that came with a commit was not recorded here, and is believed no more than a pin."""
+        return replace(facts, required=facts.required and path in self._tracked)
+
+    @cached_property
+    def _tracked(self) -> Committed:
+        return tracked_bundles(self._project.repository, self._project.head)
 
 
 class Pins:
@@ -97,22 +105,8 @@ class Pins:
             self._baselines.inspect(self._rows[path]) if path in self._rows else inspect_bundle(Folder(path))
         )
 
-    def trust(self, facts: TrustFacts) -> TrustFacts:
+    def trust(self, path: Path, facts: TrustFacts) -> TrustFacts:
         return facts
-
-
-class Committed:
-    """Tells which bundles a change brings along itself, through a link or a submodule too."""
-
-    def __init__(self, top: Path, changed_files: Collection[str]) -> None:
-        self._files = {top / name for name in changed_files}
-        self._folders = {folder for file in self._files for folder in file.parents}
-
-    def __contains__(self, bundle: Path) -> bool:
-        routes = (bundle, Path(os.path.realpath(bundle)))
-        return any(
-            path in self._folders or not self._files.isdisjoint((path, *path.parents)) for path in routes
-        )
 
 
 @dataclass(frozen=True)

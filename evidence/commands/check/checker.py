@@ -238,19 +238,17 @@ class Checker:
         )
 
     def _pin(self, judged: list[CapabilityCheck]) -> tuple[list[CapabilityCheck], str]:
-        from evidence.commands.pin import pin_bundle
+        from evidence.commands.pin import pin_bundles
 
-        rows, git_add = [], ""
+        sources = {row.capability: Path(row.path) for row in judged if not row.waived}
+        pins = {each.capability: each for each in pin_bundles(self.project, sources)}
+        rows = []
         for row in judged:
-            if not row.waived:
-                pinned = pin_bundle(self.project, row.capability, Path(row.path))
+            if pinned := pins.get(row.capability):
                 lost = [found for found in pinned.warnings if found.code == "tests_removed"]
-                row, git_add = (
-                    replace(row, pin_path=pinned.path, warnings=(*row.warnings, *lost)),
-                    pinned.git_add,
-                )
+                row = replace(row, pin_path=pinned.path, warnings=(*row.warnings, *lost))
             rows.append(row)
-        return rows, git_add
+        return rows, next(iter(pins.values())).git_add
 
 
 def _of(row: CapabilityCheck, found: Finding) -> Finding:

@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck
-from evidence.bundle.named_tests import tests_for
 from evidence.commands.check.candidates import Candidate, Candidates, Query, manifest_of
 from evidence.commands.check.explain import damage_findings, explain
 from evidence.commands.check.needs import Need
@@ -21,9 +20,8 @@ from evidence.rules import reuse as rules
 from evidence.rules.gate import judge_capability
 from evidence.rules.gate_facts import Evidence, GateFacts
 from evidence.rules.metrics import compared_values
-from evidence.rules.named_tests import excusable_tests
 from evidence.rules.other_runs import KnownFailure, is_failure_of, newest_run_id
-from evidence.verify.facts import FactGatherer, product_digest
+from evidence.verify.facts import FactGatherer, known_failure, product_digest
 
 if TYPE_CHECKING:
     from evidence.commands.check.stored import StoredRuns
@@ -106,7 +104,7 @@ class Chooser:
         ):
             return Choice("the last run comes with the change itself")
         evidence = self.evidence(need, bundle)
-        evidence = replace(evidence, trust=copy.source.trust(evidence.trust))
+        evidence = replace(evidence, trust=copy.source.trust(copy.path, evidence.trust))
         if refusal := self._refusal(need, evidence):
             return Choice(refusal, bundle, evidence)
         if later := next(self._failures(need, record, newest_run_id(record)), None):
@@ -191,15 +189,4 @@ class Chooser:
         """Yield the recent failures that a bundle's own key has had."""
         for copy in self._failures(need, record, rules.oldest_run_id(need.capability, self.now)):
             assert copy.manifest
-            excusable: tuple[str, ...] = ()
-            if need.capability.quarantine and not (bundle := copy.source.inspect(copy.path)).findings:
-                excusable = excusable_tests(
-                    bundle.require_valid().runs[0], tests_for([need.capability], bundle)
-                )
-            yield KnownFailure(
-                run_id=copy.manifest.run_id,
-                result=copy.manifest.result,
-                seed=copy.manifest.requested_seed,
-                passed=copy.manifest.passed,
-                excusable_tests=excusable,
-            )
+            yield known_failure(need.capability, copy.manifest, map(copy.source.inspect, [copy.path]))

@@ -5,7 +5,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -14,14 +13,13 @@ from evidence.bundle.files import Folder
 from evidence.bundle.lookup import Found, Lookup
 from evidence.commands.check.candidates import Query, search
 from evidence.commands.check.needs import Need
-from evidence.model.config import Config
 from evidence.model.errors import ToolError
 from evidence.model.findings import Finding, finding
 from evidence.project import Project
 from evidence.remote.location import folder_of
 from evidence.remote.names import UNSIGNED, ObjectName, inputs_tag, tag
 from evidence.remote.shared import SharedStore, holds
-from evidence.rules.reuse import Key, oldest_run_id
+from evidence.rules.reuse import Key
 from evidence.rules.trust import TrustFacts, trusted_signers
 from evidence.verify.trust import Policy
 
@@ -40,15 +38,14 @@ class StoredRuns:
         self,
         project: Project,
         url: str | None,
-        config: Config,
         is_trusted: bool,
         policy: Policy,
-        now: datetime,
+        oldest: str,
     ) -> None:
         self._local, self._pulled, self._policy = project.artifacts, project.artifacts.of_pulled(), policy
         self._store = SharedStore(project, url, interactive=False) if url else None
         self._is_trusted = is_trusted and bool(url) and not _is_committed(project, url or "")
-        self._oldest = min((oldest_run_id(each, now) for each in config.capabilities.values()), default="")
+        self._oldest = oldest
         self._lookup = Lookup([self._pulled.runs, self._pulled.batches])
         self._inspected: dict[Path, BundleCheck] = {}
         self._tried: set[ObjectName] = set()
@@ -150,7 +147,7 @@ class StoredRuns:
             )
         return self._inspected[path]
 
-    def trust(self, facts: TrustFacts) -> TrustFacts:
+    def trust(self, path: Path, facts: TrustFacts) -> TrustFacts:
         return replace(facts, required=not self._is_trusted)
 
 

@@ -1,21 +1,20 @@
 """Gathers what a release is decided from: the gate's facts, known failures, and a base to compare with."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.files import read_document
-from evidence.bundle.named_tests import tests_for
 from evidence.commands.check.base import Base
-from evidence.commands.check.candidates import Query, manifest_of
+from evidence.commands.check.candidates import Candidate, Query, manifest_of
 from evidence.commands.check.checker import Checker, CheckOptions
 from evidence.commands.check.needs import Need, Planner
 from evidence.commands.check.reuse import Chooser
 from evidence.commands.check.sources import choosers
-from evidence.model.bundles import Record, Run
+from evidence.model.bundles import Record
 from evidence.model.config import Capability
 from evidence.model.digests import sha256
 from evidence.model.errors import Refusal, UsageError
@@ -27,12 +26,12 @@ from evidence.recorder.interrupts import catching_interrupts
 from evidence.recorder.machine import machine_id
 from evidence.rules.gate_facts import GateFacts
 from evidence.rules.metrics import compared_values
-from evidence.rules.named_tests import excusable_tests
 from evidence.rules.other_runs import KnownFailure, is_failure_of, newest_run_id
 from evidence.rules.release_document import BaseFacts, Remark
 from evidence.signing.options import AnyTrust
 from evidence.store.artifacts import Artifacts
 from evidence.store.baselines import Baselines
+from evidence.verify.facts import known_failure
 from evidence.verify.gate import gate_facts
 
 FAILURES_CARRIED = 20
@@ -79,7 +78,7 @@ def gather(project: Project, trust: AnyTrust, products: Sequence[AnyPath]) -> Ga
             evidence[name] = replace(evidence[name], trust=replace(evidence[name].trust, required=False))
     gathered.facts = replace(facts, evidence=evidence, now=facts.now.replace(microsecond=0))
 
-    chooser = choosers(project, config, config, "").head
+    chooser = choosers(project, config, config, "", trust=trust, any_age=True).head
     if chooser.stored:
         chooser.stored.fetch_for(_needs(Planner(project, environment_of=None), gathered.pins))
         gathered.warnings += chooser.stored.warnings
@@ -122,6 +121,10 @@ def _needs(planner: Planner, names: Mapping[str, object]) -> list[Need]:
     return needs
 
 
+def _inspected(copies: Sequence[Candidate]) -> Iterator[BundleCheck]:
+    return (copy.source.inspect(copy.path) for copy in copies)
+
+
 def _known_failures(chooser: Chooser, capability: Capability, record: Record) -> _Failures:
     query = Query(record.manifest.scenario, record.manifest.inputs_sha256, skip_passing=True)
     known: list[KnownFailure] = []
@@ -133,23 +136,10 @@ def _known_failures(chooser: Chooser, capability: Capability, record: Record) ->
             continue
         if not is_failure_of(record, other):
             continue
-        excusable: tuple[str, ...] = ()
-        is_carried = len(known) < FAILURES_CARRIED
-        if is_carried or capability.quarantine:
-            inspected = (copy.source.inspect(copy.path) for copy in copies)
-            bundle = next((each for each in inspected if not each.findings), None)
-            if bundle and isinstance(bundle.record, Run):
-                excusable = excusable_tests(bundle.record, tests_for([capability], bundle))
-                bundles |= {other.run_id: bundle} if is_carried else {}
-        known.append(
-            KnownFailure(
-                run_id=other.run_id,
-                result=other.result,
-                seed=other.requested_seed,
-                passed=other.passed,
-                excusable_tests=excusable if capability.quarantine else (),
-            )
-        )
+        sound = (each for each in _inspected(copies) if not each.findings)
+        if len(known) < FAILURES_CARRIED and (bundle := next(sound, None)):
+            bundles[other.run_id] = bundle
+        known.append(known_failure(capability, other, _inspected(copies)))
     return _Failures(tuple(known), bundles, damaged)
 
 
