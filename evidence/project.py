@@ -154,7 +154,7 @@ def locate_all(project: Project | None, names: Iterable[AnyPath]) -> list[Path]:
         # Only a bare word can be one, so that a path is checked even beside a broken evidence.toml.
         is_word = isinstance(name, str) and re.fullmatch(ID, name) and not _is_bundle(name)
         cells = project.parsed.cells.capabilities.get(str(name)) if project and is_word else None
-        found += [locate(project, each) for each in cells or [name]]
+        found += [locate(project, cell) for cell in cells] if cells else [locate(project, name)]
     return found
 
 
