@@ -39,6 +39,11 @@ class BundleCheck:
         """List a batch's runs, then the bundle itself."""
         return [*self.children, self]
 
+    @property
+    def runs(self) -> list["BundleCheck"]:
+        """A batch's runs, or else the run itself."""
+        return self.children or [self]
+
     def tests(self) -> Iterator[CaseRow]:
         """Yield the tests of a run, or of each run of a batch. Raises a Refusal if it is damaged."""
         for run in self.children if isinstance(self.require_valid(), Batch) else [self]:

@@ -20,7 +20,7 @@ def tests_for(capabilities: Collection[Capability], bundle: BundleCheck) -> Test
             for case in run.tests()
             if case.status == "failed" or any(matches(pattern, case.name) for pattern in patterns)
         ]
-        for run in bundle.children or [bundle]
+        for run in bundle.runs
     }
 
 

@@ -36,6 +36,12 @@ class _Span(NamedTuple):
     size: int
 
 
+class _Place(NamedTuple):
+    bundle: str
+    name: str
+    """Of a file in that bundle. Empty for its signatures."""
+
+
 def _exactly(tar: BinaryIO, size: int) -> bytes:
     if len(data := tar.read(size)) != size:
         raise CorruptStreamError("it is cut off")
@@ -77,7 +83,7 @@ def _headers(tar: BinaryIO) -> Iterator[tarfile.TarInfo]:
         raise TooLong(f"more than {_MAX_PADDING} bytes of padding follow its archive")
 
 
-def _admit(info: tarfile.TarInfo) -> tuple[str, str]:
+def _place_of(info: tarfile.TarInfo) -> _Place:
     """Return where a member belongs. Raises a Refusal for one that no pack may have."""
     if info.issym() or info.islnk():
         raise Refusal.of("symlink", f"member `{info.name}` is a link")
@@ -90,7 +96,7 @@ def _admit(info: tarfile.TarInfo) -> tuple[str, str]:
         raise Refusal.of("limit_exceeded", f"the name of member `{info.name[:200]}` is too long")
     if info.type != tarfile.REGTYPE or not placed:
         raise Refusal.of("unexpected_file", f"member `{info.name}` is not a regular file of a bundle")
-    return placed[1], placed[2] or ""
+    return _Place(placed[1], placed[2] or "")
 
 
 def _spool(tar: BinaryIO, spool: IO[bytes], limit: int) -> dict[str, dict[str, _Span]]:
@@ -100,7 +106,7 @@ def _spool(tar: BinaryIO, spool: IO[bytes], limit: int) -> dict[str, dict[str, _
     for info in _headers(tar):
         if info.isdir() and not info.size and is_safe_name(info.name):
             continue
-        run_id, name = _admit(info)
+        run_id, name = _place_of(info)
         members = bundles.setdefault(run_id, {})
         if name in members:
             raise Refusal.of("duplicate_key", f"member `{info.name}` stands twice")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from evidence.bundle.check import BundleCheck
 from evidence.git.status import working_state
@@ -67,15 +67,21 @@ def _apply_capability(request: BatchRequest, capability: Capability) -> BatchReq
     return replace(fixed if capability.needs_batch else request, scenario=capability.scenario)
 
 
-def _parse_shard(text: str | None) -> tuple[int, int]:
+class _Shard(NamedTuple):
+    number: int
+    """From 1; 0 for a whole batch."""
+    total: int
+
+
+def _parse_shard(text: str | None) -> _Shard:
     if text is None:
-        return 0, 1
+        return _Shard(0, 1)
     parsed = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
     if not parsed or not 1 <= int(parsed[1]) <= int(parsed[2]):
         raise UsageError.of(
             "bad_usage", f"--shard `{text}` is not I/N", hint="I counts from 1 to N, as in 2/4."
         )
-    return int(parsed[1]), int(parsed[2])
+    return _Shard(int(parsed[1]), int(parsed[2]))
 
 
 def check_size(seeds: Sequence[str], runs: int, jobs: int, shards: int) -> None:

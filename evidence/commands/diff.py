@@ -114,8 +114,7 @@ def compare(project: Project | None, before: BundleCheck, after: BundleCheck) ->
     old, new = before.require_valid(), after.require_valid()
     with_step = any(sum(step.total > 0 for step in run.steps) > 1 for run in (*old.runs, *new.runs))
     tests = [
-        statuses((run.tests() for run in bundle.children or [bundle]), with_step=with_step)
-        for bundle in (before, after)
+        statuses((run.tests() for run in bundle.runs), with_step=with_step) for bundle in (before, after)
     ]
     return DiffResult(
         ok=True,

@@ -114,7 +114,7 @@ def open_log(
         warnings = []
         if not isinstance(bundle, BundleCheck):
             pins = bundle.pins
-            runs = {run.files.label: run for pin in pins.values() for run in pin.children or [pin]}
+            runs = {run.files.label: run for pin in pins.values() for run in pin.runs}
             fitting = (run for run in runs.values() if log_names(step or "", run.digests))
             bundle = next(fitting, next(iter(runs.values())))
             if len(runs) > 1:

@@ -110,7 +110,7 @@ def shrink(
 def _choose(bundle: BundleCheck, wanted: str | None) -> tuple[RunManifest, Target]:
     """Find the first failed comparison, in a run or in a batch's runs, of a case or a `case::runner`."""
     names = []
-    for member in bundle.children or [bundle]:
+    for member in bundle.runs:
         [run] = member.require_valid().runs
         comparing = {row.step for row in run.steps if row.reader == "compare" and row.failed}
         for test in member.tests() if comparing else ():

@@ -5,6 +5,7 @@ import re
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from evidence.disk import temporary_folder
 from evidence.git.command import Git, finish, join_records, split_records
@@ -40,10 +41,16 @@ class WorkingState:
         return self.changed + self.untracked
 
 
+class _Status(NamedTuple):
+    commit: str | None
+    changed: set[str]
+    untracked: set[str]
+
+
 def working_state(repository: Repository, own: OwnOutputs) -> WorkingState:
     """Compare the work tree and its submodules with HEAD, leaving out the tool's own outputs."""
     with temporary_folder("evidence-status") as scratch:
-        commit, changed, untracked = _survey(repository, scratch)
+        commit, changed, untracked = _status_of(repository, scratch)
     return WorkingState(
         commit,
         tuple(sorted(path for path in changed if path not in own)),
@@ -55,7 +62,7 @@ def is_sparse(repository: Repository) -> bool:
     return repository.git.line("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
 
 
-def _survey(repository: Repository, scratch: Path) -> tuple[str | None, set[str], set[str]]:
+def _status_of(repository: Repository, scratch: Path) -> _Status:
     git = _strict_git(repository, scratch)
     with git.start(*_STATUS) as process:
         # Expanding a sparse index touches the user's objects, so only a folder that is there earns it.
@@ -71,13 +78,13 @@ def _survey(repository: Repository, scratch: Path) -> tuple[str | None, set[str]
     for path in {_path_of(record) for record in unusual if record[2:8] == GITLINK}:
         folder = repository.top / path
         if submodule := repository.checked_out(path):
-            _, inner_changed, inner_untracked = _survey(submodule, scratch)
+            _, inner_changed, inner_untracked = _status_of(submodule, scratch)
             changed.update(f"{path}/{inner}" for inner in inner_changed)
             untracked.update(f"{path}/{inner}" for inner in inner_untracked)
         elif folder.is_dir() and not folder.is_symlink():  # git never looks into an absent submodule
             untracked.update(f"{path}/{name}" for name in os.listdir(folder))
     # Status calls a damaged branch unborn; `head` tells the two apart.
-    return commit or repository.head(), changed, untracked
+    return _Status(commit or repository.head(), changed, untracked)
 
 
 def _strict_git(repository: Repository, scratch: Path) -> Git:
@@ -123,7 +130,7 @@ def _without_flags(git: Git, repository: Repository, records: list[str], scratch
     return git
 
 
-def _read_status(status: bytes) -> tuple[str | None, set[str], set[str]]:
+def _read_status(status: bytes) -> _Status:
     commit, changed, untracked = None, set(), set()
     for record in split_records(status):
         if record.startswith("# branch.oid ") and not record.endswith("(initial)"):
@@ -132,4 +139,4 @@ def _read_status(status: bytes) -> tuple[str | None, set[str], set[str]]:
             untracked.add(record[2:])
         elif record[0] != "#":
             changed.add(record.split(" ", _FIELDS_BEFORE_PATH[record[0]])[-1])
-    return commit, changed, untracked
+    return _Status(commit, changed, untracked)

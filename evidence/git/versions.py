@@ -4,9 +4,8 @@ import io
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
-from evidence.git.command import join_records, split_records
+from evidence.git.command import join_records
 from evidence.git.repository import Repository
 
 _BRANCHES = ("refs/heads", "refs/remotes", "refs/stash")
@@ -38,12 +37,6 @@ def read_blobs(repository: Repository, names: Sequence[str]) -> list[bytes | Non
             for _ in range(name.count("\n")):
                 answers.readline()
     return blobs
-
-
-def worktrees(repository: Repository) -> list[Path]:
-    """Return the top folder of each of the repository's worktrees."""
-    records = split_records(repository.git.output("worktree", "list", "--porcelain", "-z"))
-    return [Path(record.removeprefix("worktree ")) for record in records if record.startswith("worktree ")]
 
 
 def is_left_out(repository: Repository, path: str) -> bool:

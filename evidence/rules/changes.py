@@ -5,6 +5,7 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from evidence.model.bundles import Record
 
@@ -42,6 +43,12 @@ class CaseChanges:
     same: int
 
 
+class MetricValue(NamedTuple):
+    value: float | None
+    """None if it is not finite."""
+    unit: str
+
+
 def changes(before: Mapping[str, object], after: Mapping[str, object]) -> tuple[Change, ...]:
     """Return each value that was added, removed or changed, as text."""
 
@@ -72,7 +79,7 @@ def case_changes(before: Mapping[str, str], after: Mapping[str, str]) -> CaseCha
     )
 
 
-def metric_values(record: Record) -> dict[str, tuple[float | None, str]]:
+def metric_values(record: Record) -> dict[str, MetricValue]:
     """Return each metric's value and unit; for a batch, the median over its runs."""
     values: defaultdict[str, list[float]] = defaultdict(list)
     units = {}
@@ -83,7 +90,7 @@ def metric_values(record: Record) -> dict[str, tuple[float | None, str]]:
             values[name].append(metric.value)
             units[name] = metric.unit
     return {
-        name: (statistics.median(each) if all(map(math.isfinite, each)) else None, units[name])
+        name: MetricValue(statistics.median(each) if all(map(math.isfinite, each)) else None, units[name])
         for name, each in values.items()
     }
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from evidence.model.bundles import Record, Run
 from evidence.model.findings import Finding, finding, join_truncated
-from evidence.model.rows import EXIT_CODE, CaseRow
+from evidence.model.rows import CaseRow
 from evidence.model.statuses import statuses
+from evidence.rules.results import counts_tests
 
 _WHOLE_ENDINGS = ("exited", "stopped")
 
@@ -33,12 +34,17 @@ class Removal(NamedTuple):
     """False if as many tests pass as before, as after a rename."""
 
 
+class _Passes(NamedTuple):
+    in_all_cells: int
+    distinct: int
+
+
 def tests_of(runs: Sequence[Run], cases: Iterable[Iterable[CaseRow]]) -> Cases:
     """Gather the tests of a run, or of a batch's runs. One that passed in any of them has passed."""
     named: dict[str, str] = {}
     unnamed = 0
     for run, rows in zip(runs, cases, strict=True):
-        counting = {step.step for step in run.steps if step.reader != EXIT_CODE and step.role != "setup"}
+        counting = {step.step for step in run.steps if counts_tests(step)}
         own = statuses([(row for row in rows if row.step in counting)], with_step=False)
         named |= {name: status for name, status in own.items() if named.get(name) != "passed"}
         counted = sum(step.passed for step in run.steps if step.step in counting)
@@ -57,7 +63,7 @@ def _why_unusable(run: Run) -> str | None:
         return f"tested the checkout, not the base: {run.manifest.worktree_leaks}"
     for step in run.steps:
         is_whole = step.total and step.ending in _WHOLE_ENDINGS
-        if step.reader != EXIT_CODE and step.role != "setup" and not is_whole:
+        if counts_tests(step) and not is_whole:
             broken = next((row for row in run.steps if row.result in ("FAIL", "ERROR")), step)
             gave = "only some of its" if step.total else "no"
             return (
@@ -96,7 +102,9 @@ def removed_tests(before: Mapping[str, Cases], after: Mapping[str, Cases]) -> Re
     return Removal(finding("tests_removed", f"{names}; {count}"), bool(fewer))
 
 
-def _passes(cells: Mapping[str, Cases], passing: Mapping[str, set[str]]) -> tuple[int, int]:
+def _passes(cells: Mapping[str, Cases], passing: Mapping[str, set[str]]) -> _Passes:
     """Count how many pass over all cells, and how many different ones: a new cell must not hide a loss."""
     unnamed = [tests.unnamed_passes for tests in cells.values()]
-    return sum(map(len, passing.values())) + sum(unnamed), len(set().union(*passing.values())) + sum(unnamed)
+    return _Passes(
+        sum(map(len, passing.values())) + sum(unnamed), len(set().union(*passing.values())) + sum(unnamed)
+    )

@@ -46,9 +46,14 @@ def _gave_answer(step: StepRow) -> bool:
     return step.passed > 0 and (ended_well or step.ending == "fixture")
 
 
+def counts_tests(step: StepRow) -> bool:
+    """Tell whether a reader counts this step's tests. Those of a setup step never count."""
+    return step.reader != EXIT_CODE and step.role != "setup"
+
+
 def tests_counted(steps: Sequence[StepRow]) -> bool:
-    """Tell whether a reader counts the tests of any step that is not setup."""
-    return any(step.reader != EXIT_CODE and step.role != "setup" for step in steps)
+    """Tell whether a reader counts the tests of any step."""
+    return any(map(counts_tests, steps))
 
 
 def step_counts(step: StepRow, counted: bool) -> Counts:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from typing import NamedTuple
 
 from evidence.git.repository import GITLINK, Repository, TreeEntry
 from evidence.model.errors import ToolError
@@ -21,10 +22,18 @@ _PARTIAL_CLONE = (
 _UNSAFE_NAME = re.compile(r"/(?:\.|\.\.|\.git)/", re.IGNORECASE)
 
 
+class Extracted(NamedTuple):
+    """The files of a commit that were written, by path."""
+
+    intact: dict[str, HashedFile]
+    causes: dict[str, str]
+    """Why each of the others is not."""
+
+
 def extract(
     repository: Repository, commit: str, private: PrivateGit, only: Collection[str] | None = None
-) -> tuple[dict[str, HashedFile], dict[str, str]]:
-    """Write the commit's files, or `only` these. Return the intact ones, and why the others are not."""
+) -> Extracted:
+    """Write the commit's files, or `only` these. Raises ToolError if git cannot."""
     entries = repository.entries(commit)
     if _UNSAFE_NAME.search(f"/{'/'.join(entries)}/"):
         name = next(path for path in entries if _UNSAFE_NAME.search(f"/{path}/"))
@@ -35,21 +44,21 @@ def extract(
     with private.as_committed():
         with _unpacking(private, commit) if only is None else nullcontext():
             private.copy_tags()
-        seen = _verify(private, blobs, repository.hash_name)
-        if len(seen) == len(blobs):
-            return seen, {}
+        hashed = _verify(private, blobs, repository.hash_name)
+        if len(hashed) == len(blobs):
+            return Extracted(hashed, {})
         # The archive stops at an absent blob, and some tars mangle some names. Git writes the rest
         # itself, and fails with its own reason if the cause was the disk or a damaged object.
-        wrong = [path for path in blobs if path not in seen]
+        wrong = [path for path in blobs if path not in hashed]
         absent = private.absent_objects(blobs, wrong)
         private.write_index(entries, {})
         private.check_out(sorted(set(wrong).difference(absent)))
-    seen = _verify(private, blobs, repository.hash_name)
-    causes = {path: "differs from its committed blob" for path in blobs if path not in seen}
+    hashed = _verify(private, blobs, repository.hash_name)
+    causes = {path: "differs from its committed blob" for path in blobs if path not in hashed}
     causes |= {path: f"blob {blobs[path].oid[:7]} is not available" for path in absent}
     if absent and repository.git.attempt("config", "--get-regexp", r"\.promisor$|partialclone$").output:
         causes[absent[0]] += _PARTIAL_CLONE
-    return seen, causes
+    return Extracted(hashed, causes)
 
 
 @contextmanager
@@ -82,9 +91,9 @@ def _verify(private: PrivateGit, blobs: Mapping[str, TreeEntry], hash_name: str)
     top = f"{private.top}/"
     folders = real_folders(private.top, blobs)
     return {
-        path: seen
+        path: hashed
         for path, entry in blobs.items()
         if path.rpartition("/")[0] in folders
-        and (seen := hash_file(top + path, hash_name))
-        and seen.entry == entry
+        and (hashed := hash_file(top + path, hash_name))
+        and hashed.entry == entry
     }

@@ -110,21 +110,21 @@ def _add_commit(
 ) -> None:
     private = PrivateGit(repository, commit, snapshot.top / prefix)
     entries = repository.entries(commit)
-    seen, causes = extract(repository, commit, private, only)
+    hashed, causes = extract(repository, commit, private, only)
     left_out = set() if only is None else entries.keys() - only
     # Git reads an absent .gitattributes from the index.
     has_unseen_rules = any(path.endswith(".gitattributes") for path in left_out)
-    converted, in_lfs = find_conversions(private, seen, has_unseen_rules)
+    converted, in_lfs = find_conversions(private, hashed, has_unseen_rules)
     if converted:
         private.write_index(entries, {})
         private.check_out(converted)
     if in_lfs:
         causes |= fill_from_lfs(repository, private.top, in_lfs)
     for path in converted + in_lfs:
-        seen[path] = hash_file(f"{private.top}/{path}", repository.hash_name) or seen[path]
+        hashed[path] = hash_file(f"{private.top}/{path}", repository.hash_name) or hashed[path]
     # Without the LFS filter, git would call every filled file modified, and it would miss those left out.
-    private.write_index(entries, seen, assumed={*in_lfs, *left_out})
-    snapshot._files.update({prefix + path: file for path, file in seen.items()} if prefix else seen)
+    private.write_index(entries, hashed, assumed={*in_lfs, *left_out})
+    snapshot._files.update({prefix + path: file for path, file in hashed.items()} if prefix else hashed)
     filled = [path for path in in_lfs if path not in causes]
     snapshot.repositories.append(SourceRepository(prefix, repository, commit, filled))
     snapshot.problems += [f"{prefix}{path}: {cause}" for path, cause in causes.items()]

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from evidence.git.command import join_records, split_records
 from evidence.git.repository import SYMLINK, Repository
@@ -19,16 +20,25 @@ _POINTER = re.compile(
 )
 
 
+class Conversions(NamedTuple):
+    """The paths that a checkout would not write as their blobs."""
+
+    converted: list[str]
+    in_lfs: list[str]
+
+
 def find_conversions(
-    private: PrivateGit, seen: Mapping[str, HashedFile], has_unseen_rules: bool
-) -> tuple[list[str], list[str]]:
+    private: PrivateGit, hashed: Mapping[str, HashedFile], has_unseen_rules: bool
+) -> Conversions:
     """Find the files that git converts, and those that LFS holds, by the committed attributes alone."""
-    rules = [path for path in seen if path.endswith(".gitattributes") and seen[path].entry.mode != SYMLINK]
+    rules = [
+        path for path in hashed if path.endswith(".gitattributes") and hashed[path].entry.mode != SYMLINK
+    ]
     if not has_unseen_rules and not any(
         _MAY_CONVERT.search((private.top / path).read_bytes()) for path in rules
     ):
-        return [], []
-    files = [path for path, file in seen.items() if file.entry.mode != SYMLINK]
+        return Conversions([], [])
+    files = [path for path, file in hashed.items() if file.entry.mode != SYMLINK]
     fields = split_records(
         private.git.output("check-attr", "--all", "-z", "--stdin", feed=join_records(files))
     )
@@ -40,7 +50,7 @@ def find_conversions(
             name == "working-tree-encoding" and value not in ("set", "unset")
         ):
             converted.add(path)
-    return sorted(converted - in_lfs), sorted(in_lfs)
+    return Conversions(sorted(converted - in_lfs), sorted(in_lfs))
 
 
 def fill_from_lfs(repository: Repository, top: Path, paths: list[str]) -> dict[str, str]:

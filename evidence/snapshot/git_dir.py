@@ -82,27 +82,30 @@ class PrivateGit:
         self.git.output("checkout-index", "--force", "-z", "--stdin", feed=join_records(paths))
 
     def write_index(
-        self, entries: Mapping[str, TreeEntry], seen: Mapping[str, HashedFile], assumed: Collection[str] = ()
+        self,
+        entries: Mapping[str, TreeEntry],
+        hashed: Mapping[str, HashedFile],
+        assumed: Collection[str] = (),
     ) -> None:
         """Write index format 2 from entries in path order.
 
-        With the statuses in `seen`, even plumbing finds the tree clean, and git hashes nothing again.
+        With the statuses in `hashed`, even plumbing finds the tree clean, and git hashes nothing again.
         """
         parts = [b"DIRC", struct.pack(">II", 2, len(entries))]
         for path, (mode, oid) in entries.items():
             name = os.fsencode(path)
             flags = min(len(name), 0xFFF) | (_ASSUME_UNCHANGED if path in assumed else 0)
-            facts = _index_facts(int(mode, 8), seen.get(path))
+            facts = _index_facts(int(mode, 8), hashed.get(path))
             record = b"".join((facts, bytes.fromhex(oid), flags.to_bytes(2), name))
             parts.append(record + bytes(8 - len(record) % 8))
         index = b"".join(parts)
         (self._folder / "index").write_bytes(index + hashlib.new(self._source.hash_name, index).digest())
 
 
-def _index_facts(mode: int, seen: HashedFile | None) -> bytes:
-    if seen is None:
+def _index_facts(mode: int, hashed: HashedFile | None) -> bytes:
+    if hashed is None:
         return _INDEX_ENTRY.pack(0, 0, 0, 0, 0, 0, mode, 0, 0, 0)
-    status = seen.status
+    status = hashed.status
     changed, changed_ns = divmod(status.st_ctime_ns, 10**9)
     modified, modified_ns = divmod(status.st_mtime_ns, 10**9)
     return _INDEX_ENTRY.pack(

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from evidence.bundle.files import read_document
-from evidence.git.versions import is_left_out, read_blobs, tips, worktrees
+from evidence.git.versions import is_left_out, read_blobs, tips
 from evidence.model import layout
 from evidence.model.config import Paths
 from evidence.model.errors import Refusal
@@ -42,7 +42,7 @@ def pinned_anywhere(project: Project) -> set[str]:
     """Return the runs and batches that a branch, a tag, git's index or any worktree pins."""
     repository = project.repository
     pinned = _pinned_at(project, [*tips(repository), ":0"])
-    for top in worktrees(repository):
+    for top in repository.worktrees():
         folder = top / repository.prefix / project.baselines.relative
         index = read_document(folder / layout.INDEX)
         pinned |= run_ids_in([index, *(read_document(folder / name) for name in _run_tables(index))])

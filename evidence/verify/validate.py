@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
@@ -168,14 +168,21 @@ def validate(
     return ValidationResult(ok=not findings, findings=findings, warnings=warnings, bundles=tuple(checked))
 
 
-def _pins(project: Project) -> Iterator[tuple[BundleCheck, object, str]]:
+class _Pin(NamedTuple):
+    bundle: BundleCheck
+    path: Path
+    capability: str
+
+
+def _pins(project: Project) -> Iterator[_Pin]:
+    """Check each pin. An unusable index, and each broken row, stands in as a damaged bundle."""
     baselines = project.baselines
     try:
         index = baselines.index()
     except Refusal as refusal:
-        yield BundleCheck(Folder(baselines.root), refusal.findings), baselines.index_path, ""
+        yield _Pin(BundleCheck(Folder(baselines.root), refusal.findings), baselines.index_path, "")
     else:
         for name, pin in index.pins.items():
-            yield baselines.inspect(pin), baselines.path_of(pin), name
+            yield _Pin(baselines.inspect(pin), baselines.path_of(pin), name)
         for name, fault in index.broken.items():
-            yield BundleCheck(Folder(baselines.root), [fault]), baselines.index_path, name
+            yield _Pin(BundleCheck(Folder(baselines.root), [fault]), baselines.index_path, name)
