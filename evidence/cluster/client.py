@@ -6,10 +6,11 @@ import pickle
 import queue
 import secrets
 import signal
+import threading
 import time
 import warnings
 from collections.abc import Iterator, Mapping
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
@@ -51,11 +52,25 @@ def connect(address: str) -> Iterator["Cluster"]:
     with ExitStack() as stack:
         stack.enter_context(_quiet())
         with _explaining(f"the scheduler at {address} does not answer"):
-            client = Client(address, timeout=_SECONDS_TO_ANSWER, set_as_default=False)
+            client = _new_client(address)
         stack.callback(_close, client)
         cluster = Cluster(client)
         cluster.check_workers()
         yield cluster
+
+
+def _new_client(address: str) -> Any:
+    """Connect on another thread: Dask waits for ever on a port that accepts and then stays silent."""
+    made: Future[Any] = Future()
+
+    def make() -> None:
+        try:
+            made.set_result(Client(address, timeout=_SECONDS_TO_ANSWER, set_as_default=False))
+        except Exception as error:
+            made.set_exception(error)
+
+    threading.Thread(target=make, daemon=True).start()
+    return made.result(timeout=_SECONDS_TO_ANSWER + 5)
 
 
 def _close(client: Any) -> None:
