@@ -127,7 +127,7 @@ def gate_command(
         ),
     ] = None,
     allow_stale: Annotated[
-        bool, Option("--allow-stale", help="For pull requests: stale pins only warn. No release decision.")
+        bool, Option("--allow-stale", help="Stale pins only warn. No release decision.")
     ] = False,
     trust: options.Trust = None,
     identity: options.Identity = None,

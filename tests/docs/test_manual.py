@@ -1,13 +1,11 @@
 """The manual is complete, and what it shows works."""
 
 import json
-import os
 import re
 import subprocess
 import sys
 import tomllib
 from functools import cache
-from pathlib import Path
 from typing import get_args
 
 import jsonschema
@@ -19,7 +17,9 @@ from evidence.cli.overview import GROUPS
 from evidence.model.codes import HINTS
 from evidence.model.config import Config
 from evidence.model.config_file import parse_config
+from evidence.model.formats import METRICS_READERS, RESULT_READERS
 from evidence.recorder.environment import ALLOWLIST
+from tests.docs.typing_in import type_line
 from tests.support import ROOT, Repo, cli
 from tools import schemas
 
@@ -54,16 +54,6 @@ def commands():
     return build_command().commands
 
 
-def bash(repo, script):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    command = ["bash", "-exo", "pipefail", "-c", script]
-    done = subprocess.run(
-        command, cwd=repo.path, env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 def keys_of(annotation):
     for name, field in getattr(annotation, "model_fields", {}).items():
         yield field.alias or name
@@ -93,6 +83,10 @@ def test_every_key_and_inherited_variable_is_documented():
 
 def test_every_code_is_documented_and_no_other():
     assert sorted(re.findall(r"^\| `(\w+)` \|", page("docs/findings.md"), re.M)) == sorted(HINTS)
+
+
+def test_every_reader_is_documented():
+    assert {*RESULT_READERS, *METRICS_READERS} <= set(re.findall("`(.*?)`", prose(page("docs/readers.md"))))
 
 
 def test_every_public_name_is_documented():
@@ -157,7 +151,11 @@ def test_ci_runs_the_readmes_test_command():
 
 
 def test_the_command_references_examples_run_in_order(project):
-    printed = bash(project, "".join(blocks(page("docs/commands.md"), "sh")))
+    printed = ""
+    for line in "".join(blocks(page("docs/commands.md"), "sh")).splitlines():
+        done = type_line(line, project.path)
+        assert done.status == 0, line + done.stdout + done.stderr
+        printed += done.stdout
     assert "Check PASSED" in printed
     assert "Gate OPEN" in printed
 

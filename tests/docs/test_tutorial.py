@@ -1,11 +1,8 @@
 """The tutorial and the README's first screen run, and print what they show."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
+from tests.docs.typing_in import type_line
 from tests.support import ROOT
 
 BLOCK = re.compile(r"(?:`(?P<file>[\w.]+)`:\n\n)?^```(?P<language>\w+)\n(?P<text>.*?)^```", re.M | re.S)
@@ -15,20 +12,13 @@ REFUSALS = ("Check FAILED", "REFUSED")
 
 def type_in(transcript, folder):
     """Run each `$` line, and compare its output and status. Return the folder in which it ends."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.M):
         if command.startswith("cd "):
             folder = (folder / command.removeprefix("cd ")).resolve()
             continue
-        done = subprocess.run(
-            ["bash", "-ec", command],
-            cwd=folder,
-            env=os.environ | {"PATH": path},
-            capture_output=True,
-            text=True,
-        )
+        done = type_line(command, folder)
         context = f"$ {command}\n{done.stdout}{done.stderr}"
-        assert done.returncode == any(word in shown for word in REFUSALS), context
+        assert done.status == any(word in shown for word in REFUSALS), context
         printed = iter(COMMIT_OR_TIME.sub("", done.stdout).splitlines())
         for line in COMMIT_OR_TIME.sub("", shown).splitlines():
             assert line == "..." or line in printed, context
