@@ -14,6 +14,8 @@ _CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 class FileEntry(NamedTuple):
+    """The kind and size of one file in a bundle."""
+
     kind: Literal["file", "symlink", "special"]
     size: int
 
@@ -84,6 +86,7 @@ class Folder:
         self._publishing = publishing
 
     def entries(self) -> dict[str, FileEntry]:
+        """List all but folders, by name. Raises a Refusal for a linked bundle, or one past the limits."""
         if self.path.is_symlink():
             raise Refusal.of("symlink", "the bundle's folder is a link", self.path)
         found: dict[str, FileEntry] = {}

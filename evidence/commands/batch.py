@@ -113,6 +113,7 @@ class _Slots:
     _reporting: threading.Lock = field(default_factory=threading.Lock)
 
     def record_all(self, jobs: int) -> None:
+        """Record every slot, here or on the cluster. Errors are gathered in `failures`."""
         self.progress(0, len(self.seeds), None)
         if not isinstance(self.recorder, Recorder):
             try:

@@ -50,6 +50,7 @@ class _Series:
         self.metrics: defaultdict[tuple[str, str, str], dict[int, float]] = defaultdict(dict)
 
     def add(self, run: PastRun, read: "_Read") -> None:
+        """Append the next run, marking each of its tests as absent from the earlier runs that lacked it."""
         position = len(self.runs)
         self.runs.append(run)
         self.manifests.append(read.manifest)
@@ -61,6 +62,7 @@ class _Series:
             self.metrics[row.step, row.name, row.unit][position] = row.value
 
     def trends(self) -> tuple[list[CaseTrend], list[MetricTrend]]:
+        """Sum up each test and each metric."""
         groups, count = rules.same_inputs(self.manifests), len(self.runs)
         tests = [
             rules.case_trend(step, name, outcomes.decode().ljust(count, rules.ABSENT), self.runs, groups)

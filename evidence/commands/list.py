@@ -31,6 +31,8 @@ class Listed:
 
 @dataclass(frozen=True, kw_only=True)
 class ListResult(Outcome):
+    """The bundles that fit the filters."""
+
     bundles: tuple[Listed, ...]
     """Oldest first."""
 

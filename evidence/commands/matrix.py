@@ -62,6 +62,8 @@ class MatrixRow:
 
 @dataclass(frozen=True, kw_only=True)
 class MatrixResult(Outcome):
+    """The capability table."""
+
     rows: tuple[MatrixRow, ...]
 
 

@@ -158,6 +158,7 @@ class _Removal:
     """The runs of batches that would not go."""
 
     def remove(self, bundle: Path, runs_folder: Path, *companions: Path) -> None:
+        """Remove a bundle with its signatures and `companions`. If a batch stays, so do its runs."""
         if bundle in self._needed:
             return
         paths, children = [Folder(bundle).signature_path, bundle, *companions], runs_of(bundle) or ()

@@ -176,6 +176,7 @@ class _Upload:
         return ObjectName.of(bundle)
 
     def flush(self) -> None:
+        """Upload the packs that are waiting, and remove them."""
         packs, self._waiting = self._waiting, []
         done = self.present + len(self.pushed) - len(packs)
         if packs:

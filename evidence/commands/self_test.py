@@ -32,6 +32,8 @@ class VectorResult:
 
 @dataclass(frozen=True, kw_only=True)
 class SelfTestResult(Outcome):
+    """How each vector came out. `ok` means that all were as expected."""
+
     vectors: tuple[VectorResult, ...]
 
 

@@ -49,6 +49,8 @@ class ShrinkResult(Outcome):
 
 @dataclass(frozen=True, kw_only=True)
 class ShrinkOptions:
+    """The options of `shrink`. `expected` is a file for the oracle's output."""
+
     expected: AnyPath | None = None
     timeout: float | None = None
     """Seconds for the search, after the earlier steps have run."""

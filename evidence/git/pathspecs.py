@@ -36,6 +36,7 @@ class Pathspec(NamedTuple):
 
 
 def parse_pathspec(text: str) -> Pathspec:
+    """Split a pathspec, in git's long or short form."""
     if long := _LONG_MAGIC.fullmatch(text):
         words, pattern = long[1].split(","), long[2]
     elif short := _SHORT_MAGIC.fullmatch(text):

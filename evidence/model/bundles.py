@@ -46,6 +46,8 @@ class EffectiveConfig(Stored):
 
 
 class DeclaredResult(Stored):
+    """What the validator reads of a quoted step's `result`."""
+
     format: str = EXIT_CODE
 
 

@@ -113,7 +113,7 @@ def _explain(location: Sequence[int | str], kind: str, message: str) -> Finding:
 
 
 def _keys_at(location: Sequence[int | str]) -> list[str]:
-    """The keys of the table at this place."""
+    """List the keys of the table at this place."""
     table: type[BaseModel] = Config
     holds_many = False
     for part in location:

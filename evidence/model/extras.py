@@ -16,7 +16,7 @@ def require_extra(extra: str, module: str, feature: str) -> None:
 
 
 def install_command(extra: str) -> str:
-    """The command that adds an extra to this installation, from the place that it was installed from.
+    """Return the command that adds an extra to this installation, from where it was installed.
 
     The bare name `evidence` would be looked up in a package index, where it is not this project.
     """

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 
 class ResultReader(NamedTuple):
+    """Where the reader of a test format is, and what it promises."""
+
     module: str
     """In `evidence.readers`. Its `read(stream, tally, spec)` adds to the tally, or raises BadReportError."""
     names_every_test: bool = False
@@ -36,6 +38,8 @@ RESULT_READERS = {
 
 
 class MetricsReader(NamedTuple):
+    """Where the reader of a metrics format is."""
+
     module: str
     """In `evidence.readers`."""
     function: str = "read"

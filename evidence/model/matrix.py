@@ -76,7 +76,7 @@ def _axes(where: str, matrix: object) -> Axes:
 
 
 def _shared_axes(capability: str, matrices: list[Axes]) -> Axes:
-    """The axes of `a+b`. One that both parts have takes the same value in both."""
+    """Return the axes of `a+b`. One that both parts have takes the same value in both."""
     shared: Axes = {}
     for axis, values in (item for axes in matrices for item in axes.items()):
         if set(shared.setdefault(axis, values)) != set(values):

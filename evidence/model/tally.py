@@ -26,6 +26,8 @@ class Case(NamedTuple):
 
 
 class Metric(NamedTuple):
+    """One measurement, as a reader found it."""
+
     name: str
     value: float
     unit: str

@@ -44,6 +44,8 @@ class CaseChanges:
 
 
 class MetricValue(NamedTuple):
+    """A metric of a run, or its median over a batch."""
+
     value: float | None
     """None if it is not finite."""
     unit: str

@@ -49,7 +49,7 @@ class CapabilityStatus(Outcome):
 
 @dataclass(frozen=True, kw_only=True)
 class GateResult(Outcome):
-    """`ok` is an open gate. It backs a release only where `release_decision` is true too."""
+    """The gate's decision. `ok` is an open gate, which backs a release only with `release_decision`."""
 
     release_decision: bool
     commit_sha: str

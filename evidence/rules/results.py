@@ -8,6 +8,8 @@ from evidence.model.rows import EXIT_CODE, StepResult, StepRow
 
 
 class Counts(NamedTuple):
+    """The numbers of tests in a step or a run."""
+
     passed: int
     failed: int
     skipped: int

@@ -18,6 +18,8 @@ _CLOCK_SKEW = timedelta(minutes=5)
 
 
 class Platform(NamedTuple):
+    """An operating system and architecture, as a manifest names them."""
+
     os: str
     arch: str
 

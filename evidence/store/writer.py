@@ -34,6 +34,7 @@ class BundleWriter:
 
     @contextmanager
     def create(self, name: str, *, executable: bool = False) -> Iterator[Write]:
+        """Yield a function that writes to a new file. The file is read-only after the block."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         digest = hashlib.sha256()
@@ -50,7 +51,7 @@ class BundleWriter:
         self._digests[name] = digest.hexdigest()
 
     def write(self, name: str, chunks: Iterable[bytes], *, executable: bool = False) -> str:
-        """Returns the file's digest."""
+        """Write a new file, and return its digest."""
         with self.create(name, executable=executable) as write:
             for chunk in chunks:
                 write(chunk)
@@ -66,7 +67,10 @@ class BundleWriter:
 
     @contextmanager
     def log(self, step: str) -> Iterator[Write]:
-        """A step's log: plain while small, else compressed and hashed on a thread of its own."""
+        """Yield a function that writes a step's log.
+
+        The log is plain while small, and else compressed and hashed on a thread of its own.
+        """
         held = bytearray()
         worker: Worker | None = None
         with ExitStack() as stack:
@@ -104,7 +108,7 @@ class BundleWriter:
             write(encoder.flush())
 
     def seal(self, manifest: Manifest) -> None:
-        """LOCKED comes last, and binds the checksums, which bind everything else."""
+        """Write the manifest, the checksums of all files, and last LOCKED, which binds those checksums."""
         self.write(MANIFEST, [encode_pairs(manifest.fields())])
         checksums = "".join(f"{digest}  {name}\n" for name, digest in sorted(self._digests.items())).encode()
         self.write(CHECKSUMS, [checksums])

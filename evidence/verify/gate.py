@@ -100,6 +100,7 @@ class _Pins:
         self._project, self._baselines, self._gatherer = project, baselines, gatherer
 
     def evidence(self, name: str, capability: Capability) -> Evidence | None:
+        """Gather the facts of a capability's pin, or return None if the index has no row for it."""
         try:
             if name not in self._index.lines:
                 return None

@@ -32,6 +32,7 @@ class ReleaseJudgement(NamedTuple):
 
 
 def summarise_release(release: Release, path: object) -> ReleaseSummary:
+    """Describe a release file in brief."""
     document, decision = release.document, release.document.decision
     return ReleaseSummary(
         path=str(path),

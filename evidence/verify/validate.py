@@ -62,6 +62,7 @@ class _Checker:
             return self.check_release(check, path, products)
 
     def check(self, bundle: BundleCheck, path: object, capability: str = "") -> CheckedBundle:
+        """Add the signatures and the demands to what the check of a bundle found."""
         findings = list(bundle.findings)
         warnings: list[Finding] = []
         trust = TrustFacts()
