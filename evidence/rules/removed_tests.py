@@ -88,7 +88,9 @@ def removed_tests(before: Mapping[str, Cases], after: Mapping[str, Cases]) -> Re
                 lost[name] = "skipped"
             elif name not in moved and name not in failing:
                 lost.setdefault(name, "gone")
-    was, now_passing = _passes(before, old), _passes(after, new)
+    # A test that fails now is still there. The gate has excused it, or there would be no comparison.
+    kept = {cell: new[cell] | (old.get(cell, set()) & failing & after[cell].named.keys()) for cell in new}
+    was, now_passing = _passes(before, old), _passes(after, kept)
     fewer = [(one, other) for one, other in zip(was, now_passing, strict=True) if other < one]
     has_unnamed = any(tests.unnamed_passes for tests in (*before.values(), *after.values()))
     count = (

@@ -38,6 +38,17 @@ def test_removed_tests_fail_and_a_rename_only_warns(it):
     assert (renamed.status, renamed.warnings, len(it.ran)) == (0, {"tests_removed"}, 3)
 
 
+def test_a_quarantined_failure_does_not_turn_a_rename_into_a_removal(it):
+    quarantine = 'quarantine = [{ test = "c", reason = "r", owner = "qa", until = 2999-01-01 }]'
+    it.start(scenario() + capability(keys=f"min_passed = 1\n{quarantine}")).check()
+    it.cue("fail-c")
+    it.commit(cases="a\nd\nc\n")
+    done = against(it)
+    assert (done.status, done.warnings) == (0, {"quarantined", "tests_removed"})
+    it.commit(cases="a\nc\n")
+    assert against(it).codes == {"tests_removed"}
+
+
 def test_the_bases_run_is_kept_apart_and_contradicts_nothing(it):
     it.start().commit(cases="a\nb\nc\nd\n")
     it.check()

@@ -45,7 +45,7 @@ def row_of(status: CapabilityStatus, row: Row, chooser: Chooser, *, is_dirty: bo
         for side in (status.findings, status.warnings)
     )
     warnings += [found for found in choice.warnings if found not in findings]
-    if status.ok and row.need and choice.evidence and not is_dirty:
+    if status.ok and not status.waived and row.need and choice.evidence and not is_dirty:
         warnings += _other_failures(chooser, row.need, choice.evidence)
     result = CapabilityCheck(
         ok=status.ok,
