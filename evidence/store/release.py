@@ -10,10 +10,9 @@ from typing import NamedTuple
 from evidence.bundle.check import BundleCheck
 from evidence.model import layout
 from evidence.model.digests import sha256
-from evidence.model.manifest import Lock
 from evidence.model.release import FOLDER
-from evidence.model.tsv import encode_pairs
 from evidence.store.pack import Member, members_of, write_archive
+from evidence.store.writer import seal_files
 
 
 class Carried(NamedTuple):
@@ -25,9 +24,7 @@ class Carried(NamedTuple):
 
 def seal(files: Mapping[str, bytes], sealed_at_utc: str) -> dict[str, bytes]:
     """Return these files with their checksums and LOCKED, as a bundle has them."""
-    checksums = "".join(f"{sha256(files[name])}  {name}\n" for name in sorted(files)).encode()
-    lock = Lock.model_construct(sealed_at_utc=sealed_at_utc, checksums_sha256=sha256(checksums))
-    return {**files, layout.CHECKSUMS: checksums, layout.LOCK: encode_pairs(lock.fields())}
+    return {**files, **seal_files({name: sha256(data) for name, data in files.items()}, sealed_at_utc)}
 
 
 def _members(sealed: Mapping[str, bytes], envelopes: bytes, bundles: Iterable[Carried]) -> Iterator[Member]:

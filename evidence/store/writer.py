@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -18,6 +18,13 @@ from evidence.model.tsv import encode_pairs, encode_row
 Write = Callable[[bytes], None]
 
 PLAIN_LOG_BYTES = MIB
+
+
+def seal_files(digests: Mapping[str, str], sealed_at_utc: str) -> dict[str, bytes]:
+    """Return the checksum list of the files with these digests, and then LOCKED, each by its name."""
+    checksums = "".join(f"{digest}  {name}\n" for name, digest in sorted(digests.items())).encode()
+    lock = Lock(sealed_at_utc=sealed_at_utc, checksums_sha256=sha256(checksums))
+    return {CHECKSUMS: checksums, LOCK: encode_pairs(lock.fields())}
 
 
 class BundleWriter:
@@ -110,10 +117,8 @@ class BundleWriter:
     def seal(self, manifest: Manifest) -> None:
         """Write the manifest, the checksums of all files, and last LOCKED, which binds those checksums."""
         self.write(MANIFEST, [encode_pairs(manifest.fields())])
-        checksums = "".join(f"{digest}  {name}\n" for name, digest in sorted(self._digests.items())).encode()
-        self.write(CHECKSUMS, [checksums])
-        lock = Lock(sealed_at_utc=manifest.finished_at_utc, checksums_sha256=sha256(checksums))
-        self.write(LOCK, [encode_pairs(lock.fields())])
+        for name, data in seal_files(self._digests, manifest.finished_at_utc).items():
+            self.write(name, [data])
 
     def sync(self) -> None:
         """Wait until every file and its name are on the disk. Raises OSError if one could not be written."""
