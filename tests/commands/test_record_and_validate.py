@@ -12,7 +12,9 @@ from tests.support import TAP_PROJECT, cli, overwrite, read_table, reseal
 FILES = [
     "LOCKED",
     "checksums.sha256",
+    "dependencies.tsv",
     "effective-config.redacted.json",
+    "environment.tsv",
     "manifest.tsv",
     "result.tsv",
     "run.log",

@@ -68,7 +68,7 @@ def test_an_unknown_key_is_named_with_the_nearest_known_one(text, key, nearest):
         (BASE + 'ready = "("', "invalid pattern"),
         (BASE + "seed = { default = 18446744073709551616 }", "less than or equal"),
         (BASE + "seed = { pattern = 'seed' }", "needs a group"),
-        (BASE + 'result = { format = "summary", pattern = "x" }', "needs a `pattern` with the groups"),
+        (BASE + 'result = { format = "summary", pattern = "x" }', "needs a `pattern` with two of the groups"),
         (BASE + 'result = { path = "x.xml" }', "needs a `format`"),
         (BASE + "attachments = ['out\\a.png']", "with `/`"),
         (BASE + 'attachments = ["/etc/*"]', "relative"),
