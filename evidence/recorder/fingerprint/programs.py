@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 
-from evidence.dependencies.files import read_small
-
 # How pip and uv begin a script whose Python has a path that is too long for `#!`, or holds a space.
 PYTHON_LAUNCHER = re.compile(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''""")
 
@@ -67,10 +65,17 @@ class ProgramFinder:
     """Takes each word of a command for a program, and reads on in the scripts that it names.
 
     Relative paths are looked up in the checkout's `root`, and count only if a snapshot would have them.
+    `read` gives a script's bytes as the snapshot would have them.
     """
 
-    def __init__(self, root: str, env: Mapping[str, str], in_snapshot: Callable[[str], bool]) -> None:
-        self._root, self._env, self._in_snapshot = root, env, in_snapshot
+    def __init__(
+        self,
+        root: str,
+        env: Mapping[str, str],
+        in_snapshot: Callable[[str], bool],
+        read: Callable[[str], bytes],
+    ) -> None:
+        self._root, self._env, self._in_snapshot, self._read = root, env, in_snapshot, read
         self._path = env.get("PATH", os.defpath).split(os.pathsep)
         self._files: dict[tuple[str, str], list[str]] = {}
         self._named_in: dict[str, list[str]] = {}
@@ -125,7 +130,7 @@ class ProgramFinder:
         """Return a script's commands or, for one in another language, its `#!` line."""
         if "/shims/" in path or os.path.getsize(path) > _LONGEST_SCRIPT:
             return ""
-        text, name = os.fsdecode(read_small(path)), os.path.basename(path)
+        text, name = os.fsdecode(self._read(path)), os.path.basename(path)
         if name == "package.json":
             with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 return "\n".join(json.loads(text)["scripts"].values())

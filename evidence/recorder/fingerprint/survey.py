@@ -76,6 +76,7 @@ class Fingerprinter:
         self._finder = cache(self._new_finder)
         self._runtime = cache(self._ask_runtime)
         self._probe = cache(self._run_probe)
+        self._head = cache(self._repository.head)
         self._content = cache(_program_digest)
         self._copies = cache(partial(resolve_copies, self._repository))
 
@@ -134,8 +135,15 @@ class Fingerprinter:
 
     def _new_finder(self, env: Variables, commit: str | None, copied: tuple[str, ...]) -> ProgramFinder:
         is_committed = self._inventory(commit).is_committed
+
+        def read(path: str) -> bytes:
+            # While a base or an old run is recorded, the checkout holds another commit's scripts.
+            if commit and is_committed(path) and commit != self._head():
+                return self._repository.read_file(commit, os.path.relpath(path, self._top)) or b""
+            return read_small(path)
+
         return ProgramFinder(
-            self._root, dict(env), lambda path: is_committed(path) or f"{path}/".startswith(copied)
+            self._root, dict(env), lambda path: is_committed(path) or f"{path}/".startswith(copied), read
         )
 
     def _programs(self, plan: Plan, texts: list[str], env: Variables, commit: str | None) -> list[str]:
@@ -215,7 +223,7 @@ class Fingerprinter:
         if not sandboxed:
             return ask_runtime(path, dict(env), self._root if all(map(is_committed, files)) else os.sep)
         # While a base or an old run is recorded, the checkout holds another commit.
-        head = self._repository.head()
+        head = self._head()
         trees = [self.committed(commit), self.committed(head)]
         is_tracked = partial(before_sandbox.is_tracked, top=self._top, trees=trees)
         if is_tracked(path):
