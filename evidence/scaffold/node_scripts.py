@@ -199,7 +199,9 @@ class Package:
         prepares = any(name in self._scripts and "lint" not in self._scripts[name] for name in hooks)
         audits = script == "test" and re.search(r"\baud(?:it)?\b", self._scripts.get("posttest", ""))
         alone = ["--ignore-scripts"] if audits and not prepares and self.manager == "npm" else []
-        return [*self._program, *["run"] * (script != "test"), script, *alone]
+        # `pnpm test` takes the runner's options for its own in some versions. `pnpm run test` never does.
+        is_short = script == "test" and self.manager != "pnpm"
+        return [*self._program, *["run"] * (not is_short), script, *alone]
 
     def _execute(self, words: list[str]) -> list[str]:
         if self.manager == "npm":

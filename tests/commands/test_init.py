@@ -60,7 +60,7 @@ GRADLE = "--no-daemon --no-build-cache --console=plain test"
         ({"package.json": package("jest && eslint .")}, "jest", "npm exec --no -- jest --ci"),
         ({"package.json": package("", devDependencies={"jest": "*"})}, "jest", "npm exec --no -- jest"),
         ({"package.json": package("jest"), "yarn.lock": ""}, "jest", "yarn test --ci"),
-        ({"package.json": package("vitest"), "pnpm-lock.yaml": ""}, "vitest", "pnpm test --run --reporter"),
+        ({"package.json": package("vitest"), "pnpm-lock.yaml": ""}, "vitest", "pnpm run test --run"),
         ({"package.json": package("vitest --run")}, "vitest", "npm test -- --reporter=default"),
         ({"package.json": package("node --test test/")}, "node", "npm test"),
         ({"package.json": package("mocha")}, "mocha", "npm test -- --reporter=xunit"),
