@@ -39,6 +39,8 @@ _POLL = 0.1
 
 
 class SentCommit(NamedTuple):
+    """A commit that the workers have been given."""
+
     name: str
     """Of its two plugins."""
     missing: list[str]
@@ -108,7 +110,7 @@ def _explaining(what: str) -> Iterator[None]:
 
 
 def _patience(default: float) -> float:
-    """How long the cluster may have no worker."""
+    """Return how many seconds the cluster may have no worker: Dask's own setting, or else `default`."""
     return parse_timedelta(dask.config.get("distributed.scheduler.no-workers-timeout", None)) or default
 
 
@@ -136,6 +138,7 @@ class Cluster:
         self._sent: dict[str, SentCommit] = {}
 
     def check_workers(self) -> None:
+        """Wait for a worker. Raises UsageError if any differs from this machine in what matters."""
         seconds = _patience(_SECONDS_TO_ANSWER)
         with _explaining("the workers could not be checked"):
             try:
@@ -187,6 +190,7 @@ class Cluster:
         return counts
 
     def interrupt(self, sent: SentCommit, number: int) -> None:
+        """Pass a signal on to the runs of this commit, on every worker."""
         with _explaining("the scheduler was lost"):
             self._on_workers(plugins.interrupt, sent.name, int(number))
 
@@ -197,7 +201,7 @@ def _python(versions: Mapping[str, Any]) -> str:
 
 @dataclass
 class Tasks:
-    """The tasks of one batch, or of one run."""
+    """The Dask tasks of one batch or run: submits them, watches the cluster, and collects their runs."""
 
     cluster: Cluster
     sent: SentCommit
@@ -248,6 +252,7 @@ class Tasks:
             future.add_done_callback(lambda done: self._finished.put(done.key))
 
     def _take(self, key: str) -> tuple[str, PackedRun] | None:
+        """Fetch a finished task's run, with its worker's address. None if it gave no run."""
         if key not in self._pending:
             return None
         client, future = self.cluster.client, self._pending[key]

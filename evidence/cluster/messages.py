@@ -17,6 +17,8 @@ class Order(NamedTuple):
 
 
 class Slot(NamedTuple):
+    """One run of a batch: an order with its seed and its place in the plan."""
+
     order: Order
     seed: str
     number: int
@@ -24,11 +26,15 @@ class Slot(NamedTuple):
 
 
 class Product(NamedTuple):
+    """A file that a run built."""
+
     content: bytes
     is_executable: bool
 
 
 class PackedRun(NamedTuple):
+    """What a worker sends back for a slot."""
+
     pack: bytes
     products: dict[str, Product]
     warnings: list[Finding]

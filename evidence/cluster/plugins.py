@@ -42,7 +42,10 @@ class AttemptCounter(SchedulerPlugin):
         scheduler.handlers[self.name] = self.handle
 
     def handle(self, action: str, key: str = "") -> int | dict[str, int] | None:
-        """`begin` returns a task's earlier attempts, or None after `stop`. The rest return all counts."""
+        """Answer a worker or the client.
+
+        `begin` returns a task's earlier attempts, or None after `stop`. The rest return all counts.
+        """
         if action != "begin":
             self.is_stopped |= action == "stop"
             return dict(self.attempts)
@@ -89,6 +92,7 @@ class CommitPlugin(WorkerPlugin):
             await asyncio.to_thread(self.checkout.close)
 
     def interrupt(self, number: int) -> None:
+        """Stop this worker's runs with a signal, and start no more."""
         self.signal_number = number
         for interrupt in list(self.running.values()):
             interrupt.trip(number)
@@ -105,6 +109,7 @@ class CommitPlugin(WorkerPlugin):
             return pickle.dumps(error)
 
     def record(self, worker: Any, key: str, slot: bytes) -> object:
+        """Have the scheduler count an attempt, then record the slot. None once runs were stopped."""
         from evidence.recorder.interrupts import Interrupt
 
         async def begin() -> Any:

@@ -70,7 +70,7 @@ def dirty_tree_refusal(dirty: tuple[str, ...]) -> UsageError:
 
 @dataclass
 class ClusterRecorder:
-    """Stands in for a Recorder. Making it sends the commit, and raises for all that would stop a run."""
+    """Records a plan's runs on the workers. Making it sends the commit, and raises what would stop a run."""
 
     cluster: "Cluster"
     project: Project
@@ -110,7 +110,7 @@ class ClusterRecorder:
 
     @property
     def environment(self) -> Environment:
-        """The one that all workers have. It is unknown if they differ, so that nothing is reused for it."""
+        """The environment that all workers have. It is unknown if they differ, so nothing is reused."""
         return self._environments[0] if len({e.sha256 for e in self._environments}) == 1 else Environment()
 
     def record_all(
@@ -137,6 +137,7 @@ class ClusterRecorder:
         return tasks.failures
 
     def _file(self, slot: Slot, packed: PackedRun) -> Recorded:
+        """Validate a worker's pack, hold it against the plan, and file it among the local runs."""
         runs = ensure_folder(self.artifacts.runs)
         own = {"slot": slot.number, "requested_seed": slot.seed, "plan_sha256": slot.plan_sha256}
         with ExitStack() as stack:

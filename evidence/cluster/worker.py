@@ -35,7 +35,10 @@ _PROVIDE = (
 
 @dataclass(frozen=True, eq=False)
 class _WithProvidedFiles(Repository):
-    """The provided folder may be a clone, so code that a step loads from it counts as a leak."""
+    """A repository that counts the worker's provided folder as one of its work trees.
+
+    That folder may be a clone, so code that a step loads from it counts as a leak.
+    """
 
     provided: Path | None = None
 

@@ -28,7 +28,7 @@ from evidence.redact.redactor import Redactor
 
 @dataclass(frozen=True, kw_only=True)
 class ShrinkResult(Outcome):
-    """`path` holds the smallest case found, on which `runner` still gets `verdict`."""
+    """What `shrink` found. `path` holds the smallest case, on which `runner` still gets `verdict`."""
 
     path: str
     expected_path: str

@@ -19,6 +19,8 @@ _PLUG_AND_PLAY_ENTRY = re.compile(
 
 
 class NpmPackage(NamedTuple):
+    """One installed npm package."""
+
     name: str
     version: str
     path: str

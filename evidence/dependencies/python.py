@@ -19,6 +19,8 @@ _INSTALLER_FILES = {"__pycache__", "_virtualenv.pth", "_virtualenv.py", "README.
 
 
 class Distribution(NamedTuple):
+    """One installed Python package, with a digest of its files."""
+
     name: str
     version: str
     sha256: str
@@ -27,6 +29,8 @@ class Distribution(NamedTuple):
 
 
 class SiteFolder(NamedTuple):
+    """What one folder of `sys.path` holds."""
+
     distributions: list[Distribution]
     unowned: list[str]
     """The paths of the files and folders that no RECORD lists."""

@@ -53,6 +53,7 @@ class _Quote(NamedTuple):
 
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    """Count the tests of every target into `tally`. Raises BadReportError if there is no target."""
     log = _Log(tally)
     try:
         for line in lines(stream, lambda block: log.quoting or compile_pattern(_ANY_CARGO).search(block)):
@@ -180,7 +181,7 @@ class _Log:
 
 
 def _label(running: str) -> str:
-    """From `unittests src/lib.rs (target/debug/deps/shop-0123456789abcdef)`, `shop::src/lib.rs`."""
+    """Name a target: `unittests src/lib.rs (target/debug/deps/shop-0123abcd)` is `shop::src/lib.rs`."""
     source, bracket, _ = running.removeprefix("unittests ").partition(" (")
     binary = _BINARY.search(running)
     return qualified(binary[1] if binary else "", source if bracket else "")

@@ -48,6 +48,7 @@ class _Run:
 
 
 def read(stream: BinaryIO, tally: Tally, spec: ResultSpec) -> None:
+    """Count the tests that a runner printed into `tally`, in the dialect of `spec.format`."""
     dialect = DIALECTS[spec.format]
     unnamed = re.sub(r"\(\?P<\w+>", "(?:", "|".join(pattern for _, pattern in dialect.rules))
     any_rule = compile_pattern(unnamed)

@@ -22,6 +22,8 @@ _CONDITIONS = re.compile(r"\((\d{1,15})/(\d{1,15})\)")
 
 
 class Covered(NamedTuple):
+    """How many lines and branches one report says were reached, and how many there are."""
+
     lines: int
     all_lines: int
     branches: int = 0
@@ -29,7 +31,7 @@ class Covered(NamedTuple):
 
 
 def percentages(reports: Iterable[Covered]) -> Iterator[Metric]:
-    """The reports are added up, as those of a project's modules should be."""
+    """Add the reports up, as those of a project's modules should be, and give the percentages."""
     total = Covered(*map(sum, zip(*reports, strict=True)))
     yield Metric("coverage.lines", 100 * total.lines / total.all_lines, "%")
     if total.all_branches:
@@ -52,7 +54,7 @@ def _covered(*counts: object) -> Covered:
 
 
 def read_json(stream: BinaryIO) -> Iterator[Covered]:
-    """`coverage json` of coverage.py, or Istanbul's `json-summary`."""
+    """Read `coverage json` of coverage.py, or Istanbul's `json-summary`."""
     json = JsonStream(stream)
     while json.find(r'\n\{\s*"'):
         report = json.select({"totals": None, "total": None})
@@ -65,7 +67,10 @@ def read_json(stream: BinaryIO) -> Iterator[Covered]:
 
 
 def read_go(stream: BinaryIO) -> Iterator[Covered]:
-    """`go test -coverprofile`. Go measures statements. With -coverpkg, each package lists every block."""
+    """Read `go test -coverprofile`.
+
+    Go measures statements. With -coverpkg, each package lists every block.
+    """
     statements: dict[str, int] = {}
     reached: set[str] = set()
     has_mode = False

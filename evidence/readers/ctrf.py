@@ -20,6 +20,7 @@ _STATUSES: dict[str, Status] = {
 
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    """Count the tests of every CTRF report into `tally`. Raises BadReportError if there is none."""
     json, found = JsonStream(stream), False
     while json.find(_START):
         for _ in json.only("results"):

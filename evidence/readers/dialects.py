@@ -27,6 +27,8 @@ Kind = Literal[
 
 
 class Dialect(NamedTuple):
+    """The lines that one runner prints, and what its words for a test's status mean."""
+
     summary: str
     """An example, for the message that says it is missing."""
     rules: list[tuple[Kind, str]]

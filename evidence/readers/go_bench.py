@@ -27,6 +27,7 @@ class _Series(NamedTuple):
 
 
 def read(stream: BinaryIO) -> Iterator[Metric]:
+    """Yield a metric for each benchmark and unit."""
     samples: defaultdict[_Series, list[float]] = defaultdict(list)
     for series, value in _measurements(stream):
         samples[series].append(value)

@@ -11,6 +11,7 @@ _SHAPE: Shape = {"command": None, "median": None, "exit_codes": None}
 
 
 def read(stream: BinaryIO) -> Iterator[Metric]:
+    """Yield each command's median, in seconds. Raises BadReportError if one failed while it was timed."""
     for result in records(stream, r'\{\s*"results"\s*:', "results", _SHAPE):
         name = str(result.get("command", ""))
         # With --ignore-failure, a command that breaks at once would look fast.

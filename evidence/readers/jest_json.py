@@ -21,6 +21,7 @@ _STATUSES: dict[str, Status] = {
 
 
 def read(stream: BinaryIO, tally: Tally, spec: ResultSpec) -> None:
+    """Count the tests of every Jest report into `tally`. Raises BadReportError if there is none."""
     json = JsonStream(stream)
     if not json.find(_START):
         cure = "Vitest 5 prints none, so add --outputFile={out}/tests.json and set `result.path` to it"

@@ -17,7 +17,10 @@ def read(stream: BinaryIO) -> Iterator[Metric]:
 
 
 def _flatten(name: str, value: Any, depth: int) -> Iterator[Metric]:
-    """Text, booleans and arrays describe the run and are no metrics."""
+    """Yield the numbers below a value, under dotted names.
+
+    Text, booleans and arrays describe the run and are no metrics.
+    """
     if depth > LIMITS.nesting:
         raise BadReportError("limit_exceeded: the JSON is nested too deeply")
     if isinstance(value, dict) and "value" in value:

@@ -51,7 +51,10 @@ def decode(text: str, start: int = 0) -> tuple[Any, int]:
 
 
 class JsonStream:
-    """After each step of `members` or `items`, the caller reads that value with one of the methods."""
+    """Walks JSON a piece at a time.
+
+    After each step of `members` or `items`, the caller reads that value with one of the methods.
+    """
 
     def __init__(self, stream: BinaryIO) -> None:
         self._chunks = codecs.iterdecode(map(plain, chunks(stream)), "utf-8", "replace")

@@ -54,6 +54,7 @@ class _Test:
 
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    """Count the tests of every JUnit document into `tally`. Raises BadReportError for an unusable one."""
     xml = XmlStream(stream)
     found = False
     while xml.find(_START):

@@ -12,6 +12,8 @@ from evidence.readers.streams import BadReportError
 
 
 class Measurements(NamedTuple):
+    """The metrics of one step."""
+
     metrics: list[Metric]
     problem: str | None = None
     """Why the sources are no usable answer. There are then no metrics, as none could be relied on."""

@@ -25,6 +25,8 @@ def starts_prove(line: str) -> bool:
 
 
 class ProveParser:
+    """Counts the tests of one run of `prove` into a tally, a line at a time."""
+
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
         self._file = ""

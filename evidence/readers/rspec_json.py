@@ -14,6 +14,7 @@ _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "pending
 
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    """Count the examples of every report into `tally`. Raises BadReportError if there is none."""
     json, found = JsonStream(stream), False
     while json.find(_START):
         found = True

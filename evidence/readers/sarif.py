@@ -60,7 +60,7 @@ def _read_run(json: JsonStream) -> Counter[str]:
 
 
 def _finding(result: object) -> _Finding | None:
-    """None for a result that reports a passed check, or a finding that has gone."""
+    """Read one result. None for a result that reports a passed check, or a finding that has gone."""
     if not isinstance(result, dict):
         raise BadReportError("has a result that is not an object")
     kind = result.get("kind", "fail")

@@ -16,6 +16,7 @@ _COUNT = re.compile(rb"[0-9]{0,15}|[0-9]{1,3}(?:,[0-9]{3}){1,4}")
 
 
 def read(stream: BinaryIO, tally: Tally, spec: ResultSpec) -> None:
+    """Count by the last match of `spec.pattern`, or with `spec.sum` by all of them."""
     pattern = compile_pattern(spec.pattern or "")
     groups = {name: number for name, number in group_numbers(pattern).items() if name in _GROUPS}
     summaries: Iterable[re.Match[bytes]] = matches(pattern, stream)

@@ -30,6 +30,7 @@ class _Level:
 
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    """Count the test points of every TAP document into `tally`."""
     parser = _Parser(tally)
     any_tap = compile_pattern(_ANY_TAP)
     try:

@@ -18,6 +18,8 @@ _ESCAPE = re.compile(r"\\([\\#])")
 
 @dataclass
 class Point:
+    """One `ok` or `not ok` line."""
+
     name: str
     status: Status
     duration: str

@@ -32,6 +32,7 @@ class _Result:
 
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    """Count the tests of every TRX document into `tally`. Raises BadReportError if there is none."""
     xml, found = XmlStream(stream), False
     while xml.find(_START):
         report = _Report(tally)
@@ -126,7 +127,7 @@ class _Report:
 
 
 def _seconds(duration: str) -> str:
-    """From `00:01:02.5`, `62.5`."""
+    """Turn a duration such as `00:01:02.5` into seconds. One that cannot be read is left out."""
     try:
         hours, minutes, rest = map(float, duration.split(":"))
     except ValueError:

@@ -18,6 +18,8 @@ _UTF8_ALIAS = re.compile(rb"""<\?xml[^>]{1,100}encoding\s*=\s*["']utf_?8""", re.
 
 
 class Handler(Protocol):
+    """Takes the events of one XML document."""
+
     recognised: bool
     """Whether this has proved to be a document of the wanted kind."""
 
@@ -31,6 +33,8 @@ class _RootClosed(Exception):
 
 
 class XmlStream:
+    """Finds and parses XML documents in a stream, a piece at a time."""
+
     def __init__(self, stream: BinaryIO) -> None:
         self._chunks = (plain(chunk).translate(None, _CONTROLS) for chunk in chunks(stream))
         self._buffer = b""

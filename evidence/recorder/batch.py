@@ -29,7 +29,10 @@ _AS_STATUS = {"PASS": "passed", "FAIL": "failed"}
 
 @dataclass(frozen=True, kw_only=True)
 class BatchResult(Summary, Outcome):
-    """`passed` and `total` count runs. `findings` has each cause of UNVERIFIED, even when `ok`."""
+    """A sealed batch.
+
+    `passed` and `total` count runs. `findings` has each cause of UNVERIFIED, even when `ok`.
+    """
 
     shard: str
     """`I/N`, or empty for a whole batch."""
@@ -46,7 +49,10 @@ class BatchResult(Summary, Outcome):
 
 
 def seal_batch(folder: Path, children: Sequence[Run], **own_facts: object) -> BundleCheck:
-    """`own_facts` are the plan and the times. What the runs have in common is taken from the first."""
+    """Write a batch's files from its runs, and seal it.
+
+    `own_facts` are the plan and the times. What the runs have in common is taken from the first.
+    """
     children = sorted(children, key=lambda child: child.manifest.slot)
     common = {key: getattr(children[0].manifest, key) for key in Manifest.model_fields}
     own = {"kind": "batch", "run_id": layout.new_run_id(), "tool_version": VERSION}
@@ -83,6 +89,7 @@ def _outcomes(child: BundleCheck) -> dict[str, str]:
 
 
 def flaky_tests(batch: BundleCheck) -> dict[str, tuple[str, ...]]:
+    """Return, by seed, the tests that both passed and failed on it."""
     by_seed = defaultdict(list)
     for child in batch.children:
         by_seed[child.require_valid().manifest.requested_seed].append(child)
@@ -106,6 +113,7 @@ def batch_result(
     allow_unverified: bool,
     warnings: Sequence[Finding] = (),
 ) -> BatchResult:
+    """Sum up a sealed batch as the result of `batch` or `merge`."""
     record = batch.require_valid()
     facts = record.manifest
     assert isinstance(facts, BatchManifest)

@@ -37,7 +37,7 @@ class FileVersion(NamedTuple):
 
 
 def version_of(path: str | os.PathLike[str]) -> FileVersion | None:
-    """None where there is no such file."""
+    """Return the version of a file, or None where there is no such file."""
     with suppress(OSError):
         status = os.lstat(path)
         return FileVersion(status.st_ino, status.st_mtime_ns, status.st_size)
@@ -124,7 +124,7 @@ def _stem(path: str) -> str:
 
 
 def _is_in_build_folder(path: str, depth: int = 0) -> bool:
-    """With a `depth`, only that many folders above the file count."""
+    """Whether a file lies in a build folder. With a `depth`, only that many folders above the file count."""
     return not BUILD_FOLDERS.isdisjoint(path.split("/")[:-1][-depth:])
 
 

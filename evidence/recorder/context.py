@@ -110,6 +110,7 @@ class ScenarioContext:
         return self.ports[step.ready_port] if isinstance(step.ready_port, str) else self.port
 
     def environment(self, step_env: Mapping[str, str]) -> dict[str, str]:
+        """Build the environment of a step that sets these variables of its own."""
         plan = self.run_context.plan
         own = {
             "EVIDENCE_SEED": plan.seed,
@@ -129,6 +130,7 @@ class ScenarioContext:
         )
 
     def launch(self, command: str | list[str], step_env: Mapping[str, str], **more_values: str) -> Launch:
+        """Make a command ready to be started in this scenario."""
         launch = prepare(
             command, self.values | more_values, self.environment(step_env), self.run_context.root
         )
@@ -140,7 +142,7 @@ class ScenarioContext:
         return fill(template, self.values, lambda value: f"(?:{literal(value)})")
 
     def log_pattern(self, template: str) -> str:
-        """For the stored log, in which folders have become their aliases."""
+        """Fill a pattern's placeholders for the stored log, in which folders have become their aliases."""
         shown = self.run_context.capture.redactor.text
         return fill(template, self.values, lambda value: f"(?:{literal(shown(value)[0])})")
 

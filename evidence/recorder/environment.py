@@ -65,7 +65,7 @@ def inherited(
 
 
 def without(environ: Mapping[str, str], unset_env: Sequence[str]) -> dict[str, str]:
-    """`environ` less the variables that `unset_env` names."""
+    """Return `environ` less the variables that `unset_env` names."""
     return {name: value for name, value in environ.items() if not _matches(name, unset_env)}
 
 

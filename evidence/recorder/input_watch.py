@@ -5,6 +5,8 @@ from evidence.snapshot.build import Snapshot
 
 
 class InputWatch:
+    """Looks at the snapshot's inputs between steps, and remembers those that differed."""
+
     def __init__(self, snapshot: Snapshot, inputs: Inputs | None) -> None:
         self._snapshot, self._inputs = snapshot, inputs
         self._changed: set[str] = set()

@@ -8,6 +8,8 @@ from typing import Literal
 
 
 class Interrupt:
+    """A flag that holds the name of the first signal that arrived."""
+
     def __init__(self) -> None:
         self.name: Literal["", "SIGINT", "SIGTERM"] = ""
 
@@ -17,7 +19,10 @@ class Interrupt:
 
 @contextmanager
 def catching_interrupts() -> Iterator[Interrupt]:
-    """Only the main thread can catch signals; elsewhere they stay the host program's business."""
+    """Turn SIGINT and SIGTERM into a flag during the block.
+
+    Only the main thread can catch signals; elsewhere they stay the host program's business.
+    """
     interrupt = Interrupt()
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = [signal.signal(number, lambda caught, _: interrupt.trip(caught)) for number in numbers]

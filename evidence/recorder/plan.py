@@ -20,6 +20,8 @@ from evidence.model.trees import strings
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
+    """What a caller may choose about a run, besides its scenario and its seed."""
+
     profile: str | None = None
     operator_capabilities: str | None = None
     """`all`, `none` or `A,B`."""
@@ -33,6 +35,8 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class Plan:
+    """A checked scenario, with the profile, mode and seed that it will run with."""
+
     parsed: ParsedConfig
     options: RunOptions
     reference: str
@@ -77,7 +81,10 @@ def parse_seed(seed: int | str) -> str:
 
 
 def make_plan(parsed: ParsedConfig, reference: str, seed: int | str | None, options: RunOptions) -> Plan:
-    """Raises UsageError for anything that would stop the run."""
+    """Resolve a scenario and its options into a plan.
+
+    Raises UsageError for anything that would stop the run.
+    """
     parts = parsed.scenarios(reference)
     profile_name = options.profile or parsed.config.project.default_profile
     plan = Plan(
@@ -151,7 +158,7 @@ def _check_mode(plan: Plan) -> None:
 
 
 def _check_placeholders(plan: Plan, name: str, scenario: Scenario) -> None:
-    """Each value must exist by the time that it is used."""
+    """Raise UsageError for a placeholder whose value does not exist by the time that it is used."""
     known = {"seed"} if plan.seed else set()
 
     def require(templates: Sequence[object]) -> None:

@@ -19,11 +19,14 @@ _PROBE_BYTES = 16 * 1024
 
 
 class Probed(NamedTuple):
+    """What a probe printed, or why it gave no answer."""
+
     value: str = ""
     problem: str = ""
 
 
 def probe(context: ScenarioContext, key: str, command: str | list[str], *, with_stderr: bool) -> Probed:
+    """Run the `runtime` or `version` command, and return its answer."""
     run_context = context.run_context
     launch = context.launch(command, {})
     output, deadline = run_context.workdir / "probe.txt", time.monotonic() + _PROBE_SECONDS
@@ -72,7 +75,10 @@ def seeds_shown(context: ScenarioContext, steps: Sequence[StepFacts]) -> list[st
 
 
 def actual_seed(requested: str, shown_by_part: Sequence[list[str] | None]) -> str:
-    """Any other seed wins over the requested one, and each part that uses the seed must show it."""
+    """Return the seed that the logs show was used.
+
+    Any other seed wins over the requested one, and each part that uses the seed must show it.
+    """
     parts = [shown for shown in shown_by_part if shown is not None]
     other = next((seed for shown in parts for seed in shown if seed != requested), None)
     return other or (requested if parts and all(parts) else "")

@@ -51,6 +51,8 @@ WORK_PREFIX = "evidence-work"
 
 
 class Recorded(NamedTuple):
+    """A published run, with the warnings of its recording."""
+
     path: Path
     bundle: BundleCheck
     warnings: list[Finding]
@@ -59,7 +61,7 @@ class Recorded(NamedTuple):
 
 @debug.timed("sealing and validating")
 def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterable[str] = ()) -> BundleCheck:
-    """Nothing is published that the validator would refuse."""
+    """Seal a bundle, validate it and publish it. Raises ToolError if the validator would refuse it."""
     writer.seal(manifest)
     bundle = inspect_bundle(Folder(writer.folder, publishing=True), clean=set(untouched))
     if bundle.findings:
@@ -83,7 +85,7 @@ def _isolation_facts(run_context: RunContext, snapshot: Snapshot) -> dict[str, s
 
 @dataclass
 class Recorder:
-    """Made once for a run or batch. Making it raises UsageError for all that would stop a run."""
+    """Records the runs of one plan. Making it raises UsageError for all that would stop a run."""
 
     project: Project
     plan: Plan
@@ -131,7 +133,7 @@ class Recorder:
 
     @contextmanager
     def workdir(self) -> Iterator[Path]:
-        """Outside the repository, so that nothing finds the checkout by walking up."""
+        """Give a work folder outside the repository, so that nothing finds the checkout by walking up."""
         places = [Path(place).resolve() for place in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
         parent = next((place for place in places if not place.is_relative_to(self.repository.top)), None)
         if parent is None:
@@ -201,7 +203,10 @@ class Recorder:
     def record(
         self, plan: Plan, sink: Sink | None, slot: int = 0, plan_sha256: str = "", lost_attempts: int = 0
     ) -> Recorded:
-        """`plan` is this recorder's own, or for a batch's slot that plan with another seed."""
+        """Record, seal and publish one run.
+
+        `plan` is this recorder's own, or for a batch's slot that plan with another seed.
+        """
         artifacts = self.artifacts
         run_id, started_at = layout.new_run_id(), layout.utc_now()
         start = self._state() if slot else self.first_state

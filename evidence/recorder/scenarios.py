@@ -20,6 +20,8 @@ from evidence.store.writer import BundleWriter
 
 @dataclass
 class Execution:
+    """The facts that all parts of a run gave."""
+
     steps: list[StepFacts] = field(default_factory=list)
     products: list[ProductRow] = field(default_factory=list)
     runtimes: list[Probed] = field(default_factory=list)
@@ -80,6 +82,8 @@ def open_context(run_context: RunContext, name: str, stack: ExitStack) -> Scenar
 
 
 class PausedRun(NamedTuple):
+    """A run that has come up to one step, and waits there."""
+
     context: ScenarioContext
     step: Step
     stopped_at: str | None

@@ -1,4 +1,4 @@
-"""The parts of a sound bundle that results show: its steps, and its failing tests."""
+"""The parts of a valid bundle that results show: its steps, and its failing tests."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from evidence.model.findings import Finding, finding
 
 @dataclass(frozen=True)
 class StepSummary:
+    """How one step of a run went."""
+
     name: str
     result: str
     ending: str
@@ -23,6 +25,8 @@ class StepSummary:
 
 @dataclass(frozen=True)
 class FailingTest:
+    """A test that failed, with its output."""
+
     step: str
     name: str
     verdict: str
@@ -46,6 +50,7 @@ def step_summaries(run: Run) -> tuple[StepSummary, ...]:
 
 
 def failing_tests(bundle: BundleCheck, most: int) -> tuple[FailingTest, ...]:
+    """Return the first `most` failing tests of a run."""
     if not bundle.require_valid().manifest.failed:
         return ()
     failed = (case for case in bundle.tests() if case.status == "failed")

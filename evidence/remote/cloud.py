@@ -26,6 +26,8 @@ _RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}
 
 
 class Bucket:
+    """The backend for S3, GCS and Azure. Making it raises UsageError for a URL with credentials."""
+
     def __init__(self, url: str) -> None:
         if re.search(r"\?|://[^/]*:[^/]*@", url):
             hint = "Put them in the variables of that cloud, such as AWS_SECRET_ACCESS_KEY."
@@ -35,7 +37,10 @@ class Bucket:
 
     @cached_property
     def _store(self) -> "ObjectStore":
-        """Made on first use, so that settings which the client refuses count as a failure of the store."""
+        """The client.
+
+        It is made on first use, so that settings which it refuses are a failure of the store.
+        """
         return from_url(self._url, retry_config=_RETRIES)
 
     def names(self, after: str = "") -> Sequence[str]:

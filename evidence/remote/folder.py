@@ -19,6 +19,8 @@ _ABANDONED_SECONDS = 24 * 3600
 
 
 class FolderStore:
+    """The backend that keeps each object as a file in one folder."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

@@ -40,6 +40,8 @@ _SMALL_WINDOWS = ("core.compression=0", "core.packedGitWindowSize=8m", "core.pac
 
 
 class GitRefs:
+    """The backend that keeps each object as a commit, under a ref of its own."""
+
     def __init__(self, remote: str, root: Path, interactive: bool) -> None:
         self._remote, self._root = Remote(remote, root, interactive), root
         self._commits: dict[str, str] = {}

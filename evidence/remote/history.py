@@ -14,6 +14,8 @@ from evidence.remote.shared import SharedStore
 
 
 class Stored(NamedTuple):
+    """The bundles that were pulled from the store, and what went wrong on the way."""
+
     paths: list[Path]
     """The folders of all pulled runs and batches, oldest first. Their signatures were not judged."""
     warnings: list[Finding]

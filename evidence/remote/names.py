@@ -53,7 +53,7 @@ class ObjectName(NamedTuple):
 
     @classmethod
     def of(cls, bundle: BundleCheck) -> Self:
-        """Name a sound bundle. Raises a Refusal for a damaged one."""
+        """Name a valid bundle. Raises a Refusal for a damaged one."""
         record, envelopes = bundle.require_valid(), bundle.files.signatures()
         manifest = record.manifest
         return cls(

@@ -58,7 +58,7 @@ class SharedStore:
     def fetch(
         self, names: Sequence[ObjectName], progress: Progress = lambda _: None
     ) -> dict[ObjectName, Path]:
-        """Download, validate and file these objects. Return the folder of each that was sound."""
+        """Download, validate and file these objects. Return the folder of each that was valid."""
         filed = {}
         for batch, advance in batches(names, progress):
             with temporary_folder("evidence-pull") as folder, block_prune(self.pulled):
@@ -71,7 +71,7 @@ class SharedStore:
         return filed
 
     def pulled_copy(self, name: ObjectName) -> BundleCheck | None:
-        """Return the sound copy of this object's bundle that an earlier fetch left, with any signatures."""
+        """Return the valid copy of this object's bundle that an earlier fetch left, with any signatures."""
         path = self.pulled.find(name.run_id)
         if path is None or (bundle := inspect_bundle(Folder(path))).findings:
             return None

@@ -18,6 +18,7 @@ _MESSAGE, _PROPERTY = str.maketrans(_IN_MESSAGE), str.maketrans(_IN_MESSAGE | {"
 
 
 def summary(result: "CheckResult") -> str:
+    """Render a check's job summary, in Markdown."""
     rows = result.capabilities
     cells = [
         (row.capability, standing(row), row.action, in_brief(row), row.why[:CHARACTERS_SHOWN], row.cure)

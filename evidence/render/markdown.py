@@ -41,6 +41,7 @@ def _rest(count: int) -> list[str]:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """Return the lines of a table whose cells stay text, or none if it has no rows."""
     lines = [
         " | ".join(header),
         " | ".join(["---"] * len(header)),
@@ -96,7 +97,7 @@ def _policy_sections(rows: Sequence["MatrixRow"]) -> list[str]:
 
 
 def matrix(result: "MatrixResult") -> str:
-    """`matrix --check` compares against this, so its form is part of the stored formats."""
+    """Render the capability matrix. `matrix --check` compares against it, so its form is a stored format."""
     header = (
         "Capability",
         "Title",
@@ -141,6 +142,7 @@ def _heading(summary: Summary, part: str = "") -> list[str]:
 
 
 def run_summary(result: "RunResult") -> str:
+    """Render a run's job summary."""
     steps = [(step.name, step.result, step.detail) for step in result.steps] if len(result.steps) > 1 else []
     failing = [
         (test.name[:CHARACTERS_SHOWN], test.verdict or test.message[:CHARACTERS_SHOWN])
@@ -159,6 +161,7 @@ def batch_summary(result: "BatchResult") -> str:
 
 
 def gate_summary(result: "GateResult") -> str:
+    """Render the gate's job summary."""
     rows = [
         (
             row.capability,

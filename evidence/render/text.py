@@ -45,14 +45,14 @@ def number(value: float | None) -> str:
 
 
 def movement(move: "MetricMove") -> str:
-    """As in `0.12 -> 0.3 s (2.5x, +150.0%)`."""
+    """Word a metric's change, as in `0.12 -> 0.3 s (2.5x, +150.0%)`."""
     values = number(move.after) if move.before is None else f"{number(move.before)} -> {number(move.after)}"
     change = f" ({move.ratio:.3g}x, {move.ratio - 1:+.1%})" if move.ratio is not None else ""
     return f"{values} {move.unit}".rstrip() + change
 
 
 def percent(rate: float) -> str:
-    """One failure in a million is not 100%."""
+    """Word a share as a percentage, so that one failure in a million is not 100%."""
     return f"{rate if rate > 1 - 1e-12 else min(rate, 0.999):.1%}"
 
 

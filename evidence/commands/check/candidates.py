@@ -22,6 +22,8 @@ from evidence.store.baselines import Baselines
 
 
 class Query(NamedTuple):
+    """What a search for reusable bundles asks of a source."""
+
     scenario: str
     inputs_sha256: str = ""
     """Empty for any inputs. Such a search only explains, so a source may leave out what is costly."""
@@ -44,6 +46,8 @@ class Source(Protocol):
 
 
 class Candidate(NamedTuple):
+    """A bundle that a source offers. It has not been validated yet."""
+
     path: Path
     manifest: RunManifest | BatchManifest | None
     """None if it is damaged."""
@@ -75,7 +79,7 @@ class LocalRuns:
         return inspect_bundle(Folder(path))
 
     def trust(self, path: Path, facts: TrustFacts) -> TrustFacts:
-        """One that came with a commit was not recorded here, and is believed no more than a pin."""
+        """Require a signature only of a bundle that came with a commit, as it was not recorded here."""
         return replace(facts, required=facts.required and path in self._tracked)
 
     @cached_property

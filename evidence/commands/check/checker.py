@@ -37,6 +37,8 @@ AGAINST_THE_BASE = frozenset({"tests_removed", "policy_weakened", "base_unusable
 
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
+    """The options of `check`, with their defaults applied."""
+
     base: str | None
     allow_weaker: bool
     pin: bool
@@ -111,6 +113,7 @@ class Checker:
             return None
 
     def result(self) -> CheckResult:
+        """Plan, reuse or record, judge, compare with the base and pin. Return the answer."""
         rows = {name: self._plan(name, capability) for name, capability in self.selected.items()}
         if self.base:
             weakened, changed = self.base.policy()

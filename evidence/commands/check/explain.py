@@ -18,6 +18,8 @@ _MOST_READ = 50
 
 
 class Explanation(NamedTuple):
+    """Why no bundle fits, with what is wrong with the damaged ones."""
+
     why: str
     damage: list[Finding]
 

@@ -46,6 +46,8 @@ def jobs_for(wanted: Iterable[tuple[Need, str]], base: str | None = None) -> lis
 
 
 class Recording(NamedTuple):
+    """What one job gave: its run or batch, and the recorder's warnings."""
+
     bundle: BundleCheck
     """Validated, and published in the project's artifacts."""
     warnings: Sequence[Finding]
@@ -71,6 +73,8 @@ class Backend(Protocol):
 
 @dataclass(frozen=True)
 class ThisMachine:
+    """The backend that records jobs locally."""
+
     project: Project
 
     @cached_property
@@ -98,6 +102,8 @@ class ThisMachine:
 
 
 class Prepared(NamedTuple):
+    """A job that has been checked, with the function that records it."""
+
     job: Job
     record: Callable[[], Recording | None]
 

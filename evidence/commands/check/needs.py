@@ -35,12 +35,17 @@ class Need(NamedTuple):
 
 @dataclass
 class Planner:
+    """Works out what evidence each capability needs."""
+
     project: Project
     environment_of: Callable[[Plan, str], Environment] | None
     """Gives the environment in which a plan would run a commit. None to judge what others recorded."""
 
     def need(self, parsed: ParsedConfig, commit: str, name: str, capability: Capability) -> Need:
-        """Raises UsageError, as `run` would, for a scenario that cannot run."""
+        """Plan a capability's run at `commit`.
+
+        Raises UsageError, as `run` would, for a scenario that cannot run.
+        """
         assert capability.scenario
         seeds = sorted(map(str, capability.seeds or ()))
         plan = make_plan(parsed, capability.scenario, seeds[0] if seeds else None, _AS_THE_GATE_WANTS)

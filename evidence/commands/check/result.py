@@ -37,7 +37,7 @@ class CapabilityCheck(Outcome):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckResult(Outcome):
-    """`ok` means that the commit meets the policy. It is never a release decision.
+    """The answer of `check`. `ok` means that the commit meets the policy; it is no release decision.
 
     In `findings` and `warnings`, those of the commit come first, then those of each capability.
     """

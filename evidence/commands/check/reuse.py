@@ -31,6 +31,8 @@ _MOST_NAMED = 3
 
 @dataclass
 class Choice:
+    """The bundle that was chosen for a capability, if any, and why it may or may not be reused."""
+
     why: str
     bundle: BundleCheck | None = None
     evidence: Evidence | None = None
@@ -83,7 +85,7 @@ class Chooser:
         return (refused or [choice for choice in choices if choice.is_reusable] or choices)[0]
 
     def _examine(self, need: Need, copies: Sequence[Candidate]) -> Choice:
-        """One bundle may be both a local run and a pin. Any copy that is sound and trusted will do."""
+        """Judge the copies of one bundle, such as a local run and a pin. Any valid, trusted one will do."""
         choices = []
         for copy in copies:
             choices.append(self._examine_copy(need, copy))
@@ -120,7 +122,7 @@ class Chooser:
         )
 
     def evidence(self, need: Need, bundle: BundleCheck) -> Evidence:
-        """Gather the gate's facts about a sound bundle."""
+        """Gather the gate's facts about a valid bundle."""
         runs = bundle.require_valid().runs
         metrics = compared_values(need.capability, runs) if need.is_own_base else need.base_metrics
         return self.gatherer.evidence(need.capability, bundle, metrics)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 class Choosers(NamedTuple):
+    """The choosers of HEAD's evidence and of the base's."""
+
     head: Chooser
     base: Chooser
     """Without a base, this is HEAD's too."""
@@ -47,7 +49,9 @@ def choosers(
     trust: AnyTrust = (),
     any_age: bool = False,
 ) -> Choosers:
-    """`config` is HEAD's. With a `base` commit, `trusted` is that commit's: no change vouches for itself.
+    """Build the choosers for HEAD and for the base.
+
+    `config` is HEAD's. With a `base` commit, `trusted` is that commit's: no change vouches for itself.
 
     Unless `any_age`, the store is asked only for bundles that are young enough to reuse.
     """

@@ -39,7 +39,7 @@ class Log(NamedTuple):
 
 @dataclass(frozen=True)
 class ShownRun:
-    """A sound run, by itself or of a batch."""
+    """A valid run, by itself or of a batch."""
 
     check: BundleCheck
 
@@ -63,7 +63,7 @@ class ShownRun:
         return sum(case.status == "failed" for case in self.check.tests())
 
     def failing_tests(self) -> Iterator[CaseRow]:
-        """The first of them. Thousands would slow a browser down, and the list of tests has them all."""
+        """Yield the first failing tests. Thousands would slow a browser, and the list of tests has all."""
         return islice((case for case in self.check.tests() if case.status == "failed"), _FAILING_TESTS)
 
     def log(self, step: str, most_bytes: int) -> Log:
@@ -78,7 +78,10 @@ class ShownRun:
 
 @dataclass(eq=False)
 class ShownBundle:
-    """Of a damaged bundle, only `path` and `damage` may be shown: nothing that it says is believed."""
+    """A bundle as the page shows it.
+
+    Of a damaged one, only `path` and `damage` may be shown: nothing that it says is believed.
+    """
 
     check: BundleCheck
     path: str
@@ -180,7 +183,7 @@ class ShownBundle:
 
 
 class Bundles:
-    """The bundles of one report. Sound copies of a bundle are shown once; a damaged copy stands alone."""
+    """The bundles of one report. Valid copies of a bundle are shown once; a damaged copy stands alone."""
 
     def __init__(self) -> None:
         self._shown: dict[str, ShownBundle] = {}

@@ -30,6 +30,8 @@ class Standing:
 
 @dataclass(kw_only=True)
 class ShownCapability:
+    """One capability's row on the page: its policy, its standing and its history."""
+
     name: str
     policy: Capability
     gate: Standing
@@ -60,6 +62,8 @@ class ShownCheck:
 
 @dataclass(frozen=True)
 class ReleaseFile:
+    """What the page of a release knows of its file."""
+
     base_sha: str
     signers: Sequence[str] | None
     """The file's trusted signers. None for the page inside the file, which is written before any signs."""
@@ -67,6 +71,8 @@ class ReleaseFile:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
+    """Everything that one page shows."""
+
     project_name: str
     now: datetime
     gate: GateResult | None

@@ -18,6 +18,7 @@ _URGENCY = ("BLOCKED", "UNDECIDED", "WAIVED", "OK", "optional")
 
 
 def gate_standing(status: CapabilityStatus | None, pin: ShownBundle | None) -> Standing:
+    """Turn the gate's answer for a capability into its standing. None is UNDECIDED."""
     if status is None:
         return Standing(word="UNDECIDED", bundle=pin)
     if not status.gated and pin is None:
@@ -29,6 +30,7 @@ def gate_standing(status: CapabilityStatus | None, pin: ShownBundle | None) -> S
 
 
 def check_standing(row: CapabilityCheck, bundle: ShownBundle | None) -> Standing:
+    """Turn a row of `check` into its standing."""
     origin = "" if row.action == "none" else f"{row.action.capitalize()}: {row.why}"
     return Standing(
         word=_word(row), bundle=bundle, findings=row.findings, warnings=row.warnings, origin=origin
@@ -64,6 +66,7 @@ def shown_capability(
 
 
 def by_urgency(rows: Iterable[ShownCapability]) -> list[ShownCapability]:
+    """Sort the rows so that what blocks comes first."""
     return sorted(rows, key=lambda row: _URGENCY.index(row.standing.word if row.standing else "optional"))
 
 

@@ -37,7 +37,7 @@ _OLD_RUNS_CHECKED = 2000  # for all charts together, as each earlier pin is vali
 
 @dataclass(frozen=True, kw_only=True)
 class ReportResult(Outcome):
-    """`ok` says that the page was written, whatever is on it."""
+    """Where `report` wrote its page. `ok` says that it was written, whatever is on it."""
 
     path: str
     gate: str
@@ -45,6 +45,7 @@ class ReportResult(Outcome):
 
 
 def write_report(report: Report, output: AnyPath, text: str) -> ReportResult:
+    """Write the rendered page to `output`."""
     path = write_page(output, text)
     return ReportResult(ok=True, warnings=tuple(report.problems), path=str(path), gate=report.gate_word)
 

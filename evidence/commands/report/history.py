@@ -27,6 +27,8 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
+    """The bundles in a capability's charts, and how many older pins were left out."""
+
     points: Sequence[Point] = field(default_factory=tuple)
     """Oldest first."""
     left_out: int = 0
@@ -34,6 +36,8 @@ class History:
 
 @dataclass(frozen=True)
 class Comparison:
+    """What differs between a bundle and an earlier one."""
+
     against: str
     """`the base` or `the previous pin`."""
     before: Summary

@@ -27,6 +27,8 @@ from evidence.verify.drift import installed_facts
 
 @dataclass(frozen=True)
 class CheckWithBundles:
+    """The last check, with the bundles that it judged."""
+
     shown: ShownCheck
     bundles: dict[str, BundleCheck]
     """By capability. Empty for an outdated check."""
@@ -71,6 +73,7 @@ def read_last_check(project: Project, facts: GateFacts, local: Lookup) -> CheckW
 
 
 def _changes_of_the_commit(last: LastCheck, facts: GateFacts) -> Iterator[str]:
+    """Yield each reason why the whole check no longer answers for HEAD."""
     if last.was_dirty:
         yield "it tried uncommitted files"
     if last.result.commit_sha != facts.commit_sha:
@@ -93,6 +96,7 @@ def _changes_of_a_row(
     project: Project,
     local: Lookup,
 ) -> Iterator[str]:
+    """Yield each reason why the check's answer for one capability no longer holds."""
     name = f"`{row.capability}`"
     if (policy := facts.config.capabilities.get(row.capability)) is None:
         yield f"{name} is no capability"

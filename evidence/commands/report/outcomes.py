@@ -12,6 +12,8 @@ STATUSES = ("failed", FLAKY, "skipped", "passed")
 
 
 class Outcome(NamedTuple):
+    """How one test came out, in a run or over the runs of a batch."""
+
     name: str
     status: str
     """One of STATUSES. A test that failed in any run is `failed`."""
@@ -22,7 +24,7 @@ class Outcome(NamedTuple):
 
 
 def outcomes_of(bundle: BundleCheck) -> list[Outcome]:
-    """List a sound bundle's tests. Namesakes within a run stay apart."""
+    """List a valid bundle's tests. Namesakes within a run stay apart."""
     has_steps = len(bundle.require_valid().runs[0].steps) > 1
     if not bundle.children:
         return [_outcome(case, has_steps) for case in bundle.tests()]

@@ -14,6 +14,8 @@ Judged = TypeVar("Judged", bound=Outcome)
 
 
 class RelativePaths:
+    """Rewrites the absolute paths in texts and findings as paths from the project's root."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         folders = "|".join(re.escape(str(folder)) for folder in (root, *root.parents[:-1]))

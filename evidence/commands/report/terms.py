@@ -15,6 +15,8 @@ from evidence.rules.named_tests import Tests, missing_tests, passing_runs, requi
 
 
 class Term(NamedTuple):
+    """One bound of a policy, beside the value that the bundle has."""
+
     name: str
     value: str
     bound: str
@@ -114,6 +116,7 @@ def _metric_terms(check: MetricCheck, runs: Sequence[Run], found: Sequence[Findi
 def excuses_of(
     name: str, policy: Capability, tests: Tests, today: date, *, is_waived: bool
 ) -> Iterator[Excuse]:
+    """Yield a capability's waiver and each entry of its quarantine, expired ones included."""
     if waiver := policy.waiver:
         yield Excuse(
             name, "", waiver.reason, waiver.owner, waiver.until, (waiver.until - today).days, is_waived

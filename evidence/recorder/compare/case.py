@@ -24,6 +24,8 @@ class CannotStart(Exception):
 
 
 class CaseFile(NamedTuple):
+    """One case, with the placeholders that runners get for it, and its golden file if it has one."""
+
     name: str
     path: Path
     values: dict[str, str]
@@ -54,6 +56,8 @@ class RunnerOutput:
 
 
 class RunnerVerdict(NamedTuple):
+    """How one runner did on one case."""
+
     runner: str
     seconds: float
     verdict: str = ""
@@ -62,6 +66,8 @@ class RunnerVerdict(NamedTuple):
 
 
 class CaseResult(NamedTuple):
+    """How all the runners did on one case."""
+
     verdicts: list[RunnerVerdict]
     oracle_failure: str | None
     reference_had_output: bool

@@ -21,6 +21,7 @@ class _Excerpt(NamedTuple):
 
 
 def is_binary(path: Path, offset: int) -> bool:
+    """Whether the bytes around `offset` are not text."""
     with open(path, "rb") as file:
         file.seek(start := max(0, offset - _REACH))
         around = file.read(2 * _REACH)

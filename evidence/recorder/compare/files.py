@@ -15,6 +15,8 @@ _BLOCK = 64 * 1024
 
 
 class Difference(NamedTuple):
+    """How two outputs differ, and at which byte."""
+
     verdict: str
     offset: int
 
@@ -24,7 +26,7 @@ def is_readable(path: Path) -> bool:
 
 
 def version_of(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file is written or replaced."""
+    """Return a value that changes whenever the file is written or replaced."""
     try:
         status = os.lstat(path)
     except OSError:
@@ -38,6 +40,7 @@ def is_blank(path: Path) -> bool:
 
 
 def first_difference(expected: Path, actual: Path) -> Difference | None:
+    """Find the first byte at which two files differ. None if they are equal."""
     offset = 0
     with open(expected, "rb", buffering=0) as left, open(actual, "rb", buffering=0) as right:
         while (wanted := left.read(_BLOCK)) == (got := right.read(_BLOCK)):
@@ -57,7 +60,10 @@ def _line_blocks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _replaced(block: bytes, rule: Normalization) -> bytes:
-    """The replacement is plain text, which the pattern's own `sub` would read as a template."""
+    """Apply a replacement.
+
+    The replacement is plain text, which the pattern's own `sub` would read as a template.
+    """
     replacement, result, done = rule.replace.encode(), bytearray(), 0
     for found in compile_pattern(rule.pattern).finditer(block):
         start, end = found.span()

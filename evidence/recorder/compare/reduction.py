@@ -50,6 +50,7 @@ class Reduction:
         return self.best
 
     def _cut(self, pieces: list[bytes]) -> None:
+        """Remove all the pieces that can go: by halves, then by windows, then by pairs."""
         width = len(pieces)
         while width > 1:
             width = min(width, len(pieces) + 1) // 2
@@ -62,7 +63,7 @@ class Reduction:
                 break
 
     def _remove_windows(self, pieces: list[bytes], width: int, stride: int) -> None:
-        """From the end, so that a use goes before its definition."""
+        """Try removing each `width` pieces, from the end, so that a use goes before its definition."""
         end = len(pieces)
         while removed := self._remove_first(
             pieces, ((range(max(stop - width, 0), stop),) for stop in range(end, 0, -stride))

@@ -33,12 +33,16 @@ class Target(NamedTuple):
 
 
 class Progress(NamedTuple):
+    """How far the search has come."""
+
     original_bytes: int
     best_bytes: int
     tries: int
 
 
 class Shrunk(NamedTuple):
+    """The smallest case found, beside the original."""
+
     original: bytes
     case: bytes
     oracle_output: bytes
@@ -59,7 +63,10 @@ class _Slot(NamedTuple):
 
 
 class Shrinker:
-    """`out_of_time` ends the search, and the best case so far is kept."""
+    """Cuts one case down while it fails alike.
+
+    `out_of_time` ends the search, and the best case so far is kept.
+    """
 
     def __init__(
         self,
@@ -79,7 +86,10 @@ class Shrinker:
         self._tries = 0
 
     def run(self, jobs: int | None) -> Shrunk:
-        """Raises Refusal if the case is absent, too large, or does not fail every time."""
+        """Search with up to `jobs` candidates at a time.
+
+        Raises Refusal if the case is absent, too large, or does not fail every time.
+        """
         path = self._find_case()
         self._history = [original := path.read_bytes()]
         with self._stack:
@@ -146,6 +156,7 @@ class Shrinker:
         return Failure(verdict, answer.status, reference.status, slot.worker.has_output(reference), words)
 
     def _confirm(self, slot: _Slot, case: bytes) -> Failure:
+        """Return how the case fails. Raises Refusal unless it does so every time."""
         target = self._target
         try:
             seen = [self._observe(slot, case) for _ in range(_REPEATS)]

@@ -16,13 +16,18 @@ _VENVS = ("*", ".*", ".tox/*", ".nox/*")
 
 
 class Installed(NamedTuple):
+    """What the steps of a run installed."""
+
     packages: list[Package]
     pythons: list[str]
     """The version of each virtual environment that a step made."""
 
 
 def installed_by_steps(snapshot: Snapshot, committed: Collection[str], copied: Sequence[str]) -> Installed:
-    """Look beside the project's manifests and in each `{out}`. `copied` is relative to the project root."""
+    """Find what the steps installed.
+
+    Look beside the project's manifests and in each `{out}`. `copied` is relative to the project root.
+    """
     top, root = str(snapshot.top), str(snapshot.root)
     outputs = glob.glob(f"{glob.escape(str(snapshot.top.parent))}/out*")
     inventory, installed = Inventory(top, committed), Installed([], [])

@@ -30,6 +30,8 @@ print("\\n".join(lines + site.getsitepackages([getattr(sys, "base_prefix", sys.p
 
 
 class Runtime(NamedTuple):
+    """What an interpreter or a compiler says of itself."""
+
     name: str
     version: str
     site_folders: Sequence[str] = ()
@@ -66,7 +68,10 @@ def output_of(
 
 
 def ask_runtime(path: str, env: Mapping[str, str], cwd: str) -> Runtime | None:
-    """Return None for a program that is no known runtime, or that gives no version."""
+    """Ask a program for its version.
+
+    None if it is no known runtime, or gives no version.
+    """
     name = os.path.basename(path)
     if is_python(path):
         return _ask_python(path, env, cwd)

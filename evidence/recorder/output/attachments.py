@@ -19,7 +19,7 @@ class _Refused(Exception):
 
 
 def _open(context: ScenarioContext, path: Path) -> BinaryIO:
-    """A link or FIFO is never opened, and nothing outside the run is read."""
+    """Open a file that is to be kept. A link or FIFO is never opened, and nothing outside the run is read."""
     if not path.parent.resolve().is_relative_to(context.run_context.workdir):
         raise _Refused(f"{context.label(path)}: outside the run's folder")
     try:

@@ -49,7 +49,7 @@ def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[st
 
 
 def write_effective_config(capture: Capture, plan: Plan, execution: Execution) -> str:
-    """Returns the file's digest."""
+    """Write the run's redacted configuration into the bundle, and return the file's digest."""
     redact = cache(lambda text: capture.texts([text], EFFECTIVE_CONFIG)[0])
     written = plan.parsed.raw["scenarios"]
     steps = [_step(plan, facts, redact) for facts in execution.steps]

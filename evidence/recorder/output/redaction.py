@@ -25,7 +25,10 @@ def _secrets_of(plan: Plan) -> list[KnownSecret]:
 
 
 def sealed_table(plan: Plan) -> Redaction:
-    """Without the entries that spell out a mode's secret: the validator scans by it, so none is masked."""
+    """Return the [redaction] table to seal, without the entries that spell out a mode's secret.
+
+    The validator scans by this table, so nothing in it is masked.
+    """
     table = plan.parsed.config.redaction
     secrets = [value for name in plan.secret_names if len(value := os.environ[name]) >= _SHORTEST_QUOTED]
 

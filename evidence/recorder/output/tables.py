@@ -19,6 +19,7 @@ _MARK = MARKER.decode()
 
 
 def write_tables(capture: Capture, execution: Execution) -> list[StepRow]:
+    """Write the tables of a run's tests, steps and measurements. Return the rows of the steps."""
     writer = capture.writer
     _fit_limits(execution)
     writer.write(layout.TESTS, _test_lines(capture, execution.steps))

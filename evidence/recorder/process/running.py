@@ -101,7 +101,7 @@ class Process:
             self.console_buffer = None
 
     def is_running(self) -> bool:
-        """False as soon as the command itself has ended, whatever it left behind."""
+        """Whether the command itself still runs, whatever it left behind."""
         return not self.supervisor.wait(0) and self.supervisor.status is None
 
     def wait(self, seconds: float) -> bool:

@@ -29,6 +29,7 @@ def _fork_supervisor(descriptor: int) -> None:
 
 
 def main() -> None:
+    """Answer the recorder's requests until its socket closes."""
     # Steps run as the same user, and must not be able to trace us or take our sockets.
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
     signal.signal(signal.SIGINT, signal.SIG_IGN)

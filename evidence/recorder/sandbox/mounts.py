@@ -8,13 +8,18 @@ _MAX_LINKS = 40
 
 
 class Mount(NamedTuple):
+    """What a sandbox shows at one path."""
+
     option: Literal["--ro-bind", "--bind", "--tmpfs"]
     source: Path | None
     """None for an empty, read-only folder."""
 
 
 class MountTable:
-    """Starts with nothing shown. A path keeps its name inside, and the deepest rule for it wins."""
+    """The paths that a sandbox shows.
+
+    Starts with nothing shown. A path keeps its name inside, and the deepest rule for it wins.
+    """
 
     def __init__(self) -> None:
         self._mounts: dict[Path, Mount] = {}
@@ -49,7 +54,7 @@ class MountTable:
         return next((folder for folder in (real, *real.parents) if folder in self._mounts), None)
 
     def _is_needed(self, path: Path) -> bool:
-        """False for an empty folder in a place that is empty and read-only already."""
+        """Whether a mount changes anything: an empty folder in an empty, read-only place does not."""
         above = self._nearest(path.parent)
         return bool(self._mounts[path].source or (above and self._mounts[above].source))
 

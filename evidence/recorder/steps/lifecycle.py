@@ -25,7 +25,10 @@ class _StepAborted(Exception):
 
 
 class StepLifecycle:
-    """Call `begin`, then `finish`. Values that the console captures are added to the context's."""
+    """Takes one started step to its end.
+
+    Call `begin`, then `finish`. Values that the console captures are added to the context's.
+    """
 
     def __init__(
         self, context: ScenarioContext, step: Step, process: Process, deadlines: StepDeadlines
@@ -197,7 +200,7 @@ class StepLifecycle:
             self._note_own_end("unclean_stop", "did not stop cleanly")
 
     def _ask_to_stop(self) -> None:
-        """Returns once the server has ended. The scenario's timeout plays no part here."""
+        """Ask the server to stop, and wait until it has. The scenario's timeout plays no part here."""
         process, interrupt = self._process, self._context.run_context.interrupt
         deadline = time.monotonic() + self._deadlines.stop
         unsent = b"" if self._step.stop is None else self._line(self._step.stop)

@@ -57,6 +57,7 @@ def reserved_port() -> Iterator[int]:
 
 
 def is_listening(port: int) -> bool:
+    """Whether a port accepts connections on loopback, by IPv4 or IPv6."""
     for host in ("127.0.0.1", "::1"):
         try:
             with socket.create_connection((host, port), timeout=0.5) as connection:

@@ -36,7 +36,7 @@ class _OldFile(NamedTuple):
 
 
 class StepFiles:
-    """Made before the step starts, to know what was there already."""
+    """Finds the files that one step wrote. Make it before the step starts, to know what was there already."""
 
     def __init__(self, context: ScenarioContext, step: str, patterns: Sequence[str]) -> None:
         self._context, self._step, self._patterns = context, step, patterns

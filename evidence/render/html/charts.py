@@ -19,6 +19,8 @@ Bounds = Mapping[str, float | None]
 
 
 class Mark(NamedTuple):
+    """One bundle's value on a chart."""
+
     x: float
     y: float | None
     """None where the bundle has no such value."""
@@ -29,12 +31,16 @@ class Mark(NamedTuple):
 
 
 class Rule(NamedTuple):
+    """A bound of the policy, drawn as a line across a chart."""
+
     y: float
     label: str
 
 
 @dataclass(frozen=True)
 class Chart:
+    """One count or metric of a capability, over its bundles."""
+
     name: str
     marks: Sequence[Mark]
     bounds: Sequence[Rule]
@@ -51,7 +57,7 @@ class Chart:
 
     @property
     def lines(self) -> list[str]:
-        """A line breaks at a missing value, and does not pretend to know it."""
+        """The points of each stretch of the line. It breaks at a missing value."""
         stretches = groupby(self.marks, lambda mark: mark.y is not None)
         return [" ".join(f"{mark.x},{mark.y}" for mark in marks) for known, marks in stretches if known]
 
@@ -86,7 +92,7 @@ def charts(row: ShownCapability) -> Iterator[Chart]:
 
 
 def _percent(batch: Summary) -> float:
-    """A batch has at most 10,000 runs, so two decimals never round a failure away."""
+    """Return a batch's pass rate. With at most 10,000 runs, two decimals never round a failure away."""
     return round(100 * batch.passed / batch.total, 2)
 
 

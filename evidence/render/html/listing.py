@@ -36,6 +36,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Listing:
+    """The page's tests: those written as HTML, and those packed for the script."""
+
     sources: Sequence[ShownBundle]
     counts: Counter[str]
     plain: Sequence[Row]
@@ -65,7 +67,7 @@ class Listing:
 
 
 def list_tests(bundles: Sequence[ShownBundle], room: int) -> Listing:
-    """Lay out these sound bundles' tests, worst first, in `room` bytes. Names get room before output."""
+    """Lay out these valid bundles' tests, worst first, in `room` bytes. Names get room before output."""
     sources = [bundle for bundle in bundles if bundle.outcomes]
     tests = [(source, outcome) for source, bundle in enumerate(sources) for outcome in bundle.outcomes]
     tests.sort(key=lambda test: STATUSES.index(test[1].status))

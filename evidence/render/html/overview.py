@@ -20,6 +20,8 @@ from evidence.rules.trust import trusted_signers
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
+    """One of the two questions at the top of the page, with its answer."""
+
     id: str
     question: str
     title: str
@@ -33,6 +35,8 @@ class Answer:
 
 
 class Tile(NamedTuple):
+    """One figure in the strip below the answers, and the section that it links to."""
+
     label: str
     value: str
     detail: str

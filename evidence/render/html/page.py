@@ -103,7 +103,7 @@ def release_page(
 ) -> str:
     """Render the page of a release from the gate's facts, with no repository and no clock.
 
-    `bundles` has each capability's pin, and `failures` the sound runs of the same inputs that did not pass.
+    `bundles` has each capability's pin, and `failures` the valid runs of the same inputs that did not pass.
     `file_signers` are the release file's trusted signers, or None for the page that goes into the file.
     """
     decision = decide(facts) if decision is None else decision
@@ -178,6 +178,6 @@ def _cell(slot: SlotRow | None) -> str:
 
 
 def _seeds(grid: dict[str, list[SlotRow | None]]) -> Sequence[tuple[str, list[SlotRow | None]]]:
-    """In a long list, the seeds that went wrong come first, so that they are not the ones left out."""
+    """Order a batch's seeds. In a long list those that went wrong come first, so they are never left out."""
     rows = list(grid.items())
     return rows if len(rows) <= 50 else sorted(rows, key=lambda row: {*map(_cell, row[1])} == {"PASS"})

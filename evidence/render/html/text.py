@@ -38,10 +38,12 @@ def plain_output(output: str | bytes) -> str:
 
 
 def gist(message: str) -> str:
+    """Return the start of a message's first line."""
     return plain_output(message[:_LONGEST_LINE]).strip().partition("\n")[0][:200]
 
 
 def output(message: str) -> Markup:
+    """Mark up a test's output, cut in the middle if it is long."""
     return log_text(Log(message.encode(errors="backslashreplace"), 0, b""), _KILOBYTES_OF_OUTPUT)
 
 
@@ -92,6 +94,7 @@ def fitting(
 
 
 def duration(seconds: str) -> str:
+    """Word a stored time in milliseconds or seconds. One that cannot be read is left out."""
     try:
         value = float(seconds)
     except ValueError:

@@ -44,7 +44,7 @@ def progress(stream: TextIO) -> Iterator["Progress"]:
 
 
 class _LiveRows:
-    """Starts to draw with the first run, so that a check which reuses everything never loads the library."""
+    """Draws a row for each capability, from the first run on: a check that reuses all never loads rich."""
 
     def __init__(self, stream: TextIO, stack: ExitStack) -> None:
         self._stream, self._stack = stream, stack
@@ -112,6 +112,7 @@ def decision(result: "CheckResult") -> str:
 
 
 def check(screen: Screen, result: "CheckResult") -> None:
+    """Print a row for each capability, what is wrong with each, and the answer."""
     rows = result.capabilities
     screen.table(
         [(verdict(standing(row)), row.capability, row.action, in_brief(row), dim(row.why)) for row in rows]

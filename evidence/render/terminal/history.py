@@ -15,6 +15,7 @@ _WORDS = {"P": "PASS", "R": "PASS on a retry", "F": "FAIL", "S": "skipped"}
 
 
 def history(screen: Screen, result: HistoryResult) -> None:
+    """Print a few trends in full, or many as a table."""
     trends: Sequence[Trend] = result.tests or result.metrics
     if len(trends) <= _MOST_IN_FULL:
         for trend in trends:

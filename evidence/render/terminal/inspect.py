@@ -49,6 +49,7 @@ def _list_row(item: "Listed") -> tuple[str, ...]:
 
 
 def listing(screen: Screen, result: "ListResult") -> None:
+    """Print the table of `list`."""
     header = ("id", "kind", "scenario", "result", "state", "passed", "commit", "")
     screen.table([_list_row(item) for item in result.bundles], header)
     if not result.bundles:
@@ -58,6 +59,7 @@ def listing(screen: Screen, result: "ListResult") -> None:
 
 
 def details(screen: Screen, result: "ShowResult") -> None:
+    """Print what `show` says of a bundle."""
     headline(screen, result)
     facts = [(key, result.manifest.get(key, "")) for key in (*_FACTS_SHOWN, *_OPTIONAL_FACTS)]
     screen.table(
@@ -102,6 +104,7 @@ def _environment_and_tests(screen: Screen, result: "DiffResult") -> None:
 
 
 def difference(screen: Screen, result: "DiffResult") -> None:
+    """Print what `diff` found."""
     headline(screen, result.before, [dim("A  ")])
     headline(screen, result.after, [dim("B  ")])
     if result.source_files is None:
@@ -113,6 +116,7 @@ def difference(screen: Screen, result: "DiffResult") -> None:
 
 
 def reproduction(screen: Screen, result: "ReproduceResult") -> None:
+    """Print a reproduced run beside the original."""
     comparison = result.comparison
     headline(screen, comparison.before, [dim("Then  ")])
     headline(screen, comparison.after, [dim("Now   ")])
@@ -126,6 +130,7 @@ def reproduction(screen: Screen, result: "ReproduceResult") -> None:
 
 
 def new_configuration(screen: Screen, result: "InitResult") -> None:
+    """Print what `init` wrote, and the next step."""
     screen.line(f"Wrote {near(result.path)} ({result.kind} project).")
     if len(result.scenarios) > 1:
         screen.table(list(result.scenarios.items()), indent="  ")
@@ -136,6 +141,7 @@ def new_configuration(screen: Screen, result: "InitResult") -> None:
 
 
 def diagnosis(screen: Screen, result: "DoctorResult") -> None:
+    """Print what `doctor` found."""
     names = ", ".join(result.scenarios)
     if result.ok:
         screen.line(verdict("OK"), f" Nothing that can be seen without running keeps {names} from VERIFIED.")
@@ -149,6 +155,7 @@ def diagnosis(screen: Screen, result: "DoctorResult") -> None:
 
 
 def pruning(screen: Screen, result: "PruneResult") -> None:
+    """Print what `prune` removed, or would remove."""
     for path in result.removed:
         screen.line("  ", near(path))
     amount = f"{counted(len(result.removed), 'bundle')} ({result.bytes / 2**20:.1f} MiB)"

@@ -14,6 +14,7 @@ Report = Callable[[int, int, Summary | None], None]
 
 @contextmanager
 def batch_progress(stream: TextIO) -> Iterator[Report]:
+    """Show a batch's progress during the block. Yield the function that takes each finished run."""
     if stream.isatty() and os.environ.get("TERM") != "dumb":
         with _bar(stream) as report:
             yield report

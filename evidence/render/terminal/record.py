@@ -28,6 +28,7 @@ def remarks(screen: Screen, outcome: Outcome, known: str = "") -> None:
 
 
 def step_table(screen: Screen, steps: Sequence["StepSummary"]) -> None:
+    """Print a row for each step."""
     rows = [
         (
             step.name,
@@ -41,6 +42,7 @@ def step_table(screen: Screen, steps: Sequence["StepSummary"]) -> None:
 
 
 def failures(screen: Screen, tests: Sequence["FailingTest"], total: int) -> None:
+    """Print these failing tests, and how many more of `total` there are."""
     for test in tests:
         cause = test.verdict or next((line.strip() for line in test.message.splitlines() if line.strip()), "")
         odd_one = test.message.partition("\n")[0] if test.message.startswith("odd one out") else ""
@@ -62,6 +64,7 @@ def _next_step(summary: Summary, pinnable: Sequence[str]) -> str:
 
 
 def run(screen: Screen, result: "RunResult") -> None:
+    """Print the result of `run`."""
     headline(screen, result)
     if len(result.steps) > 1:
         step_table(screen, result.steps)
@@ -77,6 +80,7 @@ def run(screen: Screen, result: "RunResult") -> None:
 
 
 def seed_rows(runs: Sequence[Summary]) -> list[tuple[str, ...]]:
+    """Return a row for each seed, under SEED_HEADER."""
     by_seed = defaultdict(list)
     for each in runs:
         by_seed[each.seed].append(each)
@@ -95,6 +99,7 @@ SEED_HEADER = ("seed", "pass", "fail", "error", "verified", "first to look at")
 
 
 def batch(screen: Screen, result: "BatchResult") -> None:
+    """Print the result of `batch` or `merge`."""
     screen.table(seed_rows(result.runs), SEED_HEADER)
     headline(screen, result, [bold(f"Shard {result.shard}: ")] if result.shard else [])
     screen.line("  ", pass_rate(result.pass_rate, result.pass_rate_interval))

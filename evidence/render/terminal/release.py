@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def released(screen: Screen, result: "ReleaseResult") -> None:
+    """Print the gate's answer, and what `release` wrote."""
     verify.gate(screen, result)
     if not result.ok:
         screen.line("Nothing was written.")
@@ -33,6 +34,7 @@ def signed(screen: Screen, result: "SignedRelease") -> None:
 
 
 def details(screen: Screen, result: "ShownRelease") -> None:
+    """Print what `show` says of a release file."""
     screen.line(verify.release_in_brief(result))
     verify.gate(screen, result)
     screen.names("Products", [f"{digest}  {name}" for name, digest in result.products.items()])

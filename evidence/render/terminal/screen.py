@@ -45,11 +45,13 @@ def wants_colour(stream: TextIO) -> bool:
 
 
 def near(path: str) -> str:
-    """Relative to the current folder, where it is below it."""
+    """Return a path relative to the current folder, where it is below it."""
     return path.removeprefix(os.getcwd() + os.sep)
 
 
 class Screen:
+    """Prints lines and tables to a stream, with control codes spelled out."""
+
     def __init__(self, stream: TextIO, indent: str = "") -> None:
         self._stream, self._indent = stream, indent
         self._colour = wants_colour(stream)
@@ -82,7 +84,10 @@ class Screen:
     def findings(
         self, findings: Iterable[Finding], *, warn: bool = False, indent: str = "  ", known: str = ""
     ) -> None:
-        """`known` is a path that the reader has just seen. Like findings in a row share one hint."""
+        """Print findings with their hints.
+
+        `known` is a path that the reader has just seen. Similar findings in a row share one hint.
+        """
         listed = list(findings)
         for found, following in zip(listed[:_FINDINGS_SHOWN], [*listed[1:], None], strict=False):
             label = styled(f"warning {found.code}", _YELLOW) if warn else styled(found.code, _RED)

@@ -14,6 +14,7 @@ def _brief(answer: str) -> str:
 
 
 def self_test_view(screen: Screen, result: "SelfTestResult") -> None:
+    """Print each vector with what was expected and what came."""
     rows = [
         (verdict("OK" if vector.ok else "FAIL"), vector.name, _brief(vector.expected), _brief(vector.got))
         for vector in result.vectors

@@ -57,6 +57,7 @@ def pushed(screen: Screen, result: "PushResult") -> None:
 
 
 def pulled(screen: Screen, result: "PullResult") -> None:
+    """Print the result of `pull`."""
     _bundles(screen, result.pulled)
     remarks(screen, result)
     screen.line(
@@ -67,6 +68,7 @@ def pulled(screen: Screen, result: "PullResult") -> None:
 
 
 def pruned(screen: Screen, result: "PruneResult") -> None:
+    """Print the result of `prune --store`."""
     for name in result.removed:
         screen.line("  ", name)
     remarks(screen, result)

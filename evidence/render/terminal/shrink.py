@@ -41,6 +41,7 @@ def progress(stream: TextIO | None) -> Iterator[Callable[[Progress], None]]:
 
 
 def result(screen: Screen, shrunk: ShrinkResult) -> None:
+    """Print how far the case shrank, and where it was written."""
     sizes = (
         f"from {shrunk.original_lines} lines ({shrunk.original_bytes} bytes)"
         f" to {shrunk.lines} ({shrunk.bytes} bytes), in {shrunk.tries} tries"

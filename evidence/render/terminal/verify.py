@@ -26,6 +26,7 @@ def release_in_brief(release: ReleaseSummary) -> str:
 
 
 def validation(screen: Screen, result: "ValidationResult") -> None:
+    """Print the verdict of `validate` on each bundle."""
     for bundle in result.bundles:
         word = "VALID" if bundle.ok else "REFUSED" if bundle.summary or bundle.release else "INVALID"
         pinned = dim(f"  (pin of {bundle.capability})") if bundle.capability else ""
@@ -55,6 +56,7 @@ def rewritten_index(screen: Screen, result: Outcome) -> None:
 
 
 def pin(screen: Screen, result: "PinResult") -> None:
+    """Print what `pin` pinned, and the next step."""
     for each in result.cells or [result]:
         headline(screen, each, [verdict("PINNED"), f" {result.capability}: "])
     screen.table([(move.name, movement(move)) for move in result.metrics[:50]], indent="  ")
@@ -102,6 +104,7 @@ def general(result: "GateResult") -> tuple[list[Finding], list[Finding]]:
 
 
 def gate(screen: Screen, result: "GateResult") -> None:
+    """Print a row for each capability, and the gate's answer."""
     width = max((len(row.capability) for row in result.capabilities), default=0)
     for row in result.capabilities:
         word, known = standing(row), row.pin.path if row.pin else ""
