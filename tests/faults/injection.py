@@ -15,6 +15,7 @@ import sys
 import tempfile
 import threading
 import traceback
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from itertools import count
@@ -40,7 +41,8 @@ KILLED = -signal.SIGKILL
 def preload():
     for module in pkgutil.walk_packages(evidence.__path__, "evidence."):
         if not module.name.endswith("__main__") and ".hook" not in module.name:
-            import_module(module.name)
+            with suppress(ModuleNotFoundError):  # It needs an extra.
+                import_module(module.name)
     import_module("git")
 
 

@@ -89,7 +89,7 @@ def test_names_say_each_thing_once():
     ]
 
 
-def test_keeps_the_failure_text_without_colour():
+def test_keeps_the_failure_text_and_output_without_colour():
     body = '<failure message="no">\x1b[31mtrace\x1b[0m\x07</failure><system-out>chatter</system-out>'
     (case,) = read("junit", suite(f'<testcase name="a" time="1.50">{body}</testcase>')).cases
-    assert (case.seconds, case.message) == ("1.5", "no\ntrace")
+    assert (case.seconds, case.message) == ("1.5", "no\ntrace\nchatter")
