@@ -80,6 +80,22 @@ def test_a_failed_run_names_the_command_which_leaves_the_checkout_alone(repo, sh
     assert shrink(run).codes == {"already_exists"}
 
 
+def test_a_case_outside_the_snapshot_is_never_overwritten(repo, shrink, tmp_path):
+    (corpus := tmp_path / "corpus").mkdir()
+    (corpus / "a.in").write_text(CASE)
+    (repo.path / "cases").symlink_to(corpus)
+    config = """
+        [scenarios.test.compare]
+        cases = "cases/*.in"
+        runners = { ref = ["cat", "{case}"], mine = "sed s/BUG/bug/ {case}" }
+        oracle = "ref"
+        """
+    repo.commit({"evidence.toml": config})
+    done = shrink(repo.run())
+    assert {path.name: path.read_text() for path in corpus.iterdir()} == {"a.in": CASE}
+    assert done.codes == {"not_reproducible"}
+
+
 def test_it_does_not_slip_into_a_crash_on_short_input(repo, shrink, tmp_path):
     mine = (
         "if grep -q BUG {case}; then echo bad token >&2; kill -SEGV $$; fi;"

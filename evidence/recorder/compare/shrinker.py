@@ -88,7 +88,7 @@ class Shrinker:
     def run(self, jobs: int | None) -> Shrunk:
         """Search with up to `jobs` candidates at a time.
 
-        Raises Refusal if the case is absent, too large, or does not fail every time.
+        Raises Refusal if the case is absent, outside the snapshot, too large, or does not fail every time.
         """
         path = self._find_case()
         self._history = [original := path.read_bytes()]
@@ -120,6 +120,11 @@ class Shrinker:
         if path is None or not is_readable(path):
             hint = "Have the step that generates it take all its randomness from {seed}."
             raise Refusal.of("not_reproducible", f"the run's steps did not make {name} again", hint=hint)
+        # Candidates are written in its place, so it must be this run's own copy.
+        if not path.parent.resolve().is_relative_to(context.run_context.workdir.resolve()):
+            message = f"{name} lies outside the snapshot, and shrinking would overwrite it"
+            hint = "Commit the case, or have a step copy it to {out}, and record that."
+            raise Refusal.of("not_reproducible", message, hint=hint)
         if path.stat().st_size > LIMITS.document_bytes:
             message = f"{name} is over {LIMITS.document_bytes // MIB} MiB"
             raise Refusal.of("limit_exceeded", message, hint="Cut it roughly yourself, and record that.")
