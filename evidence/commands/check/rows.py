@@ -44,7 +44,9 @@ def row_of(status: CapabilityStatus, row: Row, chooser: Chooser, *, is_dirty: bo
         [missing if found.code == "not_pinned" else found for found in side if found.code not in hidden]
         for side in (status.findings, status.warnings)
     )
-    warnings += [found for found in choice.warnings if found not in findings]
+    # The recorder may have given the same warning as the gate, only without the bundle's path.
+    said = {*findings, *(replace(found, path="") for found in warnings)}
+    warnings += [found for found in choice.warnings if found not in said]
     if status.ok and not status.waived and row.need and choice.evidence and not is_dirty:
         warnings += _other_failures(chooser, row.need, choice.evidence)
     result = CapabilityCheck(
