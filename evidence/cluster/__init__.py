@@ -1,1 +1,1 @@
-"""Records runs on the workers of a Dask cluster. Only `client.py` and `plugins.py` import Dask."""
+"""Records runs on the workers of a Dask cluster. Only `client`, `tasks` and `plugins` import Dask."""

@@ -1,41 +1,33 @@
-"""The connection to a Dask scheduler, and the tasks that record slots. Dask alone decides where they run."""
+"""The connection to a Dask scheduler: checks its workers, and sends them commits."""
 
-import asyncio
 import logging
 import pickle
-import queue
 import secrets
-import signal
 import threading
-import time
 import warnings
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
 import dask.config
 from dask.utils import parse_timedelta
-from distributed import Client, KilledWorker
+from distributed import Client
 
 from evidence.cluster import plugins
-from evidence.cluster.messages import Order, PackedRun, Slot
+from evidence.cluster.messages import Order
 from evidence.cluster.source import archive_commit
 from evidence.git.repository import Repository
 from evidence.model import debug
 from evidence.model.environment import Environment
 from evidence.model.errors import EvidenceError, ToolError, UsageError
-from evidence.recorder.interrupts import Interrupt
 from evidence.rules.workers import Machine, unfit_worker
 
 T = TypeVar("T")
 
 _SECONDS_TO_ANSWER = 10
-_SECONDS_WITHOUT_WORKERS = 60
-_SECONDS_TO_SEAL = 120
-_POLL = 0.1
 
 
 class SentCommit(NamedTuple):
@@ -53,7 +45,7 @@ def connect(address: str) -> Iterator["Cluster"]:
     cloudpickle.register_pickle_by_value(plugins)
     with ExitStack() as stack:
         stack.enter_context(_quiet())
-        with _explaining(f"the scheduler at {address} does not answer"):
+        with explaining_dask_errors(f"the scheduler at {address} does not answer"):
             client = _new_client(address)
         stack.callback(_close, client)
         cluster = Cluster(client)
@@ -98,7 +90,7 @@ def _quiet() -> Iterator[None]:
 
 
 @contextmanager
-def _explaining(what: str) -> Iterator[None]:
+def explaining_dask_errors(what: str) -> Iterator[None]:
     """Turn Dask's errors, which are of any type, into `cluster_failed`."""
     try:
         yield
@@ -109,7 +101,7 @@ def _explaining(what: str) -> Iterator[None]:
         raise ToolError.of("cluster_failed", f"{what}: {cause}") from error
 
 
-def _patience(default: float) -> float:
+def workerless_seconds(default: float) -> float:
     """Return how many seconds the cluster may have no worker: Dask's own setting, or else `default`."""
     return parse_timedelta(dask.config.get("distributed.scheduler.no-workers-timeout", None)) or default
 
@@ -119,7 +111,7 @@ def _check_worker(address: str, identity: tuple[str, str, float], asked: Machine
         raise UsageError([replace(found, message=f"worker {address}: {found.message}")])
 
 
-def _opened(address: str, answer: bytes, expected: type[T]) -> T | None:
+def open_answer(address: str, answer: bytes, expected: type[T]) -> T | None:
     """Return a worker's answer, or raise the error that it stands for."""
     value = pickle.loads(answer)
     if isinstance(value, EvidenceError):
@@ -139,8 +131,8 @@ class Cluster:
 
     def check_workers(self) -> None:
         """Wait for a worker. Raises UsageError if any differs from this machine in what matters."""
-        seconds = _patience(_SECONDS_TO_ANSWER)
-        with _explaining("the workers could not be checked"):
+        seconds = workerless_seconds(_SECONDS_TO_ANSWER)
+        with explaining_dask_errors("the workers could not be checked"):
             try:
                 self.client.wait_for_workers(1, timeout=seconds)
             except TimeoutError:
@@ -170,7 +162,10 @@ class Cluster:
         if commit not in self._sent:
             archive, missing = archive_commit(repository, commit)
             name = f"evidence_{secrets.token_hex(8)}"
-            with _explaining("the commit could not be sent"), debug.timed(f"sending {len(archive)} bytes"):
+            with (
+                explaining_dask_errors("the commit could not be sent"),
+                debug.timed(f"sending {len(archive)} bytes"),
+            ):
                 self.client.register_plugin(plugins.AttemptCounter(name, self.client.id))
                 self.client.register_plugin(plugins.CommitPlugin(name, commit, archive))
             self._sent[commit] = SentCommit(name, missing)
@@ -178,129 +173,24 @@ class Cluster:
 
     def prepare(self, sent: SentCommit, order: Order) -> list[Environment]:
         """Return each worker's environment. Raises UsageError if one of them cannot run the order."""
-        with _explaining("the workers could not get ready"):
+        with explaining_dask_errors("the workers could not get ready"):
             answers = self._on_workers(plugins.prepare, sent.name, pickle.dumps(order))
-        return list(filter(None, (_opened(address, each, Environment) for address, each in answers.items())))
+        return list(
+            filter(None, (open_answer(address, each, Environment) for address, each in answers.items()))
+        )
 
     def attempts(self, sent: SentCommit, *, stop: bool = False) -> dict[str, int]:
         """Return how often each task has started. With `stop`, no more will."""
-        with _explaining("the scheduler was lost"):
+        with explaining_dask_errors("the scheduler was lost"):
             handler = getattr(self.client.scheduler, sent.name)
             counts: dict[str, int] = self.client.sync(handler, action="stop" if stop else "count")
         return counts
 
     def interrupt(self, sent: SentCommit, number: int) -> None:
         """Pass a signal on to the runs of this commit, on every worker."""
-        with _explaining("the scheduler was lost"):
+        with explaining_dask_errors("the scheduler was lost"):
             self._on_workers(plugins.interrupt, sent.name, int(number))
 
 
 def _python(versions: Mapping[str, Any]) -> str:
     return ".".join(versions["host"]["python"].split(".")[:2])
-
-
-@dataclass
-class Tasks:
-    """The Dask tasks of one batch or run: submits them, watches the cluster, and collects their runs."""
-
-    cluster: Cluster
-    sent: SentCommit
-    slots: list[Slot]
-    interrupt: Interrupt
-
-    def __post_init__(self) -> None:
-        group = f"evidence-{secrets.token_hex(8)}"
-        self._slots = {f"{group}-{slot.number}": slot for slot in self.slots}
-        self._pending: dict[str, Any] = {}
-        self._finished: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self._stopped_at: float | None = None
-        self._looked_at = self._had_workers_at = time.monotonic()
-        self.failures: list[EvidenceError] = []
-        """After the first, no more slots start."""
-
-    def results(self) -> Iterator[tuple[Slot, str, PackedRun]]:
-        """Submit all slots, and yield each run with its worker's address, as it arrives."""
-        if self.interrupt.name:
-            return
-        try:
-            self._submit()
-            while self._pending:
-                self._watch()
-                with suppress(queue.Empty):
-                    key = self._finished.get(timeout=_POLL)
-                    if arrived := self._take(key):
-                        yield self._slots[key], *arrived
-        except EvidenceError as error:
-            self.failures.append(error)
-        finally:
-            for future in self._pending.values():
-                future.release()  # Its worker then stops the run.
-
-    def started(self) -> int:
-        """Return the number of attempts that workers began."""
-        counts = self.cluster.attempts(self.sent)
-        return sum(counts.get(key, 0) for key in self._slots)
-
-    def _submit(self) -> None:
-        keys, slots = list(self._slots), [pickle.dumps(slot) for slot in self.slots]
-        with _explaining("the runs could not be submitted"):
-            futures = self.cluster.client.map(
-                plugins.recording_task(), [self.sent.name] * len(keys), keys, slots, key=keys, retries=0
-            )
-        self._pending = dict(zip(keys, futures, strict=True))
-        for future in futures:
-            future.add_done_callback(lambda done: self._finished.put(done.key))
-
-    def _take(self, key: str) -> tuple[str, PackedRun] | None:
-        """Fetch a finished task's run, with its worker's address. None if it gave no run."""
-        if key not in self._pending:
-            return None
-        client, future = self.cluster.client, self._pending[key]
-
-        async def fetch() -> Any:
-            return await client.gather(future, asynchronous=True)
-
-        # If its worker has died meanwhile, this lasts until another has run it again.
-        fetching = asyncio.run_coroutine_threadsafe(fetch(), client.loop.asyncio_loop)
-        try:
-            while not wait([fetching], _POLL).done:
-                self._watch()
-            with _explaining(f"no run came back for slot {self._slots[key].number}"):
-                if isinstance(fetching.exception(), KilledWorker):
-                    raise ConnectionError("every worker that was given it died")
-                address, answer = fetching.result()
-            run = _opened(address, answer, PackedRun)
-        except EvidenceError as error:
-            self.failures.append(error)
-            return None
-        finally:
-            fetching.cancel()
-            self._pending.pop(key, None)
-            future.release()
-        return run and (address, run)
-
-    def _watch(self) -> None:
-        """Pass on an interrupt or a failure. Raises ToolError once waiting is of no use."""
-        now = time.monotonic()
-        if self.interrupt.name and self._stopped_at is None:
-            self._stopped_at = now
-            self._drop_unstarted()
-            self.cluster.interrupt(self.sent, signal.Signals[self.interrupt.name])
-        if self._stopped_at is not None and now - self._stopped_at > _SECONDS_TO_SEAL:
-            raise ToolError.of("cluster_failed", f"the workers did not stop in {_SECONDS_TO_SEAL} s")
-        if now - self._looked_at < 1:
-            return
-        self._looked_at = now
-        if self.failures:
-            self._drop_unstarted()
-        with _explaining("the scheduler was lost"):
-            if self.cluster.client.nthreads():
-                self._had_workers_at = now
-        seconds = 0 if self.interrupt.name else _patience(_SECONDS_WITHOUT_WORKERS)
-        if now - self._had_workers_at > seconds:
-            raise ToolError.of("cluster_failed", "the last worker is gone, and no other has joined")
-
-    def _drop_unstarted(self) -> None:
-        started = self.cluster.attempts(self.sent, stop=True)
-        for key in self._pending.keys() - started.keys():
-            self._pending.pop(key).release()

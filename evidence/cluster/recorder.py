@@ -117,7 +117,7 @@ class ClusterRecorder:
         self, seeds: Mapping[int, str], plan_sha256: str, report: Callable[[Recorded], None]
     ) -> list[EvidenceError]:
         """Record these slots, and report each run once it is filed. Return what stopped them, if anything."""
-        from evidence.cluster.client import Tasks
+        from evidence.cluster.tasks import Tasks
 
         slots = [Slot(self._order, seed, number, plan_sha256) for number, seed in seeds.items()]
         tasks, kept = Tasks(self.cluster, self._sent, slots, self.interrupt), 0
