@@ -55,7 +55,7 @@ class ShownCheck:
     commit_sha: str
     result: CheckResult | None
     """None if it is outdated, so that its answer cannot be shown."""
-    outdated_by: str = ""
+    outdated_by: str | None = None
     flags: Sequence[str] = ()
     """The options that it was given, of those that make a yes easier."""
 

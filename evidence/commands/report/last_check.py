@@ -54,14 +54,14 @@ def read_last_check(project: Project, facts: GateFacts, local: Lookup) -> CheckW
     )
     last = replace(last, result=replace(paths.outcome(last.result), capabilities=rows))
     bundles: dict[str, BundleCheck] = {}
-    if not (cause := next(_changes_of_the_commit(last, facts), "")):
+    if not (cause := next(_changes_of_the_commit(last, facts), None)):
         judged = {row.capability: row.path for row in rows if row.summary}
         by_path = {path: inspect_bundle(Folder(project.root / path)) for path in set(judged.values())}
         bundles = {name: by_path[path] for name, path in judged.items()}
         causes = (
             _changes_of_a_row(row, bundles.get(row.capability), last, facts, project, local) for row in rows
         )
-        cause = next((each for of_row in causes for each in of_row), "")
+        cause = next((each for of_row in causes for each in of_row), None)
     shown = ShownCheck(
         finished_at_utc=last.finished_at_utc,
         commit_sha=last.result.commit_sha,

@@ -11,8 +11,9 @@ from evidence.bundle.streams import chunks_of
 from evidence.model.limits import LIMITS
 from evidence.model.placeholders import fill, names_in
 from evidence.model.scenario import Comparison, words
+from evidence.recorder.build_output import version_of
 from evidence.recorder.compare.diff import is_binary, last_lines, short_diff
-from evidence.recorder.compare.files import canonical, first_difference, is_blank, is_readable, version_of
+from evidence.recorder.compare.files import canonical, first_difference, is_blank, is_readable
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.launch import Launch, prepare
 from evidence.recorder.process.run_to_files import NOTHING, collect

@@ -25,15 +25,6 @@ def is_readable(path: Path) -> bool:
     return os.path.isfile(path) and os.access(path, os.R_OK)
 
 
-def version_of(path: Path) -> tuple[int, ...]:
-    """Return a value that changes whenever the file is written or replaced."""
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
 def is_blank(path: Path) -> bool:
     with open(path, "rb") as file:
         return all(block.isspace() for block in _line_blocks(file))

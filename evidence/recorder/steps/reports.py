@@ -12,7 +12,7 @@ from evidence.model.findings import join_truncated
 from evidence.model.limits import CHUNK, LIMITS
 from evidence.model.scenario import MetricsSpec, ResultSpec
 from evidence.model.tally import Metric, Tally
-from evidence.recorder.compare.files import version_of
+from evidence.recorder.build_output import FileVersion, version_of
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import OverLimit
 
@@ -31,7 +31,7 @@ def _start_of(path: Path, size: int) -> tuple[int, bytes] | None:
 
 
 class _OldFile(NamedTuple):
-    version: tuple[int, ...]
+    version: FileVersion | None
     start: tuple[int, bytes] | None
 
 

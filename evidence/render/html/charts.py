@@ -25,7 +25,7 @@ class Mark(NamedTuple):
     y: float | None
     """None where the bundle has no such value."""
     text: str
-    problem: str
+    problem: str | None
     """DAMAGED, `out of bounds`, FAIL or ERROR, if any of them."""
     point: Point
 
@@ -108,12 +108,12 @@ def _chart(
     def height(value: float) -> float:
         return round(_BOTTOM - (_BOTTOM - _TOP) * ((value / 2 - low / 2) / span if span else 0.5), 1)
 
-    def problem(point: Point, value: float | None) -> str:
+    def problem(point: Point, value: float | None) -> str | None:
         if point.summary is None:
             return "DAMAGED"
         if value is not None and not limits.get("min", value) <= value <= limits.get("max", value):
             return "out of bounds"
-        return "" if point.summary.result == "PASS" else point.summary.result
+        return None if point.summary.result == "PASS" else point.summary.result
 
     marks = [
         Mark(

@@ -1,6 +1,5 @@
 """Terminal views of `check`: its progress, and its answer."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from evidence.model.findings import Finding
 from evidence.render.terminal.record import failures
-from evidence.render.terminal.screen import Screen, bold, dim, verdict, wants_colour
+from evidence.render.terminal.screen import Screen, bold, can_redraw, dim, live_console, verdict
 from evidence.render.text import counts, short, visible
 
 if TYPE_CHECKING:
@@ -38,9 +37,7 @@ def progress(stream: TextIO) -> Iterator["Progress"]:
                 Screen(stream).line(f"{event.state} {_label(event)}: {_outcome(event)}")
 
     with ExitStack() as stack:
-        yield (
-            _LiveRows(stream, stack).update if stream.isatty() and os.environ.get("TERM") != "dumb" else line
-        )
+        yield (_LiveRows(stream, stack).update if can_redraw(stream) else line)
 
 
 class _LiveRows:
@@ -54,11 +51,10 @@ class _LiveRows:
     def update(self, event: "Event") -> None:
         self._rows = self._rows | {_label(event): (event, time.monotonic())}  # Another thread draws them.
         if event.state == "running" and not self._is_drawing:
-            from rich.console import Console
             from rich.live import Live
 
             self._is_drawing = True
-            console = Console(file=self._stream, color_system="auto" if wants_colour(self._stream) else None)
+            console = live_console(self._stream)
             live = Live(console=console, get_renderable=self._table, transient=True, redirect_stdout=False)
             self._stack.enter_context(live).refresh()
 

@@ -1,13 +1,12 @@
 """A batch's progress: a bar on a terminal, plain lines elsewhere."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from evidence.model.outcome import Summary
 from evidence.render.terminal.record import headline
-from evidence.render.terminal.screen import Screen, wants_colour
+from evidence.render.terminal.screen import Screen, can_redraw, live_console
 
 Report = Callable[[int, int, Summary | None], None]
 
@@ -15,7 +14,7 @@ Report = Callable[[int, int, Summary | None], None]
 @contextmanager
 def batch_progress(stream: TextIO) -> Iterator[Report]:
     """Show a batch's progress during the block. Yield the function that takes each finished run."""
-    if stream.isatty() and os.environ.get("TERM") != "dumb":
+    if can_redraw(stream):
         with _bar(stream) as report:
             yield report
         return
@@ -30,12 +29,10 @@ def batch_progress(stream: TextIO) -> Iterator[Report]:
 
 @contextmanager
 def _bar(stream: TextIO) -> Iterator[Report]:
-    from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    console = Console(file=stream, color_system="auto" if wants_colour(stream) else None)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+    with Progress(*columns, console=live_console(stream), transient=True, redirect_stdout=False) as bar:
         task, not_passing = bar.add_task("", total=None), 0
 
         def advance(done: int, total: int, run: Summary | None) -> None:

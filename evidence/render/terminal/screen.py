@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from evidence.model.findings import Finding
 from evidence.render.text import visible
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _GREEN, _RED, _YELLOW, _DIM, _BOLD = "1;32", "1;31", "1;33", "2", "1"
 _VERDICTS = {
@@ -40,8 +43,20 @@ def bold(text: str) -> Styled:
     return styled(text, _BOLD)
 
 
+def can_redraw(stream: TextIO) -> bool:
+    """Whether the stream is a terminal that can show live progress."""
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
 def wants_colour(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return can_redraw(stream) and not os.environ.get("NO_COLOR")
+
+
+def live_console(stream: TextIO) -> "Console":
+    """Return a console for live progress. rich is loaded only now, as it is slow to import."""
+    from rich.console import Console
+
+    return Console(file=stream, color_system="auto" if wants_colour(stream) else None)
 
 
 def near(path: str) -> str:

@@ -1,13 +1,12 @@
 """Terminal views of `push`, `pull` and `prune --store`."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from evidence.model.outcome import Summary
 from evidence.render.terminal.record import headline, remarks
-from evidence.render.terminal.screen import Screen, dim, wants_colour
+from evidence.render.terminal.screen import Screen, can_redraw, dim, live_console
 from evidence.render.text import counted
 
 if TYPE_CHECKING:
@@ -21,14 +20,12 @@ _MOST_LISTED = 20
 @contextmanager
 def transfer_progress(stream: TextIO, title: str) -> Iterator[Callable[[float], object]]:
     """Show a bar on a terminal, and nothing elsewhere. Yield the function that takes the fraction done."""
-    if not stream.isatty() or os.environ.get("TERM") == "dumb":
+    if not can_redraw(stream):
         yield lambda _: None
         return
-    from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(file=stream, color_system="auto" if wants_colour(stream) else None)
-    bar = Progress(console=console, transient=True, redirect_stdout=False)
+    bar = Progress(console=live_console(stream), transient=True, redirect_stdout=False)
     task = bar.add_task(title, total=1)
 
     def advance(fraction: float) -> None:

@@ -1,6 +1,5 @@
 """Terminal views of `shrink`: its progress and its result."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +8,7 @@ from typing import TextIO
 
 from evidence.commands.shrink import ShrinkResult
 from evidence.recorder.compare.shrinker import Progress
-from evidence.render.terminal.screen import Screen, bold, dim, near
+from evidence.render.terminal.screen import Screen, bold, can_redraw, dim, near
 
 _SECONDS_BETWEEN = {True: 0.1, False: 5.0}
 
@@ -17,7 +16,7 @@ _SECONDS_BETWEEN = {True: 0.1, False: 5.0}
 @contextmanager
 def progress(stream: TextIO | None) -> Iterator[Callable[[Progress], None]]:
     """Show the size so far: on a terminal in one line that is redrawn, elsewhere in a line now and then."""
-    redraws = bool(stream and stream.isatty() and os.environ.get("TERM") != "dumb")
+    redraws = bool(stream and can_redraw(stream))
     guard, due = threading.Lock(), 0.0
 
     def write(text: str) -> None:
