@@ -145,6 +145,19 @@ def test_a_timeout_and_an_interrupt_keep_the_best_so_far(repo, shrink, tmp_path)
     assert (tmp_path / "golden").read_text() == small.read_text()
 
 
+def test_an_interrupt_never_leaves_a_part_of_the_golden_file(repo, tmp_path):
+    calls, stuck, golden = tmp_path / "calls", tmp_path / "stuck", tmp_path / "golden"
+    # The oracle runs once for the run and five times to confirm. Its seventh answer is the golden file.
+    stall = f"echo >> {calls}; [ $(wc -l < {calls}) -ne 7 ] || {{ touch {stuck}; sleep 60; }}"
+    run = failed_run(repo, f"{stall}; sed s/BUG// {{case}}", reference='oracle = "mine"')
+    files = ("--output", tmp_path / "small", "--expected", golden)
+    process = repo.spawn("shrink", run.path, *files, "--timeout", "0.001", "-j", "1")
+    wait_until(stuck.exists)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert golden.read_text() == CASE.replace("BUG", "")
+
+
 GENERATOR = """
 math.randomseed(tonumber(arg[1]))
 print("local t = {}")

@@ -198,9 +198,12 @@ class Shrinker:
     def _oracle_on(self, path: Path, case: bytes) -> tuple[bytes, int]:
         """The oracle's output and status, taken as a comparison with golden files would take them."""
         assert self._spec.oracle
+        interrupted = self._interrupt.name
         slot = self._slot(path, self._spec.model_copy(update={"oracle": None}))
         _place(path, case)
         answer = slot.worker.run(self._spec.oracle, slot.case)
+        if self._interrupt.name != interrupted:  # It was cut short, and a part is no golden file.
+            return self._oracle_on(path, case)
         return answer.streams["output"].read_bytes(), answer.status or 0
 
 
