@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from distributed import KilledWorker
 
@@ -29,6 +29,14 @@ from evidence.recorder.interrupts import Interrupt
 _SECONDS_WITHOUT_WORKERS = 60
 _SECONDS_TO_SEAL = 120
 _POLL = 0.1
+
+
+class Arrival(NamedTuple):
+    """A slot's run, and the address of the worker that recorded it."""
+
+    slot: Slot
+    worker: str
+    run: PackedRun
 
 
 @dataclass
@@ -50,8 +58,8 @@ class Tasks:
         self.failures: list[EvidenceError] = []
         """After the first, no more slots start."""
 
-    def results(self) -> Iterator[tuple[Slot, str, PackedRun]]:
-        """Submit all slots, and yield each run with its worker's address, as it arrives."""
+    def results(self) -> Iterator[Arrival]:
+        """Submit all slots, and yield each run as it arrives."""
         if self.interrupt.name:
             return
         try:
@@ -61,7 +69,7 @@ class Tasks:
                 with suppress(queue.Empty):
                     key = self._finished.get(timeout=_POLL)
                     if arrived := self._take(key):
-                        yield self._slots[key], *arrived
+                        yield arrived
         except EvidenceError as error:
             self.failures.append(error)
         finally:
@@ -83,8 +91,8 @@ class Tasks:
         for future in futures:
             future.add_done_callback(lambda done: self._finished.put(done.key))
 
-    def _take(self, key: str) -> tuple[str, PackedRun] | None:
-        """Fetch a finished task's run, with its worker's address. None if it gave no run."""
+    def _take(self, key: str) -> Arrival | None:
+        """Fetch a finished task's run. None if it gave no run."""
         if key not in self._pending:
             return None
         client, future = self.cluster.client, self._pending[key]
@@ -109,7 +117,7 @@ class Tasks:
             fetching.cancel()
             self._pending.pop(key, None)
             future.release()
-        return run and (address, run)
+        return run and Arrival(self._slots[key], address, run)
 
     def _watch(self) -> None:
         """Pass on an interrupt or a failure. Raises ToolError once waiting is of no use."""

@@ -44,14 +44,21 @@ def case_file(context: ScenarioContext, spec: Comparison, path: Path) -> CaseFil
     return CaseFile(name, path, values, golden or None)
 
 
+class RunnerFailure(NamedTuple):
+    """Why a runner gave no usable output."""
+
+    verdict: str
+    """`crash`, `timeout` or `extra_output`."""
+    detail: str
+
+
 @dataclass(frozen=True)
 class RunnerOutput:
     """What one runner, or the golden file, gives for a case."""
 
     streams: dict[str, Path]
     status: int | None
-    failure: tuple[str, str] | None = None
-    """`crash` or `timeout`, and that in words."""
+    failure: RunnerFailure | None = None
     stderr: Path = NOTHING
     """Its stderr, unless that is compared with an oracle's."""
 
@@ -130,7 +137,7 @@ class CaseWorker:
         names = [name for name in spec.runners if name != spec.oracle]
         if reference.failure:
             judgements = [RunnerVerdict(name, seconds[name]) for name in names]
-            return CaseResult(judgements, reference.failure[1], reference_had_output=False)
+            return CaseResult(judgements, reference.failure.detail, reference_had_output=False)
         verdicts = {name: self.verdict(reference, answers[name]) for name in names}
         odd = self._odd_one_out(answers) if len(answers) > 2 and any(verdicts.values()) else ""
         judgements = [
@@ -179,14 +186,12 @@ class CaseWorker:
             raise CannotStart(f"runner `{name}` on {case.name}: {detail}" + (f": {said}" if said else ""))
         if names_output:
             stdout = output if is_readable(output) and not output.is_symlink() else NOTHING
-        failure = failure or (("crash", detail) if ending == "crashed" else None)
+        failure = failure or (RunnerFailure("crash", detail) if ending == "crashed" else None)
         if spec.stderr and spec.oracle:
             return RunnerOutput({"output": stdout, "stderr": stderr}, supervisor.status, failure)
         return RunnerOutput({"output": stdout}, supervisor.status, failure, stderr)
 
-    def _collect(
-        self, launch: Launch, files: tuple[Path, Path, Path], output: Path
-    ) -> tuple[str, str] | None:
+    def _collect(self, launch: Launch, files: tuple[Path, Path, Path], output: Path) -> RunnerFailure | None:
         deadline, flooded = time.monotonic() + self._spec.case_timeout, False
 
         def must_end(printed: int) -> bool:
@@ -197,8 +202,8 @@ class CaseWorker:
         if not collect(self._supervisor, launch, files, must_end):
             return None
         if flooded:
-            return "extra_output", f"printed more than {LIMITS.attachment_bytes} bytes"
-        return "timeout", f"timed out after {self._spec.case_timeout:g} s"
+            return RunnerFailure("extra_output", f"printed more than {LIMITS.attachment_bytes} bytes")
+        return RunnerFailure("timeout", f"timed out after {self._spec.case_timeout:g} s")
 
     def _canonical(self, expected: Path, actual: Path) -> tuple[Path, Path]:
         return (
@@ -209,7 +214,7 @@ class CaseWorker:
     def verdict(self, reference: RunnerOutput, answer: RunnerOutput) -> str:
         """How the answer differs from the reference, as the `verdict` column of tests.tsv has it."""
         if answer.failure:
-            return answer.failure[0]
+            return answer.failure.verdict
         for stream, expected in reference.streams.items():
             actual = answer.streams[stream]
             if first_difference(expected, actual) and (
@@ -227,7 +232,7 @@ class CaseWorker:
         return ""
 
     def _explain(self, name: str, reference: RunnerOutput, answer: RunnerOutput) -> str:
-        account = answer.failure[1] if answer.failure else self._differences(name, reference, answer)
+        account = answer.failure.detail if answer.failure else self._differences(name, reference, answer)
         if answer.status == reference.status or not _size(answer.stderr):
             return account
         return f"{account}\nits stderr ends:\n{last_lines(self._redacted(answer.stderr, '_safe-actual'))}"

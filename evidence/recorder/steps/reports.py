@@ -17,7 +17,12 @@ from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import OverLimit
 
 
-def _start_of(path: Path, size: int) -> tuple[int, bytes] | None:
+class _FileStart(NamedTuple):
+    length: int
+    digest: bytes
+
+
+def _start_of(path: Path, size: int) -> _FileStart | None:
     """The length and digest of a file's first bytes."""
     digest, length = hashlib.sha256(), 0
     try:
@@ -27,12 +32,12 @@ def _start_of(path: Path, size: int) -> tuple[int, bytes] | None:
                 length += len(chunk)
     except OSError:
         return None
-    return length, digest.digest()
+    return _FileStart(length, digest.digest())
 
 
 class _OldFile(NamedTuple):
     version: FileVersion | None
-    start: tuple[int, bytes] | None
+    start: _FileStart | None
 
 
 class StepFiles:
@@ -52,9 +57,9 @@ class StepFiles:
         if (old := self._before.get(os.path.realpath(path))) is None:
             return True
         untouched = old.version == version_of(path)
-        if old.start is None or not old.start[0]:
+        if old.start is None or not old.start.length:
             return not untouched
-        if _start_of(path, old.start[0]) != old.start:
+        if _start_of(path, old.start.length) != old.start:
             return True
         if not untouched:
             # It may hold this step's failures, so the step cannot pass on its other reports.
