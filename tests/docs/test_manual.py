@@ -173,6 +173,11 @@ def test_the_configuration_example_is_valid_for_the_tool_and_the_schema():
 
 def test_real_output_fits_the_schemas(project, tmp_path):
     schema, key, pack = json.loads(page("schemas/output.schema.json")), tmp_path / "key", tmp_path / "pack"
+    jsonschema.Draft202012Validator.check_schema(schema)
+
+    def validate(done, name):
+        jsonschema.Draft202012Validator(schema | {"$ref": f"#/$defs/{name}"}).validate(done.json)
+
     shard = project.ask("batch", "--scenario", "test", "--shard", "1/1")
     run = project.run()
     arguments = {
@@ -195,16 +200,16 @@ def test_real_output_fits_the_schemas(project, tmp_path):
         "unpin": ["tests"],
     }
     assert {*arguments, "shrink", "init"} == schemas.OUTPUTS.keys() - {"error"} == COMMANDS.keys()
-    jsonschema.validate(Repo(tmp_path / "new").ask("init").json, schema | {"$ref": "#/$defs/init"})
+    validate(Repo(tmp_path / "new").ask("init"), "init")
     for name, rest in arguments.items():
         done = project.ask(name, *rest, env={"EVIDENCE_STORE": str(tmp_path / "store")})
         assert (done.status, done.json["ok"]) == (0, True), done.stdout
-        jsonschema.validate(done.json, schema | {"$ref": f"#/$defs/{name}"})
-    jsonschema.validate(project.ask("show", "nothing").json, schema)
+        validate(done, name)
+    jsonschema.Draft202012Validator(schema).validate(project.ask("show", "nothing").json)
     for name, *rest in (["sign", "--key", key], ["validate"], ["show"], ["log"]):
         done = project.ask(name, tmp_path / "release.tar.zst", *rest)
         assert done.status == 0, done.stdout
-        jsonschema.validate(done.json, schema | {"$ref": f"#/$defs/{name}"})
+        validate(done, name)
     for done in (run, shard):
         jsonschema.validate(done.manifest, json.loads(page("schemas/manifest.schema.json")))
 

@@ -39,16 +39,18 @@ def work_of(repo, *args):
     return sum(child.notes)
 
 
-def add_runs(repo, many):
+def add_runs(repo, many, year=""):
     original = min(repo.path.glob("artifacts/evidence/2*"))
     for _ in range(many):
-        shutil.copytree(original, original.with_name(new_run_id()), copy_function=os.link)
+        shutil.copytree(original, original.with_name(year + new_run_id()[len(year) :]), copy_function=os.link)
 
 
-def test_the_gate_does_not_look_at_local_runs(pinned):
+def test_the_gate_opens_only_the_runs_that_are_newer_than_the_pin(pinned):
     before = work_of(pinned, "gate")
-    add_runs(pinned, 200)
-    assert work_of(pinned, "gate") == before
+    add_runs(pinned, 200, year="2001")
+    assert work_of(pinned, "gate") == before + 200  # their names
+    add_runs(pinned, 100)
+    assert work_of(pinned, "gate") == before + 200 + 100 * 3  # and each one's manifest and checksums
 
 
 @pytest.mark.parametrize("command", ["list", "prune --keep 0 --yes"])
