@@ -151,7 +151,7 @@ def test_sealing_again_alone_changes_nothing(released, tmp_path):
         (hide_waiver, "contradiction"),
         (other_key, "contradiction"),
         (future_date, "contradiction"),
-        (invent_signer, "contradiction"),
+        (invent_signer, "signature_missing"),
     ],
 )
 def test_sign_refuses_what_the_release_job_made_up(released, tmp_path, edit, code):
