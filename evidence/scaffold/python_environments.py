@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evidence.model.errors import UsageError
+from evidence.recorder.isolation.hook.installs import TOOL_RECEIPTS
 from evidence.recorder.venvs import venv_path
 from evidence.scaffold.detection import ProjectFiles, table
 
@@ -67,7 +68,7 @@ def environment_of(program: str) -> Environment | None:
     """The environment of a program on PATH. None for pipx's and uv's, which isolation passes over."""
     found = shutil.which(program)
     folder = Path(found).resolve().parent.parent if found else None
-    if not folder or any((folder / mark).exists() for mark in ("pipx_metadata.json", "uv-receipt.toml")):
+    if not folder or any((folder / mark).exists() for mark in TOOL_RECEIPTS):
         return None
     return Environment("", folder)
 

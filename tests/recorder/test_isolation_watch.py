@@ -149,6 +149,16 @@ def test_a_copy_that_cannot_be_watched_is_a_leak_if_it_differs(repo, env, monkey
     assert ["cannot be watched" in leak for leak in run.leaks] == [True] * (word == "old")
 
 
+@pytest.mark.parametrize(("receipt", "loaded"), [("uv-receipt.toml", "installed"), ("other", "snapshot")])
+def test_a_tool_keeps_the_published_release_that_it_depends_on(repo, tmp_path, receipt, loaded):
+    tool = Environment(tmp_path / "tool").install(OLD)
+    (tool.path / receipt).touch()
+    tool.script("show", SHOW)
+    (tmp_path / "show").symlink_to(tool.path / "bin/show")
+    run = Run(staged_project(repo), PATH=f"{tmp_path}:/usr/bin:/bin")
+    run.assert_isolated(run.step("show"), loaded)
+
+
 def test_the_environment_of_a_linked_tool(repo, tmp_path):
     tool = Environment(tmp_path / "tool").install(OLD, origin=staged_project(repo).path)
     tool.script("show", SHOW)

@@ -12,7 +12,8 @@ COMPILED = (".so", ".pyd", ".dylib")
 VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # a build writes or rewrites these
 _PATHS = ("/", "../")
 # A published release in here serves a build backend or a tool. It is not what is being tested.
-_TOOL_FOLDERS = ("/pip-build-env-", "/build-env-", "/builds-v0/", "/pipx/venvs/", "/uv/tools/")
+_TOOL_FOLDERS = ("/pip-build-env-", "/build-env-", "/builds-v0/")
+TOOL_RECEIPTS = ("pipx_metadata.json", "uv-receipt.toml")  # at the top of a tool's own environment
 
 
 def canonical(name: str) -> str:
@@ -146,9 +147,15 @@ def installs_in(places: RunPaths, site: str) -> list[Install]:
             project: str | None = os.path.relpath(twin, places.snapshot)
         else:
             project = places.projects.get(canonical(name))
-        if project is not None and (origin or not any(mark in site for mark in _TOOL_FOLDERS)):
+        if project is not None and (origin or not _serves_a_tool(site)):
             found.append(Install(places, metadata, project, origin, editable))
     return found
+
+
+def _serves_a_tool(site: str) -> bool:
+    environment = site.rsplit("/", 3)[0]
+    has_receipt = any(os.path.exists(f"{environment}/{name}") for name in TOOL_RECEIPTS)
+    return has_receipt or any(mark in site for mark in _TOOL_FOLDERS)
 
 
 def _origin(metadata: str) -> tuple[str, bool]:
