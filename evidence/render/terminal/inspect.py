@@ -136,7 +136,7 @@ def new_configuration(screen: Screen, result: "InitResult") -> None:
         screen.table(list(result.scenarios.items()), indent="  ")
     for note in result.notes:
         screen.line("  ", note)
-    screen.line(bold("evidence check"), " runs what changed and judges it. To record a single run:")
+    screen.line("For a first verdict, commit it and run ", bold("evidence check"), ". Or, to record one run:")
     screen.next(f"commit evidence.toml, then run evidence run --scenario {next(iter(result.scenarios))}")
 
 
