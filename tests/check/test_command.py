@@ -28,6 +28,12 @@ def test_capabilities_share_a_run_and_a_failure_stops_nothing(it):
     assert (list(rows(it.check("extra"))), it.check("nothing").status) == (["extra"], 2)
 
 
+def test_a_failure_names_the_variable_that_the_step_lacked(it):
+    it.start("[scenarios.db]\ncommand = 'echo DATABASE_NAME is unset; false'\n" + capability("db", "db"))
+    [found] = it.repo.ask("check", env={"DATABASE_NAME": "shop"}).json["findings"]
+    assert (found["code"], "DATABASE_NAME" in found["hint"]) == ("not_passing", True)
+
+
 def test_a_dirty_tree_is_refused_or_tried_but_never_reused(it):
     it.start().check()
     it.repo.write({"new": ""})

@@ -11,6 +11,7 @@ from evidence.commands.check.result import Action, CapabilityCheck
 from evidence.commands.check.reuse import Choice, Chooser
 from evidence.model.findings import Finding, finding
 from evidence.model.patterns import plain
+from evidence.project import Project
 from evidence.recorder.summaries import FailingTest, why_not_passing
 from evidence.rules.gate import CapabilityStatus
 from evidence.rules.gate_facts import Evidence
@@ -61,7 +62,9 @@ def row_of(status: CapabilityStatus, row: Row, chooser: Chooser, *, is_dirty: bo
         summary=status.pin,
         waived=status.waived,
     )
-    return _with_failure(result, choice.bundle) if choice.bundle and not status.ok else result
+    return (
+        _with_failure(result, choice.bundle, chooser.project) if choice.bundle and not status.ok else result
+    )
 
 
 def _other_failures(chooser: Chooser, need: Need, evidence: Evidence) -> list[Finding]:
@@ -75,10 +78,11 @@ def _other_failures(chooser: Chooser, need: Need, evidence: Evidence) -> list[Fi
     return [replace(found, hint=hint) for found in failure_warnings(list(dict.fromkeys(failures)))]
 
 
-def _with_failure(row: CapabilityCheck, bundle: BundleCheck) -> CapabilityCheck:
+def _with_failure(row: CapabilityCheck, bundle: BundleCheck, project: Project) -> CapabilityCheck:
     """Add the failing tests, or the end of the log, and the command that shows more."""
-    members = bundle.children or [bundle]
-    failing = [each for each in members if each.require_valid().manifest.result != "PASS"]
+    from evidence.recorder.hints import missing_things
+
+    failing = [each for each in bundle.runs if each.require_valid().manifest.result != "PASS"]
     if not failing or not any(found.code in ("not_passing", "pass_rate_too_low") for found in row.findings):
         return replace(row, cure=f"evidence show {bundle.require_valid().manifest.run_id}")
     [run] = (first := failing[0]).require_valid().runs
@@ -90,7 +94,9 @@ def _with_failure(row: CapabilityCheck, bundle: BundleCheck) -> CapabilityCheck:
     broken = [step.step for step in run.steps if step.result in ("FAIL", "ERROR")]
     silent = [step for step in broken if all(test.step != step for test in tests)]
     causes = "; ".join(found.message for found in why_not_passing(run))
-    hint = "Fix it, commit, and check again."
+    # What a step lacked is judged by this machine, so only for a run that was just made.
+    lacked = missing_things(project, first) if row.action == "recorded" else {}
+    hint = " ".join(dict.fromkeys(lacked.values())) or "Fix it, commit, and check again."
     return replace(
         row,
         findings=tuple(
