@@ -46,27 +46,29 @@ class _Series:
     def __init__(self) -> None:
         self.runs: list[PastRun] = []
         self.manifests: list[RunManifest] = []
-        self.tests: defaultdict[tuple[str, str], bytearray] = defaultdict(bytearray)
+        self.tests: dict[tuple[str, str], str] = {}
+        """The newest run's letter for every test so far, in the order of the rows' letters."""
+        self.rows: list[str] = []
         self.metrics: defaultdict[tuple[str, str, str], dict[int, float]] = defaultdict(dict)
 
     def add(self, run: PastRun, read: "_Read") -> None:
-        """Append the next run, marking each of its tests as absent from the earlier runs that lacked it."""
+        """Append the next run."""
         position = len(self.runs)
         self.runs.append(run)
         self.manifests.append(read.manifest)
-        for key, letter in read.tests.items():
-            if len(outcomes := self.tests[key]) < position:
-                outcomes += rules.ABSENT.encode() * (position - len(outcomes))
-            outcomes.append(ord(letter))
+        self.tests = dict.fromkeys(self.tests, rules.ABSENT) | read.tests
+        self.rows.append("".join(self.tests.values()))
         for row in read.metrics:
             self.metrics[row.step, row.name, row.unit][position] = row.value
 
     def trends(self) -> tuple[list[CaseTrend], list[MetricTrend]]:
         """Sum up each test and each metric."""
         groups, count = rules.same_inputs(self.manifests), len(self.runs)
+        width = len(self.tests)
+        table = "".join(row.ljust(width, rules.ABSENT) for row in self.rows)
         tests = [
-            rules.case_trend(step, name, outcomes.decode().ljust(count, rules.ABSENT), self.runs, groups)
-            for (step, name), outcomes in self.tests.items()
+            rules.case_trend(step, name, table[column::width], self.runs, groups)
+            for column, (step, name) in enumerate(self.tests)
         ]
         return tests, [
             rules.metric_trend(self.runs[0].scenario, key, list(map(values.get, range(count))), groups)
