@@ -33,7 +33,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Strict mypy, on the source."""
-    session.install("-e", ".[sigstore]", "mypy~=2.5.0", "types-psutil")
+    session.install("-e", ".[cloud,sigstore]", "mypy~=2.5.0", "types-psutil")
     session.run("mypy")
 
 
