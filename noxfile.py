@@ -110,7 +110,8 @@ def ecosystems(session: nox.Session) -> None:
         )
     last = (tools / "bin", tools / "js" / "node_modules" / ".bin")
     env = {"PATH": os.pathsep.join([session.bin, os.environ["PATH"], *map(str, last)])}
-    session.run("pytest", "-q", "-rs", "-n", "auto", "-m", "ecosystem", *session.posargs, env=env)
+    chosen = ("-m", "ecosystem", "--ignore=tests/check")  # Those need the servers of `services`.
+    session.run("pytest", "-q", "-rs", "-n", "auto", *chosen, *session.posargs, env=env)
 
 
 def conda_forge(session: nox.Session, name: str, *packages: str) -> Path:
