@@ -190,6 +190,9 @@ class _Log:
 def _count_run(run: _Run, tally: Tally) -> None:
     said = run.counts
     failed, skipped = said["failed"], max(said["skipped"], 0)
+    if not said.keys() & {"passed", "skipped"} and len(run.tests) == said["total"]:
+        # The summary may be cut off before its skips, which must not become passes.
+        skipped = sum(test.status == "skipped" for test in run.tests)
     passed = said["passed"] if "passed" in said else max(said["total"] - failed - skipped, 0)
     total = said["total"] if "total" in said else passed + failed + skipped
     if "passed" in said and passed + failed + skipped != total:

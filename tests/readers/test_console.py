@@ -26,6 +26,7 @@ AUTOMAKE = "# TOTAL: {}\n# PASS:  {}\n# SKIP:  0\n# XFAIL: {}\n# FAIL:  0\n# XPA
     [
         ("unittest", unittest("..s", ran=3, verdict="OK (skipped=1)"), ("PASS", 2, 0, 1), False),
         ("unittest", unittest("test_a (m.C) ... ok", ran=1) * 2, ("PASS", 2, 0, 0), True),
+        ("unittest", unittest(A + "ok", B + "skipped 'x'", ran=2), ("PASS", 1, 0, 1), True),
         ("unittest", unittest("", ran=0, verdict="NO TESTS RAN"), ("ERROR", 0, 0, 0), False),
         ("unittest", unittest(A + "OK", "FAILED", "ERROR: x (y)", "ok", ran=1), ("PASS", 1, 0, 0), True),
         (
