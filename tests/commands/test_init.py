@@ -94,7 +94,10 @@ GRADLE = "--no-daemon --no-build-cache --console=plain test"
         ({"settings.gradle": ""}, "gradle", f"gradle {GRADLE}"),
     ],
 )
-def test_writes_the_command_for_each_kind_of_project(repo, files, kind, words):
+def test_writes_the_command_for_each_kind_of_project(repo, tmp_path, monkeypatch, files, kind, words):
+    # Without uv on PATH, `init` prefers an environment that is ready, such as the one that runs these tests.
+    (tmp_path / "uv").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     result, scenario = initialise(repo, files)
     assert result.kind == kind
     assert words in command(scenario)
