@@ -232,4 +232,4 @@ def _ran_the_same(need: Need, bundle: BundleCheck) -> bool:
 
 
 def _cases(bundle: BundleCheck) -> Cases:
-    return tests_of(bundle.require_valid().runs, (run.tests() for run in bundle.children or [bundle]))
+    return tests_of(bundle.require_valid().runs, (run.tests() for run in bundle.runs))

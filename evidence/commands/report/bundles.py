@@ -125,7 +125,7 @@ class ShownBundle:
 
     @cached_property
     def runs(self) -> list[ShownRun]:
-        return [ShownRun(each) for each in self.check.children or [self.check]]
+        return [ShownRun(each) for each in self.check.runs]
 
     @cached_property
     def failing_runs(self) -> list[ShownRun]:

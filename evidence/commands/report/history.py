@@ -66,10 +66,7 @@ def compare(before: BundleCheck, after: BundleCheck, against: str) -> Comparison
     if before.findings or after.findings:
         return None
     old, new = before.require_valid(), after.require_valid()
-    tests = (
-        statuses((run.tests() for run in each.children or [each]), with_step=False)
-        for each in (before, after)
-    )
+    tests = (statuses((run.tests() for run in each.runs), with_step=False) for each in (before, after))
     return Comparison(
         against,
         summarise(old.manifest, ""),
