@@ -15,7 +15,9 @@ from evidence.scaffold.runners import NODE_RUNNERS, Runner, runner_in, uncounted
 _BUILDS = re.compile(
     r"\b(?:build|compile|bundle|generate|tsc(?!.*--noEmit)|babel|rollup|webpack|tshy|tsup)\b"
 )
-_OWN_REPORTER = re.compile(r"(?:^|\s)(?:-R|--reporter)\b")
+_MOCHA_REPORTER = re.compile(r"""(?:\s-R|\breporter)["']?[\s=:]+["']?([\w@./-]+)""")
+_MOCHA_SETTINGS = r"(?:^|/)(?:\.mocharc\.\w+|mocha\.opts)$"
+_PRINT_A_SUMMARY = {"spec", "dot", "list", "min", "progress", "nyan", "landing", "mochawesome"}
 _FOLDER_OPTION = {"npm": "--prefix", "pnpm": "--dir", "yarn": "--cwd"}
 
 
@@ -96,7 +98,7 @@ class Package:
             or (runner.name in shared and self.project.mentions(f"""['"]@?{runner.name}['"/]""", *tests))
         ]
         is_clear = tests and len(found) == 1 and "|" not in self._scripts["test"]
-        return found[0] if is_clear and found[0].can_be_wrapped else None
+        return found[0] if is_clear and self._can_be_wrapped(found[0]) else None
 
     @property
     def has_tests(self) -> bool:
@@ -121,12 +123,9 @@ class Package:
             reporters = _node_reporters(first.text, runner.result["path"])
             return [*steps, self._named("test", runner.step(whole) | {"env": {"NODE_OPTIONS": reporters}})]
         if not others and "|" not in first.text:
-            takes_options = (
-                first.is_last and first.script == "test" and not self._sets_reporter(runner, first)
-            )
-            if takes_options and runner.options:
+            if first.is_last and first.script == "test" and runner.options:
                 return [*steps, self._named("test", self._with_options(runner, first))]
-            if runner.can_be_wrapped and runner.log_has_names:
+            if runner.log_has_names and self._can_be_wrapped(runner, first.text):
                 return [*steps, self._named("test", runner.wrapped_step(whole))]
         notes.append(
             f"The steps call {runner.name} apart from the rest of the `test` script, to count its tests: "
@@ -152,9 +151,7 @@ class Package:
             start = self._directly(command.text.partition("|")[0])
         given = command.text.split()
         runner = runner._replace(options=tuple(each for each in runner.options if each not in given))
-        step = (runner.wrapped_step if self._sets_reporter(runner, command) else runner.step)(
-            start["command"]
-        )
+        step = runner.step(start["command"])
         if runner.name == "node":
             step["env"] = {"NODE_OPTIONS": _node_reporters(command.text, runner.result["path"])}
         return step | {"env": start.get("env", {}) | step["env"]}
@@ -162,9 +159,17 @@ class Package:
     def _alone(self, command: _Command) -> bool:
         return self._scripts[command.script].strip() == command.text
 
-    def _sets_reporter(self, runner: Runner, command: _Command) -> bool:
-        """Mocha takes only one."""
-        return runner.name == "mocha" and bool(_OWN_REPORTER.search(command.text))
+    def _can_be_wrapped(self, runner: Runner, command: str = "") -> bool:
+        """Whether the runner's usual output can be counted. Mocha's cannot with a reporter such as `json`."""
+        if runner.name != "mocha":
+            return runner.can_be_wrapped
+        settings = [
+            command.partition("mocha")[2],
+            *map(self.project.text, self.project.matching(_MOCHA_SETTINGS)),
+            json.dumps(self._manifest.get("mocha")),
+        ]
+        reporter = _MOCHA_REPORTER.search("\n".join(settings))
+        return not reporter or reporter[1].lower() in _PRINT_A_SUMMARY
 
     def build_steps(self, packages: Sequence["Package"]) -> list[dict[str, Any]]:
         """Run the `build` script, if the checkout holds its output and the test script makes none."""

@@ -81,7 +81,8 @@ NODE_RUNNERS = (
         "mocha",
         r"_?mocha(?:\.js)?|ts-mocha",
         _report("junit", "junit.xml"),
-        ("--reporter=xunit", f"--reporter-option=output={JUNIT}"),
+        # These override the project's own reporter. Mocha 5 knows the second only in the plural.
+        ("--reporter=xunit", f"--reporter-options=output={JUNIT}"),
         log_format="mocha",
     ),
     Runner("ava", r"ava", _TAP, ("--tap",)),
