@@ -91,7 +91,7 @@ def history(
     """
     found = Project.find(project)
     is_wanted = cache(lambda name: matches(pattern if "*" in pattern else f"*{pattern}*", name))
-    scenarios = found.parsed.cells.scenarios.get(scenario, [scenario]) if scenario else []
+    scenarios = list(found.parsed.cells.scenarios.get(scenario, [scenario])) if scenario else []
     bundles, warnings = _bundles(found, scenarios)
     every: defaultdict[str, _Series] = defaultdict(_Series)
     for path, source in bundles:

@@ -1,6 +1,6 @@
 """A finding: one thing that is wrong, and what to do about it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -27,6 +27,13 @@ class Judgement(NamedTuple):
     findings: list[Finding]
     warnings: list[Finding]
 
+    def tolerating(self, codes: Collection[str]) -> "Judgement":
+        """Return a copy in which the findings with these codes only warn."""
+        tolerated = [found for found in self.findings if found.code in codes]
+        return Judgement(
+            [found for found in self.findings if found.code not in codes], [*tolerated, *self.warnings]
+        )
+
 
 def finding(code: str, message: str, path: object = "", hint: str = "") -> Finding:
     """Build a finding. Only catalogued codes exist, and each has a hint to fall back on."""
@@ -37,6 +44,11 @@ def finding(code: str, message: str, path: object = "", hint: str = "") -> Findi
 def with_path(findings: Iterable[Finding], path: object) -> list[Finding]:
     """Give a path to the findings that have none."""
     return [found if found.path else replace(found, path=str(path)) for found in findings]
+
+
+def prefixed(subject: str, findings: Iterable[Finding]) -> list[Finding]:
+    """Start each message with what it is about, such as a capability's name."""
+    return [replace(found, message=f"{subject}: {found.message}") for found in findings]
 
 
 def join_truncated(names: Iterable[str], most: int = 8) -> str:

@@ -19,10 +19,10 @@ Cell = dict[str, str]
 
 
 class Cells(NamedTuple):
-    """The names of the cells that each plain name stands for."""
+    """The cells that each plain name stands for: their names, in order, each with its values."""
 
-    scenarios: dict[str, list[str]]
-    capabilities: dict[str, list[str]]
+    scenarios: dict[str, dict[str, Cell]]
+    capabilities: dict[str, dict[str, Cell]]
 
 
 def expand_matrices(raw: dict[str, Any]) -> Cells:
@@ -91,24 +91,25 @@ def _name(plain: str, axes: Axes, cell: Cell) -> str:
 
 def _expand(
     raw: dict[str, Any], section: str, name: str, axes: Axes, own_keys: Callable[[Cell], dict[str, str]]
-) -> list[str]:
-    """Put the cells where the table stood, and return their names."""
+) -> dict[str, Cell]:
+    """Put the cells where the table stood, and return them by name."""
     where, tables = f"{section}.{name}", raw[section]
     if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
         message = f"{where}: a matrix has at most {MAX_CELLS} cells, not {count}"
         raise UsageError.of("limit_exceeded", message, CONFIG_FILE, "Use fewer values.")
-    expanded = {}
+    cells, expanded = {}, {}
     for values in itertools.product(*axes.values()):
         cell = dict(zip(axes, values, strict=True))
         if (full := _name(name, axes, cell)) in expanded or full in tables:
             raise _mistake(f"{where}: the name of its cell `{full}` is taken", "Give each name once.")
+        cells[full] = cell
         expanded[full] = _filled(tables[name], cell, where) | own_keys(cell)
     raw[section] = {
         key: table
         for old in tables
         for key, table in (expanded.items() if old == name else [(old, tables[old])])
     }
-    return list(expanded)
+    return cells
 
 
 def _filled(value: Any, cell: Cell, where: str) -> Any:

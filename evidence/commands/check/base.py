@@ -188,7 +188,7 @@ class Base:
     def _counted(self, family: str, cells: Collection[str]) -> Iterator[str]:
         """Name the base's capabilities whose tests these cells answer for."""
         is_whole = set(cells) >= set(self.head.cells.capabilities.get(family, ()))
-        others = self.parsed.cells.capabilities.get(family, []) if is_whole else []
+        others = self.parsed.cells.capabilities.get(family, {}) if is_whole else {}
         for name in dict.fromkeys([*filter(None, map(self.counterpart, cells)), *others]):
             parts = self.parsed.scenarios(self.parsed.capability(name).scenario or "").values()
             if any(
