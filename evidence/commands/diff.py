@@ -70,13 +70,18 @@ def _flatten(value: object, name: str) -> Iterator[tuple[str, str]]:
 def _configuration(record: Record) -> dict[str, str]:
     """Flatten the effective configuration of a run, or of a batch's first run.
 
-    Ports differ on purpose, so they are put back as `{port}`.
+    Ports differ on purpose, so each is replaced by `{port}`.
     """
     if not record.runs:
         return {}
     config = record.runs[0].config
-    ports = {step.environment.get("EVIDENCE_PORT", "") for step in config.steps}
-    port = re.compile(rf"\b(?:{'|'.join(filter(str.isdecimal, ports)) or '(?!)'})\b")
+    ports = {
+        value
+        for step in config.steps
+        for name, value in step.environment.items()
+        if name.startswith("EVIDENCE_PORT") and value.isdecimal()
+    }
+    port = re.compile(rf"\b(?:{'|'.join(ports) or '(?!)'})\b")
     tree = config.model_dump(include={"scenarios", "steps", "redaction"})
     return {name: port.sub("{port}", text) for name, text in _flatten(tree, "")}
 

@@ -1,6 +1,6 @@
 """`evidence pull`: fetch bundles from the shared store. Fetching makes none of them more believable."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evidence.model.errors import UsageError
@@ -10,7 +10,7 @@ from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.project import AnyPath, Project
 from evidence.remote.backend import Progress
 from evidence.remote.names import UNSIGNED, ObjectName, inputs_tag, tag
-from evidence.remote.shared import SharedStore, require_store
+from evidence.remote.shared import SharedStore, holds, require_store
 from evidence.store.artifacts import peek_manifest
 
 
@@ -34,10 +34,10 @@ def pull(
     """
     found = Project.find(project)
     store = require_store(found)
-    for text in (text for text in run_ids if not is_run_id(text)):
-        raise UsageError.of(
-            "bad_usage", f"`{text[:80]}` is not a run id", hint="Give whole run ids, or none."
-        )
+    for text in run_ids:
+        if not is_run_id(text):
+            hint = "Give whole run ids, or none."
+            raise UsageError.of("bad_usage", f"`{text[:80]}` is not a run id", hint=hint)
     objects = store.objects()
     if run_ids:
         wanted = [name for name in objects if name.run_id in run_ids]
@@ -45,12 +45,12 @@ def pull(
             hint = "Check the id. The runs of a batch come with the batch's id."
             raise UsageError.of("not_found", f"the store has no {join_truncated(absent)}", hint=hint)
     else:
-        ours = set(_inputs_of_head(found))
-        wanted = [name for name in objects if (name.scenario, name.inputs) in ours]
+        inputs = _inputs_of_head(found)
+        wanted = [name for name in objects if inputs.get(name.scenario) == name.inputs]
     present = {name for name in wanted if _is_here(found, store, name)}
-    filed = store.fetch([name for name in reversed(wanted) if name not in present], progress)
-    lacking = sorted(set(run_ids) - {name.run_id for name in (*present, *filed)})
-    folders = sorted(set(filed.values()))
+    fetched = store.fetch([name for name in wanted if name not in present], progress)
+    lacking = sorted(set(run_ids) - {name.run_id for name in (*present, *fetched)})
+    folders = sorted(set(fetched.values()))
     return PullResult(
         ok=not lacking,
         findings=tuple(finding("store_object_skipped", f"no valid object holds {each}") for each in lacking),
@@ -61,17 +61,20 @@ def pull(
     )
 
 
-def _inputs_of_head(project: Project) -> Iterator[tuple[str, str]]:
+def _inputs_of_head(project: Project) -> dict[str, str]:
+    """Map the tag of each of HEAD's scenarios to the tag of its inputs."""
     parsed = project.config_at(project.head)
     combined = (each.scenario for each in parsed.config.capabilities.values() if each.scenario)
     runnable = (name for name, scenario in parsed.config.scenarios.items() if scenario.all_steps())
-    for scenario in {*runnable, *combined}:
-        yield tag(scenario), inputs_tag(project.inputs_of(parsed, scenario, project.head).sha256)
+    return {
+        tag(scenario): inputs_tag(project.inputs_of(parsed, scenario, project.head).sha256)
+        for scenario in {*runnable, *combined}
+    }
 
 
 def _is_here(project: Project, store: SharedStore, name: ObjectName) -> bool:
     """Tell whether it is a local run, or was pulled with the signatures that this object has."""
-    if project.artifacts.find(name.run_id):
+    if holds(project.artifacts, name):
         return True
     copy = store.pulled_copy(name)
     return copy is not None and name.signatures in (UNSIGNED, ObjectName.of(copy).signatures)

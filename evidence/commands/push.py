@@ -9,6 +9,7 @@ from pathlib import Path
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.open import inspected
+from evidence.commands.sign import sign_bundle
 from evidence.disk import temporary_folder
 from evidence.git.committed import tracked_bundles
 from evidence.model.errors import Refusal, UsageError
@@ -22,6 +23,7 @@ from evidence.remote.names import UNSIGNED, ObjectName
 from evidence.remote.shared import require_store
 from evidence.signing.options import SigningOptions
 from evidence.signing.signers import Signer, open_signer
+from evidence.signing.verifier import KEYLESS_FIELD
 from evidence.store.artifacts import bundles_in, runs_of
 from evidence.store.folders import block_prune
 from evidence.store.install import install_bundle
@@ -65,10 +67,11 @@ def push(
     with ExitStack() as stack:
         stack.enter_context(block_prune(found.artifacts))
         folder = stack.enter_context(temporary_folder("evidence-push"))
-        stored = [name for text in store.backend.names() if (name := ObjectName.parse(text))]
-        bundles = list(dict.fromkeys(named)) or _local_bundles(found)
+        stored = {name for text in store.backend.names() if (name := ObjectName.parse(text))}
+        bundles = sorted(dict.fromkeys(named) or _local_bundles(found), key=lambda path: path.name)
         upload = _Upload(store.backend, folder, signer, stored, len(bundles), progress)
-        for path in bundles:
+        # Newest first, so that a push that is cut off never leaves a pass without the failure after it.
+        for path in reversed(bundles):
             try:
                 upload.add(path)
             except Refusal as refusal:
@@ -79,7 +82,7 @@ def push(
         findings=tuple(damage if named else ()),
         warnings=tuple(() if named else damage),
         store=store.label,
-        pushed=tuple(upload.pushed),
+        pushed=tuple(reversed(upload.pushed)),
         present=upload.present,
         signer=upload.signed_by,
     )
@@ -115,7 +118,7 @@ class _Upload:
     backend: Backend
     folder: Path
     signer: Signer | None
-    stored: list[ObjectName]
+    stored: set[ObjectName]
     total: int
     progress: Progress
     pushed: list[Summary] = field(default_factory=list)
@@ -124,9 +127,7 @@ class _Upload:
     _waiting: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._by_run_id: dict[str, list[ObjectName]] = {}
-        for name in self.stored:
-            self._by_run_id.setdefault(name.run_id, []).append(name)
+        self._stored_locks = {name.lock for name in self.stored}
 
     def add(self, path: Path) -> None:
         """Pack a bundle for upload, unless the store has it.
@@ -134,11 +135,10 @@ class _Upload:
         Raises a Refusal if it is damaged or too large.
         """
         with self._opened(path) as bundle:
-            name = ObjectName.of(bundle)
-            theirs = [each for each in self._by_run_id.get(name.run_id, ()) if each.bundle == name.bundle]
             if self.signer:
-                name = self._sign(bundle, self.signer)
-            if name in theirs or (theirs and name.signatures == UNSIGNED):
+                self._sign(bundle, self.signer)
+            name = ObjectName.of(bundle)
+            if name in self.stored or (name.signatures == UNSIGNED and name.lock in self._stored_locks):
                 self.present += 1
                 return
             with open(pack := self.folder / str(name), "wb") as file:
@@ -149,7 +149,8 @@ class _Upload:
                 raise Refusal.of(
                     "limit_exceeded", message, hint="Move it with `evidence pack`, or attach less."
                 )
-            self._by_run_id.setdefault(name.run_id, []).append(name)
+            self.stored.add(name)
+            self._stored_locks.add(name.lock)
             self._waiting.append(pack)
             self.pushed.append(summarise(bundle.require_valid().manifest, path))
         if sum(pack.stat().st_size for pack in self._waiting) >= _BYTES_AT_ONCE:
@@ -165,15 +166,12 @@ class _Upload:
             with temporary_folder("evidence-sign") as folder:
                 yield inspect_bundle(Folder(install_bundle(bundle, lambda _: folder, folder)))
 
-    def _sign(self, bundle: BundleCheck, signer: Signer) -> ObjectName:
-        from evidence.commands.sign import sign_bundle
-
+    def _sign(self, bundle: BundleCheck, signer: Signer) -> None:
         assert isinstance(bundle.files, Folder)
         # A keyless signature is new each time, so one that the store already has must do.
-        name, is_keyless = ObjectName.of(bundle), b"verificationMaterial" in bundle.files.signatures()
-        if signer.public_key or not (is_keyless and name in self._by_run_id.get(name.run_id, ())):
+        is_keyless = signer.public_key is None and KEYLESS_FIELD.encode() in bundle.files.signatures()
+        if not (is_keyless and ObjectName.of(bundle) in self.stored):
             self.signed_by = sign_bundle(bundle.files, bundle.require_valid(), signer)
-        return ObjectName.of(bundle)
 
     def flush(self) -> None:
         """Upload the packs that are waiting, and remove them."""

@@ -15,18 +15,20 @@ from git import Git as GitPython
 from git import RemoteProgress
 
 from evidence.git.command import Git, Reply
+from evidence.model import debug
 
 OnProgress = Callable[[float], object]
 
 # A remote of our own has no fetch rules, so git updates no tracking ref and applies no filter.
 ALIAS = "evidence-store"
 _URL_VARIABLE = "EVIDENCE_GIT_URL"
+LOW_MEMORY = ("core.packedGitWindowSize=8m", "core.packedGitLimit=32m", "pack.threads=1")
 _SETTINGS = (
+    *LOW_MEMORY,
     f"core.hooksPath={os.devnull}",  # A pre-push hook may run the project's code.
     *("gc.auto=0", "maintenance.auto=false", "fetch.writeCommitGraph=false"),
     *("fetch.negotiationAlgorithm=noop", "push.negotiate=false", "fetch.unpackLimit=1"),
-    *("core.compression=0", "pack.window=0"),  # Packs are compressed already.
-    *("core.packedGitWindowSize=8m", "core.packedGitLimit=32m", "pack.threads=1"),
+    *("pack.compression=0", "pack.window=0"),  # Packs are compressed already.
     *("http.lowSpeedLimit=1", "http.lowSpeedTime=60"),
 )
 
@@ -52,6 +54,9 @@ class Remote:
     interactive: bool
 
     def url(self, direction: Literal["fetch", "push"]) -> str:
+        """Return the URL or path that git would use for this remote."""
+        if ":" in self.name:  # No remote has such a name, and a URL's password must stay out of the log.
+            return self.name
         options = ["--push"] if direction == "push" else []
         reply = Git(self.folder).attempt("remote", "get-url", *options, "--", self.name)
         if reply.status == 0:
@@ -63,15 +68,18 @@ class Remote:
         url: str,
         arguments: Sequence[str],
         *,
-        variables: dict[str, str] | None = None,
+        objects: Path | None = None,
         progress: OnProgress | None = None,
         seconds: float | None = None,
     ) -> Reply:
-        """Run a command in which `ALIAS` stands for `url`. `seconds` limits one that may not prompt."""
-        # Through a variable, a password in the URL stays out of the list of processes.
+        """Run a git command in which `ALIAS` stands for `url`, and return how it ended.
+
+        `objects` replaces the clone's folder of objects. `seconds` is a time limit, unless git may prompt.
+        """
+        # Through a variable, a password in the URL stays off this command's line.
         options = [f"--config-env=remote.{ALIAS}.url={_URL_VARIABLE}"]
         options += [part for setting in _SETTINGS for part in ("-c", setting)]
-        env = {_URL_VARIABLE: url, **(variables or {})}
+        env = {_URL_VARIABLE: url} | ({"GIT_OBJECT_DIRECTORY": str(objects)} if objects else {})
         if not self.interactive:
             env |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
         launcher: Any = GitPython(os.sep)
@@ -82,7 +90,11 @@ class Remote:
             start_new_session=not self.interactive,  # Without a terminal, ssh cannot ask either.
         )
         transfer = _Transfer(progress or (lambda _: None))
-        with handle.proc as process, ThreadPoolExecutor(1) as pool:
+        with (
+            debug.timed(f"git {arguments[0]} {ALIAS}"),
+            handle.proc as process,
+            ThreadPoolExecutor(1) as pool,
+        ):
             timer = threading.Timer(seconds or 0, self._end, [process])
             try:
                 if seconds and not self.interactive:

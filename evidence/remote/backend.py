@@ -1,25 +1,21 @@
 """The protocol that every kind of store follows, and the choice of one by its URL."""
 
-import os
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from evidence.model.errors import ToolError, UsageError
+from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE
-from evidence.redact.values.names import MASK, mask_config
-from evidence.remote.location import folder_of
+from evidence.remote.location import folder_of, git_remote_of
+from evidence.remote.messages import masked
 
 Progress = Callable[[float], object]
-"""Is told which fraction of a transfer is done."""
+"""Called with the fraction of a transfer that is done."""
 
 T = TypeVar("T")
 
 _AT_ONCE = 100
 _CLOUD_SCHEMES = ("s3://", "gs://", "az://")
-_CREDENTIAL_VARIABLE = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSWORD|CONNECTION_STRING")
-_SHORTEST_CREDENTIAL = 6
 
 
 class Backend(Protocol):
@@ -48,7 +44,7 @@ def too_large(limit: int) -> str:
 
 
 def batches(items: Sequence[T], progress: Progress) -> Iterator[tuple[Sequence[T], Progress]]:
-    """Yield as many objects as fit a command line, with the progress of that batch alone."""
+    """Split the items into batches that fit a command line, each with a callback for its own progress."""
     for start in range(0, len(items), _AT_ONCE):
         batch = items[start : start + _AT_ONCE]
 
@@ -64,10 +60,10 @@ def open_backend(url: str, root: Path, *, interactive: bool = True) -> Backend:
 
     A relative folder or git path starts at `root`. Unless `interactive`, nothing asks for a password.
     """
-    if url.startswith("git:"):
+    if remote := git_remote_of(url):
         from evidence.remote.git_refs import GitRefs
 
-        return GitRefs(url if url.startswith("git://") else url.removeprefix("git:"), root, interactive)
+        return GitRefs(remote, root, interactive)
     if url.startswith(_CLOUD_SCHEMES):
         from evidence.model.extras import require_extra
 
@@ -79,19 +75,7 @@ def open_backend(url: str, root: Path, *, interactive: bool = True) -> Backend:
         hint = (
             "Use git:REMOTE, s3://BUCKET/PREFIX, gs://, az:// or a folder. A git URL needs `git:` before it."
         )
-        raise UsageError.of("bad_config", f"`{shown(url)}` names no kind of store", CONFIG_FILE, hint)
+        raise UsageError.of("bad_config", f"`{masked(url, url)}` names no kind of store", CONFIG_FILE, hint)
     from evidence.remote.folder import FolderStore
 
     return FolderStore(folder)
-
-
-def shown(text: str) -> str:
-    """Mask the credentials in a URL or in a client's message."""
-    values = (value for name, value in os.environ.items() if _CREDENTIAL_VARIABLE.search(name))
-    for value in sorted(values, key=len, reverse=True):
-        text = text.replace(value, MASK) if len(value) >= _SHORTEST_CREDENTIAL else text
-    return " ".join(mask_config(word) for word in re.sub(r"(?<=://)\S+@", f"{MASK}@", text).split())
-
-
-def failure(action: str, cause: object) -> ToolError:
-    return ToolError.of("store_failed", f"the store could not be {action}: {shown(str(cause))[:600]}")

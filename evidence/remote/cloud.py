@@ -14,7 +14,8 @@ from obstore.store import from_url
 
 from evidence.model.errors import UsageError
 from evidence.model.limits import MIB
-from evidence.remote.backend import GONE, Progress, failure, too_large
+from evidence.remote.backend import GONE, Progress, too_large
+from evidence.remote.messages import failure
 
 if TYPE_CHECKING:
     from obstore.store import ObjectStore
@@ -29,7 +30,7 @@ class Bucket:
     """The backend for S3, GCS and Azure. Making it raises UsageError for a URL with credentials."""
 
     def __init__(self, url: str) -> None:
-        if re.search(r"\?|://[^/]*:[^/]*@", url):
+        if re.search(r"\?|://.*:.*@", url):
             hint = "Put them in the variables of that cloud, such as AWS_SECRET_ACCESS_KEY."
             raise UsageError.of("bad_config", "a store's URL takes no credentials or options", hint=hint)
         self._url = url.rstrip("/")
@@ -37,10 +38,7 @@ class Bucket:
 
     @cached_property
     def _store(self) -> "ObjectStore":
-        """The client.
-
-        It is made on first use, so that settings which it refuses are a failure of the store.
-        """
+        """The client. Making it on first use turns settings that it refuses into `store_failed`."""
         return from_url(self._url, retry_config=_RETRIES)
 
     def names(self, after: str = "") -> Sequence[str]:
@@ -118,3 +116,9 @@ def _failing(action: str) -> Iterator[None]:
         yield
     except (BaseError, OSError, ValueError) as error:
         raise failure(action, str(error).partition("\n\nDebug source")[0]) from None
+    except BaseException as error:
+        # The client panics where it cannot put a setting into a request. That class cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        cause = "a variable is malformed, such as an endpoint without https:// or a key with a line break"
+        raise failure(action, cause) from None

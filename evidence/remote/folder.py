@@ -11,7 +11,8 @@ from typing import BinaryIO
 
 from evidence.disk import sync_folder
 from evidence.model.limits import CHUNK
-from evidence.remote.backend import GONE, Progress, failure, too_large
+from evidence.remote.backend import GONE, Progress, too_large
+from evidence.remote.messages import failure
 
 _PARTIAL = ".partial-"
 # Locks do not reach across machines, so only its age tells that an upload was abandoned.
@@ -33,8 +34,8 @@ class FolderStore:
 
     def upload(self, files: Sequence[Path], progress: Progress) -> None:
         with _failing("written"):
-            with suppress(FileExistsError):
-                self._folder.mkdir()
+            self._folder.mkdir(exist_ok=True)
+            if not os.listdir(self._folder):  # Inside a checkout, the objects would make the tree dirty.
                 (self._folder / ".gitignore").write_text("*\n")
             self._remove_abandoned()
             for done, file in enumerate(files):

@@ -3,19 +3,22 @@
 Each ref names a commit with no parent, whose files are the object's parts, in the order of their names.
 """
 
+import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import cached_property
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 
 from evidence.disk import temporary_folder
-from evidence.git.command import Git, finish
-from evidence.git.remote import ALIAS, Remote
+from evidence.git.command import Git
+from evidence.git.remote import ALIAS, LOW_MEMORY, Remote
 from evidence.git.repository import Repository
 from evidence.model.limits import CHUNK, MIB
-from evidence.remote.backend import GONE, Progress, batches, failure, too_large
+from evidence.remote.backend import GONE, Progress, batches, too_large
+from evidence.remote.messages import failure
 
 _PREFIX = "refs/evidence/"
 # Hosts refuse large blobs, and git holds a blob in memory whole.
@@ -36,7 +39,6 @@ _FETCH = (
     "--no-prune",
     "--recurse-submodules=no",
 )
-_SMALL_WINDOWS = ("core.compression=0", "core.packedGitWindowSize=8m", "core.packedGitLimit=32m")
 
 
 class GitRefs:
@@ -45,6 +47,10 @@ class GitRefs:
     def __init__(self, remote: str, root: Path, interactive: bool) -> None:
         self._remote, self._root = Remote(remote, root, interactive), root
         self._commits: dict[str, str] = {}
+
+    @cached_property
+    def _repository(self) -> Repository:
+        return Repository.open(self._root)
 
     @cached_property
     def _fetch_url(self) -> str:
@@ -61,68 +67,66 @@ class GitRefs:
     def _list(self, url: str) -> dict[str, str]:
         reply = self._remote.run(url, ["ls-remote", "--refs", ALIAS, f"{_PREFIX}*"], seconds=_LISTING_SECONDS)
         if reply.status:
-            raise failure("listed", reply.reason)
+            raise failure("listed", reply.reason, url)
         rows = (line.partition("\t") for line in os.fsdecode(reply.output).splitlines())
         return {ref.removeprefix(_PREFIX): commit for commit, _, ref in rows if ref.startswith(_PREFIX)}
 
     @contextmanager
-    def _scratch_objects(self) -> Iterator[Git]:
-        """Yield a git that writes objects to a temporary folder, so that the user's clone does not grow."""
-        objects = str(Repository.open(self._root).common_dir / "objects")
-        with temporary_folder("evidence-objects") as folder:
-            (folder / "info").mkdir()
-            (folder / "info/alternates").write_bytes(os.fsencode(objects) + b"\n")
-            yield Git(self._root, {"GIT_OBJECT_DIRECTORY": str(folder)}, _SMALL_WINDOWS)
+    def _scratch_objects(self) -> Iterator[Path]:
+        """Yield a temporary folder for git's objects, so that the user's clone does not grow."""
+        with temporary_folder("evidence-objects") as objects:
+            (objects / "info").mkdir()
+            (objects / "info/alternates").write_bytes(bytes(self._repository.common_dir / "objects") + b"\n")
+            yield objects
 
     def upload(self, files: Sequence[Path], progress: Progress) -> None:
-        for batch, advance in batches([str(file) for file in files], progress):
-            with self._scratch_objects() as git:
-                self._create({Path(file).name: _commit(git, file) for file in batch}, git, advance)
+        for batch, advance in batches(files, progress):
+            with self._scratch_objects() as objects:
+                write = partial(_write_object, objects, self._repository.hash_name)
+                self._create({file.name: _commit(file, write) for file in batch}, objects, advance)
 
-    def _create(self, commits: dict[str, str], git: Git, progress: Progress) -> None:
+    def _create(self, commits: dict[str, str], objects: Path, progress: Progress) -> None:
+        """Push each commit to the ref of its name, unless the store has that ref."""
         for _ in range(_ATTEMPTS):
             # A lease with no value lets a ref be made, and never moved.
             leases = [f"--force-with-lease={_PREFIX}{name}:" for name in commits]
             refspecs = [f"{commit}:{_PREFIX}{name}" for name, commit in commits.items()]
             arguments = [*_PUSH, *leases, ALIAS, *refspecs]
-            reply = self._remote.run(
-                self._push_url, arguments, variables=dict(git.variables), progress=progress
-            )
+            reply = self._remote.run(self._push_url, arguments, objects=objects, progress=progress)
             if reply.status == 0:
                 return
             there = self._list(self._push_url)  # Another may have pushed the same, or held a lock.
             if not (commits := {name: commit for name, commit in commits.items() if name not in there}):
                 return
         refusals = re.findall(r"(?m)^!.*\t(.*)", os.fsdecode(reply.output))
-        raise failure("written", " ".join([*refusals[:1], reply.reason]))
+        raise failure("written", " ".join([*refusals[:1], reply.reason]), self._push_url)
 
     def download(
         self, names: Sequence[str], folder: Path, limit: int, progress: Progress
     ) -> Mapping[str, str]:
         skipped = {}
         for batch, advance in batches(names, progress):
-            with self._scratch_objects() as git:
-                self._fetch(batch, git, advance)
+            with self._scratch_objects() as objects:
+                self._fetch(batch, objects, advance)
+                git = Git(self._root, {"GIT_OBJECT_DIRECTORY": str(objects)}, LOW_MEMORY)
                 for name in batch:
                     commit = self._commits.get(name)
                     if cause := _join_parts(git, commit, folder / name, limit) if commit else GONE:
                         skipped[name] = cause
         return skipped
 
-    def _fetch(self, names: Sequence[str], git: Git, progress: Progress) -> None:
+    def _fetch(self, names: Sequence[str], objects: Path, progress: Progress) -> None:
         if not self._commits.keys() >= set(names):
             self.names()
         for _ in range(_ATTEMPTS):
             if not (refs := [_PREFIX + name for name in names if name in self._commits]):
                 return
             arguments = [*_FETCH, ALIAS, *refs]
-            reply = self._remote.run(
-                self._fetch_url, arguments, variables=dict(git.variables), progress=progress
-            )
+            reply = self._remote.run(self._fetch_url, arguments, objects=objects, progress=progress)
             if reply.status == 0:
                 return
             self.names()  # One that was pruned meanwhile fails the whole fetch.
-        raise failure("read", reply.reason)
+        raise failure("read", reply.reason, self._fetch_url)
 
     def delete(self, names: Sequence[str]) -> None:
         for batch, _ in batches(names, lambda _: None):
@@ -130,25 +134,29 @@ class GitRefs:
                 self._push_url, [*_PUSH, ALIAS, *(f":{_PREFIX}{name}" for name in batch)]
             )
             if reply.status and not self._list(self._push_url).keys().isdisjoint(batch):
-                raise failure("pruned", reply.reason)
+                raise failure("pruned", reply.reason, self._push_url)
 
 
-def _commit(git: Git, file: str) -> str:
-    size = os.path.getsize(file)
+def _write_object(objects: Path, hash_name: str, kind: bytes, content: bytes) -> str:
+    """Write a loose git object without compressing it, and return its id.
+
+    `git fast-import` would hash each byte several times, with its slow, collision-detecting SHA-1.
+    """
+    data = b"%b %d\0%b" % (kind, len(content), content)
+    oid = hashlib.new(hash_name, data, usedforsecurity=False).hexdigest()
+    (objects / oid[:2]).mkdir(exist_ok=True)
+    (objects / oid[:2] / oid[2:]).write_bytes(zlib.compress(data, 0))
+    return oid
+
+
+def _commit(file: Path, write: Callable[[bytes, bytes], str]) -> str:
+    """Write a commit that holds the file in parts, and return its id."""
+    size = file.stat().st_size
     part_bytes = min(_PART_BYTES, size // _PARTS + 1) if size > MIB else MIB
-    with git.start("fast-import", "--quiet", "--depth=0", fed=True) as process, open(file, "rb") as stream:
-        assert process.stdin
-        parts = 0
-        with suppress(BrokenPipeError):  # Git says why below.
-            while part := stream.read(part_bytes):
-                parts += 1
-                process.stdin.writelines([b"blob\nmark :%d\ndata %d\n" % (parts, len(part)), part])
-        questions = b"".join(b"get-mark :%d\n" % number for number in range(1, parts + 1))
-        blobs = finish("fast-import", process, questions).checked().split()
-    entries = [b"100644 blob %s\t%06d\n" % (blob, number) for number, blob in enumerate(blobs)]
-    tree = git.output("mktree", feed=b"".join(entries)).decode().strip()
-    commit = git.output("hash-object", "-w", "-t", "commit", "--stdin", feed=_COMMIT.format(tree).encode())
-    return commit.decode().strip()
+    with open(file, "rb") as stream:
+        blobs = [write(b"blob", part) for part in iter(partial(stream.read, part_bytes), b"")]
+    tree = b"".join(b"100644 %06d\0%b" % (number, bytes.fromhex(blob)) for number, blob in enumerate(blobs))
+    return write(b"commit", _COMMIT.format(write(b"tree", tree)).encode())
 
 
 def _join_parts(git: Git, commit: str, target: Path, limit: int) -> str | None:

@@ -1,8 +1,9 @@
-"""Says which store a project uses. It is apart, so that `check` loads no store code without one."""
+"""Reads a store's URL. It imports no backend, so that `check` loads none where there is no store."""
 
 import os
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from evidence.model.config import Config
 
@@ -15,5 +16,20 @@ def store_url(config: Config) -> str | None:
 
 def folder_of(url: str, root: Path) -> Path | None:
     """Return the folder that a URL names, or None for any other kind of URL."""
-    path = url.removeprefix("file://")
+    path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
     return None if re.match(r"[\w.@+-]{2,}:", path) or "\0" in path else root / os.path.expanduser(path)
+
+
+def git_remote_of(url: str) -> str | None:
+    """Return the remote's name, URL or path in a `git:` URL, or None for any other kind of URL."""
+    if not url.startswith("git:") or url == "git:":
+        return None
+    return url if url.startswith("git://") else url.removeprefix("git:")
+
+
+def objects_folder(url: str, root: Path) -> Path | None:
+    """Return the folder whose files make up a local store: a folder store, or a bare repository."""
+    if remote := git_remote_of(url):
+        folder = folder_of(remote, root)
+        return folder if folder and (folder / "HEAD").exists() else None
+    return folder_of(url, root)

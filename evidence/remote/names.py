@@ -69,13 +69,9 @@ class ObjectName(NamedTuple):
             sha256(b" ".join(sorted(envelopes.split())))[:8] if envelopes.strip() else UNSIGNED,
         )
 
-    @property
-    def bundle(self) -> tuple[str, str]:
-        """The same for every object of one bundle, however it is signed."""
-        return self.run_id, self.lock
-
 
 def tag(*texts: str) -> str:
+    """Return the short digest that stands for these texts in a name."""
     return sha256("\0".join(texts).encode(errors="backslashreplace"))[:8]
 
 

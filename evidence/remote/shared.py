@@ -14,8 +14,9 @@ from evidence.model.findings import Finding, finding
 from evidence.model.layout import CONFIG_FILE, LOCK
 from evidence.model.limits import LIMITS
 from evidence.project import Project
-from evidence.remote.backend import Backend, Progress, batches, open_backend, shown
+from evidence.remote.backend import Backend, Progress, batches, open_backend
 from evidence.remote.location import STORE_VARIABLE, store_url
+from evidence.remote.messages import masked
 from evidence.remote.names import ObjectName, tag
 from evidence.store.artifacts import Artifacts
 from evidence.store.folders import block_prune, ensure_folder
@@ -33,13 +34,13 @@ def require_store(project: Project) -> "SharedStore":
 
 
 class SharedStore:
-    """Whatever it fetches goes to the project's folder of pulled bundles, apart from the local runs.
+    """Lists a store's objects, and fetches them into the project's folder of pulled bundles.
 
     Its methods raise ToolError (`store_failed`) if the store does. `warnings` names what was skipped.
     """
 
     def __init__(self, project: Project, url: str, *, interactive: bool = True) -> None:
-        self._project, self.label = project, shown(url)
+        self._project, self.label = project, masked(url, url)
         self.backend: Backend = open_backend(url, project.root, interactive=interactive)
         self.pulled = project.artifacts.of_pulled()
         self.warnings: list[Finding] = []
@@ -58,24 +59,22 @@ class SharedStore:
     def fetch(
         self, names: Sequence[ObjectName], progress: Progress = lambda _: None
     ) -> dict[ObjectName, Path]:
-        """Download, validate and file these objects. Return the folder of each that was valid."""
-        filed = {}
+        """Download, validate and install these objects. Return the folder of each that was valid."""
+        installed = {}
         for batch, advance in batches(names, progress):
             with temporary_folder("evidence-pull") as folder, block_prune(self.pulled):
                 skipped = self.backend.download(list(map(str, batch)), folder, LIMITS.stored_bytes, advance)
                 for name in batch:
-                    if cause := skipped.get(str(name)) or _file(name, folder / str(name), self.pulled):
+                    if cause := skipped.get(str(name)) or _install(name, folder / str(name), self.pulled):
                         self._skip(str(name), cause)
                     elif path := self.pulled.find(name.run_id):
-                        filed[name] = path
-        return filed
+                        installed[name] = path
+        return installed
 
     def pulled_copy(self, name: ObjectName) -> BundleCheck | None:
         """Return the valid copy of this object's bundle that an earlier fetch left, with any signatures."""
-        path = self.pulled.find(name.run_id)
-        if path is None or (bundle := inspect_bundle(Folder(path))).findings:
-            return None
-        return bundle if bundle.require_valid().lock_sha256.startswith(name.lock) else None
+        bundle = _valid_bundle(self.pulled, name.run_id)
+        return bundle if bundle and bundle.require_valid().lock_sha256.startswith(name.lock) else None
 
     def _skip(self, name: str, cause: str) -> None:
         self.warnings.append(finding("store_object_skipped", f"{name[:300]}: {cause}"))
@@ -89,12 +88,25 @@ def holds(artifacts: Artifacts, name: ObjectName) -> bool:
     return False
 
 
-def _file(name: ObjectName, pack: Path, pulled: Artifacts) -> str | None:
-    """Validate a downloaded pack and file its bundles, or return why not."""
+def _valid_bundle(artifacts: Artifacts, run_id: str) -> BundleCheck | None:
+    """Return the undamaged bundle with this id, if the folder has one."""
+    path = artifacts.find(run_id)
+    if path is None or (bundle := inspect_bundle(Folder(path))).findings:
+        return None
+    return bundle if bundle.require_valid().manifest.run_id == run_id else None
+
+
+def _install(name: ObjectName, pack: Path, pulled: Artifacts) -> str | None:
+    """Validate a downloaded pack and install its bundles, or return why not."""
     try:
         with inspected(pack) as bundle:
             if ObjectName.of(bundle) != name:
                 return "it holds another bundle than its name says"
+            # Whoever can add an object could otherwise replace a signed failure by reusing its id.
+            for record in (member.require_valid() for member in bundle.with_children()):
+                earlier = _valid_bundle(pulled, record.manifest.run_id)
+                if earlier and earlier.require_valid().lock_sha256 != record.lock_sha256:
+                    return f"another bundle with the id {record.manifest.run_id} was pulled before"
             stage_in = ensure_folder(pulled.folder_for(bundle.require_valid().manifest.kind))
             install_bundle(bundle, pulled.folder_for, stage_in)
     except Refusal as refusal:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Mismatch = Callable[[Statement], str | None]
 """Says why a signed statement is not about the thing at hand, or returns None if it is."""
 
-_KEYLESS_FIELD = "verificationMaterial"
+KEYLESS_FIELD = "verificationMaterial"
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Verifier:
         lines = envelope_lines(envelopes)
         if len(lines) > LIMITS.signatures:
             raise Refusal.of("limit_exceeded", f"it holds more than {LIMITS.signatures} envelopes", path)
-        by_key = {line: self._check(line, mismatch) for line in lines if _KEYLESS_FIELD.encode() not in line}
+        by_key = {line: self._check(line, mismatch) for line in lines if KEYLESS_FIELD.encode() not in line}
         if any(each.trusted and each.fault is None for each in by_key.values()):
             return tuple(by_key.values())
         return tuple(by_key.get(line) or self._check(line, mismatch) for line in lines)
@@ -56,7 +56,7 @@ class Verifier:
     def _check(self, line: bytes, mismatch: Mismatch) -> Signature:
         try:
             parsed = parse_json(line)
-            opened = self._open_keyless(line) if _KEYLESS_FIELD in parsed else self._open(parsed)
+            opened = self._open_keyless(line) if KEYLESS_FIELD in parsed else self._open(parsed)
             if opened.payload is None:
                 return Signature(opened.signer, False, opened.fault)
             return Signature(opened.signer, True, mismatch(parse_json(opened.payload)))

@@ -1,5 +1,6 @@
-"""Copying a bundle, its children and their signatures into another part of the store."""
+"""Copies a bundle, its children and their signatures into another part of the store."""
 
+import errno
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -23,29 +24,38 @@ def _target(record: Record, folder_for: FolderFor) -> Path:
     return folder_for(record.manifest.kind) / record.manifest.run_id
 
 
-def _holds(target: Path, record: Record) -> bool:
-    """Tell whether this very bundle is there already, byte for byte."""
+def _is_taken(target: Path, record: Record) -> bool:
+    """Tell whether something other than this very bundle, byte for byte, is at `target`."""
     if not target.is_dir():
-        return False
+        return os.path.lexists(target)
     there = SealedFiles(Folder(target))
     with there.reporting(""):
         there.verify()
-    return not there.findings and there.digests[LOCK] == record.lock_sha256
+    return bool(there.findings) or there.digests[LOCK] != record.lock_sha256
+
+
+def _publish_once(staged: Path, target: Path) -> None:
+    try:
+        publish(staged, target)
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Another command has just installed it.
+            raise
 
 
 def refuse_conflicts(members: Iterable[BundleCheck], folder_for: FolderFor) -> None:
-    """Refuse before anything is written, if filing these would overwrite something else."""
-    targets = [(_target(member.require_valid(), folder_for), member.require_valid()) for member in members]
-    taken = [target for target, record in targets if os.path.lexists(target) and not _holds(target, record)]
+    """Raise a Refusal if installing these bundles would replace a damaged or different one."""
+    records = (member.require_valid() for member in members)
+    taken = [target for record in records if _is_taken(target := _target(record, folder_for), record)]
     if taken:
         message = "a damaged or different bundle with this id is in the store"
         raise Refusal([finding("already_exists", message, target) for target in taken])
 
 
 def install_bundle(source: BundleCheck, folder_for: FolderFor, stage_in: Path) -> Path:
-    """Copy, validate the copy, then publish the children before the batch that needs them.
+    """Copy a valid bundle with its runs and signatures into place, and return its new folder.
 
-    What is there already and valid stays. What is there and damaged is replaced.
+    The copy is validated first, and runs are published before the batch that needs them. An identical bundle
+    that is there stays, and anything else of that name is replaced.
     """
     record = source.require_valid()
     members = [(member.files, member.require_valid()) for member in source.with_children()]
@@ -61,9 +71,9 @@ def install_bundle(source: BundleCheck, folder_for: FolderFor, stage_in: Path) -
             if not target.parent.is_dir():
                 target.parent.mkdir(exist_ok=True)
                 sync_folder(target.parent.parent)
-            if os.path.lexists(target) and not _holds(target, member):
+            if _is_taken(target, member):
                 os.rename(target, stage / f"damaged-{target.name}")
             if not os.path.lexists(target):
-                publish(stage / target.name, target)
+                _publish_once(stage / target.name, target)
             add_envelopes(Folder(target), envelopes)
     return _target(record, folder_for)

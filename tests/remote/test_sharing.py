@@ -7,14 +7,16 @@ from unittest import mock
 
 import pytest
 
+from evidence.disk import publish
 from evidence.project import Project
-from evidence.remote.backend import failure, open_backend
+from evidence.remote.backend import open_backend
 from evidence.remote.folder import FolderStore
 from evidence.remote.history import stored_bundles
+from evidence.remote.messages import failure, masked
 from evidence.remote.names import ObjectName
 from tests.check.check_support import redate
 from tests.support import ROOT, TAP_PROJECT, Repo, reseal, wait_until
-from tools.minio_server import SECRET_KEY, free_port
+from tools.minio_server import SECRET_KEY, free_port, variables
 
 FLAKY = 'echo 1..1; test -e "$FLAG" && echo not ok 1 || echo ok 1\n'
 
@@ -150,8 +152,11 @@ def test_a_change_cannot_hide_a_stored_failure_behind_a_bundle_of_its_id(trustin
     assert clone.ask("check", "--base", "HEAD~").codes == {"not_passing"}
 
 
-def test_a_store_that_a_commit_fills_is_not_trusted(repo, tmp_path):
-    team = Team(repo, tmp_path, "cache", "trusted = true")
+@pytest.mark.parametrize("url", ["cache", "git:cache"])
+def test_a_store_that_a_commit_fills_is_not_trusted(repo, tmp_path, url):
+    if url.startswith("git:"):
+        Repo(repo.path / "cache", "--bare").write({".gitignore": "*"})
+    team = Team(repo, tmp_path, url, "trusted = true")
     repo.commit({"evidence.toml": team.settings.replace("result =", "inputs = ['test.sh']\nresult =")})
     team.share()
     repo.git("add", "-f", "cache")
@@ -168,6 +173,54 @@ def test_a_newer_failure_in_the_store_keeps_an_older_pass_from_being_reused(trus
         only_object(trusting, failed).write_bytes(b"junk")
     done = trusting.clone().ask("check")
     assert (done.status, action(done)) == (1, "recorded")
+
+
+def test_a_writer_cannot_replace_a_signed_failure_with_a_bundle_of_its_id(team):
+    passed = team.share("--key", team.key)
+    team.flag.touch()
+    failed = team.share("--key", team.key)
+    twin = shutil.copytree(team.repo.path / "artifacts/evidence" / passed, team.folder / failed)
+    reseal(twin, run_id=failed)
+    twin.with_name(f"{failed}.intoto.jsonl").write_text("junk")
+    assert len(team.repo.ask("push", twin).json["pushed"]) == 1
+    for first in ("list", "pull"):
+        clone = team.clone()
+        clone.ask(first)
+        done = clone.ask("check")
+        assert (done.status, action(done)) == (1, "recorded")
+
+
+def test_a_push_that_is_cut_off_leaves_no_pass_without_the_failure_after_it(trusting):
+    trusting.repo.run()
+    trusting.flag.touch()
+    failed, upload = trusting.repo.run().path.name, FolderStore.upload
+
+    def cut_off(self, files, progress):
+        upload(self, files[:1], progress)
+        raise failure("written", "the network is down")
+
+    with mock.patch.object(FolderStore, "upload", cut_off):
+        assert trusting.repo.ask("push").codes == {"store_failed"}
+    assert only_object(trusting, "2").name.startswith(failed)
+
+
+def test_two_commands_may_pull_one_bundle_at_once(trusting):
+    trusting.share()
+    clone = trusting.clone()
+
+    def second(staged, target):
+        shutil.copytree(staged, target)
+        publish(staged, target)
+
+    with mock.patch("evidence.store.install.publish", second):
+        assert action(clone.ask("check")) == "reused"
+
+
+def test_a_store_in_an_empty_folder_of_the_checkout_leaves_the_tree_clean(project):
+    (project.path / "a cache").mkdir()
+    project.run()
+    assert project.ask("push", env={"EVIDENCE_STORE": (project.path / "a cache").as_uri()}).status == 0
+    assert list(project.path.glob("a cache/*.tar.zst")) and project.git("status", "--short") == ""
 
 
 def test_an_old_failure_that_a_named_key_signed_contradicts_a_release(team):
@@ -269,11 +322,12 @@ def test_dirty_damaged_committed_and_base_runs_are_not_pushed(team):
 
 
 @pytest.mark.parametrize(
-    ("url", "code"), [(None, "bad_config"), ("https://me:hunter2@127.0.0.1/x", "bad_config")]
+    "url",
+    ["", "git:", "https://me:hunter2@127.0.0.1/x", "https://me:a hunter2@127.0.0.1", "me:hunter2@host:x"],
 )
-def test_no_store_and_an_unknown_kind_are_refused(project, url, code):
-    done = project.ask("push", env={"EVIDENCE_STORE": url or ""})
-    assert (done.status, done.codes) == (2, {code}) and "hunter2" not in done.stdout
+def test_no_store_and_an_unknown_kind_are_refused(project, url):
+    done = project.ask("push", env={"EVIDENCE_STORE": url})
+    assert (done.status, done.codes) == (2, {"bad_config"}) and "hunter2" not in done.stdout
 
 
 def test_a_missing_extra_names_the_line_that_installs_it(project):
@@ -291,6 +345,31 @@ def test_a_git_url_s_password_reaches_no_message_and_no_step(project):
     assert not any(b"hunter2" in path.read_bytes() for path in project.path.glob("artifacts/evidence/*/*"))
 
 
+@pytest.mark.parametrize("login", ["me:hunter2", "hunter2", "me:p%40hunter2"])
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_login_that_ssh_repeats_reaches_no_message_and_no_log(project, login, is_named):
+    project.git("remote", "add", "origin", url := f"ssh://{login}@127.0.0.1/x.git")
+    env = {"GIT_SSH_COMMAND": 'echo >&2 "denied:"', "EVIDENCE_STORE": f"git:{'origin' if is_named else url}"}
+    done = project.ask("push", "--verbose", env=env)
+    assert "denied" in done.stdout and "hunter2" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("url", ["git:git@host:team/app.git", "/build/app@2/store", "s3://bucket/a:b"])
+def test_a_url_without_credentials_is_shown_as_it_is(url):
+    assert masked(url, url) == url
+
+
+@pytest.mark.parametrize(
+    "setting", [{"AWS_ENDPOINT_URL": "127.0.0.1:1"}, {"AWS_ACCESS_KEY_ID": "made-up-access\n"}]
+)
+def test_a_malformed_cloud_setting_is_a_failure_of_the_store(project, monkeypatch, setting):
+    pytest.importorskip("obstore")
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    done = project.ask("check", env=variables(free_port()) | {"EVIDENCE_STORE": "s3://bucket"} | setting)
+    assert (done.status, done.warnings) == (0, {"store_failed"}) and "malformed" in done.stdout
+
+
 @pytest.mark.minio
 @pytest.mark.parametrize("place", ["s3"], indirect=True)
 def test_a_refused_key_reaches_no_message(project, place):
@@ -301,6 +380,7 @@ def test_a_refused_key_reaches_no_message(project, place):
 def test_git_origin_leaves_the_clone_as_it_was_and_runs_no_hook(repo, tmp_path):
     team = Team(repo, tmp_path, "git:origin", "trusted = true")
     repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("config", "receive.fsckObjects", "true")
     writer, reader = team.clone("--depth=1"), team.clone("--filter=blob:none")
     writer.git("config", "--add", "remote.origin.fetch", "+refs/evidence/*:refs/evidence/*")
     writer.write({".git/hooks/pre-push": "#!/bin/sh\nexit 1\n"})

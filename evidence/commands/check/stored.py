@@ -16,7 +16,7 @@ from evidence.commands.check.needs import Need
 from evidence.model.errors import ToolError
 from evidence.model.findings import Finding, finding
 from evidence.project import Project
-from evidence.remote.location import folder_of
+from evidence.remote.location import objects_folder
 from evidence.remote.names import UNSIGNED, ObjectName, inputs_tag, tag
 from evidence.remote.shared import SharedStore, holds
 from evidence.rules.reuse import Key
@@ -153,7 +153,7 @@ class StoredRuns:
 
 def _is_committed(project: Project, url: str) -> bool:
     """Tell whether a commit can put files into a store's folder. Its writers are then everyone."""
-    if (folder := folder_of(url, project.root)) is None:
+    if (folder := objects_folder(url, project.root)) is None:
         return False
     top, tree = project.repository.top, project.repository.entries(project.head)
     routes = {Path(os.path.normpath(folder)), folder.resolve()}
