@@ -155,10 +155,12 @@ class _Report:
         states = {attributes.get(key, "").lower().translate(_SEPARATORS) for key in ("status", "result")}
         if states & _SKIPPED_STATES:
             self._show_skip()
+        name, classname = (attributes.get(key, "").strip()[:MAX_NAME] for key in ("name", "classname"))
         self._tests.append(
             _Test(
-                attributes.get("name", "").strip()[:MAX_NAME],
-                attributes.get("classname", "").strip()[:MAX_NAME],
+                # Surefire writes an empty name for a class that is skipped or fails as a whole.
+                name or (classname if "name" in attributes else ""),
+                classname,
                 seconds(attributes.get("time")),
                 failed=bool(states & _FAILED_STATES),
                 skipped=bool(states & _SKIPPED_STATES),

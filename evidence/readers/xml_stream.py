@@ -9,8 +9,15 @@ from evidence.model.limits import KIB, LIMITS, MIB
 from evidence.model.patterns import compile_pattern, plain
 from evidence.readers.streams import BadReportError, chunks
 
-# XML forbids these, yet some runners copy them from a test's output. NUL stays an error: it marks lost data.
-_CONTROLS = bytes(set(range(1, 32)) - set(b"\t\n\r"))
+# XML forbids these characters, yet runners copy them from a test's name or output, raw or as references.
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
+_FORBIDDEN_REFERENCE = re.compile(
+    rb"&#(?:x0{0,4}(?:[0-8bcef]|1[0-9a-f]|d[89a-f][0-9a-f]{2}|fff[ef])|[0-8]|1[124-9]|2[0-9]|3[01]);", re.I
+)
+_ESCAPE_REFERENCE = re.compile(rb"&#(?:x1b|27);", re.I)
+_UNFINISHED_REFERENCE = re.compile(rb"&(?:#\w{0,9})?\Z")
+_LOST_DATA = bytes(16)
+"""A crash leaves a run of NULs in a file. It is kept, so that the parser refuses it."""
 _LONGEST_START = KIB
 _FIRST_FEED = KIB
 _UTF8_ALIAS = re.compile(rb"""<\?xml[^>]{1,100}encoding\s*=\s*["']utf_?8""", re.IGNORECASE)
@@ -32,11 +39,23 @@ class _RootClosed(Exception):
     """Stops the parser at the root's end, and carries that offset: what follows need not be XML."""
 
 
+def _legal_chunks(stream: BinaryIO) -> Iterator[bytes]:
+    """Yield the bytes without colour codes, or the characters that XML forbids."""
+    held = b""
+    for chunk in chunks(stream):
+        chunk = held + chunk
+        unfinished = _UNFINISHED_REFERENCE.search(chunk[-11:])
+        held = unfinished[0] if unfinished else b""
+        chunk = plain(_ESCAPE_REFERENCE.sub(b"\x1b", chunk.removesuffix(held)))
+        controls = _CONTROLS[1:] if _LOST_DATA in chunk else _CONTROLS
+        yield _FORBIDDEN_REFERENCE.sub(b"", chunk).translate(None, controls)
+
+
 class XmlStream:
     """Finds and parses XML documents in a stream, a piece at a time."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._chunks = (plain(chunk).translate(None, _CONTROLS) for chunk in chunks(stream))
+        self._chunks = _legal_chunks(stream)
         self._buffer = b""
         self._position = 0
 
@@ -102,7 +121,7 @@ Visit = Callable[[list[str], dict[str, str]], None]
 
 
 def documents(stream: BinaryIO, root: str, visit: Visit) -> Iterator[None]:
-    """One step after each document with this root. `visit` gets each element's path and attributes."""
+    """Call `visit` with each element's path and attributes, and yield after each document with this root."""
     xml = XmlStream(stream)
     while xml.find(rf"<\?xml\s|<!DOCTYPE\s+{root}|<{root}[\s/>]"):
         xml.parse(visitor := _Visitor(root, visit))

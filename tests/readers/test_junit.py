@@ -93,3 +93,24 @@ def test_keeps_the_failure_text_and_output_without_colour():
     body = '<failure message="no">\x1b[31mtrace\x1b[0m\x07</failure><system-out>chatter</system-out>'
     (case,) = read("junit", suite(f'<testcase name="a" time="1.50">{body}</testcase>')).cases
     assert (case.seconds, case.message) == ("1.5", "no\ntrace\nchatter")
+
+
+def test_characters_that_xml_forbids_are_dropped_wherever_a_chunk_ends(monkeypatch):
+    name = b"a&#x1B;[31mb&#27;[0m&#x7;\0&#xD800;&#xFFFF;&#xE9;&#x9;&amp;#1;"
+    report = b'<testsuite><testcase name="' + name + b'"/></testsuite>'
+    assert names(read("junit", report)) == ["ab\xe9\t&#1;"]
+    for size in range(3, len(report)):
+        monkeypatch.setattr("evidence.readers.streams.CHUNK", size)
+        assert outcome(read("junit", report)) == ("PASS", 1, 0, 0)
+
+
+def test_a_hole_of_lost_data_is_an_error():
+    report = b'<testsuite><testcase name="a">' + bytes(512) + b"</testcase></testsuite>"
+    assert outcome(read("junit", report)) == ("ERROR", 0, 0, 0)
+
+
+@pytest.mark.parametrize(("tag", "expected"), [("skipped", ("PASS", 1, 0, 1)), ("error", ("FAIL", 1, 1, 0))])
+def test_a_class_that_surefire_reports_as_a_whole_is_one_test(tag, expected):
+    whole_class = f'<testcase name="" classname="p.B"><{tag}/></testcase>'
+    tally = read("junit", f'<testsuite name="p.B"><testcase name="a"/>{whole_class}</testsuite>')
+    assert (outcome(tally), names(tally)[1]) == (expected, "p.B")
