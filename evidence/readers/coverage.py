@@ -17,7 +17,7 @@ from evidence.readers.xml_stream import documents
 _GO_BLOCK = re.compile(r"(.+:\d+\.\d+,\d+\.\d+) (\d{1,15}) (\d{1,20})")
 _GO_MODE = re.compile(r"mode: (?:set|count|atomic)")
 _LCOV_LINE = re.compile(r"DA:(\d+),(-?[\d.e+]+)(?:,.*)?|BRDA:(\d+,.*),(-|-?[\d.e+]+)")
-_NO_HITS = re.compile(r"-.*|[0.]+")
+_SOME_HITS = re.compile(r"[0.]*[1-9][\d.eE+]*")
 _CONDITIONS = re.compile(r"\((\d{1,15})/(\d{1,15})\)")
 
 
@@ -88,7 +88,7 @@ def read_go(stream: BinaryIO) -> Iterator[Covered]:
 
 
 def read_lcov(stream: BinaryIO) -> Iterator[Covered]:
-    """An LCOV tracefile. A source has one record for each test name, and any of them may cover a line."""
+    """Read an LCOV tracefile. A source has a record for each test name, and any of them may cover a line."""
     hits: dict[str, defaultdict[str, dict[str, bool]]] = {"DA": defaultdict(dict), "BRDA": defaultdict(dict)}
     source, has_begun = None, False
     for line in filter(None, map(str.strip, lines(stream, bool))):
@@ -102,7 +102,7 @@ def read_lcov(stream: BinaryIO) -> Iterator[Covered]:
             if source is None or not (found := _LCOV_LINE.fullmatch(line)):
                 raise BadReportError(f"is cut off, or is no LCOV tracefile, at {line[:100]!r}")
             places, place = hits[line.partition(":")[0]][source], found[1] or found[3]
-            places[place] = places.get(place, False) or not _NO_HITS.fullmatch(found[2] or found[4])
+            places[place] = places.get(place, False) or bool(_SOME_HITS.fullmatch(found[2] or found[4]))
         elif line.startswith("TN:") or "TN:".startswith(line) or "SF:".startswith(line):
             has_begun = True
     if has_begun:
@@ -116,7 +116,7 @@ def _hit_and_all(sources: Collection[dict[str, bool]]) -> tuple[int, int]:
 
 
 def read_cobertura(stream: BinaryIO) -> Iterator[Covered]:
-    """The totals in the root element. Older producers have none, so the lines are counted too."""
+    """Read the totals in Cobertura's root element, or count its lines where an older producer gives none."""
     names = ("lines-covered", "lines-valid", "branches-covered", "branches-valid")
     header: dict[str, str] = {}
     counted: Counter[str] = Counter()
@@ -126,7 +126,7 @@ def read_cobertura(stream: BinaryIO) -> Iterator[Covered]:
             header.update(attributes)
         elif path[-3:] == ["class", "lines", "line"]:
             counted["lines-valid"] += 1
-            counted["lines-covered"] += not _NO_HITS.fullmatch(attributes.get("hits", "0"))
+            counted["lines-covered"] += bool(_SOME_HITS.fullmatch(attributes.get("hits", "")))
             if found := _CONDITIONS.search(attributes.get("condition-coverage", "")):
                 counted["branches-covered"] += int(found[1])
                 counted["branches-valid"] += int(found[2])
@@ -139,7 +139,7 @@ def read_cobertura(stream: BinaryIO) -> Iterator[Covered]:
 
 
 def read_jacoco(stream: BinaryIO) -> Iterator[Covered]:
-    """The counters of the whole report. Those of its packages and classes are their parts."""
+    """Read JaCoCo's counters for the whole report, which include those of its packages and classes."""
     counts: dict[str, tuple[int, int]] = {}
 
     def element(path: list[str], attributes: dict[str, str]) -> None:

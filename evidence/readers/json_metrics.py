@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from evidence.model.limits import LIMITS
-from evidence.model.tally import Metric
+from evidence.model.tally import MAX_NAME, Metric
 from evidence.readers.json_stream import JsonStream, number
 from evidence.readers.streams import BadReportError
 
 
 def read(stream: BinaryIO) -> Iterator[Metric]:
+    """Yield the numbers of each object that starts a line."""
     json = JsonStream(stream)
     while json.find(r'\n\{\s*"'):
         for name in json.members():
@@ -27,6 +28,6 @@ def _flatten(name: str, value: Any, depth: int) -> Iterator[Metric]:
         yield Metric(name, number(value["value"], name), str(value.get("unit") or ""))
     elif isinstance(value, dict):
         for key, inner in value.items():
-            yield from _flatten(f"{name}.{key}", inner, depth + 1)
+            yield from _flatten(f"{name[:MAX_NAME]}.{key}", inner, depth + 1)
     elif not isinstance(value, str | bool | list):
         yield Metric(name, number(value, name), "")

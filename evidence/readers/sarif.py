@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from evidence.model.tally import Metric
+from evidence.readers.cases import printable
 from evidence.readers.json_stream import JsonStream, array, table
 from evidence.readers.streams import BadReportError
 
@@ -19,6 +20,7 @@ class _Finding(NamedTuple):
 
 
 def totals(runs: Iterable[Counter[str]]) -> Iterator[Metric]:
+    """Add up the findings of all runs, and yield a metric for each level."""
     found = sum(runs, Counter[str]())
     found["total"] = sum(found[level] for level in _LEVELS)
     for name in (*_LEVELS, "total", "suppressed"):
@@ -26,7 +28,7 @@ def totals(runs: Iterable[Counter[str]]) -> Iterator[Metric]:
 
 
 def read(stream: BinaryIO) -> Iterator[Counter[str]]:
-    """The findings of each run, by level."""
+    """Yield the findings of each run, by level."""
     json = JsonStream(stream)
     while json.find(r'\n\{\s*"'):
         for _ in json.only("runs"):
@@ -40,23 +42,38 @@ def _read_run(json: JsonStream) -> Counter[str]:
     for key in json.members():
         if key == "results" and json.peek() == "[":
             findings = Counter(filter(None, (_finding(json.value()) for _ in json.items())))
-        elif key in ("tool", "invocations"):
+        elif key in ("tool", "invocations", "externalPropertyFileReferences"):
             facts[key] = json.value()
         else:
             json.skip()
     invocations = [table(each) for each in array(facts.get("invocations"))]
-    if any(each.get("executionSuccessful") is False for each in invocations):
-        raise BadReportError("says that the analysis failed: `executionSuccessful` is false")
+    for invocation in invocations:
+        _refuse_failed_analysis(invocation)
+    if table(facts.get("externalPropertyFileReferences")).get("results"):
+        raise BadReportError("keeps results in other files, which are not read; write them into the log")
     if findings is None:
         raise BadReportError("has a run without `results`, so the analysis did not finish")
     defaults = _default_levels(table(facts.get("tool")), invocations)
     levels: Counter[str] = Counter()
     for each, number in findings.items():
-        level = each.level or defaults.get(each.rule_id) or defaults.get(each.rule_index) or "warning"
+        # A result may extend its rule's id, as in `CA5350/md5`.
+        rules = (each.rule_id, each.rule_index, each.rule_id.rpartition("/")[0])
+        level = each.level or next(filter(None, map(defaults.get, rules)), "warning")
         if level not in (*_LEVELS, "suppressed"):
             raise BadReportError(f"has a finding of the unknown level {level[:100]!r}")
         levels[level] += number
     return levels
+
+
+def _refuse_failed_analysis(invocation: dict[str, Any]) -> None:
+    """Raise BadReportError if the results may be incomplete, as when a source file could not be parsed."""
+    for key in ("toolExecutionNotifications", "toolConfigurationNotifications"):
+        for notification in map(table, array(invocation.get(key))):
+            if str(notification.get("level")).lower() == "error":
+                text = printable(str(table(notification.get("message")).get("text", "")))[:200]
+                raise BadReportError(f"says that the analysis failed: the tool reports the error {text!r}")
+    if invocation.get("executionSuccessful") is False:
+        raise BadReportError("says that the analysis failed: `executionSuccessful` is false")
 
 
 def _finding(result: object) -> _Finding | None:

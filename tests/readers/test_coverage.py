@@ -12,6 +12,9 @@ from tests.readers.samples import COVERAGE, GO, LCOV, METRICS
 THREE_QUARTERS = {"coverage.lines": 75, "coverage.branches": 50}
 
 
+NOT_PARSED = {"level": "error", "message": {"text": "syntax error"}}
+
+
 def sarif(*results, **run):
     rules = [{"id": "A", "defaultConfiguration": {"level": "error"}}, {"id": "B"}]
     return json.dumps({"runs": [{"results": results, "tool": {"driver": {"rules": rules}}} | run]}, indent=1)
@@ -78,6 +81,9 @@ def test_a_cut_off_file_gives_no_metric(format):
         ("sarif", '{"version": "2.1.0", "runs": []}', "holds no metric"),
         ("sarif", sarif(results=None), "did not finish"),
         ("sarif", sarif(invocations=[{"executionSuccessful": False}]), "analysis failed"),
+        ("sarif", sarif(invocations=[{"toolExecutionNotifications": [NOT_PARSED]}]), "syntax error"),
+        ("sarif", sarif(invocations=[{"toolConfigurationNotifications": [NOT_PARSED]}]), "syntax error"),
+        ("sarif", sarif(externalPropertyFileReferences={"results": [{"guid": "1"}]}), "other files"),
         ("sarif", sarif({"level": "fatal"}), "unknown level"),
     ],
 )
@@ -115,3 +121,14 @@ def test_sarif_follows_an_invocations_override():
     override = {"descriptor": {"index": 1}, "configuration": {"level": "error"}}
     log = sarif({"ruleId": "B"}, invocations=[{"ruleConfigurationOverrides": [override]}])
     assert measured("sarif", log)["findings.error"] == 1
+
+
+def test_sarif_reads_a_log_whose_tool_only_warns_and_a_rule_id_with_a_suffix():
+    log = sarif({"ruleId": "A/md5"}, invocations=[{"toolExecutionNotifications": [{"level": "warning"}, {}]}])
+    assert measured("sarif", log)["findings.error"] == 1
+
+
+def test_a_line_is_covered_only_by_a_positive_number_of_hits():
+    lines = "".join(f'<line hits="{hits}"/>' for hits in ("1e+21", "", "NaN", "undefined", "0e0"))
+    report = f"<coverage><class><lines>{lines}</lines></class></coverage>"
+    assert measured("cobertura", report) == {"coverage.lines": 20}
