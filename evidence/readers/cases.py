@@ -60,6 +60,11 @@ def count(
         tally.add(Case(name, status, duration, "", kept_message(message, tally.failed + tally.skipped)))
 
 
+def prefix_names(tally: Tally, first: int, group: str) -> None:
+    """Put a group's name before those of the cases from this index on. Some reports give it after them."""
+    tally.cases[first:] = [case._replace(name=qualified(group, case.name)) for case in tally.cases[first:]]
+
+
 def check_totals(tally: Tally, header: Mapping[str, object], listed: Mapping[str, int]) -> None:
     """Note a problem for each total in a report's header that differs from what the report lists."""
     for key, number in listed.items():

@@ -5,7 +5,15 @@ from typing import Any, BinaryIO
 
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import Status, Tally
-from evidence.readers.cases import check_totals, count, note_failure, note_problem, qualified, seconds
+from evidence.readers.cases import (
+    check_totals,
+    count,
+    note_failure,
+    note_problem,
+    prefix_names,
+    qualified,
+    seconds,
+)
 from evidence.readers.json_stream import JsonStream, array
 from evidence.readers.streams import BadReportError
 
@@ -72,9 +80,7 @@ def _read_file(json: JsonStream, tally: Tally) -> Counter[Status]:
         else:
             json.skip()
     file = qualified(str(facts.get("name", "")))
-    for index in range(first, len(tally.cases)):
-        case = tally.cases[index]
-        tally.cases[index] = case._replace(name=qualified(file, case.name))
+    prefix_names(tally, first, file)
     if facts.get("status") == "failed" and not found["failed"]:
         note_failure(tally, f"{file} failed outside its tests", str(facts.get("message", "")))
     return found

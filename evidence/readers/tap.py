@@ -8,7 +8,7 @@ from evidence.model.limits import LIMITS
 from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import Tally
-from evidence.readers.cases import count, note_failure, note_problem, qualified, seconds
+from evidence.readers.cases import count, note_failure, note_problem, prefix_names, qualified, seconds
 from evidence.readers.prove import PROVE_FILE, ProveParser, starts_prove
 from evidence.readers.streams import BadReportError, lines
 from evidence.readers.tap_points import LINE, Point, parse_point
@@ -47,7 +47,7 @@ class _Parser:
         self.has_tap = False
         self.yaml_indent = 0
         self.prove: ProveParser | None = None
-        """It takes the lines while they are those of `prove`."""
+        """Set while the output is that of `prove`, which has a parser of its own."""
         self._tally = tally
         self._levels: list[_Level] = []
         self._point: Point | None = None
@@ -144,7 +144,7 @@ class _Parser:
         point = parse_point(found["rest"] or "", number, not found["negation"], depth)
         self._abandon_levels(depth + 2 if self._opener(depth) is None else depth + 1)
         if len(self._levels) > depth + 1:
-            self._adopt_level(point)
+            self._end_subtests(point)
         self._point = point
 
     def _close_brace(self, depth: int) -> None:
@@ -153,7 +153,7 @@ class _Parser:
         if opener := self._opener(depth):
             self._count_point()
             self._abandon_levels(depth + 2)
-            self._adopt_level(opener)
+            self._end_subtests(opener)
             opener.braced = False
             self._point = opener
 
@@ -165,7 +165,7 @@ class _Parser:
         return self._levels[depth + 1].opener if len(self._levels) > depth + 1 else None
 
     def _level(self, depth: int) -> _Level:
-        """The level of a line at this depth. The point before it is now counted, or else opens it."""
+        """Return the level at this depth. The previous point opens it if braced, and is counted otherwise."""
         if depth > LIMITS.nesting:
             raise BadReportError(f"limit_exceeded: subtests are nested more than {LIMITS.nesting} deep")
         self.has_tap = True
@@ -178,16 +178,16 @@ class _Parser:
             opener = None
         return self._levels[depth]
 
-    def _adopt_level(self, parent: Point) -> None:
+    def _end_subtests(self, parent: Point) -> None:
+        """End the innermost level, whose tests are this point's subtests."""
         level = self._levels.pop()
         self._check_plan(level, f" in the subtest `{parent.name}`")
         parent.is_group = True
         parent.child_failed = self._tally.failed > level.failed_before
-        cases = self._tally.cases
-        for index in range(level.first_case, len(cases)):
-            cases[index] = cases[index]._replace(name=qualified(parent.name, cases[index].name))
+        prefix_names(self._tally, level.first_case, parent.name)
 
     def _abandon_levels(self, keep: int) -> None:
+        """Drop all but the `keep` outermost levels. Each is a block of subtests that never ended."""
         while len(self._levels) > keep:
             note_problem(self._tally, "is cut off: a subtest never ends")
             opener = self._levels.pop().opener
@@ -207,6 +207,6 @@ class _Parser:
         if point is None:
             return
         if not point.is_group:
-            count(self._tally, qualified(point.name), point.status, point.duration, point.message.text)
+            count(self._tally, qualified(point.name), point.status, point.duration, point.explanation())
         elif point.status == "failed" and not point.child_failed:
-            note_failure(self._tally, f"{qualified(point.name)} failed", point.message.text)
+            note_failure(self._tally, f"{qualified(point.name)} failed", point.explanation())

@@ -1,10 +1,13 @@
 """The lines of TAP, and what one test point says."""
 
 import re
+import textwrap
 from dataclasses import dataclass, field
 
 from evidence.model.tally import Status
 from evidence.readers.cases import Excerpt, seconds
+
+_LONGEST_CAUSE = 200
 
 LINE = re.compile(
     r"(?P<point>(?P<negation>not )?ok(?:\s+(?P<number>[0-9]{1,15}))?(?:\s+(?P<rest>.*)|$))"
@@ -14,6 +17,8 @@ LINE = re.compile(
 _DIRECTIVE = re.compile(r"(?:^|\s)#\s*(?:(?P<skip>skip\S*)|todo\b:?)", re.IGNORECASE)
 _TIME = re.compile(r"(?:^|\s)# time=([0-9.]{1,20})(m?)s$")
 _ESCAPE = re.compile(r"\\([\\#])")
+_CAUSE = re.compile(r"^(message|error|details):(.*(?:\n(?: .*|$))*)", re.MULTILINE)
+_QUOTES_OR_BLOCK_MARK = re.compile(r" '([^'\n]*?):?'(?=:|$)| [|>][-+]?$", re.MULTILINE)
 
 
 @dataclass
@@ -30,9 +35,23 @@ class Point:
     is_group: bool = False
     message: Excerpt = field(default_factory=Excerpt)
 
+    def explanation(self) -> str:
+        """Return the message with its cause on the first line, where summaries look for it.
+
+        In a YAML block, AVA and Node put other keys first, such as the error's name or its location.
+        """
+        if self.status != "failed":
+            return self.message.text
+        text = textwrap.dedent(self.message.text)
+        values = _CAUSE.findall(_QUOTES_OR_BLOCK_MARK.sub(r" \1", text))
+        said = {key: " ".join(value.split()) for key, value in values}
+        cause, details = said.get("message") or said.get("error", ""), said.get("details", "")
+        cause = details if details.startswith(cause) else f"{cause} {details}"
+        return f"{cause.strip()[:_LONGEST_CAUSE]}\n{text}"
+
 
 def parse_point(text: str, number: int, ok: bool, depth: int) -> Point:
-    """The point that `text` describes: what follows `ok 3` or `not ok 3` on its line."""
+    """Parse one point. `text` is what follows `ok 3` or `not ok 3` on its line."""
     braced = text == "{" or text.endswith(" {")
     text = text[:-1].rstrip() if braced else text
     duration = reason = ""

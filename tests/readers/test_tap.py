@@ -57,4 +57,19 @@ def test_names_follow_the_nesting_in_both_styles():
 
 def test_messages_come_from_comments_yaml_and_directives():
     report = "1..3\nnot ok 1\n# got 2\nnot ok 2\n  ---\n  error: bad\n  ...\nok 3 # SKIP no disk\n"
-    assert [case.message for case in read("tap", report).cases] == ["got 2", "error: bad", "no disk"]
+    assert [case.message for case in read("tap", report).cases] == ["got 2", "bad\nerror: bad", "no disk"]
+
+
+@pytest.mark.parametrize(
+    ("yaml", "cause"),
+    [
+        ("    name: AssertionError\n    message: sum is wrong\n    at: a.js", "sum is wrong"),
+        ("    name: E\n    details:\n      'Not true:': 'false'\n    message: ''", "Not true: false"),
+        ("    name: E\n    details:\n      'Thrown:': |-\n        boom\n    message: Thrown", "Thrown: boom"),
+        ("  location: 'a.js:1'\n  error: |-\n    Differ:\n    \n    1 !== 2\n  code: X", "Differ: 1 !== 2"),
+        ("    operator: equal\n    expected: 1", "operator: equal"),
+    ],
+)
+def test_a_failures_message_starts_with_its_cause(yaml, cause):
+    [case] = read("tap", f"1..1\nnot ok 1\n  ---\n{yaml}\n  ...\n").cases
+    assert case.message.partition("\n")[0] == cause
