@@ -1,43 +1,8 @@
-"""What each test runner prints, as data for `console.py`.
+"""What each test runner prints, in the rules that `dialect.py` explains."""
 
-A dialect is a list of rules: what a line means, and the pattern that finds it. Every rule that matches a
-line applies, in order. Patterns must suit both `re` and RE2. A rule's kind is one of:
+# ruff: noqa: RUF001
 
-- `start`: a run begins.
-- `heading`: a suite's `name`, which covers the tests with a deeper `indent`.
-- `test`: a test, by `name` and perhaps `group`. Lines with the same `key` are about one test.
-- `outcome`: how the latest test ended.
-- `recap`: the same for the test that it names, if it names one. The lines after it are the message.
-- `summary`: the summary's first line.
-- `end`: the line that makes the summary complete.
-- `count`: any other line that adds to the summary.
-- `stop`: the run was stopped early.
-- `mute`, `unmute`: the lines between them repeat others, and are passed over.
-
-The group `outcome` holds one of the dialect's words. `seconds` and `reason` are kept with the test. The
-groups `total`, `passed`, `failed` and `skipped` add to the summary, and an empty one adds 1. An ending such
-as `_2` lets a pattern have several of one kind.
-"""
-
-from typing import Literal, NamedTuple
-
-Kind = Literal[
-    "start", "heading", "test", "outcome", "recap", "summary", "end", "count", "stop", "mute", "unmute"
-]
-
-
-class Dialect(NamedTuple):
-    """The lines that one runner prints, and what its words for a test's status mean."""
-
-    summary: str
-    """An example, for the message that says it is missing."""
-    rules: list[tuple[Kind, str]]
-    passed: tuple[str, ...]
-    skipped: tuple[str, ...]
-    """Any word that is not listed here, or as passed or retried, is a failure."""
-    retried: tuple[str, ...] = ()
-    retries_failures: bool = False
-    """A test that failed may be listed again, and its last outcome holds."""
+from evidence.readers.dialect import Dialect
 
 
 def _count(name: str) -> str:
@@ -53,7 +18,7 @@ UNITTEST = Dialect(
     "Ran 3 tests",
     [
         ("test", rf"^(?P<name>test\S*|runTest|{_FIXTURE}) \((?P<group>[^\s(]+)\)(?: \.\.\. |$)"),
-        ("test", r"^(?P<name>[^t\s]\S*) \((?P<group>unittest\.loader\.\S+)\) \.\.\. "),
+        ("test", r"^(?P<name>\S+) \((?P<group>unittest\.loader\.\S+)\) \.\.\. "),
         ("test", r"^Doctest: (?P<name>\S+) \.\.\. "),
         # A class that is skipped or fails as a whole is not among the tests that "ran".
         ("count", rf"^{_FIXTURE} \(\S+\) \.\.\. (?P<total>)"),
@@ -117,10 +82,17 @@ MOCHA = Dialect(
     skipped=("-",),
 )
 
-# Jest and Vitest name their tests only with an option, and where that can be given, `jest-json` serves.
 JEST = Dialect(
     "Tests: 3 passed, 3 total",
     [
+        ("unmute", r"^(?: ?(?:PASS|FAIL) |Test Suites: |Tests: )"),
+        ("heading", r"^(?P<indent>) ?(?:PASS|FAIL) +(?:\./)?(?P<name>.+?)(?: \([\d.]+ ?(?:m?s|MB).*\))?$"),
+        (
+            "test",
+            r"^(?P<indent>(?:  )+)(?P<outcome>✓|✕|○ skipped|✎ todo) (?P<name>.*?)(?: \([\d.]+ ?m?s\))?$",
+        ),
+        ("heading", r"^(?P<indent>(?:  )+)(?P<name>[^\s●].*)"),
+        ("recap", r"^(?P<indent>  )● (?:Console|Test suite failed to run|(?P<name>.+))$"),
         ("stop", r"^ +● Test suite failed to run$"),
         (
             "summary",
@@ -128,15 +100,27 @@ JEST = Dialect(
             rf"{_TOTAL} total$",
         ),
         ("end", r"^Time:"),
+        ("mute", r"^Time:"),
     ],
-    passed=(),
-    skipped=(),
+    passed=("✓",),
+    skipped=("○ skipped", "✎ todo"),
+    separator=" › ",
 )
 
+_VITEST_NOTES = r"(?:  ?\d+ms)?(?: \((?:retry|repeat) x\d+\))*(?: \d+ MB heap used)?$"
 VITEST = Dialect(
     "Tests  3 passed (3)",
     [
+        ("unmute", r"^(?: RUN +v\d| +Tests  |⎯)"),
         ("start", r"^ RUN +v\d"),
+        # The verbose reporter prints whole names. The others print a tree, whose branches end in a count.
+        ("test", rf"^ (?P<outcome>[✓×↓□]) (?P<name>.+ > .*?){_VITEST_NOTES}"),
+        ("heading", rf"^(?P<indent> )[✓❯↓] (?P<name>.+) \(\d+ tests?\b[^)]*\){_VITEST_NOTES}"),
+        ("heading", r"^(?P<indent> (?:  )+)[✓❯↓] (?P<name>.+) \(\d+\)$"),
+        ("test", rf"^(?P<indent> (?:  )+)(?P<outcome>[✓×↓□]) (?P<name>.+?){_VITEST_NOTES}"),
+        ("outcome", r"^ +✓ .* \((?P<outcome>retry) x\d+\)"),
+        ("recap", r"^ FAIL  (?P<name>.+ > .*)"),
+        ("break", r"^⎯{5}"),
         ("stop", r"^⎯+ (?:Failed Suites \d+|Unhandled Errors) ⎯+$"),
         (
             "summary",
@@ -146,9 +130,12 @@ VITEST = Dialect(
         # The total also holds tests that never ended, so it must not stand in for a missing `passed`.
         ("count", rf"^ +Tests  .*\d passed.* \({_TOTAL}\)$"),
         ("end", r"^ +Duration"),
+        ("mute", r"^ +Duration  \d"),
     ],
-    passed=(),
-    skipped=(),
+    passed=("✓",),
+    skipped=("↓", "□"),
+    retried=("retry",),
+    separator=" > ",
 )
 
 MINITEST = Dialect(

@@ -7,12 +7,15 @@ import subprocess
 import pytest
 
 from tests.ecosystems.runner_projects import DESCRIBE
-from tests.readers.reading import outcome, read
+from tests.readers.reading import names, outcome, read
 
 pytestmark = pytest.mark.ecosystem
 
 
-@pytest.mark.parametrize("command", [["jest"], ["vitest", "--run", "--globals"]], ids=lambda words: words[0])
+@pytest.mark.parametrize(
+    "command",
+    ["jest", "jest --verbose", "vitest --run --globals", "vitest --run --globals --reporter=verbose"],
+)
 @pytest.mark.parametrize(
     ("mood", "second_file", "expected"),
     [
@@ -22,10 +25,16 @@ pytestmark = pytest.mark.ecosystem
     ],
 )
 def test_the_output_alone_gives_the_verdict(tmp_path, command, mood, second_file, expected):
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
+    runner, *options = command.split()
+    if not shutil.which(runner):
+        pytest.skip(f"{runner} is not installed")
     for name, text in {"package.json": "{}", "a.test.js": DESCRIBE, "b.test.js": second_file}.items():
         (tmp_path / name).write_text(text)
     env = os.environ | {"MOOD": mood, "CI": "true"}
-    done = subprocess.run(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    assert outcome(read(command[0], done.stdout)) == expected, done.stdout.decode()
+    done = subprocess.run(
+        [runner, *options], cwd=tmp_path, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    tally = read(runner, done.stdout)
+    assert outcome(tally) == expected, done.stdout.decode()
+    if "verbose" in command:
+        assert sum(name.startswith("a.test.js::") for name in names(tally)) == 3

@@ -1,5 +1,7 @@
 """The runners whose printed output is read by a dialect's rules."""
 
+# ruff: noqa: RUF001
+
 import pytest
 
 from tests.readers.reading import names, outcome, read
@@ -57,6 +59,19 @@ AUTOMAKE = "# TOTAL: {}\n# PASS:  {}\n# SKIP:  0\n# XFAIL: {}\n# FAIL:  0\n# XPA
             "unittest",
             unittest(A + "ok", B, *[f"  {B}skipped 'odd'"] * 2, ran=2, verdict="OK (skipped=2)"),
             ("PASS", 1, 0, 1),
+            True,
+        ),
+        (
+            "unittest",
+            unittest(*[f"{name} (unittest.loader.ModuleSkipped) ... skipped 'x'" for name in "st"], ran=2),
+            ("ERROR", 0, 0, 2),
+            True,
+        ),
+        # The second skip is that of a test whose name is not recognised, and no subtest's.
+        (
+            "unittest",
+            unittest(A + "skipped 'x'", "check (m.C) ... skipped 'x'", ran=2, verdict="OK (skipped=2)"),
+            ("ERROR", 0, 0, 2),
             True,
         ),
         ("unittest", unittest(A + "ok", "f (m)", "Doctest: m.f ... ok", ran=2), ("PASS", 2, 0, 0), True),
@@ -127,6 +142,15 @@ AUTOMAKE = "# TOTAL: {}\n# PASS:  {}\n# SKIP:  0\n# XFAIL: {}\n# FAIL:  0\n# XPA
         ("jest", JEST("1 failed, 1 skipped, 1 todo, 2 passed, 5 total"), ("FAIL", 2, 1, 2), False),
         ("jest", JEST("2 passed, 2 total") * 2, ("PASS", 4, 0, 0), False),
         ("jest", "  ● Test suite failed to run\n" + JEST("2 passed, 2 total"), ("ERROR", 2, 0, 0), False),
+        ("jest", JEST("1 passed, 1 total") + "  ✓ another program\n", ("PASS", 1, 0, 0), False),
+        ("jest", JEST("1 passed, 1 total") + "PASS b.js\n  ✓ cut off\n", ("ERROR", 1, 0, 0), False),
+        ("vitest", VITEST("1 passed (1)") + "   ✓ another program\n", ("PASS", 1, 0, 0), False),
+        (
+            "vitest",
+            "  Duration  1s\n⎯ Unhandled Errors ⎯\n" + VITEST("2 passed (2)"),
+            ("ERROR", 2, 0, 0),
+            False,
+        ),
         ("vitest", VITEST("1 failed | 2 passed | 1 skipped | 1 todo (5)"), ("FAIL", 2, 1, 2), False),
         ("vitest", VITEST("2 passed | 1 expected fail (3)") * 2, ("PASS", 4, 0, 2), False),
         ("vitest", "⎯⎯ Failed Suites 1 ⎯⎯\n" + VITEST("2 passed (2)"), ("ERROR", 2, 0, 0), False),
@@ -176,3 +200,49 @@ def test_nested_headings_name_a_test():
 
 def test_another_runners_output_names_the_summary_that_is_missing():
     assert "Ran 3 tests" in read("unittest", "3 passed in 0.12s").problem
+
+
+VITEST_RECAP = " FAIL  a.js > s > bad\nError: why\n⎯⎯⎯⎯⎯[1/1]⎯\n Test Files  1 failed (1)\n"
+VITEST_END = VITEST_RECAP + "      Tests  1 failed | 1 passed | 1 skipped (3)\n   Duration  1s\n"
+
+
+@pytest.mark.parametrize(
+    ("format", "log"),
+    [
+        (
+            "jest",
+            "FAIL ./a.js (5.1 s)\n  ✓ top (2 ms)\n  s\n    ✕ bad\n    ○ skipped later\n\n  ● s › bad\n"
+            "    Error: why\nTest Suites: 1 failed\n" + JEST("1 failed, 1 skipped, 1 passed, 3 total"),
+        ),
+        ("vitest", " ✓ a.js > top 1ms\n × a.js > s > bad 2ms\n   → why\n ↓ a.js > s > later\n" + VITEST_END),
+        (
+            "vitest",
+            " ❯ a.js (3 tests | 1 failed) 9ms\n   ✓ top  400ms\n   ❯ s (2)\n     × bad 2ms\n     ↓ later\n"
+            + VITEST_END,
+        ),
+    ],
+)
+def test_jest_and_vitest_name_their_tests_as_their_json_does(format, log):
+    assert [(case.name, case.status, case.message) for case in read(format, log.encode()).cases] == [
+        ("a.js::top", "passed", ""),
+        ("a.js::s::bad", "failed", "Error: why"),
+        ("a.js::s::later", "skipped", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("format", "log", "name"),
+    [
+        (
+            "unittest",
+            unittest("F", "FAIL: test_b (m.C)", ran=1, verdict="FAILED (failures=1)"),
+            "m.C::test_b",
+        ),
+        ("pytest", "F\nFAILED t.py::test_b - why\n1 failed in 0.1s", "t.py::test_b"),
+        ("jest", "FAIL a.js\n  ● Console\n  ● s › bad\n" + JEST("1 failed, 1 total"), "a.js::s::bad"),
+        ("vitest", VITEST_END, "a.js::s::bad"),
+    ],
+)
+def test_a_run_that_lists_no_tests_still_says_which_failed(format, log, name):
+    tally = read(format, log.encode())
+    assert (tally.failed, tally.failure) == (1, f"{name} failed")

@@ -1,0 +1,93 @@
+"""One run of a test runner as it was printed, and how its summary and its lines for single tests are counted.
+
+The summary gives the counts. The lines give the names, and are kept only if they agree with the summary,
+since the tests' own output is mixed in with them.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from evidence.model.findings import join_truncated
+from evidence.model.tally import Status, Tally
+from evidence.readers.cases import Excerpt, count, note_failure, note_problem
+
+_MOST_UNNAMED_SKIPS = 2000
+
+
+@dataclass(slots=True)
+class PrintedTest:
+    """What the lines about one test said."""
+
+    name: str
+    status: Status | None = None
+    """None until a line says how it ended."""
+    duration: str = ""
+    retried: bool = False
+    message: Excerpt | None = None
+
+
+@dataclass
+class PrintedRun:
+    """What one start of the runner printed. A log may hold several."""
+
+    has_start: bool = False
+    has_summary: bool = False
+    is_complete: bool = False
+    counts: Counter[str] = field(default_factory=Counter)
+    """The summary's `total`, `passed`, `failed` and `skipped`, as far as it gives them."""
+    tests: list[PrintedTest] = field(default_factory=list)
+    by_key: dict[str, PrintedTest] = field(default_factory=dict)
+    by_name: dict[str, PrintedTest] = field(default_factory=dict)
+    repeated_skips: int = 0
+    """Further skips of a test that was skipped already. The summary counts each skipped subtest."""
+    unlisted_failures: dict[str, None] = field(default_factory=dict)
+    """The names that only the recap of failures gives, as without the verbose option."""
+
+    @property
+    def has_begun(self) -> bool:
+        return self.has_start or self.has_summary or bool(self.tests)
+
+    def count_into(self, tally: Tally) -> None:
+        """Add this run's tests. Of one without a whole summary, only the failures count."""
+        if self.is_complete:
+            self._count_by_summary(tally)
+        elif self.has_begun:
+            last = f" after {self.tests[-1].name}" if self.tests else ""
+            note_problem(tally, f"a run has no summary{last}: it crashed, exited early or was cut off")
+            _add_tests([test for test in self.tests if test.status == "failed"], tally)
+
+    def _count_by_summary(self, tally: Tally) -> None:
+        said, tests = self.counts, self.tests
+        # A test's output may hide how it ended. The summary then decides whether it can have passed.
+        listed = Counter(test.status or "passed" for test in tests)
+        failed, skipped = said["failed"], said["skipped"]
+        if len(tests) == said["total"]:
+            # The summary may be cut off before its skips, which must not become passes.
+            is_silent = not said.keys() & {"passed", "skipped"}
+            skipped = listed["skipped"] if is_silent else max(skipped - self.repeated_skips, 0)
+        passed = said["passed"] if "passed" in said else max(said["total"] - failed - skipped, 0)
+        total = said["total"] if "total" in said else passed + failed + skipped
+        if "passed" in said and passed + failed + skipped != total:
+            note_problem(tally, "the summary does not add up")
+        unnamed_skips = skipped - listed["skipped"]
+        agrees = (listed["passed"], listed["failed"]) == (passed, failed)
+        if tests and agrees and 0 <= unnamed_skips <= _MOST_UNNAMED_SKIPS:
+            _add_tests(tests + [PrintedTest("(unnamed)", "skipped")] * unnamed_skips, tally)
+        elif failed and listed["failed"] and len(tests) == total:
+            _add_tests(tests, tally)  # The summary counts each failed subtest or teardown.
+        else:
+            unfinished = next((test for test in tests if not test.status), None)
+            if unfinished and len(tests) - listed["skipped"] > total:
+                note_problem(tally, f"{unfinished.name} never ended, and no summary counts it")
+            names = self.unlisted_failures or [test.name for test in tests if test.status == "failed"]
+            if failed and names:
+                note_failure(tally, f"{join_truncated(names, 20)} failed")
+            tally.passed += passed
+            tally.failed += failed
+            tally.skipped += skipped
+
+
+def _add_tests(tests: list[PrintedTest], tally: Tally) -> None:
+    for test in tests:
+        message = test.message.text if test.message else ""
+        count(tally, test.name, test.status or "passed", test.duration, message, retried=test.retried)
