@@ -8,7 +8,7 @@ import pytest
 
 NEVER = (
     *("rich", "jinja2", "cryptography", "psutil", "git", "sigstore", "obstore", "zstandard", "tomli_w"),
-    *("importlib.metadata", "logging", "concurrent", "multiprocessing", "asyncio", "tarfile", "xml", "html"),
+    *("logging", "concurrent", "multiprocessing", "asyncio", "tarfile", "xml", "html"),
     *("evidence.scaffold", "evidence.conformance", "evidence.recorder.sandbox"),
 )
 WRITERS = ("evidence.snapshot", "evidence.recorder.recorder", "evidence.store.writer")
@@ -54,8 +54,12 @@ def after_tuning(code):
 
 def test_dataclasses_still_compare_hash_print_and_stay_frozen():
     assert after_tuning("""
+import sys
 from dataclasses import FrozenInstanceError, dataclass, field, replace
 from inspect import signature
+
+sys.modules["evidence.ours"] = sys.modules["__main__"]
+__name__ = "evidence.ours"
 
 @dataclass(frozen=True, order=True)
 class Pair:
@@ -74,10 +78,13 @@ for change in (lambda: setattr(one, "name", "b"), lambda: delattr(one, "name")):
 """) == ["name secret", "Pair(name='a') True False True 1", "frozen", "frozen"]
 
 
-def test_pydantic_gets_its_real_plugin_loader_if_it_wants_more_of_it():
+def test_a_librarys_dataclasses_are_left_alone():
     assert after_tuning("""
-from pydantic.plugin._loader import get_plugins
-print(get_plugins())
-from pydantic.plugin._loader import PYDANTIC_ENTRY_POINT_GROUP
-print(PYDANTIC_ENTRY_POINT_GROUP)
-""") == ["()", "pydantic"]
+from dataclasses import dataclass
+
+@dataclass
+class Theirs:
+    name: str
+
+print(type(vars(Theirs)["__init__"]).__name__)
+""") == ["function"]
