@@ -1,1 +1,1 @@
-"""The command line: parse, call one action, print. Errors become exit statuses here."""
+"""The command line: parse, call one command, print. Errors become exit statuses here."""

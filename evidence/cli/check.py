@@ -4,25 +4,18 @@ import os
 import sys
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from evidence.cli import options
 from evidence.cli.output import finish, tolerating_closed_pipe, write_job_summary
 
 
 def check_command(
-    capabilities: Annotated[
-        list[str] | None,
-        Argument(
-            metavar="[CAPABILITY...]", help="Default: all required.", autocompletion=options.capabilities
-        ),
-    ] = None,
+    capabilities: options.Capabilities = None,
     base: Annotated[
         str | None, Option("--base", metavar="REF", help="Also compare with the merge base of REF and HEAD.")
     ] = None,
-    allow_weaker: Annotated[
-        bool, Option("--allow-weaker", help="Removed tests, a weaker policy and an unusable base only warn.")
-    ] = False,
+    allow_weaker: options.AllowWeaker = False,
     pin: Annotated[bool, Option("--pin", help="If all is well, pin the bundles that were judged.")] = False,
     reuse: Annotated[
         bool | None, Option("--reuse/--no-reuse", help="Reuse is the default, except with --pin.")
@@ -30,14 +23,12 @@ def check_command(
     no_run: Annotated[bool, Option("--no-run", help="Record nothing: judge what others recorded.")] = False,
     allow_unverified: Annotated[bool, Option("--allow-unverified", help="Try a dirty tree.")] = False,
     jobs: Annotated[int, Option("--jobs", "-j", metavar="N", help="Scenarios at a time.")] = 1,
-    dask: Annotated[
-        str | None, Option("--dask", metavar="ADDRESS", help="Record on the workers of this Dask scheduler.")
-    ] = None,
+    dask: options.Dask = None,
     as_json: options.Json = False,
 ) -> None:
     """Judge HEAD, running only what has changed.
 
-    It is no release decision: `gate` makes that.
+    This is not a release decision: `release` and `gate` make that.
 
     \b
     Example:

@@ -39,7 +39,7 @@ def verbose_log() -> Iterator[None]:
 
 
 def crash_site(error: BaseException) -> str:
-    """The type of an error, and where it was raised."""
+    """Name an error's type, and where it was raised."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__} in {os.path.basename(frame.filename)}:{frame.lineno}"
 
@@ -66,6 +66,6 @@ def print_crash(error: BaseException) -> None:
 
 
 def _short_path(filename: str) -> str:
-    """A source file's path below its package's parent, which says nothing of the user."""
+    """Return a source file's path from its package on, so that it names none of the user's folders."""
     below = [filename[len(folder) + 1 :] for folder in sys.path if filename.startswith(folder + os.sep)]
     return min(below, key=len, default=os.path.basename(filename))

@@ -1,4 +1,4 @@
-"""Commands that look at and look after the store: list, show, log, diff, report and prune."""
+"""Commands that show and remove recorded bundles: list, show, log, diff, report and prune."""
 
 import sys
 from typing import Annotated
@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from evidence.cli import options
 from evidence.cli.output import RawOutput, finish, print_json_with_text, tolerating_closed_pipe
-from evidence.model.errors import UsageError
 from evidence.render.terminal.screen import Screen
 from evidence.signing.options import TrustOptions
 
@@ -105,7 +104,7 @@ def report_command(
     sigstore_config: options.SigstoreConfig = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write the gate and the bundles as one HTML page.
+    """Write the gate, the last check and their tests as an HTML page.
 
     \b
     Example:
@@ -152,7 +151,7 @@ def prune_command(
         from evidence.render.terminal import sharing
 
         if pins:
-            raise UsageError.of("bad_usage", "--store and --pins exclude each other", hint="Leave one out.")
+            raise options.conflict("--store", "--pins")
         finish(prune_store(keep=keep, older_than=older_than, yes=yes), sharing.pruned, as_json=as_json)
     finish(
         prune(keep=keep, older_than=older_than, pins=pins, yes=yes),

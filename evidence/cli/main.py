@@ -79,7 +79,7 @@ def build_command(only: str | None = None) -> Any:
 
 
 def _foreseen(error: Exception, command: str | None) -> EvidenceError | None:
-    """The error as one of our own, or None for a crash."""
+    """Return the error as one of our own, or None for a crash."""
     if isinstance(error, EvidenceError):
         return error
     if hasattr(error, "format_message"):  # typer's, whichever copy of click it comes from
@@ -101,7 +101,7 @@ def _report(error: Exception, command: str | None, *, as_json: bool) -> int:
 
 
 def _take_verbose(arguments: Sequence[str]) -> tuple[list[str], AbstractContextManager[None]]:
-    """The arguments without `--verbose`, wherever it stands, and the log that it asks for."""
+    """Remove `--verbose` from the arguments, wherever it stands. Return them, with the log to write."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     if _VERBOSE not in arguments[:end]:
         return list(arguments), nullcontext()

@@ -5,10 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from evidence.model.errors import EvidenceError
+from evidence.model.errors import EvidenceError, UsageError
 
 if TYPE_CHECKING:
     from evidence.project import Project
+
+
+def conflict(one: str, other: str) -> UsageError:
+    """Return the error for two options that cannot be given together."""
+    return UsageError.of("bad_usage", f"{one} and {other} exclude each other", hint="Leave one out.")
 
 
 def _completing(names: Callable[["Project"], Iterable[str]]) -> Callable[[str], list[str]]:
@@ -37,6 +42,11 @@ BUNDLE_HELP = "A bundle's folder or pack, a run id, or a pinned capability."
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Bundle = Annotated[str, Argument(metavar="PATH", help=BUNDLE_HELP, autocompletion=bundles)]
+Bundles = Annotated[list[str] | None, Argument(metavar="[PATH...]", help=BUNDLE_HELP, autocompletion=bundles)]
+Capabilities = Annotated[
+    list[str] | None,
+    Argument(metavar="[CAPABILITY...]", help="Default: all required.", autocompletion=capabilities),
+]
 Capability = Annotated[str, Argument(metavar="CAPABILITY", help="A capability.", autocompletion=capabilities)]
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Products = Annotated[
@@ -84,5 +94,11 @@ FixtureLog = Annotated[
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Do not show the scenario's output.")]
 KeepWorkdir = Annotated[
     bool, Option("--keep-workdir", help="Leave the snapshot on disk. It is not redacted.")
+]
+AllowWeaker = Annotated[
+    bool, Option("--allow-weaker", help="Removed tests, a weaker policy and an unusable base only warn.")
+]
+Dask = Annotated[
+    str | None, Option("--dask", metavar="ADDRESS", help="Record on the workers of this Dask scheduler.")
 ]
 AllowUnverified = Annotated[bool, Option("--allow-unverified", help="Exit 0 though the batch is UNVERIFIED.")]

@@ -11,7 +11,6 @@ from typer import Argument, Option
 
 from evidence.cli import options
 from evidence.cli.output import finish, live_output, write_job_summary
-from evidence.model.errors import UsageError
 
 if TYPE_CHECKING:
     from evidence.recorder.plan import RunOptions
@@ -105,9 +104,7 @@ def batch_command(
     runs: Annotated[int | None, Option("--runs", metavar="N", help="Runs of each seed (1).")] = None,
     jobs: Annotated[int, Option("--jobs", "-j", metavar="N", help="Runs at a time.")] = 1,
     shard: Annotated[str | None, Option("--shard", metavar="I/N", help="Record only every Nth run.")] = None,
-    dask: Annotated[
-        str | None, Option("--dask", metavar="ADDRESS", help="Record on the workers of this Dask scheduler.")
-    ] = None,
+    dask: options.Dask = None,
     allow_unverified: options.AllowUnverified = False,
 ) -> None:
     """Record seeds x repeats from one commit, keeping every outcome.
@@ -122,9 +119,10 @@ def batch_command(
     from evidence.render.terminal.progress import batch_progress
 
     seed = shared.seed
-    if (seed is not None and seeds is not None) or (shared.require_verified and allow_unverified):
-        flags = "--seed and --seeds" if seed is not None else "--require-verified and --allow-unverified"
-        raise UsageError.of("bad_usage", f"{flags} exclude each other", hint="Leave one out.")
+    if seed is not None and seeds is not None:
+        raise options.conflict("--seed", "--seeds")
+    if shared.require_verified and allow_unverified:
+        raise options.conflict("--require-verified", "--allow-unverified")
     chosen = seeds.split(",") if seeds is not None else None if seed is None else [seed]
     request = BatchRequest(
         scenario=scenario,

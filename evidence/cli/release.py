@@ -18,9 +18,7 @@ def release_command(
     base: Annotated[
         str | None, Option("--base", metavar="REF", help="Also compare with REF, such as the last release.")
     ] = None,
-    allow_weaker: Annotated[
-        bool, Option("--allow-weaker", help="Removed tests, a weaker policy and an unusable base only warn.")
-    ] = False,
+    allow_weaker: options.AllowWeaker = False,
     trust: options.Trust = None,
     identity: options.Identity = None,
     issuer: options.Issuer = None,

@@ -28,7 +28,7 @@ def init_command(as_json: options.Json = False) -> None:
 
 
 def demo_command(as_json: options.Json = False) -> None:
-    """See the main job done in a throwaway repository.
+    """Watch a check and a gate in a throwaway repository.
 
     \b
     Example:

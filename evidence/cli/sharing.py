@@ -11,10 +11,7 @@ from evidence.render.terminal import sharing
 
 
 def push_command(
-    paths: Annotated[
-        list[str] | None,
-        Argument(metavar="[PATH...]", help=options.BUNDLE_HELP, autocompletion=options.bundles),
-    ] = None,
+    paths: options.Bundles = None,
     key: options.Key = None,
     keyless: options.Keyless = False,
     sigstore_config: options.SigstoreConfig = None,

@@ -14,10 +14,7 @@ from evidence.signing.options import TrustOptions
 
 
 def validate_command(
-    paths: Annotated[
-        list[str] | None,
-        Argument(metavar="[PATH...]", help=options.BUNDLE_HELP, autocompletion=options.bundles),
-    ] = None,
+    paths: options.Bundles = None,
     require_verified: Annotated[
         bool, Option("--require-verified", help="Demand VERIFIED, and a source that this repository holds.")
     ] = False,
@@ -87,7 +84,7 @@ def pin_command(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Make a run or batch a capability's baseline.
+    """Choose the run or batch that proves a capability.
 
     Without PATH or --latest there must be exactly one fresh VERIFIED candidate.
 
@@ -120,14 +117,9 @@ def unpin_command(capability: options.Capability, as_json: options.Json = False)
 
 
 def gate_command(
-    capabilities: Annotated[
-        list[str] | None,
-        Argument(
-            metavar="[CAPABILITY...]", help="Default: all required.", autocompletion=options.capabilities
-        ),
-    ] = None,
+    capabilities: options.Capabilities = None,
     allow_stale: Annotated[
-        bool, Option("--allow-stale", help="Stale pins only warn. No release decision.")
+        bool, Option("--allow-stale", help="Stale pins only warn. Not a release decision.")
     ] = False,
     trust: options.Trust = None,
     identity: options.Identity = None,
@@ -175,7 +167,7 @@ def matrix_command(
     from evidence.render import markdown
 
     if output is not None and check is not None:
-        raise UsageError.of("bad_usage", "--output and --check exclude each other", hint="Leave one out.")
+        raise options.conflict("--output", "--check")
     result = matrix()
     text = markdown.matrix(result)
     if output is not None:

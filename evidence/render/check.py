@@ -36,7 +36,7 @@ def summary(result: "CheckResult") -> str:
 
 
 def _place(message: str) -> str:
-    """The first file and line in a test's message that the checkout has, so that the diff can show it."""
+    """Return an annotation's `file` and `line`: the first in a test's message that the checkout has."""
     for name, line in _FILE_AND_LINE.findall(message):
         if os.path.isfile(name):
             path = os.path.relpath(name, os.environ.get("GITHUB_WORKSPACE", "."))
@@ -51,7 +51,7 @@ def _error(title: str, message: str, place: str = "") -> str:
 
 def annotations(result: "CheckResult") -> Iterator[str]:
     """Yield a workflow command for each failing test, and for each other finding."""
-    for found in general(result)[0]:
+    for found in general(result).findings:
         yield _error(found.code, f"{found.message}\n{found.hint}")
     for row in result.capabilities:
         for test in row.failing_tests:

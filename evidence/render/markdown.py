@@ -31,7 +31,7 @@ ROWS_SHOWN, CHARACTERS_SHOWN = 200, 500
 
 
 def text(value: object) -> str:
-    """Users' text, as one line of text: in a table cell, a list item or a heading."""
+    """Escape users' text as one line, for a table cell, a list item or a heading."""
     line = _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], _SPACES.sub(" ", str(value)).strip(" "))
     return _MARKUP.sub(r"\\\g<0>", line).translate(_ENTITIES)
 
@@ -83,7 +83,7 @@ def _requirement_rows(row: "MatrixRow") -> Iterator[tuple[str, ...]]:
 
 
 def _policy_sections(rows: Sequence["MatrixRow"]) -> list[str]:
-    """Return nothing for a project that uses none of these keys, so that its page stays as it was."""
+    """Return the matrix's tables of requirements and exceptions, or nothing for a project that has none."""
     requirements = table(
         ("Capability", "Title", "Must pass", "Test", "Status", "Evidence"),
         (each for row in rows for each in _requirement_rows(row)),

@@ -3,6 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
+from evidence.model.numbers import distinct_numbers
+
 if TYPE_CHECKING:
     from evidence.model.outcome import Summary
     from evidence.rules.changes import MetricMove
@@ -13,7 +15,7 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
 
 def visible(text: object) -> str:
-    """One line, with control codes and direction marks spelled out."""
+    """Return text as one line, with control codes and direction marks spelled out."""
     line = str(text)
     if line.isprintable():
         return line
@@ -21,7 +23,10 @@ def visible(text: object) -> str:
 
 
 def harmless(output: bytes, *, colour: bool) -> bytes:
-    """Raw output for a terminal. It may keep its colours, but cannot move the cursor or set the title."""
+    """Spell out the control codes in a program's output, so that it cannot move the cursor or set the title.
+
+    Colour codes are kept with `colour`, and dropped without.
+    """
     shown = _STEERING.sub(lambda found: b"\\x%02x" % found[0][-1], output)
     return shown if colour else _COLOUR.sub(b"", shown)
 
@@ -40,13 +45,16 @@ def short(commit: str) -> str:
     return commit[:12] or "no commit"
 
 
-def number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.6g}"
+def numbers(*values: float | None) -> list[str]:
+    """Write values briefly, yet so that two which differ never look alike. A missing one is `-`."""
+    texts = distinct_numbers(value for value in values if value is not None)
+    return ["-" if value is None else texts[value] for value in values]
 
 
 def movement(move: "MetricMove") -> str:
     """Word a metric's change, as in `0.12 -> 0.3 s (2.5x, +150.0%)`."""
-    values = number(move.after) if move.before is None else f"{number(move.before)} -> {number(move.after)}"
+    before, after = numbers(move.before, move.after)
+    values = after if move.before is None else f"{before} -> {after}"
     change = f" ({move.ratio:.3g}x, {move.ratio - 1:+.1%})" if move.ratio is not None else ""
     return f"{values} {move.unit}".rstrip() + change
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
-from evidence.model.findings import Finding
+from evidence.model.findings import Judgement
 from evidence.render.terminal.record import failures
 from evidence.render.terminal.screen import Screen, bold, can_redraw, dim, live_console, verdict
 from evidence.render.text import counts, short, visible
@@ -76,7 +76,7 @@ class _LiveRows:
 
 
 def standing(row: "CapabilityCheck") -> str:
-    """One word for a capability's row."""
+    """Return OK, WAIVED or BLOCKED."""
     return "WAIVED" if row.waived and row.ok else "OK" if row.ok else "BLOCKED"
 
 
@@ -87,16 +87,16 @@ def in_brief(row: "CapabilityCheck") -> str:
     return f"{summary.result}{state}: {counts(summary)}"
 
 
-def general(result: "CheckResult") -> tuple[list[Finding], list[Finding]]:
-    """The findings and warnings that belong to no row. They come first in each list."""
+def general(result: "CheckResult") -> Judgement:
+    """Return the findings and warnings that belong to no capability. They come first in each list."""
     rows = result.capabilities
     findings = result.findings[: len(result.findings) - sum(len(row.findings) for row in rows)]
     warnings = result.warnings[: len(result.warnings) - sum(len(row.warnings) for row in rows)]
-    return list(findings), list(warnings)
+    return Judgement(list(findings), list(warnings))
 
 
 def decision(result: "CheckResult") -> str:
-    """What follows PASSED or FAILED."""
+    """Word the commit and the tally, which follow `Check PASSED` or `Check FAILED`."""
     rows = result.capabilities
     against = f" against {short(result.base_sha)}" if result.base_sha else ""
     numbers = {action: sum(row.action == action for row in rows) for action in ("recorded", "reused")}

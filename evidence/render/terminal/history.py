@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evidence.commands.history import HistoryResult
 from evidence.render.terminal.screen import Screen, bold, dim, verdict
-from evidence.render.text import counted, number, short
+from evidence.render.text import counted, numbers, short
 from evidence.rules.history import CaseTrend, MetricTrend, PastRun, Trend
 
 _RUNS_SHOWN = 20
@@ -51,7 +51,7 @@ def _test_row(test: CaseTrend) -> tuple[str, ...]:
 
 
 def _metric_row(metric: MetricTrend) -> tuple[str, ...]:
-    figures = map(number, (metric.latest, metric.minimum, metric.median, metric.maximum))
+    figures = numbers(metric.latest, metric.minimum, metric.median, metric.maximum)
     return metric.name, metric.scenario, *figures, metric.unit, _differed(metric)
 
 
@@ -67,8 +67,9 @@ def _in_full(screen: Screen, trend: Trend, runs: Sequence[PastRun]) -> None:
             )
     else:
         assert isinstance(trend, MetricTrend)
-        cells = ["" if value is None else f"{number(value)} {trend.unit}" for value in trend.values]
-        lines = [f"min {number(trend.minimum)}, median {number(trend.median)}, max {number(trend.maximum)}"]
+        least, median, most, *values = numbers(trend.minimum, trend.median, trend.maximum, *trend.values)
+        cells = ["" if value == "-" else f"{value} {trend.unit}" for value in values]
+        lines = [f"min {least}, median {median}, max {most}"]
     rows = [
         (run.run_id, short(run.commit_sha), run.source, verdict(run.evidence_state), cell)
         for run, cell in zip(runs, cells, strict=True)

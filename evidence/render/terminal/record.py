@@ -1,4 +1,4 @@
-"""Terminal views of runs, batches and reproductions."""
+"""Terminal views of runs, batches and their steps."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -12,9 +12,10 @@ if TYPE_CHECKING:
 
 _GREEN, _RED, _YELLOW, _DIM, _BOLD = "1;32", "1;31", "1;33", "2", "1"
 _VERDICTS = {
-    **dict.fromkeys(("PASS", "VERIFIED", "OPEN", "VALID", "OK", "SAME", "PINNED"), _GREEN),
-    **dict.fromkeys(("FAIL", "ERROR", "CLOSED", "INVALID", "REFUSED", "BLOCKED", "DAMAGED", "DIFFERS"), _RED),
-    **dict.fromkeys(("UNVERIFIED", "STALE", "WAIVED"), _YELLOW),
+    **dict.fromkeys(("PASS", "PASSED", "VERIFIED", "OPEN", "VALID", "OK", "SAME", "PINNED"), _GREEN),
+    **dict.fromkeys(("FAIL", "FAILED", "ERROR", "CLOSED", "BLOCKED"), _RED),
+    **dict.fromkeys(("INVALID", "REFUSED", "DAMAGED", "DIFFERS"), _RED),
+    **dict.fromkeys(("UNVERIFIED", "UNDECIDED", "STALE", "WAIVED"), _YELLOW),
 }
 _FINDINGS_SHOWN = 200
 
@@ -117,7 +118,7 @@ class Screen:
         self.line(dim("Next: "), command)
 
     def variable(self, name: str, path: str) -> None:
-        """The last line, for scripts. Never coloured, and in a pipe the path's own bytes."""
+        """Print a `NAME=path` line for scripts. It has no colour, and a pipe gets the path's own bytes."""
         if self._stream.isatty() or "\n" in path:
             self.line(f"{name}={path}")
         else:

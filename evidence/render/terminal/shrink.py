@@ -10,7 +10,7 @@ from evidence.commands.shrink import ShrinkResult
 from evidence.recorder.compare.shrinker import Progress
 from evidence.render.terminal.screen import Screen, bold, can_redraw, dim, near
 
-_SECONDS_BETWEEN = {True: 0.1, False: 5.0}
+_SECONDS_BETWEEN_REDRAWS, _SECONDS_BETWEEN_LINES = 0.1, 5.0
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def progress(stream: TextIO | None) -> Iterator[Callable[[Progress], None]]:
         nonlocal due
         with guard:
             if stream and time.monotonic() >= due:
-                due = time.monotonic() + _SECONDS_BETWEEN[redraws]
+                due = time.monotonic() + (_SECONDS_BETWEEN_REDRAWS if redraws else _SECONDS_BETWEEN_LINES)
                 write(f"Shrinking: {now.best_bytes} of {now.original_bytes} bytes left, try {now.tries}")
 
     try:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from evidence.model.findings import Finding, join_truncated
+from evidence.model.findings import Judgement, join_truncated
 from evidence.model.outcome import Outcome, ReleaseSummary
 from evidence.render.terminal.record import headline, remarks
 from evidence.render.terminal.screen import Screen, dim, near, verdict
@@ -69,7 +69,7 @@ def pin(screen: Screen, result: "PinResult") -> None:
 
 
 def standing(row: "CapabilityStatus") -> str:
-    """One word for a capability's row."""
+    """Return OK, STALE, WAIVED, BLOCKED or `optional`."""
     if not row.ok:
         return "BLOCKED" if row.gated else "optional"
     if row.waived:
@@ -85,7 +85,7 @@ def pin_in_brief(row: "CapabilityStatus") -> str:
 
 
 def decision(result: "GateResult") -> str:
-    """What follows OPEN or CLOSED."""
+    """Word the commit and the tally, which follow `Gate OPEN` or `Gate CLOSED`."""
     gated = [row for row in result.capabilities if row.gated]
     proven = sum(standing(row) == "OK" for row in gated)
     waived = f", {count} WAIVED" if (count := sum(row.waived for row in gated)) else ""
@@ -95,12 +95,12 @@ def decision(result: "GateResult") -> str:
     return f"for {short(result.commit_sha)}: {tally}.{caution}"
 
 
-def general(result: "GateResult") -> tuple[list[Finding], list[Finding]]:
-    """The findings and warnings that belong to no row. They come first in each list."""
+def general(result: "GateResult") -> Judgement:
+    """Return the findings and warnings that belong to no capability. They come first in each list."""
     gated = [row for row in result.capabilities if row.gated]
     findings = result.findings[: len(result.findings) - sum(len(row.findings) for row in gated)]
     warnings = result.warnings[: len(result.warnings) - sum(len(row.warnings) for row in gated)]
-    return list(findings), [found for found in warnings if found.code != "not_a_release_decision"]
+    return Judgement(list(findings), [found for found in warnings if found.code != "not_a_release_decision"])
 
 
 def gate(screen: Screen, result: "GateResult") -> None:
