@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 
 from evidence.bundle.release import ReleaseCheck
-from evidence.render.html.page import release_page
+from evidence.commands.report.from_facts import release_report
+from evidence.model.findings import Finding
+from evidence.render.html.page import report_page
 
 
-def page_of_release(check: ReleaseCheck, signers: Sequence[str] | None = None) -> bytes:
-    """Render an undamaged file's page. Without `signers` it is the one that the file itself holds."""
-    release = check.require_valid()
-    base = release.document.base
-    page = release_page(
-        release.facts,
-        check.pins,
-        project_name=release.document.project,
-        decision=release.gate,
-        failures=check.failures,
-        base_sha=base.commit_sha if base else "",
-        file_signers=signers,
-    )
-    return page.encode(errors="backslashreplace")
+def page_of_release(
+    check: ReleaseCheck, signers: Sequence[str] | None = None, faults: Sequence[Finding] = ()
+) -> bytes:
+    """Render an undamaged file's page. With `check` alone it is the one that the file itself holds.
+
+    `signers` are the file's signers whom the caller trusts, and `faults` why `validate` refuses the file.
+    """
+    return report_page(release_report(check, signers, faults)).encode(errors="backslashreplace")

@@ -245,6 +245,20 @@ def test_show_log_and_report_read_it_anywhere(released, tmp_path):
     assert run("report", released.signed, "--output", released.signed).status == 2
 
 
+def test_the_page_of_a_file_that_validate_refuses_gives_no_yes(released, tmp_path):
+    def page(file, *options):
+        done = cli("report", file, "--output", "page.html", "--json", *options, cwd=tmp_path)
+        return done.warnings, done.path.read_text("utf-8")
+
+    warnings, unsigned = page(released.unsigned)
+    assert warnings == {"signature_missing"}
+    assert "this release file is not valid" in unsigned
+    assert "Yes:" not in unsigned
+    assert str(released.top) not in unsigned
+    assert "which is trusted" not in page(released.signed)[1]
+    assert "The release file is signed by" in page(released.signed, "--trust", released.public)[1]
+
+
 def test_it_names_no_place_on_this_machine(released):
     own = b"".join(data for name, data in members(released.signed).items() if name.startswith("release"))
     assert str(released.top).encode() not in own

@@ -10,7 +10,7 @@ import pytest
 
 from evidence.commands.report import gather
 from evidence.commands.report.bundles import Log, ShownBundle
-from evidence.commands.report.outcomes import Outcome
+from evidence.commands.report.outcomes import CaseOutcome
 from evidence.render.html.listing import list_tests
 from evidence.render.html.page import report_page
 from evidence.render.html.text import log_text
@@ -39,7 +39,7 @@ def noise(count, length):
 def test_every_section_keeps_to_its_room_at_once(failing_report):
     [row], bundle = failing_report.capabilities, failing_report.bundles[0]
     row = replace(row, name=LONG, policy=row.policy.model_copy(update={"title": LONG}))
-    bundle.outcomes = [Outcome(name, "failed", "", "", "") for name in noise(36, 1000)]
+    bundle.outcomes = [CaseOutcome(name, "failed", "", "", "") for name in noise(36, 1000)]
     bundle.path = LONG
     full = replace(failing_report, capabilities=(row,) * 150, bundles=(bundle,) * 300)
     page = Page(report_page(full))
@@ -53,8 +53,8 @@ def test_every_section_keeps_to_its_room_at_once(failing_report):
 
 def test_names_get_room_before_output_and_failures_before_passes(failing_report):
     bundle = failing_report.bundles[0]
-    failed = [Outcome(f"f{n}", "failed", "", "", text) for n, text in enumerate(noise(3000, 800))]
-    bundle.outcomes = [Outcome(f"p{n}", "passed", "", "", "") for n in range(3000)] + failed
+    failed = [CaseOutcome(f"f{n}", "failed", "", "", text) for n, text in enumerate(noise(3000, 800))]
+    bundle.outcomes = [CaseOutcome(f"p{n}", "passed", "", "", "") for n in range(3000)] + failed
     listing = list_tests([bundle], 2_000_000)
     assert listing.counts == Counter(passed=3000, failed=3000)
     assert {row.status for row in listing.plain} == {"failed"}

@@ -110,6 +110,9 @@ def test_a_hundred_thousand_tests_can_all_be_found_and_stay_text(tab, large_url)
     tab.press(*"_99995")
     assert tab.value("document.querySelector('#rows pre').textContent") == "why\n<b>99995</b>"
     tab.value("document.getElementById('search').select() ?? 0")
+    tab.press(*"why 9999")
+    assert "tests.module_341::test_case_99995" in listed(tab)
+    tab.value("document.getElementById('search').select() ?? 0")
     tab.press("t")
     tab.value("document.getElementById('more').click() ?? 0")
     assert len(listed(tab)) == 1200

@@ -86,6 +86,43 @@ def test_a_batch_shows_its_bound_and_only_the_digests_that_the_gate_accepts(repo
     assert accepted not in page_of(repo).source
 
 
+def test_a_bound_on_the_base_is_met_only_where_it_was_compared(repo):
+    config = MEASURED.replace("max = 1234570", "max_increase = 0.1").replace('{out}/"', '{out}/; ! ls fail"')
+    base = repo.commit({"evidence.toml": config, "m.json": '{"size": 100}'})
+    pin(repo)
+
+    def size_after(files):
+        repo.commit(files)
+        repo.ask("check", "--base", base)
+        return re.search(r". size \d+ · at most 10% above the base[^✓✕]{0,14}", page_of(repo).text)[0]
+
+    assert size_after({"m.json": '{"size": 105}'}).startswith("✓")
+    assert size_after({"m.json": '{"size": 200}'}).startswith("✕")
+    assert size_after({"fail": ""}).endswith(": not compared")
+    repo.git("rm", "-q", "--cached", "evidence.toml")
+    repo.git("commit", "-qm", "The gate is undecided")
+    assert "above the base: not compared" in page_of(repo).text
+
+
+def test_a_shared_run_is_signed_and_quarantined_only_for_the_capability_that_says_so(repo, tmp_path):
+    policy = """
+min_passed = 1
+quarantine = [{ test = "clock", reason = "Depends on the clock", owner = "payments", until = 2999-01-02 }]
+[capabilities.strict]
+scenario = "test"
+"""
+    repo.commit(junit_project([("refund", "passed", ""), ("clock", "failed", "late")], policy))
+    repo.ask("pin", "strict", pin(repo), "--allow-failure")
+    repo.cli("keygen", tmp_path / "key")
+    repo.cli("sign", "strict", "--key", tmp_path / "key")
+    page = page_of(repo, "--trust", tmp_path / "key.pub")
+    tests, _, strict = page.section("capabilities").text.partition("BLOCKED strict")
+    assert ("Signed by" in tests, "Signed by" in strict) == (False, True)
+    assert re.search("pin of tests: Not signed The pin of strict: ✓ Signed", page.section("evidence").text)
+    assert "Signed 1 of 2 pins" in page.text
+    assert "QUARANTINED" not in page.section("failures").text
+
+
 def test_a_fall_in_passing_tests_shows(repo):
     for count in (22, 42, 62, 7):
         repo.commit(junit_project((f"t{n}", "passed", "") for n in range(count)))
@@ -111,6 +148,7 @@ def test_a_metric_is_exact_beside_its_bound_and_a_damaged_pin_leaves_a_gap(repo)
     assert '<polyline points="12.0,104.0"/><polyline points="209.3,76.8 308.0,36.0"/>' in changes.source
     assert re.search(rf"\d-\d\d-\d\d · {commit[:8]} · pin 1234572 out of bounds", changes.text)
     assert f"DAMAGED, so not drawn: {pins[1].name}" in changes.text
+    assert "1234569 -> 1234572" in repo.cli("diff", *pins[2:]).stdout
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from evidence.bundle.release import ReleaseCheck
 from evidence.commands.pack import writable
@@ -9,6 +10,7 @@ from evidence.commands.release.file import open_release
 from evidence.commands.report.gather import ReportResult
 from evidence.disk import replace_file
 from evidence.model.errors import Refusal, UsageError
+from evidence.model.findings import Finding
 from evidence.project import AnyPath, locate
 from evidence.signing.files import read_key_file
 from evidence.signing.options import TrustOptions
@@ -20,15 +22,24 @@ def report_release(
     file: AnyPath,
     output: AnyPath,
     trust: TrustOptions,
-    render: Callable[[ReleaseCheck, Sequence[str] | None], bytes],
+    render: Callable[[ReleaseCheck, Sequence[str] | None, Sequence[Finding]], bytes],
 ) -> ReportResult:
-    """Write a release file's page. Raises a Refusal if it is damaged, or not signed as `trust` demands."""
+    """Write a release file's page. Raises a Refusal if it is damaged, or not signed as `trust` demands.
+
+    Without `trust`, a file that lacks a signature which it needs gets a page that says so, and a warning.
+    """
     policy = load_policy(trust, None, read_key_file)
     with open_release(locate(None, file)) as check:
         if os.path.exists(output) and os.path.samefile(file, output):
             raise UsageError.of("bad_usage", "--output names the release file", output, "Write it elsewhere.")
-        judged = judge_release(check, policy, {}) if trust.given else None
-        if judged and judged.findings:
-            raise Refusal(judged.findings)
-        replace_file(target := writable(output), render(check, judged.signers if judged else None))
-    return ReportResult(ok=True, path=str(target), gate="OPEN")
+        try:
+            faults, _, signers = judge_release(check, policy, {})
+        except UsageError:  # The file's own signers need an extra. Its page says that none was checked.
+            if trust.given:
+                raise
+            faults, signers = [], ()
+        if faults and trust.given:
+            raise Refusal(faults)
+        page = render(check, signers if trust.given else None, [replace(each, path="") for each in faults])
+        replace_file(target := writable(output), page)
+    return ReportResult(ok=True, warnings=tuple(faults), path=str(target), gate="OPEN")

@@ -11,17 +11,16 @@ from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.logs import log_chunks, log_names
-from evidence.commands.report.outcomes import Outcome, outcomes_of
+from evidence.commands.report.history import Measurement, measurements
+from evidence.commands.report.outcomes import CaseOutcome, outcomes_of
 from evidence.model.bundles import Batch, Record, Run
 from evidence.model.codes import REASONS
-from evidence.model.config import Quarantine
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding
 from evidence.model.outcome import Summary, summarise
 from evidence.model.rows import EXIT_CODE, CaseRow, SlotRow, StepRow
 from evidence.recorder.summaries import why_not_passing
 from evidence.rules.batches import reasons_of, slots_of
-from evidence.rules.changes import metric_values
 from evidence.rules.named_tests import matches
 from evidence.rules.provenance import RULES
 from evidence.rules.trust import TrustFacts
@@ -35,6 +34,20 @@ class Log(NamedTuple):
     start: bytes
     bytes_left_out: int
     end: bytes
+
+
+class Signing(NamedTuple):
+    """The signatures beside one copy of a bundle. Each capability's pin is a copy of its own."""
+
+    trust: TrustFacts | None
+    """None where they were not judged."""
+    has_envelopes: bool
+
+    @classmethod
+    def of(cls, copy: BundleCheck, trust: TrustFacts | None = None) -> "Signing":
+        with suppress(Refusal):
+            return cls(trust, bool(copy.files.signatures()))
+        return cls(trust, True)
 
 
 @dataclass(frozen=True)
@@ -86,14 +99,13 @@ class ShownBundle:
     check: BundleCheck
     path: str
     damage: Sequence[Finding]
-    pinned_as: list[str] = field(default_factory=list)
+    pins: dict[str, Signing] = field(default_factory=dict)
+    """By each capability that it is pinned for."""
     checked_as: list[str] = field(default_factory=list)
     is_current: bool = False
     """It was judged for the page's leading answer, or is a newer run."""
-    trust: TrustFacts | None = None
-    """Known of pins alone."""
-    quarantine: list[Quarantine] = field(default_factory=list)
-    """The entries in force for the capabilities that it was judged for."""
+    quarantines: list[list[str]] = field(default_factory=list)
+    """For each capability that depends on it, the patterns of the quarantine that is in force."""
 
     @property
     def record(self) -> Record:
@@ -110,18 +122,20 @@ class ShownBundle:
     @property
     def label(self) -> str:
         """The capabilities that it stands for, or else its scenario."""
-        names = self.checked_as or self.pinned_as or [self.run_id if self.damage else self.summary.scenario]
+        names = self.checked_as or [*self.pins] or [self.run_id if self.damage else self.summary.scenario]
         return names[0] + (f" and {len(names) - 1} more" if names[1:] else "")
 
     @property
     def role(self) -> str:
-        return "pin" if self.pinned_as else "checked" if self.checked_as else "not pinned"
+        return "pin" if self.pins else "checked" if self.checked_as else "not pinned"
 
     @property
-    def has_signatures(self) -> bool:
-        with suppress(Refusal):
-            return bool(self.check.files.signatures())
-        return True
+    def signings(self) -> dict[Signing, list[str]]:
+        """The ways in which its pins are signed, each with those pins' capabilities."""
+        signings = defaultdict(list)
+        for name, signing in self.pins.items():
+            signings[signing].append(name)
+        return dict(signings) or {Signing.of(self.check): []}
 
     @cached_property
     def runs(self) -> list[ShownRun]:
@@ -129,20 +143,20 @@ class ShownBundle:
 
     @cached_property
     def failing_runs(self) -> list[ShownRun]:
-        """The first run to go wrong in each way on each seed, then the others."""
-        firsts: dict[tuple[str, str], ShownRun] = {}
-        repeats = []
+        """The runs that did not pass. The first FAIL and the first ERROR of each seed come before repeats."""
+        firsts, repeats, seen = [], [], set()
         for run in [] if self.damage else self.runs:
-            facts = run.record.manifest
-            if (
-                facts.result != "PASS"
-                and firsts.setdefault((facts.requested_seed, facts.result), run) is not run
-            ):
-                repeats.append(run)
-        return [*firsts.values(), *repeats]
+            if (facts := run.record.manifest).result != "PASS":
+                way = facts.requested_seed, facts.result
+                if way in seen:
+                    repeats.append(run)
+                else:
+                    firsts.append(run)
+                seen.add(way)
+        return firsts + repeats
 
     @cached_property
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[CaseOutcome]:
         return outcomes_of(self.check)
 
     @cached_property
@@ -158,8 +172,8 @@ class ShownBundle:
         return counted - Counter(case.status for case in run.check.tests())
 
     @property
-    def metrics(self) -> list[tuple[str, tuple[float | None, str]]]:
-        return list(metric_values(self.record).items())
+    def metrics(self) -> list[Measurement]:
+        return list(measurements(self.record).values())
 
     @property
     def checklist(self) -> dict[str, Finding | None]:
@@ -179,7 +193,10 @@ class ShownBundle:
         return dict(by_seed)
 
     def is_quarantined(self, test: str) -> bool:
-        return any(matches(entry.test, test) for entry in self.quarantine)
+        """Tell whether every capability that depends on this bundle has quarantined the test."""
+        return bool(self.quarantines) and all(
+            any(matches(pattern, test) for pattern in patterns) for patterns in self.quarantines
+        )
 
 
 class Bundles:
@@ -189,6 +206,7 @@ class Bundles:
         self._shown: dict[str, ShownBundle] = {}
 
     def add(self, check: BundleCheck, path: str, damage: Sequence[Finding]) -> ShownBundle:
+        """Return the page's entry for this bundle, which is made the first time that it is added."""
         key = path if damage else check.require_valid().lock_sha256
         return self._shown.setdefault(key, ShownBundle(check, path, damage))
 

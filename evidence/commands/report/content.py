@@ -66,7 +66,9 @@ class ReleaseFile:
 
     base_sha: str
     signers: Sequence[str] | None
-    """The file's trusted signers. None for the page inside the file, which is written before any signs."""
+    """The file's signers whom the reader trusts. None if that was not checked, as for the page inside it."""
+    faults: Sequence[Finding] = ()
+    """Why `validate` refuses the file, such as a signature that it needs and lacks."""
 
 
 @dataclass(frozen=True, kw_only=True)

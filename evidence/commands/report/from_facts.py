@@ -1,17 +1,18 @@
 """The part of a report that needs only the gate's facts and the bundles: no repository and no clock."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.named_tests import tests_for
+from evidence.bundle.release import ReleaseCheck
 from evidence.commands.check.result import CapabilityCheck
-from evidence.commands.report.bundles import Bundles, ShownBundle
+from evidence.commands.report.bundles import Bundles, ShownBundle, Signing
 from evidence.commands.report.content import ReleaseFile, Report, ShownCapability, Standing
 from evidence.commands.report.terms import excuses_of, terms_of
 from evidence.model.config import Capability
-from evidence.rules.gate import CapabilityStatus, GateResult
-from evidence.rules.gate_facts import GateFacts
+from evidence.model.findings import Finding
+from evidence.rules.gate import CapabilityStatus
 from evidence.rules.named_tests import passing_runs
 
 _URGENCY = ("BLOCKED", "UNDECIDED", "WAIVED", "OK", "optional")
@@ -50,11 +51,11 @@ def shown_capability(
     tests = tests_for([policy], bundle.check) if bundle and not bundle.damage else {}
     if standing and bundle:
         bundle.is_current = True
-        bundle.quarantine += [entry for entry in policy.quarantine if today <= entry.until]
+        if standing.word not in ("WAIVED", "optional"):
+            bundle.quarantines.append([entry.test for entry in policy.quarantine if today <= entry.until])
         if not bundle.damage:
-            row.terms = list(
-                terms_of(policy, bundle.record, tests, now, [*standing.findings, *standing.warnings])
-            )
+            found = None if standing.word == "UNDECIDED" else [*standing.findings, *standing.warnings]
+            row.terms = list(terms_of(policy, bundle.record, tests, now, found))
     is_waived = (standing or gate).word == "WAIVED"
     row.excuses = list(excuses_of(name, policy, tests, today, is_waived=is_waived))
     if gate.word == "OK" and (pin := gate.bundle) and not pin.damage:
@@ -70,35 +71,29 @@ def by_urgency(rows: Iterable[ShownCapability]) -> list[ShownCapability]:
     return sorted(rows, key=lambda row: _URGENCY.index(row.standing.word if row.standing else "optional"))
 
 
-def release_report(
-    facts: GateFacts,
-    decision: GateResult,
-    pins: Mapping[str, BundleCheck],
-    failures: Sequence[BundleCheck],
-    project_name: str,
-    release: ReleaseFile,
-) -> Report:
+def release_report(file: ReleaseCheck, signers: Sequence[str] | None, faults: Sequence[Finding]) -> Report:
     """Build the report of a release file. Bundles are named by their run ids, never by where they lie."""
+    release, pins = file.require_valid(), file.pins
+    facts, base = release.facts, release.document.base
     bundles, rows = Bundles(), []
 
     def add(bundle: BundleCheck) -> ShownBundle:
         return bundles.add(bundle, bundle.require_valid().manifest.run_id, ())
 
-    for status in decision.capabilities:
+    for status in release.gate.capabilities:
         name, pin = status.capability, None
         if name in pins and not pins[name].findings:
             pin = add(pins[name])
-            pin.pinned_as.append(name)
-            pin.trust = facts.evidence[name].trust
+            pin.pins[name] = Signing.of(pins[name], facts.evidence[name].trust)
         gate = gate_standing(status, pin)
         rows.append(shown_capability(name, facts.config.capabilities[name], gate, gate, facts.now))
-    for failure in failures:
+    for failure in file.failures:
         add(failure)
     return Report(
-        project_name=project_name,
+        project_name=release.document.project,
         now=facts.now,
-        gate=decision,
+        gate=release.gate,
         capabilities=by_urgency(rows),
         bundles=bundles.in_order(),
-        release=release,
+        release=ReleaseFile(base.commit_sha if base else "", signers, faults),
     )

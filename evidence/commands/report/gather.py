@@ -10,7 +10,7 @@ from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.lookup import Lookup
 from evidence.commands.matrix import write_page
-from evidence.commands.report.bundles import Bundles, ShownBundle
+from evidence.commands.report.bundles import Bundles, ShownBundle, Signing
 from evidence.commands.report.content import Report, ShownCapability
 from evidence.commands.report.from_facts import by_urgency, check_standing, gate_standing, shown_capability
 from evidence.commands.report.history import History, compare, point_of
@@ -104,7 +104,8 @@ class _Gatherer:
         rows = [self._capability(name, policy) for name, policy in self._config.capabilities.items()]
         scenarios = {row.policy.scenario for row in rows}
         for bundle in map(self._open, list(self._local)[:LOCAL_BUNDLES]):
-            if not bundle.damage and bundle.summary.scenario not in scenarios:  # The newest of no capability.
+            # A scenario that no capability names is represented by its newest run.
+            if not bundle.damage and bundle.summary.scenario not in scenarios:
                 scenarios.add(bundle.summary.scenario)
                 bundle.is_current = True
         return Report(
@@ -132,10 +133,9 @@ class _Gatherer:
     def _capability(self, name: str, policy: Capability) -> ShownCapability:
         pin = checked = check = None
         if (pin_row := self._index.pins.get(name)) is not None:
-            pin = self._show(self._baselines.inspect(pin_row))
-            pin.pinned_as.append(name)
-            if self._facts and name in self._facts.evidence:
-                pin.trust = self._facts.evidence[name].trust
+            pin = self._show(copy := self._baselines.inspect(pin_row))
+            evidence = self._facts.evidence.get(name) if self._facts else None
+            pin.pins[name] = Signing.of(copy, evidence.trust if evidence else None)
         if self._check and (check_row := self._checked.get(name)) is not None:
             if name in self._check.bundles:
                 checked = self._show(self._check.bundles[name])
@@ -203,7 +203,7 @@ class _Gatherer:
 
 
 def _without_children(bundles: Sequence[Path]) -> list[Path]:
-    """Leave out the runs that a batch stands for. The run must agree, or a damaged batch could hide any."""
+    """Leave out the runs of batches. A run must say so itself too, or a damaged batch could hide any run."""
     claimed = {run_id for path in bundles if (path / RUNS).exists() for run_id in runs_of(path) or ()}
 
     def is_child(path: Path) -> bool:

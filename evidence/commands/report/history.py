@@ -2,16 +2,30 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
 from evidence.commands.report.terms import check_name, checked_values
+from evidence.model.bundles import Record
 from evidence.model.config import Capability
 from evidence.model.outcome import Summary, summarise
 from evidence.model.statuses import statuses
 from evidence.rules.changes import CaseChanges, MetricMove, case_changes, metric_moves, metric_values
 from evidence.rules.drift import recorded_changes
+
+
+class Measurement(NamedTuple):
+    """A metric of a bundle. Of a batch, the median over its runs."""
+
+    name: str
+    value: float | None
+    """None if it is not a finite number."""
+    unit: str
+
+
+def measurements(record: Record) -> dict[str, Measurement]:
+    return {name: Measurement(name, value, unit) for name, (value, unit) in metric_values(record).items()}
 
 
 class Point(NamedTuple):
@@ -22,14 +36,14 @@ class Point(NamedTuple):
     """`pin`, `earlier pin` or `checked`."""
     summary: Summary | None
     """None for a damaged bundle."""
-    metrics: Mapping[str, tuple[float | None, str]]
+    metrics: Mapping[str, Measurement]
 
 
 @dataclass(frozen=True)
 class History:
     """The bundles in a capability's charts, and how many older pins were left out."""
 
-    points: Sequence[Point] = field(default_factory=tuple)
+    points: Sequence[Point] = ()
     """Oldest first."""
     left_out: int = 0
 
@@ -39,7 +53,7 @@ class Comparison:
     """What differs between a bundle and an earlier one."""
 
     against: str
-    """`the base` or `the previous pin`."""
+    """`the base`, `the pin` or `the previous pin`."""
     before: Summary
     after: Summary
     tests: CaseChanges
@@ -48,13 +62,13 @@ class Comparison:
 
 
 def point_of(bundle: BundleCheck, run_id: str, role: str, policy: Capability) -> Point:
-    """Take a bundle's values. What the policy checks comes first, ratios too. A batch gives medians."""
+    """Return a bundle's point on the charts. The metrics and ratios that the policy checks come first."""
     if bundle.findings:
         return Point(run_id, role, None, {})
     record = bundle.require_valid()
-    measured = metric_values(record)
+    measured = measurements(record)
     checked = {
-        name: measured.get(name, (statistics.median(values), ""))
+        name: measured.get(name, Measurement(name, statistics.median(values), ""))
         for check in policy.checks
         if (values := checked_values(check, record.runs)) and (name := check_name(check))
     }

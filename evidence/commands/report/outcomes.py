@@ -1,6 +1,6 @@
 """Each test of a bundle, once, however many runs of a batch had it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from evidence.model.tally import FLAKY
 STATUSES = ("failed", FLAKY, "skipped", "passed")
 
 
-class Outcome(NamedTuple):
+class CaseOutcome(NamedTuple):
     """How one test came out, in a run or over the runs of a batch."""
 
     name: str
@@ -23,8 +23,8 @@ class Outcome(NamedTuple):
     """A failure's output or a skip's reason."""
 
 
-def outcomes_of(bundle: BundleCheck) -> list[Outcome]:
-    """List a valid bundle's tests. Namesakes within a run stay apart."""
+def outcomes_of(bundle: BundleCheck) -> list[CaseOutcome]:
+    """List a valid bundle's tests. Tests of one run that share a name are listed separately."""
     has_steps = len(bundle.require_valid().runs[0].steps) > 1
     if not bundle.children:
         return [_outcome(case, has_steps) for case in bundle.tests()]
@@ -39,28 +39,30 @@ def outcomes_of(bundle: BundleCheck) -> list[Outcome]:
     return [each.outcome(len(bundle.children)) for each in tests.values()]
 
 
-def _outcome(case: CaseRow, has_steps: bool) -> Outcome:
+def _outcome(case: CaseRow, has_steps: bool) -> CaseOutcome:
     is_retried = case.status == "passed" and case.verdict == FLAKY
     notes = (f"step {case.step}" * has_steps, "passed when tried again" if is_retried else case.verdict)
     status = FLAKY if is_retried else case.status
-    return Outcome(case.name, status, case.seconds, ", ".join(filter(None, notes)), case.message)
+    return CaseOutcome(case.name, status, case.seconds, ", ".join(filter(None, notes)), case.message)
 
 
 @dataclass
 class _OverRuns:
-    worst: Outcome
-    counts: Counter[str] = field(default_factory=Counter)
-    seeds: set[tuple[str, str]] = field(default_factory=set)
-    """Each seed, with each status that the test had on it."""
+    """Collects one test's outcomes over the runs of a batch."""
 
-    def add(self, outcome: Outcome, seed: str) -> None:
+    worst: CaseOutcome
+    counts: Counter[str] = field(default_factory=Counter)
+    seeds: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By status, the seeds on which the test had it."""
+
+    def add(self, outcome: CaseOutcome, seed: str) -> None:
         self.worst = min(self.worst, outcome, key=lambda each: STATUSES.index(each.status))
         self.counts[outcome.status] += 1
-        self.seeds.add((seed, outcome.status))
+        self.seeds[outcome.status].add(seed)
 
-    def outcome(self, runs: int) -> Outcome:
+    def outcome(self, runs: int) -> CaseOutcome:
         worst = self.worst
-        varies = any(status == "failed" and (seed, "passed") in self.seeds for seed, status in self.seeds)
+        varies = bool(self.seeds["failed"] & self.seeds["passed"])
         notes = (
             worst.note,
             f"{worst.status} in {self.counts[worst.status]} of {runs} runs",

@@ -14,6 +14,13 @@ from evidence.rules.metrics import checked_value, out_of_bounds
 from evidence.rules.named_tests import Tests, missing_tests, passing_runs, required_tests
 
 
+class NamedTest(NamedTuple):
+    """A test that a pattern of the policy names."""
+
+    name: str
+    status: str
+
+
 class Term(NamedTuple):
     """One bound of a policy, beside the value that the bundle has."""
 
@@ -22,8 +29,8 @@ class Term(NamedTuple):
     bound: str
     is_met: bool | None
     """None where it was not judged."""
-    tests: Sequence[tuple[str, str]] = ()
-    """The name and status of each test that a `must_pass` pattern names."""
+    tests: Sequence[NamedTest] = ()
+    """Those of a `must_pass` pattern."""
 
 
 class Excuse(NamedTuple):
@@ -38,13 +45,21 @@ class Excuse(NamedTuple):
     days_left: int
     """Negative once it has ended."""
     is_used: bool
-    tests: Sequence[tuple[str, str]] = ()
+    tests: Sequence[NamedTest] = ()
+    """The failing tests that a quarantine names."""
+
+
+def _named(pattern: str, tests: Tests) -> list[NamedTest]:
+    return [NamedTest(name, status) for name, status in required_tests(pattern, tests).items()]
 
 
 def terms_of(
-    policy: Capability, record: Record, tests: Tests, now: datetime, found: Sequence[Finding]
+    policy: Capability, record: Record, tests: Tests, now: datetime, found: Sequence[Finding] | None
 ) -> Iterator[Term]:
-    """Yield each bound of the policy. `found` is what the decision says of the capability."""
+    """Yield each bound of the policy.
+
+    `found` has the capability's findings and warnings, or is None if no decision was made.
+    """
     passing = passing_runs(policy, record, tests, now.date())
     missed = {each.code for each in judge_results(policy, record, tests, now.date()).findings}
     bounded = passing if isinstance(record, Batch) else record.runs
@@ -63,10 +78,11 @@ def terms_of(
             "tests skipped", str(most), f"at most {policy.max_skipped}", "too_many_skips" not in missed
         )
     for check in policy.checks if bounded else ():
-        yield from _metric_terms(check, bounded, found)
+        # Only passing runs are compared with the base.
+        yield from _metric_terms(check, bounded, found if passing else None)
     for pattern in policy.must_pass:
-        named = sorted(required_tests(pattern, tests).items(), key=lambda test: test[1] == "passed")
-        value = f"{sum(status == 'passed' for _, status in named)} of {len(named)} passed"
+        named = sorted(_named(pattern, tests), key=lambda test: test.status == "passed")
+        value = f"{sum(test.status == 'passed' for test in named)} of {len(named)} passed"
         is_missed = any(
             missing_tests(Capability.model_construct(must_pass=[pattern]), record, passing, tests)
         )
@@ -95,7 +111,7 @@ def checked_values(check: MetricCheck, runs: Sequence[Run]) -> list[float]:
     return values
 
 
-def _metric_terms(check: MetricCheck, runs: Sequence[Run], found: Sequence[Finding]) -> Iterator[Term]:
+def _metric_terms(check: MetricCheck, runs: Sequence[Run], found: Sequence[Finding] | None) -> Iterator[Term]:
     values, name = checked_values(check, runs), check_name(check)
     ends = sorted({min(values), max(values)}) if values else []
     limits = {"at least": check.min, "at most": check.max}
@@ -107,10 +123,15 @@ def _metric_terms(check: MetricCheck, runs: Sequence[Run], found: Sequence[Findi
         yield Term(name, value, " and ".join(bounds), not any(any(out_of_bounds(only, run)) for run in runs))
     changes = {"above": check.max_increase, "below": check.max_decrease}
     if bounds := [f"{limit * 100:.10g}% {word}" for word, limit in changes.items() if limit is not None]:
-        codes = {each.code for each in found if f"`{check.metric}`" in each.message}
-        is_judged = bool(values) and not codes & {"not_compared", "base_unusable"}
-        is_met = "metric_regressed" not in codes if is_judged else None
+        is_met = None if found is None or len(values) < len(runs) else _held_against_base(check, found)
         yield Term(name, value, f"at most {' or '.join(bounds)} the base", is_met)
+
+
+def _held_against_base(check: MetricCheck, found: Sequence[Finding]) -> bool | None:
+    """Read from the findings whether a relative check held. None if it may not have been compared."""
+    if any(each.code == "metric_regressed" and f"`{check.metric}`" in each.message for each in found):
+        return False
+    return None if any(each.code in ("not_compared", "base_unusable") for each in found) else True
 
 
 def excuses_of(
@@ -122,6 +143,6 @@ def excuses_of(
             name, "", waiver.reason, waiver.owner, waiver.until, (waiver.until - today).days, is_waived
         )
     for entry in policy.quarantine:
-        failed = [test for test in required_tests(entry.test, tests).items() if test[1] == "failed"]
+        failed = [test for test in _named(entry.test, tests) if test.status == "failed"]
         days = (entry.until - today).days
         yield Excuse(name, entry.test, entry.reason, entry.owner, entry.until, days, bool(failed), failed)

@@ -74,20 +74,21 @@ def charts(row: ShownCapability) -> Iterator[Chart]:
     if any(own and own.kind == "batch" for own in summaries):
         rates = [_percent(own) if own and own.kind == "batch" else None for own in summaries]
         yield _chart("runs passed", "%", points, rates, {"min": round(100 * policy.min_pass_rate, 10)})
-    bounds: dict[str, dict[str, float | None]] = {}
+    bounds: dict[str, dict[str, float]] = {}
     for check in policy.checks:
-        limits = {"min": check.min, "max": check.max}
-        bounds.setdefault(check_name(check), {}).update(
-            item for item in limits.items() if item[1] is not None
-        )
+        limits = bounds.setdefault(check_name(check), {})
+        if check.min is not None:
+            limits["min"] = max(check.min, limits.get("min", check.min))
+        if check.max is not None:
+            limits["max"] = min(check.max, limits.get("max", check.max))
     units: dict[str, str] = {}
     for point in reversed(points):
-        for name, (value, unit) in point.metrics.items():
+        for name, value, unit in point.metrics.values():
             if value is not None:
                 units.setdefault(name, unit)
     for name, unit in units.items():
-        measured = (point.metrics.get(name, (None, unit)) for point in points)
-        values = [value if own_unit == unit else None for value, own_unit in measured]
+        measured = (point.metrics.get(name) for point in points)
+        values = [each.value if each and each.unit == unit else None for each in measured]
         yield _chart(name, f" {unit}".rstrip(), points, values, bounds.get(name, {}))
 
 

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from evidence.commands.report.bundles import ShownBundle
-from evidence.commands.report.outcomes import STATUSES, Outcome
+from evidence.commands.report.outcomes import STATUSES, CaseOutcome
 from evidence.render.html.text import duration, line, plain_output
 from evidence.render.text import short
 
@@ -72,7 +72,7 @@ def list_tests(bundles: Sequence[ShownBundle], room: int) -> Listing:
     tests = [(source, outcome) for source, bundle in enumerate(sources) for outcome in bundle.outcomes]
     tests.sort(key=lambda test: STATUSES.index(test[1].status))
 
-    def row(source: int, test: Outcome, *, with_output: bool = True) -> Row:
+    def row(source: int, test: CaseOutcome, *, with_output: bool = True) -> Row:
         is_excused = test.status == "failed" and sources[source].is_quarantined(test.name)
         note = ", ".join(filter(None, (test.note, "quarantined" * is_excused)))
         message = plain_output(test.message[:_LONGEST_MESSAGE]) if test.message and with_output else ""

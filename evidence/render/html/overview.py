@@ -1,7 +1,7 @@
 """The words at the top of the page: the two answers, and the bundles behind them in brief."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,13 @@ from evidence.rules.gate import GateResult
 from evidence.rules.trust import trusted_signers
 
 
+class Blocker(NamedTuple):
+    """A capability that is in the way, with its first finding."""
+
+    capability: ShownCapability
+    finding: Finding
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     """One of the two questions at the top of the page, with its answer."""
@@ -29,8 +36,7 @@ class Answer:
     sentences: Sequence[str]
     findings: Sequence[Finding] = ()
     warnings: Sequence[Finding] = ()
-    blocked: Sequence[tuple[ShownCapability, Finding]] = ()
-    """Each capability in the way, with its first finding."""
+    blocked: Sequence[Blocker] = ()
     command: str = ""
 
 
@@ -68,19 +74,24 @@ def _gate(report: Report, gate: GateResult) -> Answer:
     words = Counter(row.gate.word for row in gated)
     tally = f"{words['OK']} of {len(gated)} required capabilities proven"
     tally += f", {words['WAIVED']} WAIVED" * bool(words["WAIVED"])
-    blocked = [(row, row.gate.findings[0]) for row in gated if row.gate.word == "BLOCKED"]
+    blocked = [Blocker(row, row.gate.findings[0]) for row in gated if row.gate.word == "BLOCKED"]
     cautions = []
     if not gate.release_decision:
         cautions.append("This is not a release decision.")
     if any(found.code == "other_run_failed" for found in gate.warnings):
         cautions.append("A newer run of the same inputs did not pass, so `evidence release` will refuse.")
+    faults = report.release.faults if report.release else ()
+    if faults:
+        cautions.append("But this release file is not valid: `evidence validate` refuses it.")
     reply = "No: " if not gate.ok else "" if cautions else "Yes: "
     base = report.release.base_sha if report.release else ""
     sentences = [f"{reply}{tally}.", *cautions * gate.ok, f"{_commits(gate.commit_sha, base)}."]
     if blocked and all(found.code == "not_pinned" for _, found in blocked):
         sentences.append("Only pinned evidence backs a release.")
+    sentences += _about_the_file(report)
     cures = [row.gate.cure for row, _ in blocked if row.gate.cure]
-    is_cured_by_a_pin = any("evidence pin" in cure for cure in cures)
+    command = "evidence check --pin" if any("evidence pin" in cure for cure in cures) else "".join(cures[:1])
+    has_failed_check = report.check and report.check.result is not None and not report.check.result.ok
     findings, warnings = gate_words.general(gate)
     return Answer(
         id="gate",
@@ -88,11 +99,21 @@ def _gate(report: Report, gate: GateResult) -> Answer:
         title=f"Gate {report.gate_word}",
         tone="bad" if not gate.ok else "doubt" if cautions else "good",
         sentences=sentences,
-        findings=[*findings, *report.index_damage],
+        findings=[*findings, *report.index_damage, *faults],
         warnings=warnings,
         blocked=blocked,
-        command="evidence check --pin" if is_cured_by_a_pin else "".join(cures[:1]),
+        command="" if has_failed_check else command,  # What the check found comes first.
     )
+
+
+def _about_the_file(report: Report) -> Iterator[str]:
+    """Yield what a reader of a release must know besides the decision."""
+    if report.release is None:
+        return
+    if failures := sum(not bundle.pins for bundle in report.bundles):
+        yield f"The file also holds {counted(failures, 'failure')} of the same inputs, listed under Evidence."
+    if report.release.signers is None and not report.release.faults:
+        yield "This is what the release file states. `evidence validate FILE --trust KEY` checks who signed."
 
 
 def _check(report: Report, check: ShownCheck, result: CheckResult) -> Answer:
@@ -120,7 +141,7 @@ def _check(report: Report, check: ShownCheck, result: CheckResult) -> Answer:
         ],
         findings=findings,
         warnings=warnings,
-        blocked=[(row, own.findings[0]) for row, own in rows if own is not None and own.findings],
+        blocked=[Blocker(row, own.findings[0]) for row, own in rows if own is not None and own.findings],
     )
 
 
@@ -146,7 +167,7 @@ def tiles(report: Report) -> list[Tile]:
     judged = list(dict.fromkeys(each.bundle for each in standings if each.bundle and not each.bundle.damage))
     if not judged:
         return []
-    return [_tested(report, judged), _platforms(judged), _signers(report, judged), _excused(report)]
+    return [_tested(report, judged), _platforms(judged), _signers(report), _excused(report)]
 
 
 def _tested(report: Report, bundles: Sequence[ShownBundle]) -> Tile:
@@ -158,9 +179,10 @@ def _tested(report: Report, bundles: Sequence[ShownBundle]) -> Tile:
     if not counts.total():
         return Tile(label, "None counted", "no step reported a test", "evidence")
     counts["passed"] += counts[FLAKY]
-    others = f"{counts['failed']} failed · {counts['skipped']} skipped"
-    others += f" · {counts[FLAKY]} flaky" * bool(counts[FLAKY])
-    return Tile(label, f"{counts['passed']} passed", others, "tests")
+    order = ["failed", "passed"] if counts["failed"] else ["passed", "failed"]
+    order += ["skipped", FLAKY] if counts[FLAKY] else ["skipped"]
+    first, *others = (f"{counts[status]} {status}" for status in order)
+    return Tile(label, first, " · ".join(others), "tests")
 
 
 def _few(names: Iterable[str]) -> str:
@@ -175,17 +197,21 @@ def _platforms(bundles: Sequence[ShownBundle]) -> Tile:
     return Tile("Ran on", _few(f"{run.os} {run.arch}" for run in runs), detail, "evidence")
 
 
-def _signers(report: Report, bundles: Sequence[ShownBundle]) -> Tile:
+def _signers(report: Report) -> Tile:
     if report.release and report.release.signers:
         return Tile("Signed", "The release file", f"by {_few(report.release.signers)}", "evidence")
-    signers = [trusted_signers(bundle.trust) for bundle in bundles if bundle.trust]
-    total = counted(len(bundles), "bundle" if report.check_leads else "pin")
-    if count := sum(map(bool, signers)):
+    if report.release and report.release.signers is None:
+        return Tile("Signed", "Not checked", "validate the release file to see who signed", "about")
+    signings = [
+        row.standing.bundle.pins.get(row.name)
+        for row in report.capabilities
+        if row.standing and row.standing.bundle and not row.standing.bundle.damage
+    ]
+    total = counted(len(signings), "result" if report.check_leads else "pin")
+    if count := sum(bool(each and each.trust and trusted_signers(each.trust)) for each in signings):
         return Tile("Signed", f"{count} of {total}", "by a trusted signer", "evidence")
     if report.check_leads:
-        return Tile("Signed", "No signed pin", "a check needs none for its own runs", "evidence")
-    if report.release and report.release.signers is None:
-        return Tile("Signed", "No signed pin", "validate the release file for its own signers", "about")
+        return Tile("Signed", "Not needed", "for runs that a check records itself", "evidence")
     return Tile("Signed", "No trusted signature", f"on {total}", "evidence")
 
 

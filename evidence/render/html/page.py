@@ -7,16 +7,14 @@ list of tests takes the room that the rest has left.
 import base64
 import hashlib
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from evidence.bundle.check import BundleCheck
 from evidence.commands.report.bundles import ShownBundle
-from evidence.commands.report.content import ReleaseFile, Report
-from evidence.commands.report.from_facts import release_report
+from evidence.commands.report.content import Report
 from evidence.commands.report.gather import ReportResult
 from evidence.commands.report.outcomes import STATUSES
 from evidence.model.findings import join_truncated
@@ -30,8 +28,6 @@ from evidence.render.html.listing import list_tests
 from evidence.render.html.overview import answers, tiles
 from evidence.render.terminal.screen import Screen, near, verdict
 from evidence.rules.batches import wilson_interval
-from evidence.rules.gate import GateResult, decide
-from evidence.rules.gate_facts import GateFacts
 
 PAGE_BYTES = 9_600_000
 # Kilobytes for each section but the tests.
@@ -89,26 +85,6 @@ def report_page(report: Report) -> str:
         script=script,
         version=VERSION,
     )
-
-
-def release_page(
-    facts: GateFacts,
-    bundles: Mapping[str, BundleCheck],
-    *,
-    project_name: str,
-    decision: GateResult | None = None,
-    failures: Sequence[BundleCheck] = (),
-    base_sha: str = "",
-    file_signers: Sequence[str] | None = None,
-) -> str:
-    """Render the page of a release from the gate's facts, with no repository and no clock.
-
-    `bundles` has each capability's pin, and `failures` the valid runs of the same inputs that did not pass.
-    `file_signers` are the release file's trusted signers, or None for the page that goes into the file.
-    """
-    decision = decide(facts) if decision is None else decision
-    release = ReleaseFile(base_sha, file_signers)
-    return report_page(release_report(facts, decision, bundles, failures, project_name, release))
 
 
 def report_written(screen: Screen, result: ReportResult) -> None:

@@ -19,21 +19,23 @@
     return { node, status: node.className, name, time, source: +node.dataset.source, note };
   }
 
+  function packedRow([status, name, time, source, note, message]) {
+    const gist = message.trim().split("\n", 1)[0].slice(0, 200);
+    note = [note, gist].filter(Boolean).join(" · ");
+    return { status, name, time, source, note, output: message.trim() === gist ? "" : message };
+  }
+
   function buildRow(test) {
-    const gist = test.message.trim().split("\n", 1)[0].slice(0, 200);
-    const note = [test.note, gist].filter(Boolean).join(" · ");
-    const parts = { b: test.status, code: test.name, time: test.time, small: note };
+    const parts = { b: test.status, code: test.name, time: test.time, small: test.note };
     const words = Object.entries(parts).flatMap(([tag, text]) => [element(tag, text), " "]);
-    const isLong = test.message.trim() !== gist;
-    const content = isLong ? element("details", element("summary", ...words), element("pre", test.message)) : element("p", ...words);
+    const content = test.output ? element("details", element("summary", ...words), element("pre", test.output)) : element("p", ...words);
     return Object.assign(element("li", content), { className: test.status });
   }
 
   async function unpack(block) {
     const bytes = Uint8Array.from(atob(block.textContent), (letter) => letter.charCodeAt(0));
     const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
-    const rows = await new Response(stream).json();
-    return rows.map(([status, name, time, source, note, message]) => ({ status, name, time, source, note, message }));
+    return (await new Response(stream).json()).map(packedRow);
   }
 
   const plain = [...list.querySelectorAll("li")].map(readRow);
