@@ -11,12 +11,14 @@ from pathlib import Path
 import bench_dask
 import bench_reading
 import bench_recording
+import bench_report
 import bench_sharing
 from bench_support import Row
 
 BENCHMARKS = [
     *bench_recording.BENCHMARKS,
     *bench_reading.BENCHMARKS,
+    *bench_report.BENCHMARKS,
     *bench_sharing.BENCHMARKS,
     *bench_dask.BENCHMARKS,
     bench_recording.startup,  # last: a child's peak memory starts from this process's, which it raises
