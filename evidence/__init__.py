@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from evidence.commands.run import RunResult, record
     from evidence.model.errors import EvidenceError, Refusal, UsageError
     from evidence.model.findings import Finding
+    from evidence.rules.gate import GateResult
     from evidence.signing.options import TrustOptions
-    from evidence.verify.gate import GateResult, gate
+    from evidence.verify.gate import gate
     from evidence.verify.validate import ValidationResult, validate
 
 __all__ = [
@@ -44,7 +45,8 @@ _HOMES = {
     "commands.release.command": ("ReleaseResult",),
     "commands.check.command": ("check",),
     "commands.check.result": ("CheckResult",),
-    "verify.gate": ("gate", "GateResult"),
+    "verify.gate": ("gate",),
+    "rules.gate": ("GateResult",),
     "commands.pin": ("pin", "PinResult"),
     "commands.run": ("record", "RunResult"),
     "verify.validate": ("validate", "ValidationResult"),

@@ -27,7 +27,8 @@ def release(
 
     A closed gate is a result, and writes nothing. `products_to` gets the pins' products, checked. With `key`,
     `keyless` or $EVIDENCE_SIGNING_KEY the file is signed. Raises UsageError for a wrong call, key or
-    configuration, and for a file in the way.
+    configuration, and for a file in the way. Raises ToolError if the shared store cannot be read,
+    unless this job recorded every pin.
     """
     options = ReleaseOptions(
         output=output,

@@ -33,7 +33,7 @@ from evidence.model.config import Config
 from evidence.model.manifest import BatchManifest, RunManifest
 from evidence.model.outcome import Outcome
 from evidence.recorder.batch import BatchResult
-from evidence.verify.gate import GateResult
+from evidence.rules.gate import GateResult
 from evidence.verify.validate import ValidationResult
 
 FOLDER = Path(__file__).resolve().parent.parent / "schemas"

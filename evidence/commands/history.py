@@ -21,7 +21,7 @@ from evidence.model.tally import FLAKY
 from evidence.project import AnyPath, Project
 from evidence.remote.history import stored_bundles
 from evidence.rules import history as rules
-from evidence.rules.history import CaseTrend, MetricTrend, PastRun, Source
+from evidence.rules.history import CaseTrend, MetricKey, MetricTrend, PastRun, Source
 from evidence.rules.named_tests import matches
 from evidence.store.artifacts import bundles_in
 
@@ -40,46 +40,45 @@ class HistoryResult(Outcome):
     metrics: tuple[MetricTrend, ...]
 
 
+class _RunRows(NamedTuple):
+    """The wanted rows of one run."""
+
+    manifest: RunManifest
+    tests: dict[tuple[str, str], str]
+    """Each test's letter, by step and name. There may be a million, so the keys are plain tuples."""
+    metrics: list[MetricRow]
+
+
 class _Series:
     """One scenario's runs so far. A test costs one byte for each run."""
 
     def __init__(self) -> None:
         self.runs: list[PastRun] = []
-        self.manifests: list[RunManifest] = []
-        self.tests: dict[tuple[str, str], str] = {}
-        """The newest run's letter for every test so far, in the order of the rows' letters."""
-        self.rows: list[str] = []
-        self.metrics: defaultdict[tuple[str, str, str], dict[int, float]] = defaultdict(dict)
+        self._manifests: list[RunManifest] = []
+        self._tests: dict[tuple[str, str], str] = {}
+        """Every test so far, in the order of a row's letters, with its letter in the newest run."""
+        self._rows: list[str] = []
+        self._metrics: defaultdict[MetricKey, dict[int, float]] = defaultdict(dict)
 
-    def add(self, run: PastRun, read: "_Read") -> None:
+    def add(self, run: PastRun, read: _RunRows) -> None:
         """Append the next run."""
-        position = len(self.runs)
-        self.runs.append(run)
-        self.manifests.append(read.manifest)
-        self.tests = dict.fromkeys(self.tests, rules.ABSENT) | read.tests
-        self.rows.append("".join(self.tests.values()))
         for row in read.metrics:
-            self.metrics[row.step, row.name, row.unit][position] = row.value
+            self._metrics[MetricKey(row.step, row.name, row.unit)][len(self.runs)] = row.value
+        self.runs.append(run)
+        self._manifests.append(read.manifest)
+        self._tests = dict.fromkeys(self._tests, rules.ABSENT) | read.tests
+        self._rows.append("".join(self._tests.values()))
 
-    def trends(self) -> tuple[list[CaseTrend], list[MetricTrend]]:
-        """Sum up each test and each metric."""
-        groups, count = rules.same_inputs(self.manifests), len(self.runs)
-        width = len(self.tests)
-        table = "".join(row.ljust(width, rules.ABSENT) for row in self.rows)
-        tests = [
-            rules.case_trend(step, name, table[column::width], self.runs, groups)
-            for column, (step, name) in enumerate(self.tests)
-        ]
-        return tests, [
-            rules.metric_trend(self.runs[0].scenario, key, list(map(values.get, range(count))), groups)
-            for key, values in self.metrics.items()
-        ]
+    def case_trends(self) -> Iterator[CaseTrend]:
+        groups, width = rules.same_inputs(self._manifests), len(self._tests)
+        table = "".join(row.ljust(width, rules.ABSENT) for row in self._rows)
+        for column, (step, name) in enumerate(self._tests):
+            yield rules.case_trend(step, name, table[column::width], self.runs, groups)
 
-
-class _Read(NamedTuple):
-    manifest: RunManifest
-    tests: dict[tuple[str, str], str]
-    metrics: list[MetricRow]
+    def metric_trends(self) -> Iterator[MetricTrend]:
+        groups, positions = rules.same_inputs(self._manifests), range(len(self.runs))
+        for key, values in self._metrics.items():
+            yield rules.metric_trend(self.runs[0].scenario, key, list(map(values.get, positions)), groups)
 
 
 def history(
@@ -101,24 +100,19 @@ def history(
             warnings += refusal.findings[:1]
             continue
         if read:
-            every[read.manifest.scenario].add(
-                PastRun(**summary_fields(read.manifest, path), source=source), read
-            )
+            run = PastRun(**summary_fields(read.manifest, path), source=source)
+            every[run.scenario].add(run, read)
     if scenario and not every:
         found.parsed.scenarios(scenarios[0])  # A misspelt name is a usage error.
-    trends = [series.trends() for series in every.values()]
-    tests, metrics = (
-        [each for pair in trends for each in pair[0]],
-        [each for pair in trends for each in pair[1]],
-    )
+    tests = [trend for series in every.values() for trend in series.case_trends()]
+    metrics = [trend for series in every.values() for trend in series.metric_trends()]
     tests = [each for each in tests if each.name == pattern] or tests
     metrics = [each for each in metrics if each.name == pattern] or metrics
     shown = {each.scenario for each in (*tests, *metrics)}
+    searched = sum(len(series.runs) for series in every.values())
     return HistoryResult(
         ok=bool(shown),
-        findings=()
-        if shown
-        else (_nothing_matches(pattern, metric, sum(len(s.runs) for s in every.values())),),
+        findings=() if shown else (_nothing_matches(pattern, metric, searched),),
         warnings=tuple(warnings),
         runs=tuple(sorted((run for name in shown for run in every[name].runs), key=lambda run: run.run_id)),
         tests=tuple(sorted(tests, key=lambda each: (not each.failing, -each.differed, each.name))),
@@ -129,6 +123,9 @@ def history(
 def _nothing_matches(pattern: str, metric: bool, runs: int) -> Finding:
     message = f"no {'metric' if metric else 'test'} in {runs} runs matches `{pattern}`"
     hint = "The pattern '*' lists them all." if runs else "Record a run with `evidence check`."
+    file, _, test = pattern.rpartition("::")
+    if runs and ("/" in file or ".py" in file):
+        hint = f"Reports often name a test by its module, not its file. Try '*::{test}'."
     return finding("not_found", message, hint=hint)
 
 
@@ -145,8 +142,8 @@ def _bundles(project: Project, scenarios: list[str]) -> tuple[list[tuple[Path, S
     return [found[run_id] for run_id in sorted(found)], stored.warnings
 
 
-def _read(path: Path, scenarios: list[str], table: str, is_wanted: Callable[[str], bool]) -> _Read | None:
-    """Read the wanted rows of a run's table, checked against the seal. Returns None for a batch."""
+def _read(path: Path, scenarios: list[str], table: str, is_wanted: Callable[[str], bool]) -> _RunRows | None:
+    """Read the wanted rows of a run's table, checked against the seal. None means: leave it out."""
     sealed = SealedFiles(Folder(path))
     read = None
     with sealed.reporting(""):
@@ -155,9 +152,8 @@ def _read(path: Path, scenarios: list[str], table: str, is_wanted: Callable[[str
         is_ours = not scenarios or manifest.scenario in scenarios
         if isinstance(manifest, RunManifest) and manifest.input_source == "live" and is_ours:
             tests = _outcomes(sealed, is_wanted) if table == layout.TESTS else {}
-            read = _Read(
-                manifest, tests, list(_metrics(sealed, is_wanted)) if table == layout.METRICS else []
-            )
+            metrics = list(_metrics(sealed, is_wanted)) if table == layout.METRICS else []
+            read = _RunRows(manifest, tests, metrics)
     if sealed.findings:
         raise Refusal(sealed.findings)
     return read

@@ -14,7 +14,7 @@ from evidence.bundle.open import inspected
 from evidence.git.versions import merge_base_of
 from evidence.model.config import DETERMINISTIC, Capability
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
-from evidence.model.findings import Finding, finding, join_truncated, with_path
+from evidence.model.findings import Finding, finding, join_truncated, prefixed, with_path
 from evidence.model.layout import INDEX
 from evidence.model.manifest import Manifest
 from evidence.model.outcome import Outcome, Summary, summary_fields
@@ -82,11 +82,7 @@ def pin(
     return replace(
         pins[0],
         capability=capability,
-        warnings=tuple(
-            replace(note, message=f"{each.capability}: {note.message}")
-            for each in pins
-            for note in each.warnings
-        ),
+        warnings=tuple(note for each in pins for note in prefixed(each.capability, each.warnings)),
         metrics=(),
         policy=(),
         cells=tuple(
@@ -96,7 +92,7 @@ def pin(
 
 
 def _cell_of(source: Path, cells: Mapping[str, Capability]) -> str:
-    """Name the cell whose scenario a bundle ran. With none, the first one's refusal says why."""
+    """Name the cell whose scenario a bundle ran, or else the first cell, for which it is then refused."""
     with inspected(source) as bundle:
         scenario = bundle.require_valid().manifest.scenario
     return next((name for name, cell in cells.items() if cell.scenario == scenario), next(iter(cells)))
@@ -107,7 +103,7 @@ def pin_bundles(
 ) -> list[PinResult]:
     """Pin a bundle or pack for each capability. Raises Refusal, before it pins any, if one may not be."""
     config, baselines = project.parsed.config, project.baselines
-    gatherer = FactGatherer(project, project.artifacts, Policy(), all_failures=True)
+    gatherer = FactGatherer(project, Lookup([project.artifacts.runs]), Policy(), all_failures=True)
     require_index_on_disk(project, baselines)
     with lock_products(project.artifacts, shared=True), ExitStack() as stack:
         opened = {path: stack.enter_context(inspected(path)) for path in dict.fromkeys(sources.values())}
@@ -123,7 +119,7 @@ def pin_bundles(
         for name, path in sources.items():
             previous = _previous_pin(project, name)
             warnings = (*judged[name].warnings, *_lost_tests(previous, opened[path]))
-            target = add_pin(baselines, name, opened[path], matrix, _merge_base(project))
+            target = add_pin(baselines, name, opened[path], matrix, _index_before_merge(project))
             pins.append(
                 PinResult(
                     **summary_fields(records[path].manifest, target),
@@ -180,7 +176,8 @@ def _choose(project: Project, name: str, capability: Capability, latest: bool) -
     )
 
 
-def _merge_base(project: Project) -> bytes | None:
+def _index_before_merge(project: Project) -> bytes | None:
+    """Read the index at the merge base of a merge in progress, for settling a conflict in it."""
     repository = project.repository
     return merge_base_of(repository, f"{repository.prefix}{project.baselines.relative}/{INDEX}")
 
@@ -221,5 +218,5 @@ def rewrite_pins(*, project: AnyPath = ".") -> Outcome:
     require_index_on_disk(found, found.baselines)
     if not found.baselines.index_path.exists():
         raise Refusal.of("not_pinned", "there is no index yet", found.baselines.index_path)
-    broken = rewrite_index(found.baselines, _merge_base(found)).broken
+    broken = rewrite_index(found.baselines, _index_before_merge(found)).broken
     return Outcome(ok=not broken, findings=tuple(broken.values()))

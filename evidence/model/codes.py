@@ -125,6 +125,7 @@ WARNINGS = {
     "untracked_files": "Commit or ignore them. They are no part of what was tested.",
     "pin_not_committed": "Commit the baselines folder, so that other clones see the pin.",
     "tests_not_counted": "Give the scenario a `result` reader, so that a run of no tests cannot pass.",
+    "built_before_tag": "If the products carry their version, run `evidence check --pin` at the tag.",
     "unchecked_copy": "Install or build them in a `setup` step if these need to be checked too.",
     "other_run_failed": "Find out why before you rely on this pin. `evidence batch` measures flakiness.",
     "scenario_changed": "Review the change to evidence.toml.",

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from evidence.commands.matrix import MatrixResult, MatrixRow
     from evidence.commands.run import RunResult
     from evidence.recorder.batch import BatchResult
-    from evidence.verify.gate import GateResult
+    from evidence.rules.gate import GateResult
 
 # An underscore inside a word is no markup. A bare address would become a link.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

@@ -1,13 +1,12 @@
-"""May this bundle stand for this capability? `pin` and `gate` ask the same questions."""
+"""Holds a bundle to what a capability demands: its plan, its results and its age."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from fractions import Fraction
 
 from evidence.model.bundles import Batch, Record, Run
 from evidence.model.config import DETERMINISTIC, Capability, Config
-from evidence.model.findings import Finding, Judgement, finding, join_truncated
+from evidence.model.findings import Finding, Judgement, finding, join_truncated, prefixed
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, RunManifest
 from evidence.model.patterns import compile_pattern
 from evidence.rules.batches import reasons_of
@@ -37,11 +36,13 @@ def plan_mismatches(capability: Capability, record: Record) -> list[Finding]:
         message = f"it ran scenario `{record.manifest.scenario}`, and the capability names {wanted}"
         found.append(finding("pin_mismatch", message))
     found += _another_plan(capability, record)
-    unmet = (message for run in record.runs for message in _unmet_requirements(capability, run.manifest))
+    facts = ({key: getattr(run.manifest, key) for key in capability.requires} for run in record.runs)
+    unmet = (message for each in facts for message in unmet_requirements(capability, each))
     return found + [finding("requirement_unmet", message) for message in dict.fromkeys(unmet)]
 
 
 def _special_conditions(manifest: Manifest, default_profile: str) -> Iterator[Finding]:
+    """Report a profile, mode or operator capability other than the default."""
     if manifest.profile != default_profile:
         message = f"it ran under profile `{manifest.profile}`, not the default `{default_profile}`"
         yield finding("requirement_unmet", message, hint="Record it without --profile.")
@@ -54,6 +55,7 @@ def _special_conditions(manifest: Manifest, default_profile: str) -> Iterator[Fi
 
 
 def _another_plan(capability: Capability, record: Record) -> Iterator[Finding]:
+    """Report a bundle that lacks the capability's `seeds` and `runs`."""
     runs = capability.runs or 1
     seeds = sorted(map(str, capability.seeds or ()))
     wanted = f"seeds {join_truncated(seeds)} x {runs} runs" if seeds else f"{runs} runs"
@@ -78,11 +80,13 @@ def _has_seeds(actual: Sequence[str], wanted: list[str]) -> bool:
     return sorted(actual) == wanted if wanted else len(actual) <= 1
 
 
-def _unmet_requirements(capability: Capability, manifest: Manifest) -> Iterator[str]:
-    for key, pattern in capability.requires.items():
-        value = str(getattr(manifest, key))
-        if not compile_pattern(pattern).search(value.encode(errors="replace")):
-            yield f"{key} is `{value}`, which does not contain `{pattern}`"
+def unmet_requirements(capability: Capability, facts: Mapping[str, object]) -> list[str]:
+    """Describe each pattern of `requires` that fails on one of these facts, which have a manifest's keys."""
+    return [
+        f"{key} is `{facts[key]}`, which does not contain `{pattern}`"
+        for key, pattern in capability.requires.items()
+        if key in facts and not compile_pattern(pattern).search(str(facts[key]).encode(errors="replace"))
+    ]
 
 
 def judge_results(capability: Capability, record: Record, tests: Tests, today: date) -> Judgement:
@@ -99,11 +103,8 @@ def judge_results(capability: Capability, record: Record, tests: Tests, today: d
         if not passed or passed < Fraction(str(capability.min_pass_rate)) * manifest.total:
             rate = f"{passed} of {manifest.total} runs passed; min_pass_rate is {capability.min_pass_rate:g}"
             found.append(finding("pass_rate_too_low", rate))
-        found += [
-            replace(missed, message=f"run {run.manifest.run_id}: {missed.message}")
-            for run in passing
-            for missed in _missed_thresholds(capability, run)
-        ]
+        for run in passing:
+            found += prefixed(f"run {run.manifest.run_id}", _missed_thresholds(capability, run))
     found += missing_tests(capability, record, passing, tests)
     quarantine = judge_quarantine(capability, record, tests, today)
     return Judgement(found + quarantine.findings, quarantine.warnings)

@@ -1,15 +1,16 @@
 """The gate: from plain facts to the decision. It reads no file, clock or repository.
 
-Steps 1 to 8 judge one capability (`judge_capability`), and steps 9 to 12 the commit (`decide`). They are
-those of "The gate's decision" in docs/concepts.md. `judge_pin` asks some of them before a bundle is pinned.
+Steps 1 to 8 judge one capability (`judge_capability`), and steps 9 to 12 the commit (`judge_commit`).
+They are those of "The gate's decision" in docs/concepts.md, and `decide` takes them all. `judge_pin` asks
+some of them before a bundle is pinned.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 
 from evidence.model.config import Capability, Waiver
-from evidence.model.findings import Finding, Judgement, finding, join_truncated, with_path
+from evidence.model.findings import Finding, Judgement, finding, join_truncated, prefixed, with_path
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.rules.capability import hard_failures, judge_results, policy_terms, recording_command, too_old
 from evidence.rules.caveats import pin_warnings
@@ -104,6 +105,11 @@ def _proof(capability: Capability, evidence: Evidence | None, facts: GateFacts) 
     return Judgement(with_path(findings, evidence.path), with_path(warnings, evidence.path))
 
 
+def shortfalls(capability: Capability, evidence: Evidence, facts: GateFacts) -> list[Finding]:
+    """Return what steps 1 to 7 hold against some evidence. No waiver excuses it, and no code is tolerated."""
+    return _integrity(evidence).findings + _proof(capability, evidence, facts).findings
+
+
 def judge_capability(name: str, facts: GateFacts) -> CapabilityStatus:
     """Judge one capability by the evidence that is offered for it."""
     capability, evidence = facts.config.capabilities[name], facts.evidence.get(name)
@@ -137,14 +143,8 @@ def judge_capability(name: str, facts: GateFacts) -> CapabilityStatus:
     )
 
 
-def decide(facts: GateFacts) -> GateResult:
-    """Decide whether the commit may be released. A closed gate is a result, never an exception.
-
-    In `findings` and `warnings`, those of the commit come first, then those of each gated capability.
-    """
-    capabilities = facts.config.capabilities
-    rows = [judge_capability(name, facts) for name in dict.fromkeys(facts.named or capabilities)]
-    gated = [row for row in rows if row.gated]
+def judge_commit(gated: Sequence[CapabilityStatus], facts: GateFacts) -> Judgement:
+    """Judge the commit as a whole, given the answers for the gated capabilities."""
     proven = [row.capability for row in gated if not row.waived]
 
     # 9. The checkout is the commit.
@@ -168,16 +168,24 @@ def decide(facts: GateFacts) -> GateResult:
             findings.append(finding("product_mismatch", message, name))
 
     # 12. Only the whole policy decides a release.
-    judged = {row.capability for row in gated}
-    left_out = [name for name, each in capabilities.items() if each.required and name not in judged]
-    warnings += _naming("not_a_release_decision", "required capabilities were left out", left_out)
+    warnings += _naming("not_a_release_decision", "required capabilities were left out", _left_out(facts))
     if facts.allow_stale:
         message = "--allow-stale was given: this is not a release decision"
         warnings.append(finding("not_a_release_decision", message))
+    return Judgement(findings, warnings)
 
+
+def decide(facts: GateFacts) -> GateResult:
+    """Decide whether the commit may be released. A closed gate is a result, never an exception.
+
+    In `findings` and `warnings`, those of the commit come first, then those of each gated capability.
+    """
+    rows = [judge_capability(name, facts) for name in dict.fromkeys(facts.named or facts.config.capabilities)]
+    gated, left_out = [row for row in rows if row.gated], _left_out(facts)
+    findings, warnings = judge_commit(gated, facts)
     for row in gated:
-        findings += [replace(each, message=f"{row.capability}: {each.message}") for each in row.findings]
-        warnings += [replace(each, message=f"{row.capability}: {each.message}") for each in row.warnings]
+        findings += prefixed(row.capability, row.findings)
+        warnings += prefixed(row.capability, row.warnings)
     return GateResult(
         ok=not findings,
         findings=tuple(findings),
@@ -213,6 +221,11 @@ def judge_pin(name: str, facts: GateFacts, *, allow_failure: bool = False) -> Ju
     return Judgement(findings + results.findings, warnings)
 
 
+def _left_out(facts: GateFacts) -> list[str]:
+    required = (name for name, each in facts.config.capabilities.items() if each.required)
+    return [name for name in required if facts.named and name not in facts.named]
+
+
 def _waiver_note(waiver: Waiver, today: date, *, is_needed: bool) -> Finding:
     about = f"({waiver.owner}: {waiver.reason})"
     if today > waiver.until:
@@ -232,7 +245,7 @@ def _products(name: str, facts: GateFacts) -> list[str]:
 
 def _tolerate(found: Sequence[Finding], facts: GateFacts) -> Judgement:
     codes = facts.tolerated | _ALLOW_STALE if facts.allow_stale else facts.tolerated
-    return Judgement([f for f in found if f.code not in codes], [f for f in found if f.code in codes])
+    return Judgement(list(found), []).tolerating(codes)
 
 
 def _naming(code: str, text: str, names: Sequence[str]) -> list[Finding]:

@@ -21,7 +21,7 @@ class CheckoutFacts:
     source: SourceFacts
     failures: tuple[KnownFailure, ...] = ()
     base_metrics: dict[str, float] | None = None
-    """`metrics.compared_values` of the base's runs. None where there is no base."""
+    """The base's metrics, by `metrics.base_values`. None where there is no base."""
     uncommitted: Literal["bundle", "signature"] | None = None
     """The part of a pin that HEAD lacks."""
     package_drift: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ class GateFacts:
     evidence: Mapping[str, Evidence]
     """By capability. One that is absent has none."""
     named: Sequence[str] = ()
-    """The capabilities to gate. None stands for all that are required."""
+    """The capabilities to gate. If it is empty, all that are required."""
     changed_files: Sequence[str] = ()
     untracked_files: Sequence[str] = ()
     products: Mapping[str, str] = field(default_factory=dict)

@@ -4,7 +4,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Summary
@@ -13,6 +13,14 @@ PASSED, RETRIED, FAILED, SKIPPED, ABSENT = "PRFS-"
 """One letter for each outcome. A retried test failed, and then passed in the same run."""
 
 Source = Literal["pin", "local", "store"]
+
+
+class MetricKey(NamedTuple):
+    """What makes the values of several runs one metric."""
+
+    step: str
+    name: str
+    unit: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,21 +115,18 @@ def case_trend(
 
 def metric_trend(
     scenario: str,
-    key: tuple[str, str, str],
+    key: MetricKey,
     values: Sequence[float | None],
     groups: Sequence[Sequence[int]],
 ) -> MetricTrend:
-    """Sum up one metric, whose `key` is its step, name and unit. It must have at least one value."""
+    """Sum up one metric. It must have at least one value."""
     known = [value for value in values if value is not None]
     repeats = [[values[position] for position in group if values[position] is not None] for group in groups]
-    step, name, unit = key
     return MetricTrend(
         scenario=scenario,
-        step=step,
-        name=name,
+        **key._asdict(),
         repeated=sum(len(each) > 1 for each in repeats),
         differed=sum(len(set(each)) > 1 for each in repeats),
-        unit=unit,
         values=tuple(values),
         latest=known[-1],
         minimum=min(known),

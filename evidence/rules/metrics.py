@@ -66,8 +66,14 @@ def compared_values(capability: Capability, runs: Sequence[Run]) -> dict[str, fl
     return values
 
 
+def base_values(capability: Capability, runs: Sequence[Run]) -> dict[str, float]:
+    """Return `compared_values` of the base's VERIFIED runs: of those that passed, if any did."""
+    verified = [run for run in runs if run.manifest.verified]
+    return compared_values(capability, [run for run in verified if run.manifest.result == "PASS"] or verified)
+
+
 def judge_changes(capability: Capability, runs: Sequence[Run], base: Mapping[str, float] | None) -> Judgement:
-    """Hold the runs to `max_increase` and `max_decrease`. `base` is `compared_values` of the base's runs."""
+    """Hold the runs to `max_increase` and `max_decrease`. `base` comes from `base_values`."""
     ours = compared_values(capability, runs)
     result = Judgement([], [])
     for check in (check for check in capability.checks if check.is_relative):

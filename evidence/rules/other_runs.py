@@ -25,6 +25,13 @@ class KnownFailure:
     """Its failing tests, if nothing else is wrong with it. Gathered only where there is a quarantine."""
 
 
+def unreadable_failure(record: Record, run_id: str) -> KnownFailure:
+    """Stand in for a failure of a bundle's inputs that cannot be read. It may have had the bundle's seed."""
+    return KnownFailure(
+        run_id=run_id, result="UNREADABLE", seed=record.runs[0].manifest.requested_seed, passed=0
+    )
+
+
 def is_failure_of(record: Record, other: Manifest) -> bool:
     """Tell whether `other` is a run, outside this bundle, that tried the same thing and did not pass."""
     if not isinstance(other, RunManifest) or other.source_snapshot != "git_archive":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from evidence.model.bundles import Record
@@ -16,6 +17,8 @@ from evidence.rules.named_tests import Tests, passing_runs
 from evidence.rules.other_runs import is_failure_of
 from evidence.rules.release_document import BaseFacts, Decision, Exemption, PinFacts, ReleaseDocument, Remark
 from evidence.rules.trust import Signature, TrustFacts
+
+_CLOCK_SKEW = timedelta(minutes=10)
 
 
 class Product(NamedTuple):
@@ -43,6 +46,20 @@ class Release:
     @property
     def needs_signature(self) -> bool:
         return self.document.signature_required or self.facts.config.trust.required
+
+
+def is_from_this_job(record: Record, commit: str, job_url: str, machine_id: str) -> bool:
+    """Tell whether a bundle is of this very commit, and from this CI run or, outside CI, this machine."""
+    return record.manifest.commit_sha == commit and all(
+        _ci_run(run.manifest.ci_job_url) == _ci_run(job_url)
+        and (job_url or run.manifest.machine_id == machine_id)
+        for run in record.runs
+    )
+
+
+def _ci_run(url: str) -> str:
+    """Drop the attempt from a job's URL: a second attempt keeps the runs of the jobs that passed."""
+    return url.partition("/attempts/")[0]
 
 
 def facts_of(
@@ -152,11 +169,8 @@ def document_against_contents(
             accounted.add(failure.run_id)
             other = records[failure.run_id].manifest
             stated = (failure.result, failure.seed, failure.passed)
-            if not is_failure_of(record, other) or stated != (
-                other.result,
-                other.requested_seed,
-                other.passed,
-            ):
+            actual = (other.result, other.requested_seed, other.passed)
+            if stated != actual or not is_failure_of(record, other):
                 yield f"run {failure.run_id} is not the failure that the facts of `{name}` describe"
     for run_id in sorted(records.keys() - accounted):
         yield f"bundle {run_id} is neither a pin nor a known failure"
@@ -175,3 +189,12 @@ def judge_stored_decision(release: Release) -> list[Finding]:
         differs = finding("contradiction", "its decision does not follow from its policy, pins and facts")
         return [differs, *release.gate.findings]
     return list(release.gate.findings)
+
+
+def judge_today(release: Release, now: datetime) -> list[Finding]:
+    """Return why a file may not be signed now. An early date would bring an expired waiver back to life."""
+    found = list(decide_release(replace(release.facts, now=now), release.document.base).findings)
+    if release.facts.now > now + _CLOCK_SKEW:
+        message = f"it is dated {release.document.decided_at_utc}, in the future"
+        found.insert(0, finding("contradiction", message, hint="Make it again with `evidence release`."))
+    return found

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from evidence.model.bundles import Record, Run
-from evidence.model.findings import Finding, finding, join_truncated
+from evidence.model.findings import Finding, Judgement, finding, join_truncated
 from evidence.model.rows import CaseRow
 from evidence.model.statuses import statuses
 from evidence.rules.results import counts_tests
@@ -26,15 +26,9 @@ class Cases(NamedTuple):
         return {name for name, status in self.named.items() if status == "passed"}
 
 
-class Removal(NamedTuple):
-    """The report of tests that are gone."""
-
-    finding: Finding
-    fails: bool
-    """False if as many tests pass as before, as after a rename."""
-
-
 class _Passes(NamedTuple):
+    """Two counts of a matrix's passing tests. Neither may fall."""
+
     in_all_cells: int
     distinct: int
 
@@ -53,7 +47,7 @@ def tests_of(runs: Sequence[Run], cases: Iterable[Iterable[CaseRow]]) -> Cases:
 
 
 def unusable_base(record: Record, path: str) -> Finding | None:
-    """Say why the base's evidence is no measure of its tests. A base whose tests fail still is one."""
+    """Return `base_unusable` if no run of the base gave all its tests. Whether they passed plays no part."""
     causes = [_why_unusable(run) for run in record.runs]
     return finding("base_unusable", f"the base's run {causes[0]}", path) if all(causes) else None
 
@@ -72,36 +66,53 @@ def _why_unusable(run: Run) -> str | None:
     return None
 
 
-def removed_tests(before: Mapping[str, Cases], after: Mapping[str, Cases]) -> Removal | None:
+def removed_tests(before: Mapping[str, Cases], after: Mapping[str, Cases]) -> Judgement:
     """Name the tests that passed at the base and are now gone or skipped.
 
-    Both sides hold the cells of one capability, by name. A test may move from one cell to another.
+    That is a finding if fewer pass in all, and a warning otherwise, as after a rename. Both sides hold the
+    cells of one capability, by name. A test may move from one cell to another.
     """
-    old, new = ({cell: tests.passing for cell, tests in side.items()} for side in (before, after))
-    moved = {name for cell in new for name in new[cell] - old.get(cell, set())}
-    failing = {name for tests in after.values() for name, status in tests.named.items() if status == "failed"}
-    lost: dict[str, str] = {}
-    for cell, passing in old.items():
-        now = after[cell].named if cell in after else {}
-        for name in sorted(passing - new.get(cell, set())):
-            if now.get(name) == "skipped":
-                lost[name] = "skipped"
-            elif name not in moved and name not in failing:
-                lost.setdefault(name, "gone")
-    # A test that fails now is still there. The gate has excused it, or there would be no comparison.
-    kept = {cell: new[cell] | (old.get(cell, set()) & failing & after[cell].named.keys()) for cell in new}
-    was, now_passing = _passes(before, old), _passes(after, kept)
-    fewer = [(one, other) for one, other in zip(was, now_passing, strict=True) if other < one]
-    has_unnamed = any(tests.unnamed_passes for tests in (*before.values(), *after.values()))
-    count = (
-        f"{fewer[0][0]} passed at the base, and {fewer[0][1]} pass now" if fewer else "no fewer pass in all"
-    )
-    if has_unnamed and not (lost and all(tests.named for tests in after.values())):
-        return Removal(finding("tests_removed", count), True) if fewer else None
-    if not lost:
-        return None
+    old = {cell: tests.passing for cell, tests in before.items()}
+    new = {cell: tests.passing | _newly_failing(cell, tests, before) for cell, tests in after.items()}
+    lost = _lost(old, new, after)
+    counts = zip(_passes(before, old), _passes(after, new), strict=True)
+    fewer = next((f"{was} passed at the base, and {now} pass now" for was, now in counts if now < was), None)
+    if not all(tests.named for tests in after.values()) and _have_unnamed(before, after):
+        lost = {}  # They may be among those that were only counted.
     names = join_truncated((f"{name} ({fate})" for name, fate in lost.items()), 20)
-    return Removal(finding("tests_removed", f"{names}; {count}"), bool(fewer))
+    if fewer:
+        return Judgement([finding("tests_removed", f"{names}; {fewer}" if names else fewer)], [])
+    return Judgement([], [finding("tests_removed", f"{names}; no fewer pass in all")] if names else [])
+
+
+def _have_unnamed(*sides: Mapping[str, Cases]) -> bool:
+    return any(tests.unnamed_passes for side in sides for tests in side.values())
+
+
+def _newly_failing(cell: str, tests: Cases, before: Mapping[str, Cases]) -> set[str]:
+    """Return the tests that passed at the base and fail now. They are excused, and not lost."""
+    own = before[cell].named if cell in before else {}
+    return {
+        name
+        for name, status in tests.named.items()
+        if status == "failed"
+        and own.get(name, "passed") == "passed"
+        and any(each.named.get(name) == "passed" for each in before.values())
+    }
+
+
+def _lost(
+    old: Mapping[str, set[str]], new: Mapping[str, set[str]], after: Mapping[str, Cases]
+) -> dict[str, str]:
+    """Say what became of each test that passes in fewer cells, or that its own cell now skips."""
+    was, now = (Counter(name for names in side.values() for name in names) for side in (old, new))
+    skipped = {
+        name for tests in after.values() for name, status in tests.named.items() if status == "skipped"
+    }
+    lost = {name: "skipped" if name in skipped else "gone" for name in sorted(was - now)}
+    for cell in (cell for cell in old if cell in after):
+        lost |= {name: "skipped" for name in sorted(old[cell]) if after[cell].named.get(name) == "skipped"}
+    return lost
 
 
 def _passes(cells: Mapping[str, Cases], passing: Mapping[str, set[str]]) -> _Passes:

@@ -1,15 +1,15 @@
 """When `check` may take an earlier run in place of a new one. It never looks past the newest that fits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from evidence.model.bundles import Record
 from evidence.model.config import DETERMINISTIC, Capability
-from evidence.model.findings import join_truncated
+from evidence.model.findings import Finding, join_truncated
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, RunManifest
-from evidence.model.patterns import compile_pattern
+from evidence.rules.capability import unmet_requirements
 from evidence.rules.caveats import overrides
 
 REUSE_DAYS = 7
@@ -58,23 +58,13 @@ def platform_of(manifest: Manifest) -> Platform:
 
 def is_elsewhere(capability: Capability, here: Platform) -> bool:
     """Tell whether the capability's `requires` names another platform."""
-    return not _meets(capability, here._asdict())
-
-
-def _meets(capability: Capability, facts: Mapping[str, object]) -> bool:
-    """Hold these facts to those patterns of `requires` that are about them."""
-    return all(
-        compile_pattern(pattern).search(str(facts[key]).encode(errors="replace"))
-        for key, pattern in capability.requires.items()
-        if key in facts
-    )
+    return bool(unmet_requirements(capability, here._asdict()))
 
 
 def is_comparable(key: Key, manifest: Manifest) -> bool:
     """Tell whether a bundle is of this project's scenario, from a clean commit, as the gate wants it run."""
-    if isinstance(manifest, RunManifest) and (manifest.input_source, manifest.config_state) != (
-        "live",
-        "committed",
+    if isinstance(manifest, RunManifest) and (
+        manifest.input_source != "live" or manifest.config_state != "committed"
     ):
         return False
     ours = (key.project_dir, key.scenario, "git_archive", key.profile, DETERMINISTIC, NO_CAPABILITIES)
@@ -95,8 +85,12 @@ def has_key(key: Key, manifest: Manifest) -> bool:
     )
 
 
+def _has_plan(key: Key, batch: BatchManifest) -> bool:
+    return tuple(sorted(batch.seed_list)) == key.seeds and key.runs in (None, batch.runs)
+
+
 def fits(key: Key, capability: Capability, manifest: Manifest) -> bool:
-    """Tell whether a bundle speaks for this key, for or against.
+    """Tell whether a bundle, passing or not, is evidence about this key.
 
     A run that went wrong may lack its environment, or what `requires` or a batch's plan asks for. It
     fits all the same, so that an older pass cannot stand in for it.
@@ -106,14 +100,35 @@ def fits(key: Key, capability: Capability, manifest: Manifest) -> bool:
     if not has_key(replace(key, environment_sha256=None) if lacks_environment else key, manifest):
         return False
     if isinstance(manifest, BatchManifest):
-        has_plan = tuple(sorted(manifest.seed_list)) == key.seeds and key.runs in (None, manifest.runs)
-        is_whole = has_plan and not manifest.shard and bool(manifest.environment_sha256)
+        is_whole = _has_plan(key, manifest) and not manifest.shard and bool(manifest.environment_sha256)
         return is_whole and not is_elsewhere(capability, platform_of(manifest))
     if manifest.requested_seed not in key.seeds:
         return False
     if went_wrong:
         return not is_elsewhere(capability, platform_of(manifest))
-    return key.runs is None and bool(manifest.environment_sha256) and _meets(capability, manifest.fields())
+    is_single = key.runs is None and bool(manifest.environment_sha256)
+    return is_single and not unmet_requirements(capability, manifest.fields())
+
+
+def ran_the_same(key: Key, record: Record) -> bool:
+    """Tell whether a bundle has this key and its seeds, however many runs it has."""
+    seeds = {run.manifest.requested_seed for run in record.runs}
+    return has_key(key, record.manifest) and seeds == set(key.seeds)
+
+
+def refusal(key: Key, manifest: Manifest, shortfalls: Sequence[Finding]) -> str | None:
+    """Say why the gate's `shortfalls` rule a bundle out. A fault of the base is none of the bundle's."""
+    codes = [found.code for found in shortfalls if found.code != "base_unusable"]
+    if not codes:
+        return None
+    last = "the last run" if key.platform else f"the last run on {manifest.os} {manifest.arch}"
+    if manifest.interrupted:
+        return f"{last} was interrupted"
+    if not manifest.verified:
+        return f"{last} was {manifest.result} UNVERIFIED ({join_truncated(manifest.reasons)})"
+    if codes[0] in ("not_passing", "pass_rate_too_low"):
+        return f"{last} was {manifest.result}"
+    return f"{last} does not meet the policy ({codes[0]})"
 
 
 def oldest_run_id(capability: Capability, now: datetime) -> str:
@@ -169,7 +184,7 @@ def differences(key: Key, manifest: Manifest, files: Sequence[str], packages: Se
     if key.runs is not None and not isinstance(manifest, BatchManifest):
         yield "the last run was no whole batch"
     elif isinstance(manifest, BatchManifest):
-        if tuple(sorted(manifest.seed_list)) != key.seeds or key.runs not in (None, manifest.runs):
+        if not _has_plan(key, manifest):
             yield "the last batch had other seeds or runs"
     elif manifest.requested_seed not in key.seeds:
         yield f"the last run had seed {manifest.requested_seed or 'none'}"

@@ -1,15 +1,16 @@
 """Compares the policy of a change with that of its base: `policy_weakened` and `scenario_changed`."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from evidence.model.config import DETERMINISTIC, Capability
-from evidence.model.findings import Finding, finding, join_truncated
+from evidence.model.config import DETERMINISTIC
+from evidence.model.findings import Finding, Judgement, finding, join_truncated
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.parsed_config import ParsedConfig
-from evidence.model.rows import EXIT_CODE
 from evidence.model.scenario import Scenario, Step, Work, words
+from evidence.rules.counterparts import Pair, is_counted
+from evidence.rules.reuse import REUSE_DAYS
 from evidence.rules.weakening_keys import CAN_WEAKEN, CANNOT_WEAKEN, changed
 
 # Their own keys have rules. Any other table is judged whole.
@@ -18,39 +19,14 @@ _EXCLUSIONS = (":!", ":^", ":(exclude")
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 
 
-class Pair(NamedTuple):
-    """A capability of the base, and what it has become. Their names differ if one has a matrix."""
-
-    name: str
-    before: Capability
-    after: Capability | None
-
-
-class PolicyChanges(NamedTuple):
-    """The `policy_weakened` and the `scenario_changed` findings."""
-
-    weakened: list[Finding]
-    changed: list[Finding]
-
-
-def pairs(base: ParsedConfig, head: ParsedConfig, named: Collection[str]) -> list[Pair]:
-    """Pair each capability that the base requires, or that is `named`, with its successors."""
-    found = []
-    for name, before in base.config.capabilities.items():
-        if before.scenario and (before.required or name in named):
-            heirs = head.cells.capabilities.get(name, [name])
-            found += [Pair(heir, before, head.config.capabilities.get(heir)) for heir in heirs]
-    return found
-
-
 def policy_changes(
     base: ParsedConfig,
     head: ParsedConfig,
     compared: Sequence[Pair],
     lost_inputs: Mapping[str, Sequence[str]],
     replaced_keys: Sequence[str],
-) -> PolicyChanges:
-    """Name each change that makes a yes easier, and each scenario that changed in another way.
+) -> Judgement:
+    """Name each change that makes a yes easier, and warn of each scenario that changed in another way.
 
     `lost_inputs` has, by capability, the files of HEAD that were inputs and no longer are.
     `replaced_keys` are the trusted key files whose content changed.
@@ -60,7 +36,7 @@ def policy_changes(
     if base.config.trust.required and not head.config.trust.required:
         weaker.append("trust: a signature is no longer required")
     weaker += [f"trust.keys: `{path}` holds another key" for path in replaced_keys]
-    others = []
+    others, mixed = [], []
     profiles = [side.profile(side.config.project.default_profile).env for side in (base, head)]
     for name, before, after in compared:
         if after is None or after.scenario is None:
@@ -68,6 +44,11 @@ def policy_changes(
             continue
         assert before.scenario
         weaker += _weaker("capabilities.", f"capabilities.{name}.", before.model_dump(), after.model_dump())
+        # A first limit on age is stricter for the gate, so it does not fail the check.
+        if before.max_age_days is None and (days := after.max_age_days or 0) > REUSE_DAYS:
+            mixed.append(
+                f"capabilities.{name}.max_age_days lengthens reuse from {REUSE_DAYS} to {days:g} days"
+            )
         old, new = base.scenarios(before.scenario), head.scenarios(after.scenario)
         causes = list(_weaker_scenarios(old, new, profiles))
         if files := lost_inputs.get(name):
@@ -78,14 +59,21 @@ def policy_changes(
         if not causes and _digest(base, before.scenario) != _digest(head, after.scenario):
             keys = _changed_keys(base, before.scenario, head, after.scenario)
             others.append(f"scenario `{after.scenario}` differs from the base's in {keys}")
-    return PolicyChanges(
-        [finding("policy_weakened", message, CONFIG_FILE) for message in dict.fromkeys(weaker)],
-        [finding("scenario_changed", message, CONFIG_FILE) for message in dict.fromkeys(others)],
+    return Judgement(
+        _findings("policy_weakened", weaker),
+        _findings("policy_weakened", mixed) + _findings("scenario_changed", others),
     )
 
 
+def _findings(code: str, messages: Sequence[str]) -> list[Finding]:
+    return [finding(code, message, CONFIG_FILE) for message in dict.fromkeys(messages)]
+
+
 def _weaker(table: str, where: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    """Apply each key's rule. `table` is the prefix of its class, and `where` that of its name."""
+    """Apply its rule to each key that differs between two tables.
+
+    A key is looked up in `weakening_keys` with the prefix `table`, and shown with the prefix `where`.
+    """
     for key in old:
         before, after, classed = old[key], new[key], table + key
         if before == after:
@@ -97,7 +85,10 @@ def _weaker(table: str, where: str, old: Mapping[str, Any], new: Mapping[str, An
 
 
 def _matched(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str | None]:
-    """Match scenarios or steps by name. Those left over were renamed if they pair off, or are the same."""
+    """Map each old name of a scenario or step to its new one, or to None if it is dropped.
+
+    One that is gone was renamed if a new one equals it, or if as many are new as are gone.
+    """
     gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
     matches: dict[str, str | None] = {name: name for name in old}
     for name in list(gone):
@@ -123,20 +114,20 @@ def _steps(scenario: Scenario, profile: Mapping[str, str]) -> dict[str, Step]:
 def _weaker_scenarios(
     old: Mapping[str, Scenario], new: Mapping[str, Scenario], profiles: Sequence[Mapping[str, str]]
 ) -> Iterator[str]:
-    for name, heir in _matched(old, new).items():
-        if heir is None:
+    for name, part in _matched(old, new).items():
+        if part is None:
             yield f"scenario `{name}` no longer runs with {join_truncated(new)}"
             continue
-        parts, where = (old[name], new[heir]), f"scenarios.{heir}."
-        own_keys = (part.model_dump(by_alias=True, exclude=set(Work.model_fields)) for part in parts)
+        sides, where = (old[name], new[part]), f"scenarios.{part}."
+        own_keys = (side.model_dump(by_alias=True, exclude=set(Work.model_fields)) for side in sides)
         yield from _weaker("scenarios.", where, *own_keys)
-        before, after = map(_steps, parts, profiles)
+        before, after = map(_steps, sides, profiles)
         commands = ({key: step.command for key, step in steps.items()} for steps in (before, after))
         for step, successor in _matched(*commands).items():
             if successor is None:
-                yield f"scenarios.{heir}: step `{step}` is dropped"
+                yield f"scenarios.{part}: step `{step}` is dropped"
             else:
-                prefix = f"{where}steps.{successor}." if new[heir].steps else where
+                prefix = f"{where}steps.{successor}." if new[part].steps else where
                 yield from _weaker_step(prefix, before[step], after[successor])
 
 
@@ -147,18 +138,14 @@ def _weaker_step(where: str, old: Step, new: Step) -> Iterator[str]:
     if before and after and oracle in after.runners and after.runners[oracle] != before.runners[oracle]:
         yield f"{where}compare.runners.{oracle}, the oracle, has another command"
     # With a reader on both sides, the tests that the command no longer runs are named instead.
-    if not _is_counted(new):
+    if not is_counted(new):
         if old.command != new.command:
             yield f"{where}command changed, and no reader counts what it does"
         for name in sorted({"PATH", *_VARIABLE.findall(" ".join(words(new.command)))}):
             if old.env.get(name) != new.env.get(name):
                 yield f"{where}command has another `{name}`, and no reader counts what it does"
-    elif not _is_counted(old) and not _only_gains_words(old, new):
+    elif not is_counted(old) and not _only_gains_words(old, new):
         yield f"{where}command is replaced, and no reader counted what it did"
-
-
-def _is_counted(step: Step) -> bool:
-    return step.reader != EXIT_CODE and not step.setup
 
 
 def _only_gains_words(old: Step, new: Step) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from dataclasses import dataclass
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
@@ -17,29 +17,21 @@ from evidence.project import AnyPath, Project
 from evidence.rules.gate_facts import CheckoutFacts, Evidence
 from evidence.rules.named_tests import excusable_tests
 from evidence.rules.other_runs import KnownFailure, is_failure_of, newest_run_id
-from evidence.store.artifacts import Artifacts
 from evidence.verify.freshness import source_facts
 from evidence.verify.trust import Policy
 
 
+@dataclass(frozen=True)
 class FactGatherer:
     """Turns inspected bundles into `Evidence`, against one project's HEAD and its local runs.
 
     `all_failures` gathers older failures of the same inputs too, at the cost of reading every local manifest.
-    A caller that searches the local runs too passes its `lookup`, so that they are read once.
     """
 
-    def __init__(
-        self,
-        project: Project,
-        artifacts: Artifacts,
-        policy: Policy,
-        *,
-        all_failures: bool = False,
-        lookup: Lookup | None = None,
-    ) -> None:
-        self._project, self._artifacts, self._policy = project, artifacts, policy
-        self._all_failures, self._lookup = all_failures, lookup
+    project: Project
+    local_runs: Lookup
+    policy: Policy
+    all_failures: bool = False
 
     def evidence(
         self, capability: Capability, bundle: BundleCheck, base_metrics: Mapping[str, float] | None = None
@@ -52,22 +44,18 @@ class FactGatherer:
             damage=bundle.findings,
             record=record,
             tests={} if bundle.findings else tests_for([capability], bundle),
-            trust=self._policy.facts(bundle, record),
+            trust=self.policy.facts(bundle, record),
             checkout=CheckoutFacts(
-                source=source_facts(self._project, record.manifest),
+                source=source_facts(self.project, record.manifest),
                 failures=tuple(self._failures(capability, record)),
                 base_metrics=None if base_metrics is None else dict(base_metrics),
             ),
         )
 
-    @cached_property
-    def _local_runs(self) -> Lookup:
-        return self._lookup or Lookup([self._artifacts.runs])
-
     def _failures(self, capability: Capability, record: Record) -> Iterator[KnownFailure]:
-        for path, other in self._local_runs.newest_first(
+        for path, other in self.local_runs.newest_first(
             record.manifest.scenario,
-            after="" if self._all_failures else newest_run_id(record),
+            after="" if self.all_failures else newest_run_id(record),
             inputs_sha256=record.manifest.inputs_sha256,
             skip_passing=True,
         ):

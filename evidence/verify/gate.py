@@ -9,14 +9,15 @@ from functools import cached_property
 from typing import Literal
 
 from evidence.bundle.check import BundleCheck
+from evidence.bundle.lookup import Lookup
 from evidence.git.status import working_state
 from evidence.model.config import Capability
-from evidence.model.errors import Refusal, UsageError, explaining_io_errors
+from evidence.model.errors import Refusal, explaining_io_errors
 from evidence.model.layout import INDEX, SIGNATURE_SUFFIX
 from evidence.model.rows import PinRow
 from evidence.project import AnyPath, Project, as_list
 from evidence.rules.drift import package_drift
-from evidence.rules.gate import CapabilityStatus, GateResult, decide
+from evidence.rules.gate import GateResult, decide
 from evidence.rules.gate_facts import Evidence, GateFacts
 from evidence.signing.options import AnyTrust
 from evidence.store.artifacts import Artifacts
@@ -25,9 +26,7 @@ from evidence.store.index import Index, parse_index
 from evidence.verify.drift import installed_facts
 from evidence.verify.facts import FactGatherer, product_digest
 from evidence.verify.pins import require_index_on_disk
-from evidence.verify.trust import load_policy
-
-__all__ = ["CapabilityStatus", "GateResult", "committed_key", "gate", "gate_facts"]
+from evidence.verify.trust import committed_policy
 
 
 @explaining_io_errors()
@@ -53,21 +52,20 @@ def gate_facts(
     *,
     trust: AnyTrust = (),
     products: Sequence[AnyPath] = (),
-    all_failures: bool = False,
 ) -> GateFacts:
     """Gather the gate's facts. evidence.toml and the trusted keys come from HEAD, and the pins from disk."""
     parsed = project.config_at(project.head)
     config, repository = parsed.config, project.repository
-    policy = load_policy(trust, config.trust, lambda path: committed_key(project, project.head, path))
+    policy = committed_policy(project, project.head, config.trust, trust)
     state = working_state(repository, config.paths.own_outputs(repository.prefix))
     digests = {str(path): product_digest(path) for path in products}
     named = parsed.select(capabilities)
     artifacts = Artifacts(project.root / config.paths.artifacts)
-    gatherer = FactGatherer(project, artifacts, policy, all_failures=all_failures)
+    gatherer = FactGatherer(project, Lookup([artifacts.runs]), policy)
     pins = _Pins(project, Baselines(project.root, config.paths.baselines), gatherer)
     evidence = {}
     for name, capability in (named or config.capabilities).items():
-        if capability.scenario and (named or capability.required):
+        if capability.scenario and (named or capability.required) and not capability.waiver:
             project.inputs_of(parsed, capability.scenario, project.head)  # A typo in `inputs` is exit 2.
         if pinned := pins.evidence(name, capability):
             evidence[name] = pinned
@@ -81,16 +79,6 @@ def gate_facts(
         untracked_files=state.untracked,
         products=digests,
     )
-
-
-def committed_key(project: Project, commit: str, path: str) -> bytes:
-    """Read a trusted key's file from a commit. Raises UsageError if the commit lacks it."""
-    if (data := project.repository.read_file(commit, project.repository.prefix + path)) is None:
-        where = "HEAD" if commit == project.head else f"commit {commit[:12]}"
-        raise UsageError.of(
-            "bad_key", f"this trusted key is not in {where}", path, "Commit it, or pass --trust."
-        )
-    return data
 
 
 class _Pins:

@@ -8,7 +8,7 @@ from evidence.bundle.release import ReleaseCheck
 from evidence.bundle.release_statement import release_statement_fault
 from evidence.model.codes import HINTS
 from evidence.model.errors import UsageError
-from evidence.model.findings import Finding, finding
+from evidence.model.findings import Finding, finding, prefixed
 from evidence.model.layout import SIGNATURE_SUFFIX
 from evidence.model.outcome import ReleaseSummary
 from evidence.rules.release import Release, decide_release
@@ -102,13 +102,13 @@ def unsigned_pins(check: ReleaseCheck, verifiers: list[Verifier]) -> list[Findin
     release, pins = check.require_valid(), check.pins
     found = []
     for name in (name for name in release.document.decision.capabilities if name in pins):
-        if release.facts.evidence[name].trust.required:
-            bundle, faults = pins[name], []
-            for verifier in verifiers:
-                signed = read_signatures(bundle.files, bundle.require_valid(), verifier)
-                if not (
-                    faults := judge_signatures(replace(signed, required=True), bundle.files.label).findings
-                ):
-                    break
-            found += [replace(each, message=f"{name}: {each.message}") for each in faults]
+        if not release.facts.evidence[name].trust.required:
+            continue
+        bundle, faults = pins[name], []
+        for verifier in verifiers:
+            signed = read_signatures(bundle.files, bundle.require_valid(), verifier)
+            faults = judge_signatures(replace(signed, required=True), bundle.files.label).findings
+            if not faults:
+                break
+        found += prefixed(name, faults)
     return found

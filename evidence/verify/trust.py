@@ -8,8 +8,9 @@ from evidence.bundle.files import BundleFiles, Folder
 from evidence.bundle.signatures import statement_fault
 from evidence.model.bundles import Batch, Record
 from evidence.model.config import Trust
-from evidence.model.errors import Refusal
+from evidence.model.errors import Refusal, UsageError
 from evidence.model.layout import BATCHES_FOLDER, RUNS, RUNS_FOLDER, SIGNATURE_SUFFIX
+from evidence.project import Project
 from evidence.rules.trust import TrustFacts, trusted_signers
 from evidence.signing.options import AnyTrust, TrustOptions
 from evidence.signing.trust import ReadFile, load_verifier
@@ -70,3 +71,16 @@ def load_policy(trust: AnyTrust, table: Trust | None, read: ReadFile) -> Policy:
     """Load the trusted signers. Those of the options replace the table's, and demand a signature."""
     options = TrustOptions.of(trust)
     return Policy(load_verifier(options, table, read), options.given or bool(table and table.required))
+
+
+def committed_policy(project: Project, commit: str, table: Trust, trust: AnyTrust) -> Policy:
+    """Load the trusted signers, with the table's files from a commit. Raises UsageError if it lacks one."""
+
+    def read(path: str) -> bytes:
+        if (data := project.repository.read_file(commit, project.repository.prefix + path)) is None:
+            where = "HEAD" if commit == project.head else f"commit {commit[:12]}"
+            hint = "Commit it, or pass --trust."
+            raise UsageError.of("bad_key", f"this trusted key is not in {where}", path, hint)
+        return data
+
+    return load_policy(trust, table, read)

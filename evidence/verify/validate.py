@@ -11,7 +11,7 @@ from evidence.bundle.files import Folder
 from evidence.bundle.open import opened
 from evidence.model.bundles import Record
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
-from evidence.model.findings import Finding, finding, with_path
+from evidence.model.findings import Finding, finding, prefixed, with_path
 from evidence.model.outcome import Outcome, ReleaseSummary, Summary, summarise
 from evidence.project import AnyPath, Project, as_list, locate_all
 from evidence.rules.freshness import SourceFacts
@@ -100,7 +100,7 @@ class _Checker:
                 record = check.pins[name].require_valid()
                 found = judge_record(record, pins.demands, pins._source(record)).findings
             if name in check.pins or self.demands.passing:
-                judged.findings.extend(replace(each, message=f"{name}: {each.message}") for each in found)
+                judged.findings.extend(prefixed(name, found))
         return CheckedBundle(
             ok=not judged.findings,
             findings=tuple(with_path(judged.findings, path)),

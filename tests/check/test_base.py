@@ -161,3 +161,11 @@ def test_tests_may_move_between_the_parts_of_a_matrix(it):
     assert (against(it, "tests").status, len(rows(it.check("tests")))) == (0, 3)
     it.commit(cases="a\nb\nd\n")
     assert "c (gone)" in messages(against(it))
+
+
+def test_a_matrix_may_gain_an_axis(it):
+    it.start(scenario(keys="matrix = { a = [1] }") + capability())
+    it.commit(scenario(keys="matrix = { b = [1, 2], a = [1] }") + capability())
+    assert against(it).status == 0
+    it.commit(cases="a\nb\n")
+    assert against(it).codes == {"tests_removed"}

@@ -65,6 +65,25 @@ def test_pin_records_afresh_and_pins_all_or_nothing(it):
     assert (it.check("--pin", "--reuse").status, len(it.ran)) == (0, 4)
 
 
+def test_the_retried_tests_of_a_batch_warn_once(it):
+    config = """
+        [scenarios.test]
+        command = "sed s/NAME/$$/ report"
+        result.format = "junit"
+        [capabilities.tests]
+        scenario = "test"
+        runs = 2
+        """
+    it.start(config, report='<testsuite><testcase name="NAME"><flakyFailure/></testcase></testsuite>')
+    assert [found["code"] for found in it.check().json["warnings"]] == ["flaky_test"]
+
+
+def test_a_broken_index_is_a_no_that_keeps_the_rows(it):
+    it.start(**{"baselines/index.tsv": "junk"})
+    done = it.check("--pin")
+    assert (done.status, done.codes, only(done)[0]) == (1, {"malformed"}, "recorded")
+
+
 def test_the_plain_name_of_a_matrix_stands_for_all_its_cells(it, tmp_path):
     repo = it.start(scenario(keys="matrix = { part = [1, 2] }") + capability()).repo
     second = rows(it.check("tests"))["tests-2"]["path"]

@@ -108,6 +108,46 @@ def test_a_base_stops_a_release_that_lost_a_test_unless_that_is_allowed(app, tmp
     )
 
 
+def test_products_from_before_the_tag_warn(app):
+    pin(app)
+    assert release(app).warnings == set()
+    app.git("tag", "v2")
+    assert release(app).warnings == {"built_before_tag"}
+    pin(app)
+    assert release(app).warnings == set()
+
+
+def test_a_waiver_covers_a_scenario_whose_inputs_are_gone(app):
+    waived = """
+    [scenarios.gone]
+    command = "true"
+    inputs = ["gone"]
+    [capabilities.gone]
+    scenario = "gone"
+    waiver = { reason = "r", owner = "qa", until = 2999-01-01 }
+    """
+    app.commit({"evidence.toml": POLICY + waived})
+    pin(app)
+    assert release(app).status == 0
+
+
+def test_a_metric_that_cannot_be_measured_here_is_no_pass(app):
+    bench = """
+    [scenarios.test]
+    command = 'cp speed.json {out}/m.json'
+    metrics = { format = "json", path = "{out}/m.json" }
+    copy = ["data"]
+    [capabilities.tests]
+    scenario = "test"
+    checks = [{ metric = "seconds", max_increase = 0.1 }]
+    """
+    app.commit({"evidence.toml": bench, "speed.json": '{"seconds": 1}', ".gitignore": "data", "data": ""})
+    app.commit({"speed.json": '{"seconds": 9}'})
+    pin(app)
+    (app.path / "data").unlink()
+    assert release(app, "--base", "HEAD~").codes == {"base_unusable"}
+
+
 def test_the_stored_sample_still_opens(tmp_path):
     shutil.copytree(SAMPLE, tmp_path, dirs_exist_ok=True)
     options = ("--trust", "release.pub", "--product", "app.whl", "--json")

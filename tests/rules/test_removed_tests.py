@@ -25,20 +25,36 @@ def cells(text):
         ("a b | a b", "a b | a b-", True, "b (skipped)"),
         ("a b | a b", "a b | a", True, "b (gone)"),
         ("a b | a b", "a | a | a | a | a", True, "b (gone)"),
+        ("a b | a b", "a b! | a", True, "b (gone)"),
         ("a b | c", "a | c d", False, "b (gone)"),
         ("3", "2", True, "3 passed at the base, and 2 pass now"),
         ("a b c", "2", True, "3 passed at the base, and 2 pass now"),
     ],
 )
 def test_lost_tests_are_named_and_fail_if_fewer_pass(before, after, fails, words):
-    removal = removed_tests(cells(before), cells(after))
-    assert (removal.finding.code, removal.fails) == ("tests_removed", fails)
-    assert words in removal.finding.message
+    findings, warnings = removed_tests(cells(before), cells(after))
+    [removal] = findings + warnings
+    assert (removal.code, bool(findings)) == ("tests_removed", fails)
+    assert words in removal.message
+
+
+def test_a_loss_in_one_cell_shows_though_every_cell_has_a_new_name():
+    after = {f"{name}-new": tests for name, tests in cells("a b | a b-").items()}
+    [removal] = removed_tests(cells("a b | a b"), after).findings
+    assert "b (skipped); 4 passed at the base, and 3 pass now" in removal.message
 
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [("a", "a b"), ("a b! c-", "a"), ("a b", "a b!"), ("a b | c d", "a | c | b d"), ("2", "3"), ("a b", "2")],
+    [
+        ("a", "a b"),
+        ("a b! c-", "a"),
+        ("a b", "a b!"),
+        ("a b | c d", "a | c | b d"),
+        ("2", "3"),
+        ("a b | c", "a | c b!"),
+        ("a b", "2"),
+    ],
 )
 def test_nothing_is_said_where_no_passing_test_went_away(before, after):
-    assert removed_tests(cells(before), cells(after)) is None
+    assert removed_tests(cells(before), cells(after)) == ([], [])

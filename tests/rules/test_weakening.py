@@ -5,7 +5,8 @@ import pytest
 from evidence.model.config import Config
 from evidence.model.config_file import parse_config
 from evidence.model.scenario import Work
-from evidence.rules.weakening import pairs, policy_changes
+from evidence.rules.counterparts import pairs
+from evidence.rules.weakening import policy_changes
 from evidence.rules.weakening_keys import CAN_WEAKEN, CANNOT_WEAKEN
 
 BASE = """
@@ -65,7 +66,7 @@ def changes(old, new, base=BASE):
     assert old in base
     before, after = parse_config(base.encode()), parse_config(base.replace(old, new).encode())
     found = policy_changes(before, after, pairs(before, after, ()), {}, [])
-    return [each.message for each in found.weakened], [each.message for each in found.changed]
+    return [each.message for each in found.findings], [each.message for each in found.warnings]
 
 
 def keys_of(annotation, prefix=""):
@@ -185,6 +186,18 @@ def test_a_new_stores_password_is_not_shown():
 
 def test_a_capability_that_gains_a_matrix_is_not_dropped():
     assert changes("timeout = 60", "timeout = 60\nmatrix = { part = [1, 2] }") == ([], [])
+
+
+def test_a_matrix_that_gains_an_axis_drops_only_the_values_that_it_loses():
+    assert changes('python = ["3.11", "3.12"]', 'part = [1, 2], python = ["3.11", "3.12"]') == ([], [])
+    weakened, _ = changes('python = ["3.11", "3.12"]', 'python = ["3.12"], other = ["3.11"]')
+    assert weakened == ["capability `boots-3.11` is dropped"]
+
+
+def test_a_first_age_limit_warns_where_it_lengthens_reuse():
+    longer = ["capabilities.tests.max_age_days lengthens reuse from 7 to 30 days"]
+    assert changes("max_skipped = 1", "max_skipped = 1\nmax_age_days = 30") == ([], longer)
+    assert changes("max_skipped = 1", "max_skipped = 1\nmax_age_days = 7") == ([], [])
 
 
 UNTIL = 'reason = "r", owner = "qa", until = 2030-01-01'

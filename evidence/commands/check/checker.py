@@ -1,29 +1,29 @@
-"""The course of one check: plan, reuse, record, judge, compare and pin."""
+"""Carries out one check: plan, reuse, record, judge, compare and pin."""
 
 import threading
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck
 from evidence.commands.check.base import Base
+from evidence.commands.check.base_policy import compare_policy, find_base
 from evidence.commands.check.jobs import Backend, Scheduler, ThisMachine, jobs_for
 from evidence.commands.check.needs import Need, Planner
 from evidence.commands.check.result import CapabilityCheck, CheckResult, Event, Progress
 from evidence.commands.check.reuse import Choice
 from evidence.commands.check.rows import OF_A_DIRTY_TREE, Row, row_of
-from evidence.commands.check.sources import choosers
-from evidence.git.merge_base import merge_base
-from evidence.model.config import Capability, Config
-from evidence.model.errors import UsageError
-from evidence.model.findings import Finding, Judgement, finding
-from evidence.model.layout import CONFIG_FILE
+from evidence.commands.check.sources import Sources
+from evidence.model.config import Capability
+from evidence.model.errors import Refusal, UsageError
+from evidence.model.findings import Judgement, finding, prefixed
 from evidence.model.parsed_config import ParsedConfig
 from evidence.project import Project
 from evidence.recorder.interrupts import Interrupt
-from evidence.rules.gate import decide
+from evidence.rules.counterparts import measured_scenarios
+from evidence.rules.gate import judge_capability, judge_commit
 from evidence.rules.gate_facts import GateFacts
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _JOBS_ON_A_CLUSTER = 64
 """How many are submitted at a time. Dask decides how many runs go at once."""
 
-AGAINST_THE_BASE = frozenset({"tests_removed", "policy_weakened", "base_unusable"})
+_ALLOWED_AS_WEAKER = frozenset({"tests_removed", "policy_weakened", "base_unusable"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,111 +48,98 @@ class CheckOptions:
     jobs: int
 
 
-@dataclass
 class Checker:
-    """Carries out one check. `result` may be called once."""
+    """Carries out one check of the `selected` capabilities. `result` may be called once."""
 
-    project: Project
-    parsed: ParsedConfig
-    selected: Mapping[str, Capability]
-    options: CheckOptions
-    is_dirty: bool
-    interrupt: Interrupt
-    progress: Progress | None
-    cluster: "Cluster | None" = None
-    general: Judgement = field(default_factory=lambda: Judgement([], []))
-
-    def __post_init__(self) -> None:
-        project, options = self.project, self.options
-        measured: set[str] = set()
-        backend = self._backend(measured)
+    def __init__(
+        self,
+        project: Project,
+        parsed: ParsedConfig,
+        selected: Mapping[str, Capability],
+        options: CheckOptions,
+        *,
+        is_dirty: bool,
+        interrupt: Interrupt,
+        progress: Progress | None,
+        cluster: "Cluster | None",
+    ) -> None:
+        self.project, self.parsed, self.selected, self.options = project, parsed, selected, options
+        self.is_dirty, self.interrupt = is_dirty, interrupt
+        self.base_commit = commit = None if options.base is None else find_base(project, options.base)
+        backend = self._backend(cluster)
         self.planner = Planner(project, backend.environment if options.run else None)
-        at_a_time = _JOBS_ON_A_CLUSTER if self.cluster else options.jobs
-        self.scheduler = Scheduler(backend, self.interrupt, at_a_time, self.progress or (lambda _: None))
-        reference, ours = options.base, self.parsed.config
-        self.base_sha = "" if reference is None else merge_base(project.repository, reference, project.head)
-        theirs = self._base_configuration()
-        trusted = theirs.config if theirs else Config.model_construct() if self.base_sha else ours
-        self.chooser, of_base = choosers(project, ours, trusted, self.base_sha)
-        self.base = theirs and Base(
-            project=project,
-            commit=self.base_sha,
-            parsed=theirs,
-            head=self.parsed,
-            named=[name for name, capability in self.selected.items() if not capability.required],
-            planner=self.planner,
-            chooser=of_base,
-            scheduler=self.scheduler,
-            reuse=options.reuse,
-        )
-        measured.update(self._measured_scenarios(self.base) if self.base else ())
+        at_a_time = _JOBS_ON_A_CLUSTER if cluster else options.jobs
+        self.scheduler = Scheduler(backend, interrupt, at_a_time, progress)
+        sources = Sources(project, parsed.config, commit)
+        self.chooser, self.base = sources.chooser(), None
+        if commit and commit.parsed:
+            chooser = sources.base_chooser(commit)
+            self.base = Base(chooser, parsed, self.planner, self.scheduler, reuse=options.reuse)
 
-    def _backend(self, kept_here: set[str]) -> Backend:
+    def _backend(self, cluster: "Cluster | None") -> Backend:
         here = ThisMachine(self.project)
-        if self.cluster is None:
+        if cluster is None:
             return here
         from evidence.commands.check.on_cluster import OnCluster
 
-        return OnCluster(self.cluster, here, kept_here, threading.Semaphore(self.options.jobs))
-
-    def _measured_scenarios(self, base: Base) -> Iterator[str]:
-        """Name the scenarios, of HEAD and of the base, whose metrics are compared with each other."""
-        for name, ours in self.selected.items():
-            if any(check.is_relative for check in ours.checks) and (theirs := base.counterpart(name)):
-                yield from filter(None, (ours.scenario, base.parsed.capability(theirs).scenario))
-
-    def _base_configuration(self) -> ParsedConfig | None:
-        repository = self.project.repository
-        if not self.base_sha or repository.prefix + CONFIG_FILE not in repository.entries(self.base_sha):
-            return None
-        try:
-            return self.project.config_at(self.base_sha)
-        except UsageError as error:
-            message = f"the base's {CONFIG_FILE} cannot be read: {error.findings[0].message}"
-            self.general.findings.append(finding("base_unusable", message))
-            return None
+        base = self.base_commit and self.base_commit.parsed
+        kept_here = measured_scenarios(base, self.parsed, self.selected) if base else set()
+        return OnCluster(cluster, here, kept_here, threading.Semaphore(self.options.jobs))
 
     def result(self) -> CheckResult:
         """Plan, reuse or record, judge, compare with the base and pin. Return the answer."""
-        rows = {name: self._plan(name, capability) for name, capability in self.selected.items()}
+        rows = {name: self._plan(name) for name in self.selected}
+        findings, warnings = Judgement([], [])
+        if self.base_commit:
+            changes = compare_policy(self.project, self.base_commit, self.parsed, self.selected)
+            findings, warnings = self._tolerated(changes)
         if self.base:
-            weakened, changed = self.base.policy()
-            self.general.findings.extend(weakened)
-            self.general.warnings.extend(changed)
             needs = [row.need for row in rows.values() if row.need]
             for need in self.base.measure(needs, is_dirty=self.is_dirty):
                 rows[need.name].need = need
         self._reuse_or_record(rows)
-        judged = self._judge(rows)
+        facts = self._facts(rows)
+        statuses = [judge_capability(name, facts) for name in rows]
+        findings += judge_commit(statuses, facts).findings
+        judged = [
+            row_of(each, rows[each.capability], self.chooser, is_dirty=self.is_dirty) for each in statuses
+        ]
         if self.base and not self.interrupt.name:
             judged = self._compare(self.base, rows, judged)
         if interrupted := self.interrupt.name:  # A later one comes too late to change the answer.
             hint = "Run `evidence check` again. It goes on from what finished."
-            self.general.findings.append(finding("interrupted", f"{interrupted} ended the check", hint=hint))
-        self.general.warnings.extend(self.chooser.stored.warnings if self.chooser.stored else ())
-        general, git_add = self._tolerated(self.general), ""
-        if self.options.pin and not general.findings and all(judged):
-            judged, git_add = self._pin(judged)
+            findings.append(finding("interrupted", f"{interrupted} ended the check", hint=hint))
+        warnings += self.chooser.stored.warnings if self.chooser.stored else ()
+        git_add = ""
+        if self.options.pin and not findings and all(judged):
+            try:
+                judged, git_add = self._pin(judged)
+            except Refusal as refusal:  # The index is broken, or is not checked out.
+                findings += refusal.findings
+        for row in judged:
+            findings += prefixed(row.capability, row.findings)
+            warnings += prefixed(row.capability, row.warnings)
         return CheckResult(
-            ok=not general.findings and all(judged),
-            findings=(*general.findings, *(_of(row, found) for row in judged for found in row.findings)),
-            warnings=(*general.warnings, *(_of(row, found) for row in judged for found in row.warnings)),
+            ok=not findings and all(judged),
+            findings=tuple(findings),
+            warnings=tuple(warnings),
             commit_sha=self.project.head,
-            base_sha=self.base_sha,
+            base_sha=self.base_commit.sha if self.base_commit else "",
             capabilities=tuple(judged),
             git_add=git_add,
             interrupted=interrupted,
         )
 
-    def _plan(self, name: str, capability: Capability) -> Row:
+    def _plan(self, name: str) -> Row:
         try:
-            return Row(self.planner.need(self.parsed, self.project.head, name, capability), Choice(""))
+            return Row(self.planner.need(self.parsed, self.project.head, name), Choice(""))
         except UsageError as error:
-            if capability.waiver is None:
+            if self.selected[name].waiver is None:
                 raise
             return Row(None, Choice(f"it cannot run: {error.findings[0].message}"))
 
     def _reuse_or_record(self, rows: Mapping[str, Row]) -> None:
+        """Give each row its evidence and its action."""
         if (stored := self.chooser.stored) and self.options.reuse and not self.is_dirty:
             stored.fetch_for(row.need for row in rows.values() if row.need)  # In one transfer.
         for row in rows.values():
@@ -193,32 +180,23 @@ class Checker:
             choice.why = f"it runs on another platform, and {choice.why}"
         return choice
 
-    def _judge(self, rows: Mapping[str, Row]) -> list[CapabilityCheck]:
+    def _facts(self, rows: Mapping[str, Row]) -> GateFacts:
         tolerated = {"base_unusable"} if self.options.allow_weaker else set()
         if self.options.allow_unverified:
             tolerated |= {"unverified", *(OF_A_DIRTY_TREE if self.is_dirty else ())}
-        decision = decide(
-            GateFacts(
-                commit_sha=self.project.head,
-                config=self.parsed.config,
-                now=datetime.now(UTC),
-                evidence={name: row.choice.evidence for name, row in rows.items() if row.choice.evidence},
-                named=list(self.selected),
-                tolerated=frozenset(tolerated),
-            )
+        return GateFacts(
+            commit_sha=self.project.head,
+            config=self.parsed.config,
+            now=datetime.now(UTC),
+            evidence={name: row.choice.evidence for name, row in rows.items() if row.choice.evidence},
+            named=list(self.selected),
+            tolerated=frozenset(tolerated),
         )
-        statuses = [status for status in decision.capabilities if status.gated]
-        of_rows = sum(len(status.findings) for status in statuses)
-        self.general.findings.extend(decision.findings[: len(decision.findings) - of_rows])
-        return [
-            row_of(status, rows[status.capability], self.chooser, is_dirty=self.is_dirty)
-            for status in statuses
-        ]
 
     def _compare(
         self, base: Base, rows: Mapping[str, Row], judged: list[CapabilityCheck]
     ) -> list[CapabilityCheck]:
-        # What a failing run did not get to is not removed.
+        """Add the tests that each capability has lost. A failing run may not have reached them all."""
         whole: dict[str, BundleCheck] = {
             row.capability: bundle
             for row in judged
@@ -230,15 +208,12 @@ class Checker:
         for row in judged:
             findings, warnings = self._tolerated(compared.get(row.capability, Judgement([], [])))
             row = replace(row, findings=(*row.findings, *findings), warnings=(*row.warnings, *warnings))
-            result.append(replace(row, ok=not row.findings, base_path=base.path_for(row.capability)))
+            theirs = base.bundle_for(row.capability)
+            result.append(replace(row, ok=not row.findings, base_path=theirs.files.label if theirs else ""))
         return result
 
     def _tolerated(self, judgement: Judgement) -> Judgement:
-        allowed = AGAINST_THE_BASE if self.options.allow_weaker else frozenset()
-        return Judgement(
-            [found for found in judgement.findings if found.code not in allowed],
-            [*(found for found in judgement.findings if found.code in allowed), *judgement.warnings],
-        )
+        return judgement.tolerating(_ALLOWED_AS_WEAKER if self.options.allow_weaker else ())
 
     def _pin(self, judged: list[CapabilityCheck]) -> tuple[list[CapabilityCheck], str]:
         from evidence.commands.pin import pin_bundles
@@ -252,7 +227,3 @@ class Checker:
                 row = replace(row, pin_path=pinned.path, warnings=(*row.warnings, *lost))
             rows.append(row)
         return rows, next(iter(pins.values())).git_add
-
-
-def _of(row: CapabilityCheck, found: Finding) -> Finding:
-    return replace(found, message=f"{row.capability}: {found.message}")

@@ -67,7 +67,16 @@ def check(
             if dirty:
                 raise dirty_tree_refusal(dirty)
             cluster = stack.enter_context(connected(dask))
-        result = Checker(found, parsed, selected, options, bool(dirty), interrupt, progress, cluster).result()
+        result = Checker(
+            found,
+            parsed,
+            selected,
+            options,
+            is_dirty=bool(dirty),
+            interrupt=interrupt,
+            progress=progress,
+            cluster=cluster,
+        ).result()
         flags = {"--allow-weaker": allow_weaker, "--allow-unverified": allow_unverified, "--no-run": not run}
         save_last_check(found, result, [flag for flag in flags if flags[flag]], was_dirty=bool(dirty))
         return result
@@ -79,8 +88,9 @@ def _check_options(options: CheckOptions, dask: str | None) -> None:
         "--no-run and --no-reuse": not options.run and not options.reuse,
         "--no-run and --dask": not options.run and dask is not None,
     }
-    for flags in (flags for flags, given in conflicts.items() if given):
-        raise UsageError.of("bad_usage", f"{flags} exclude each other", hint="Leave one out.")
+    for flags, are_given in conflicts.items():
+        if are_given:
+            raise UsageError.of("bad_usage", f"{flags} exclude each other", hint="Leave one out.")
     if options.jobs < 1:
         raise UsageError.of("bad_usage", "--jobs must be at least 1")
 
@@ -88,9 +98,10 @@ def _check_options(options: CheckOptions, dask: str | None) -> None:
 def _selected(parsed: ParsedConfig, names: tuple[str, ...]) -> dict[str, Capability]:
     required = {name: each for name, each in parsed.config.capabilities.items() if each.required}
     selected = parsed.select(names) or required
-    for name in (name for name, capability in selected.items() if capability.scenario is None):
-        hint = f"Give [capabilities.{name}] a `scenario`."
-        raise UsageError.of("bad_config", f"capability `{name}` has no scenario", CONFIG_FILE, hint)
+    for name, capability in selected.items():
+        if capability.scenario is None:
+            hint = f"Give [capabilities.{name}] a `scenario`."
+            raise UsageError.of("bad_config", f"capability `{name}` has no scenario", CONFIG_FILE, hint)
     return selected
 
 

@@ -114,13 +114,14 @@ class Scheduler:
 
     backend: Backend
     interrupt: Interrupt
-    at_a_time: int
-    progress: Progress
+    at_a_time: int = 1
+    progress: Progress | None = None
     _reporting: threading.Lock = field(default_factory=threading.Lock)
 
     def report(self, event: Event) -> None:
-        with self._reporting:
-            self.progress(event)
+        if self.progress:
+            with self._reporting:
+                self.progress(event)
 
     def prepare(self, job: Job) -> Prepared:
         return Prepared(job, self.backend.prepare(job, self.interrupt))

@@ -41,11 +41,12 @@ class Planner:
     environment_of: Callable[[Plan, str], Environment] | None
     """Gives the environment in which a plan would run a commit. None to judge what others recorded."""
 
-    def need(self, parsed: ParsedConfig, commit: str, name: str, capability: Capability) -> Need:
+    def need(self, parsed: ParsedConfig, commit: str, name: str) -> Need:
         """Plan a capability's run at `commit`.
 
         Raises UsageError, as `run` would, for a scenario that cannot run.
         """
+        capability = parsed.capability(name)
         assert capability.scenario
         seeds = sorted(map(str, capability.seeds or ()))
         plan = make_plan(parsed, capability.scenario, seeds[0] if seeds else None, _AS_THE_GATE_WANTS)

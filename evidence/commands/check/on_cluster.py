@@ -10,7 +10,6 @@ from evidence.cluster.recorder import ClusterRecorder, refuse_what_cannot_travel
 from evidence.commands.batch import NothingRecorded, check_size, record_batch
 from evidence.commands.check.jobs import Job, Recording, ThisMachine
 from evidence.model.environment import Environment
-from evidence.project import Project
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.plan import Plan
 from evidence.recorder.recorder import Recorded
@@ -29,22 +28,20 @@ class OnCluster:
     """The scenarios whose metrics are compared with the base's, which takes one machine for both."""
     local_jobs: threading.Semaphore
 
-    @property
-    def project(self) -> Project:
-        return self.here.project
-
     def environment(self, plan: Plan, commit: str) -> Environment:
         if plan.reference in self.kept_here:
             return self.here.environment(plan, commit)
-        refuse_what_cannot_travel(self.project, plan, commit)
-        return ClusterRecorder(self.cluster, self.project, plan, commit, Interrupt()).environment
+        refuse_what_cannot_travel(self.here.project, plan, commit)
+        return ClusterRecorder(self.cluster, self.here.project, plan, commit, Interrupt()).environment
 
     def prepare(self, job: Job, interrupt: Interrupt) -> Callable[[], Recording | None]:
         if job.plan.reference in self.kept_here:
             return partial(self._record_here, self.here.prepare(job, interrupt), interrupt)
         check_size(job.seeds, job.key.runs or 1, 1, 1)
-        commit = job.base or self.project.head
-        recorder = ClusterRecorder(self.cluster, self.project, job.plan, commit, interrupt, bool(job.base))
+        commit = job.base or self.here.project.head
+        recorder = ClusterRecorder(
+            self.cluster, self.here.project, job.plan, commit, interrupt, bool(job.base)
+        )
         return partial(_record, job, recorder)
 
     def _record_here(self, record: Callable[[], Recording | None], interrupt: Interrupt) -> Recording | None:

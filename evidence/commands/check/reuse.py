@@ -12,12 +12,12 @@ from evidence.commands.check.explain import damage_findings, explain
 from evidence.commands.check.needs import Need
 from evidence.model.bundles import Record, Run
 from evidence.model.errors import UsageError
-from evidence.model.findings import Finding, join_truncated, with_path
+from evidence.model.findings import Finding, with_path
 from evidence.project import Project
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.plan import Plan
 from evidence.rules import reuse as rules
-from evidence.rules.gate import judge_capability
+from evidence.rules.gate import shortfalls
 from evidence.rules.gate_facts import Evidence, GateFacts
 from evidence.rules.metrics import compared_values
 from evidence.rules.other_runs import KnownFailure, is_failure_of, newest_run_id
@@ -39,6 +39,7 @@ class Choice:
     """Present for a bundle that may be reused, and for one that the gate refuses."""
     is_reusable: bool = False
     is_only_old: bool = False
+    """Its age alone rules it out."""
     warnings: list[Finding] = field(default_factory=list)
 
 
@@ -61,7 +62,8 @@ class Chooser:
             return self._choose(need)
         self.stored.fetch_for([need])
         choice = self._choose(need)
-        choice.warnings += [] if choice.is_reusable else self.stored.unbelieved(need)
+        if not choice.is_reusable:
+            choice.warnings += self.stored.unbelieved(need)
         return choice
 
     def _choose(self, need: Need) -> Choice:
@@ -80,6 +82,7 @@ class Chooser:
             return Choice(why, warnings=warnings)
         if damaged:  # It may have been a newer failure.
             return Choice(f"run {damaged[0].path.name} is damaged", warnings=damage_findings(damaged))
+        # One platform's failure decides. One whose run is merely old is left out, if another's is not.
         choices = list(chosen.values())
         refused = [choice for choice in choices if not (choice.is_reusable or choice.is_only_old)]
         return (refused or [choice for choice in choices if choice.is_reusable] or choices)[0]
@@ -101,54 +104,30 @@ class Chooser:
             evidence = Evidence(path=str(copy.path), damage=bundle.findings)
             return Choice(f"run {copy.path.name} is damaged", evidence=evidence, warnings=damage)
         record = bundle.require_valid()
-        if not rules.fits(need.key, need.capability, record.manifest) or self.candidates.is_committed(
-            copy.path
-        ):
+        is_committed = self.candidates.is_committed(copy.path)
+        if is_committed or not rules.fits(need.key, need.capability, record.manifest):
             return Choice("the last run comes with the change itself")
         evidence = self.evidence(need, bundle)
         evidence = replace(evidence, trust=copy.source.trust(copy.path, evidence.trust))
-        if refusal := self._refusal(need, evidence):
+        config = need.plan.parsed.config
+        facts = GateFacts(commit_sha=self.project.head, config=config, now=self.now, evidence={})
+        if refusal := rules.refusal(need.key, record.manifest, shortfalls(need.capability, evidence, facts)):
             return Choice(refusal, bundle, evidence)
         if later := next(self._failures(need, record, newest_run_id(record)), None):
             return Choice(f"run {later.path.name} did not pass")
         if age := rules.age_obstacle(need.capability, record, self.now):
             return Choice(age, is_only_old=True)
-        if obstacle := next(
-            rules.obstacles(need.key, need.capability, record, self._today(need, record)), None
-        ):
+        today = self._today(need, record)
+        if obstacle := next(rules.obstacles(need.key, need.capability, record, today), None):
             return Choice(obstacle)
-        return Choice(
-            f"unchanged since {record.manifest.commit_sha[:12]}", bundle, evidence, is_reusable=True
-        )
+        why = f"unchanged since {record.manifest.commit_sha[:12]}"
+        return Choice(why, bundle, evidence, is_reusable=True)
 
     def evidence(self, need: Need, bundle: BundleCheck) -> Evidence:
         """Gather the gate's facts about a valid bundle."""
         runs = bundle.require_valid().runs
         metrics = compared_values(need.capability, runs) if need.is_own_base else need.base_metrics
         return self.gatherer.evidence(need.capability, bundle, metrics)
-
-    def _refusal(self, need: Need, evidence: Evidence) -> str | None:
-        """Say why the gate would not accept it. A waiver does not make it fit for reuse."""
-        assert evidence.record
-        strict = {need.name: need.capability.model_copy(update={"waiver": None})}
-        facts = GateFacts(
-            commit_sha=self.project.head,
-            config=need.plan.parsed.config.model_copy(update={"capabilities": strict}),
-            now=self.now,
-            evidence={need.name: evidence},
-            tolerated=frozenset({"base_unusable"}),
-        )
-        found, manifest = judge_capability(need.name, facts).findings, evidence.record.manifest
-        if not found:
-            return None
-        last = "the last run" if need.key.platform else f"the last run on {manifest.os} {manifest.arch}"
-        if manifest.interrupted:
-            return f"{last} was interrupted"
-        if not manifest.verified:
-            return f"{last} was {manifest.result} UNVERIFIED ({join_truncated(manifest.reasons)})"
-        if found[0].code in ("not_passing", "pass_rate_too_low"):
-            return f"{last} was {manifest.result}"
-        return f"{last} does not meet the policy ({found[0].code})"
 
     def _today(self, need: Need, record: Record) -> rules.Today:
         parts = need.plan.parts.values()
@@ -177,6 +156,7 @@ class Chooser:
             return False
 
     def _failures(self, need: Need, record: Record, after: str) -> Iterator[Candidate]:
+        """Yield the runs of the need's key, on the bundle's platform, that failed after this run id."""
         key = replace(need.key, platform=rules.platform_of(record.manifest))
         query = Query(key.scenario, key.inputs_sha256, after, skip_passing=True)
         for copies in self.candidates.newest_first(query):

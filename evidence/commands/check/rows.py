@@ -17,7 +17,7 @@ from evidence.rules.gate import CapabilityStatus
 from evidence.rules.gate_facts import Evidence
 from evidence.rules.other_runs import contradictions, failure_warnings, unexcused
 
-# A run of a dirty tree has all three, and UNVERIFIED says it all.
+# A run of a dirty tree always has these too, and they add nothing to `unverified`.
 OF_A_DIRTY_TREE = frozenset({"stale", "source_unknown"})
 _FAILURES_SHOWN = 50
 _TAIL_LINES, _TAIL_BYTES = 20, 8192
@@ -34,7 +34,7 @@ class Row:
 
 
 def row_of(status: CapabilityStatus, row: Row, chooser: Chooser, *, is_dirty: bool) -> CapabilityCheck:
-    """Join what the gate says of a capability with how its evidence was come by."""
+    """Join what the gate says of a capability with whether its evidence was reused or recorded, and why."""
     choice = row.choice
     why = choice.why
     if row.action == "none" and row.need and row.need.environment:
@@ -47,7 +47,8 @@ def row_of(status: CapabilityStatus, row: Row, chooser: Chooser, *, is_dirty: bo
     )
     # The recorder may have given the same warning as the gate, only without the bundle's path.
     said = {*findings, *(replace(found, path="") for found in warnings)}
-    warnings += [found for found in choice.warnings if found not in said]
+    # It names retried tests for each run, and the gate names them once for the whole bundle.
+    warnings += [found for found in choice.warnings if found not in said and found.code != "flaky_test"]
     if status.ok and not status.waived and row.need and choice.evidence and not is_dirty:
         warnings += _other_failures(chooser, row.need, choice.evidence)
     result = CapabilityCheck(

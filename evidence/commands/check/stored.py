@@ -1,4 +1,4 @@
-"""The shared store as a source for `check`: it fetches little, and shows only what it believes."""
+"""The shared store as a source for `check` and `release`. Only the bundles that are believed are offered."""
 
 import heapq
 import os
@@ -13,13 +13,14 @@ from evidence.bundle.files import Folder
 from evidence.bundle.lookup import Found, Lookup
 from evidence.commands.check.candidates import Query, search
 from evidence.commands.check.needs import Need
+from evidence.model.bundles import Record
 from evidence.model.errors import ToolError
 from evidence.model.findings import Finding, finding
 from evidence.project import Project
 from evidence.remote.location import objects_folder
 from evidence.remote.names import UNSIGNED, ObjectName, inputs_tag, tag
 from evidence.remote.shared import SharedStore, holds
-from evidence.rules.reuse import Key
+from evidence.rules.other_runs import newest_run_id
 from evidence.rules.trust import TrustFacts, trusted_signers
 from evidence.verify.trust import Policy
 
@@ -50,17 +51,44 @@ class StoredRuns:
         self._inspected: dict[Path, BundleCheck] = {}
         self._tried: set[ObjectName] = set()
         self._lost_failures: set[ObjectName] = set()
+        """Those that the store lists, and that could not be fetched."""
         self._vouched: set[str] = set()
-        self._unbelieved: dict[Key, Finding] = {}
-        self._failures: list[Finding] = []
+        """The seals of the bundles that a trusted store lists."""
+        self._unbelieved: set[ObjectName] = set()
+        self.errors: list[Finding] = []
+        """Why the store could not be read."""
 
     @property
     def warnings(self) -> list[Finding]:
-        return [*self._failures, *(self._store.warnings if self._store else ())]
+        return [*self.errors, *(self._store.warnings if self._store else ())]
+
+    @property
+    def may_be_believed(self) -> bool:
+        """Whether anything in the store could count."""
+        return self._is_trusted or self._policy.verifier.trusts_anyone
 
     def unbelieved(self, need: Need) -> list[Finding]:
         """Name the newest bundle that the store has for this need, and that is not believed."""
-        return [self._unbelieved[need.key]] if need.key in self._unbelieved else []
+        return self._newest_unbelieved(
+            _of_inputs(need.key.scenario, need.key.inputs_sha256, self._unbelieved)
+        )
+
+    def unbelieved_failures(self, record: Record) -> list[Finding]:
+        """Name the newest failure of a bundle's inputs that came after it, and that is not believed."""
+        names = _of_inputs(record.manifest.scenario, record.manifest.inputs_sha256, self._unbelieved)
+        return self._newest_unbelieved(name for name in names if name.run_id > newest_run_id(record))
+
+    def _newest_unbelieved(self, names: Iterable[ObjectName]) -> list[Finding]:
+        # A bundle that was pushed unsigned may be there again, signed.
+        if (name := next((name for name in names if not self._has_believed(name)), None)) is None:
+            return []
+        code = "signature_missing" if name.signatures == UNSIGNED else "signature_untrusted"
+        kind = "run" if name.verdict == "pass" else "the failed run"
+        return [
+            finding(
+                code, f"the store has {kind} {name.run_id}, which no trusted signer signed", hint=_UNBELIEVED
+            )
+        ]
 
     @cached_property
     def _objects(self) -> dict[tuple[str, str], list[ObjectName]]:
@@ -72,11 +100,19 @@ class StoredRuns:
 
     def fetch_for(self, needs: Iterable[Need]) -> None:
         """Bring the newest believed pass and failure of each kind of run that may fit these needs."""
-        if self._store is None or self._failures:
+        self._fetch(queue for need in needs for queue in self._queues(need))
+
+    def fetch_failures(self, records: Iterable[Record]) -> None:
+        """Bring every believed failure of these bundles' inputs. The newest alone may be an excused one."""
+        self._fetch(queue for record in records for queue in self._failure_queues(record))
+
+    def _fetch(self, lazy_queues: Iterable[list[ObjectName]]) -> None:
+        """Bring the first believed object of each queue, in as few transfers as can be."""
+        if self._store is None or self.errors:
             return
         try:
-            queues = [(need, queue) for need in needs for queue in self._queues(need)]
-            while wanted := {name for need, queue in queues if (name := self._next(need, queue))}:
+            queues = list(lazy_queues)  # This lists the store.
+            while wanted := set(filter(None, map(self._next, queues))):
                 self._tried |= wanted
                 self._lost_failures |= {name for name in wanted if name.verdict == "fail"}
                 self._lost_failures -= self._store.fetch(sorted(wanted)).keys()
@@ -84,12 +120,12 @@ class StoredRuns:
                 self._lookup = Lookup([self._pulled.runs, self._pulled.batches])
                 self._policy = Policy(self._policy.verifier)  # It forgets which batches it has read.
         except ToolError as error:
-            self._failures += error.findings
+            self.errors += error.findings
 
     def _queues(self, need: Need) -> Iterator[list[ObjectName]]:
         """Group the objects that differ only in their time. Of each group, only the newest matters."""
         key, groups = need.key, defaultdict(list)
-        names = self._objects.get((tag(key.scenario), inputs_tag(key.inputs_sha256)), [])
+        names = self._objects.get(_tags(key.scenario, key.inputs_sha256), [])
         # A run that went wrong may have no environment, and still counts against a pass.
         settings = {tag(key.scenario_sha256, digest) for digest in (key.environment_sha256 or "", "")}
         fitting = [name for name in names if key.environment_sha256 is None or name.setting in settings]
@@ -98,7 +134,15 @@ class StoredRuns:
             groups[name.setting, name.variant, name.verdict].append(name)
         yield from groups.values()
 
-    def _next(self, need: Need, queue: list[ObjectName]) -> ObjectName | None:
+    def _failure_queues(self, record: Record) -> Iterable[list[ObjectName]]:
+        """Group the failures of a bundle's inputs by bundle, as one may be stored with several signatures."""
+        groups = defaultdict(list)
+        for name in self._objects.get(_tags(record.manifest.scenario, record.manifest.inputs_sha256), []):
+            if name.verdict == "fail":
+                groups[name.run_id, name.lock].append(name)
+        return groups.values()
+
+    def _next(self, queue: list[ObjectName]) -> ObjectName | None:
         """Return the object to fetch next, or None once the newest that is believed is here."""
         for name in queue:
             if holds(self._local, name):
@@ -114,10 +158,12 @@ class StoredRuns:
             if name not in self._tried and (self._is_trusted or may_be_signed):
                 return name
             if is_here or name not in self._tried:
-                code = "signature_missing" if name.signatures == UNSIGNED else "signature_untrusted"
-                message = f"the store has run {name.run_id}, which no trusted signer signed"
-                self._unbelieved.setdefault(need.key, finding(code, message, hint=_UNBELIEVED))
+                self._unbelieved.add(name)
         return None
+
+    def _has_believed(self, name: ObjectName) -> bool:
+        path = self._pulled.find(name.run_id)
+        return path is not None and self._believes(self.inspect(path))
 
     def _believes(self, bundle: BundleCheck) -> bool:
         if bundle.findings or bundle.record is None:
@@ -130,12 +176,10 @@ class StoredRuns:
             found for found in search(self._lookup, query) if self._believes(self.inspect(found.path))
         )
         # An older pass must not stand in for a failure that could not be read.
-        wanted = tag(query.scenario), inputs_tag(query.inputs_sha256)
         lost = [
             Found(self._pulled.runs / name.run_id, None)
-            for name in sorted(self._lost_failures, reverse=True)
-            if (name.scenario, name.inputs) == wanted and name.run_id > query.after
-            if not ((copy := self._pulled.find(name.run_id)) and self._believes(self.inspect(copy)))
+            for name in _of_inputs(query.scenario, query.inputs_sha256, self._lost_failures)
+            if name.run_id > query.after and not self._has_believed(name)
         ]
         return heapq.merge(believed, lost, key=lambda found: found.path.name, reverse=True)
 
@@ -149,6 +193,16 @@ class StoredRuns:
 
     def trust(self, path: Path, facts: TrustFacts) -> TrustFacts:
         return replace(facts, required=not self._is_trusted)
+
+
+def _tags(scenario: str, inputs_sha256: str) -> tuple[str, str]:
+    return tag(scenario), inputs_tag(inputs_sha256)
+
+
+def _of_inputs(scenario: str, inputs_sha256: str, names: Iterable[ObjectName]) -> list[ObjectName]:
+    """Keep the objects of this scenario and these inputs, newest first."""
+    wanted = _tags(scenario, inputs_sha256)
+    return sorted((name for name in names if (name.scenario, name.inputs) == wanted), reverse=True)
 
 
 def _is_committed(project: Project, url: str) -> bool:

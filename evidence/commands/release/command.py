@@ -6,25 +6,24 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evidence.commands.check.base_policy import find_base
 from evidence.commands.pack import is_replaceable, writable
-from evidence.commands.release.facts import Gathered, compare_with_base, gather
+from evidence.commands.release.base import compare_with_base
+from evidence.commands.release.facts import Gathered, gather
 from evidence.commands.release.file import PageRenderer, open_release, rewrite, write_draft
 from evidence.commands.release.products import choose_products, other_files, publish_products, stage_products
 from evidence.disk import publish, staging
-from evidence.git.merge_base import merge_base
-from evidence.model.errors import Refusal, UsageError
+from evidence.model.errors import Refusal, ToolError, UsageError
 from evidence.model.fields import SIGNING_KEY_VARIABLE
-from evidence.model.findings import Finding, finding
+from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.release import FOLDER
 from evidence.project import AnyPath, Project
 from evidence.rules.gate import GateResult
 from evidence.rules.release import Product, decide_release, products_of
 from evidence.signing.options import SigningOptions, TrustOptions
 from evidence.signing.signers import Signer, open_signer
-from evidence.store.artifacts import Artifacts
-from evidence.verify.gate import committed_key
 from evidence.verify.release import judge_release
-from evidence.verify.trust import Policy, load_policy
+from evidence.verify.trust import Policy, committed_policy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +44,8 @@ class ReleaseResult(GateResult):
 
 @dataclass(frozen=True, kw_only=True)
 class ReleaseOptions:
+    """The options of `release`."""
+
     output: AnyPath
     products_to: AnyPath | None
     products: Sequence[AnyPath]
@@ -58,18 +59,19 @@ def make_release(project: Project, options: ReleaseOptions, render: PageRenderer
     """Carry out `evidence.release`, which has the contract."""
     config = project.config_at(project.head).config
     _check_targets(options)
-    if options.base is not None:
-        merge_base(project.repository, options.base, project.head)  # A wrong name is said at once.
+    base = None if options.base is None else find_base(project, options.base)
     signs = options.signing.given or os.environ.get(SIGNING_KEY_VARIABLE)
     signer = open_signer(options.signing, config.trust) if signs else None
     gathered = gather(project, options.trust, options.products)
     gate, interrupted = decide_release(gathered.facts, None), ""
-    if gate.ok and options.base is not None:
+    if gate.ok:
         proven = [row.capability for row in gate.capabilities if row.gated and not row.waived]
-        interrupted = compare_with_base(
-            project, gathered, proven, options.base, allow_weaker=options.allow_weaker
-        )
-        gate = decide_release(gathered.facts, gathered.base)
+        _require_store(gathered, proven)
+        if base:
+            gathered.base, interrupted = compare_with_base(
+                project, base, gathered, proven, allow_weaker=options.allow_weaker
+            )
+            gate = decide_release(gathered.facts, gathered.base)
     result = ReleaseResult(**vars(gate), base_sha=gathered.base.commit_sha if gathered.base else "")
     result = replace(result, warnings=(*gathered.warnings, *gate.warnings))
     if interrupted:
@@ -81,6 +83,14 @@ def make_release(project: Project, options: ReleaseOptions, render: PageRenderer
         return _write(project, options, gathered, result, signer, render)
     except Refusal as refusal:
         return replace(result, ok=False, findings=tuple(refusal.findings))
+
+
+def _require_store(gathered: Gathered, proven: Sequence[str]) -> None:
+    """Raise ToolError if an unread store may hold a failure that is newer than a pin from before this job."""
+    earlier = join_truncated(name for name in proven if name not in gathered.recorded_here)
+    if gathered.store_errors and earlier:
+        hint = f"It may hold a newer failure of {earlier}. Restore access, or run `evidence check --pin`."
+        raise ToolError([replace(each, hint=hint) for each in gathered.store_errors])
 
 
 def _check_targets(options: ReleaseOptions) -> None:
@@ -103,9 +113,10 @@ def _write(
 ) -> ReleaseResult:
     """Stage everything, read the file back as `validate` would, and publish it last."""
     config = gathered.facts.config
-    policy = load_policy(options.trust, config.trust, lambda path: committed_key(project, project.head, path))
-    store = Artifacts(project.root / config.paths.artifacts).products
-    folder, warnings = Path(os.path.realpath(options.products_to or ".")), []
+    policy = committed_policy(project, project.head, config.trust, options.trust)
+    store = project.artifacts.products
+    folder = Path(os.path.realpath(options.products_to or "."))
+    warnings = _built_before_the_tag(project, gathered, result)
     chosen: dict[str, Product] = {}
     if options.products_to is not None:
         chosen = choose_products(products_of(gathered.facts, result), store)
@@ -143,6 +154,22 @@ def _write(
         signer=signed_by,
         needs_signature=bool(unsigned),
     )
+
+
+def _built_before_the_tag(project: Project, gathered: Gathered, gate: GateResult) -> list[Finding]:
+    """Warn of products that were built without HEAD's tag, from which many builds take their version."""
+    builders = {product.capability for product in products_of(gathered.facts, gate)}
+    if not builders or gathered.facts.config.project.version:
+        return []
+    repository = project.repository
+    if not repository.git.line("tag", "--points-at", project.head):
+        return []
+    tag = repository.describe(project.head)
+    return [
+        finding("built_before_tag", f"{name}: its products were built as {version}, and HEAD is {tag}")
+        for name in sorted(builders)
+        if (version := gathered.pins[name].require_valid().manifest.build_version) != tag
+    ]
 
 
 def _lacking_signature(path: Path, policy: Policy, target: Path) -> list[Finding]:

@@ -10,7 +10,7 @@ from evidence.bundle.open import opened
 from evidence.bundle.release import ReleaseCheck, signatures_sha256
 from evidence.bundle.release_statement import release_statement
 from evidence.bundle.signatures import envelope_lines
-from evidence.commands.release.facts import Gathered
+from evidence.commands.release.facts import Gathered, as_unicode
 from evidence.model import layout
 from evidence.model.digests import sha256
 from evidence.model.errors import Refusal, UsageError
@@ -18,9 +18,8 @@ from evidence.model.limits import LIMITS
 from evidence.model.release import DOCUMENT, REPORT, trust_file
 from evidence.model.version import VERSION
 from evidence.project import Project
-from evidence.rules.freshness import SourceFacts
 from evidence.rules.gate import GateResult
-from evidence.rules.release import Release, decision_of
+from evidence.rules.release import decision_of
 from evidence.rules.release_document import BundleSeal, PinFacts, ReleaseDocument
 from evidence.rules.trust import trusted_signers
 from evidence.signing.signers import Signer
@@ -61,7 +60,7 @@ def write_draft(path: Path, project: Project, gathered: Gathered, gate: GateResu
     facts, files, carried = gathered.facts, policy_files(project), _carried(gathered)
     document = ReleaseDocument(
         tool_version=VERSION,
-        project=_text(project.root.name),
+        project=as_unicode(project.root.name),
         project_dir=project.repository.prefix,
         commit_sha=project.head,
         tree_sha=project.repository.tree_sha(project.head),
@@ -84,7 +83,7 @@ def write_draft(path: Path, project: Project, gathered: Gathered, gate: GateResu
 
 
 def _carried(gathered: Gathered) -> dict[str, Carried]:
-    """One run may be pinned for several capabilities, and signed under each."""
+    """Collect the bundles by run id. One that several capabilities pin keeps the signatures of each."""
     carried = {run_id: Carried(bundle, b"") for run_id, bundle in gathered.failures.items()}
     for bundle in gathered.pins.values():
         run_id = bundle.require_valid().manifest.run_id
@@ -97,20 +96,17 @@ def _joined(*envelopes: bytes) -> bytes:
     return b"".join(line + b"\n" for line in envelope_lines(b"\n".join(envelopes)))
 
 
-def _text(name: str) -> str:
-    """A file's name need not be UTF-8, and JSON must be."""
-    return name.encode(errors="replace").decode()
-
-
 def _pin_facts(gathered: Gathered, name: str) -> PinFacts:
     evidence = gathered.facts.evidence[name]
     assert evidence.record and evidence.checkout
-    source: SourceFacts = evidence.checkout.source
+    source = evidence.checkout.source
     return PinFacts(
         run_id=evidence.record.manifest.run_id,
         recorded_here=name in gathered.recorded_here,
         signers=trusted_signers(evidence.trust),
-        source=replace(source, changed_files=tuple(map(_text, source.changed_files[:_CHANGED_FILES_KEPT]))),
+        source=replace(
+            source, changed_files=tuple(map(as_unicode, source.changed_files[:_CHANGED_FILES_KEPT]))
+        ),
         failures=evidence.checkout.failures,
         base_metrics=evidence.checkout.base_metrics,
     )
@@ -118,7 +114,7 @@ def _pin_facts(gathered: Gathered, name: str) -> PinFacts:
 
 def rewrite(path: Path, check: ReleaseCheck, page: bytes | None, signer: Signer | None) -> str:
     """Write an undamaged file anew: with this page, with a further signature, or both. Returns who signed."""
-    release: Release = check.require_valid()
+    release = check.require_valid()
     files, envelopes, signed_by = {name: check.read(name) for name in check.files.entries()}, b"", ""
     if page is None:
         envelopes = check.files.signatures()

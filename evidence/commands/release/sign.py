@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from evidence.bundle.release import ReleaseCheck
@@ -14,18 +14,16 @@ from evidence.model.layout import CONFIG_FILE
 from evidence.model.outcome import Outcome, ReleaseSummary
 from evidence.model.release import REPORT
 from evidence.project import AnyPath, Project
-from evidence.rules.release import decide_release
+from evidence.rules.release import decide_release, decision_of, judge_today
 from evidence.rules.trust import judge_signatures, trusted_signers
 from evidence.signing.options import SigningOptions, TrustOptions
 from evidence.signing.signers import open_signer
 from evidence.signing.verifier import Verifier
 from evidence.verify.freshness import source_facts
-from evidence.verify.gate import committed_key
 from evidence.verify.release import file_signatures, summarise_release, unsigned_pins
-from evidence.verify.trust import load_policy
+from evidence.verify.trust import committed_policy
 
 _CHECK_OUT = "Check out the commit that was released, or run `evidence release` at this one."
-_CLOCK_SKEW = timedelta(minutes=10)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,13 +43,13 @@ def sign_release(
     """
     found = Project.find(project)
     table = found.config_at(found.head).config.trust
-    policy = load_policy(trust, table, lambda name: committed_key(found, found.head, name))
+    policy = committed_policy(found, found.head, table, trust)
     signer = open_signer(options, table)
     key = signer.public_key
     own_key = Verifier([key] if key else [])
     # The lock keeps two signers from each dropping the other's signature.
     with locked(path.parent), open_release(path) as check, staging(path.parent) as scratch:
-        faults = list(_against_head(check, found)) or list(_against_today(check))
+        faults = list(_against_head(check, found)) or judge_today(check.require_valid(), datetime.now(UTC))
         # Without [trust], `release --trust` demanded the signatures, and most likely by this very key.
         verifier = policy.verifier if policy.verifier.trusts_anyone else own_key
         if faults := faults or unsigned_pins(check, [verifier]):
@@ -79,7 +77,7 @@ def sign_release(
 
 
 def _page_to_sign(check: ReleaseCheck, verifier: Verifier, render: PageRenderer) -> bytes | None:
-    """Return a page to put in place of the file's own, which nothing else vouches for. None keeps that."""
+    """Render report.html anew, as test code could have edited it. Return None to keep the file's own."""
     if trusted_signers(file_signatures(check, verifier)) or (page := render(check)) == check.read(REPORT):
         return None
     if check.files.signatures():  # A new page would void them.
@@ -89,6 +87,7 @@ def _page_to_sign(check: ReleaseCheck, verifier: Verifier, render: PageRenderer)
 
 
 def _against_head(check: ReleaseCheck, project: Project) -> Iterator[Finding]:
+    """Report where the file's commit, policy, digests or decision are not those of the checkout."""
     release, repository = check.require_valid(), project.repository
     document = release.document
     if document.commit_sha != project.head:
@@ -113,19 +112,5 @@ def _against_head(check: ReleaseCheck, project: Project) -> Iterator[Finding]:
         evidence[name] = replace(pinned, checkout=replace(pinned.checkout, source=actual))
     gate = decide_release(replace(release.facts, evidence=evidence), document.base)
     yield from gate.findings
-    if [row.waived for row in gate.capabilities if row.gated] != [
-        row.waived for row in release.gate.capabilities if row.gated
-    ]:
+    if decision_of(release.facts.config, gate).waivers != document.decision.waivers:
         yield finding("contradiction", "HEAD needs other waivers than it states", hint=_CHECK_OUT)
-
-
-def _against_today(check: ReleaseCheck) -> Iterator[Finding]:
-    """Hold the date to account, as no digest of HEAD does."""
-    release, now = check.require_valid(), datetime.now(UTC)
-    again = "Make it again with `evidence release`."
-    if release.facts.now > now + _CLOCK_SKEW:
-        yield finding(
-            "contradiction", f"it is dated {release.document.decided_at_utc}, in the future", hint=again
-        )
-    # An early date would bring an expired waiver or quarantine back to life.
-    yield from decide_release(replace(release.facts, now=now), release.document.base).findings

@@ -10,7 +10,7 @@ from evidence.render.text import counted, counts, movement, short
 
 if TYPE_CHECKING:
     from evidence.commands.pin import PinResult
-    from evidence.verify.gate import CapabilityStatus, GateResult
+    from evidence.rules.gate import CapabilityStatus, GateResult
     from evidence.verify.validate import ValidationResult
 
 

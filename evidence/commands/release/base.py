@@ -1,0 +1,81 @@
+"""`release --base`: what `check --base` would find, with the pins as HEAD's evidence."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evidence.commands.check.base import Base
+from evidence.commands.check.base_policy import BaseCommit, compare_policy
+from evidence.commands.check.jobs import Scheduler, ThisMachine
+from evidence.commands.check.needs import Planner
+from evidence.commands.check.sources import Sources
+from evidence.commands.release.facts import Gathered, as_unicode
+from evidence.model.errors import UsageError
+from evidence.model.findings import Finding, prefixed
+from evidence.project import Project
+from evidence.recorder.interrupts import catching_interrupts
+from evidence.rules.counterparts import has_relative_check
+from evidence.rules.metrics import compared_values
+from evidence.rules.release_document import BaseFacts, Remark
+
+
+class Comparison(NamedTuple):
+    """What the comparison found, and the name of the signal that ended it early, if one did."""
+
+    facts: BaseFacts
+    interrupted: str
+
+
+def compare_with_base(
+    project: Project, commit: BaseCommit, gathered: Gathered, proven: Sequence[str], *, allow_weaker: bool
+) -> Comparison:
+    """Compare the policy and the `proven` capabilities' pins with the base, whose evidence it may record.
+
+    The base's metrics are added to `gathered`, as the gate judges those.
+    """
+    parsed = project.config_at(project.head)
+    required = {name: each for name, each in parsed.config.capabilities.items() if each.required}
+    findings, warnings = compare_policy(project, commit, parsed, required)
+    with catching_interrupts() as interrupt:
+        if commit.parsed:
+            here = ThisMachine(project)
+            planner = Planner(project, here.environment)
+            chooser = Sources(project, parsed.config, commit).base_chooser(commit)
+            base = Base(chooser, parsed, planner, Scheduler(here, interrupt), reuse=True)
+            _measure(base, planner, gathered, [name for name in proven if has_relative_check(required[name])])
+            compared = base.compare_tests({name: gathered.pins[name] for name in proven}, required)
+            for name, judged in compared.items():
+                findings += prefixed(name, judged.findings)
+                warnings += prefixed(name, judged.warnings)
+    facts = BaseFacts(
+        commit_sha=commit.sha,
+        allow_weaker=allow_weaker,
+        findings=_remarks(findings, project),
+        warnings=_remarks(warnings, project),
+    )
+    return Comparison(facts, interrupt.name)
+
+
+def _measure(base: Base, planner: Planner, gathered: Gathered, names: Sequence[str]) -> None:
+    """Give each of these pins the base's metrics. With none, the gate finds `base_unusable`."""
+    project, needs = planner.project, []
+    for name in names:
+        try:
+            needs.append(planner.need(project.config_at(project.head), project.head, name))
+        except UsageError:  # It cannot run here, so nothing can be measured.
+            gathered.amend(name, base_metrics={})
+    for need in base.measure(needs, is_dirty=False):
+        runs = gathered.pins[need.name].require_valid().runs
+        if need.is_own_base:
+            gathered.amend(need.name, base_metrics=compared_values(need.capability, runs))
+        else:  # Values from two machines say nothing of the change.
+            is_comparable = all(run.manifest.machine_id == need.machine_id for run in runs)
+            gathered.amend(need.name, base_metrics=dict(need.base_metrics or {}) if is_comparable else {})
+
+
+def _remarks(findings: Sequence[Finding], project: Project) -> tuple[Remark, ...]:
+    """Put findings in their stored form. The file is passed on, so it names no place on this machine."""
+    return tuple(
+        Remark(code=each.code, message=as_unicode(each.message.replace(f"{project.root}{os.sep}", "")))
+        for each in findings
+    )
