@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 # Every control byte but tab and line ends, and ESC unless it only sets a colour; C1 controls in UTF-8.
 _STEERING = re.compile(rb"\x1b(?!\[[0-9;]*m)|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]|\xc2[\x80-\x9f]")
+# `isprintable` refuses these, but French, Japanese, Persian and emoji are written with them.
+_SPACES_AND_JOINERS = "\u00a0\u2009\u202f\u3000\u200c\u200d"
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
 
@@ -19,7 +21,10 @@ def visible(text: object) -> str:
     line = str(text)
     if line.isprintable():
         return line
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in line)
+    return "".join(
+        char if char.isprintable() or char in _SPACES_AND_JOINERS else char.encode("unicode_escape").decode()
+        for char in line
+    )
 
 
 def harmless(output: bytes, *, colour: bool) -> bytes:

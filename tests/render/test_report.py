@@ -178,6 +178,13 @@ command = 'printf "<iframe>\\033]0;title\\007\\000\\377 \\033[31mred\\033[0m"; e
     assert page.source.replace("\n", "").isprintable()
 
 
+def test_the_spaces_and_joiners_of_other_languages_are_no_control_codes(repo):
+    name = "total\u00a0: 合計\u3000می\u200cشود"
+    repo.commit(failing_project([(name, name)]))
+    assert name in repo.cli("check").stdout
+    assert name in page_of(repo).section("failures").source
+
+
 def test_a_long_log_keeps_both_ends_and_says_what_is_missing(project):
     project.commit({"test.sh": "echo opening; seq 300000; echo the disk is full; exit 1"})
     assert (project.run().path / "run.log.zst").exists()

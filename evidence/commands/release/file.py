@@ -37,7 +37,7 @@ def open_release(path: Path) -> Iterator[ReleaseCheck]:
     with opened(path) as check:
         if not isinstance(check, ReleaseCheck):
             check.require_valid()
-            hint = "To sign a pack, unpack it, sign the bundle, and pack it again."
+            hint = "`evidence show` reads a pack. To sign one, unpack it, sign the bundle, and pack it again."
             raise UsageError.of("bad_usage", "it is a bundle, not a release file", path, hint)
         check.require_valid()
         yield check

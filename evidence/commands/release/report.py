@@ -28,6 +28,9 @@ def report_release(
 
     Without `trust`, a file that lacks a signature which it needs gets a page that says so, and a warning.
     """
+    if not os.path.isfile(file):
+        hint = "Name a file that `evidence release` wrote. For this project's report, name none."
+        raise UsageError.of("not_found", "there is no such release file", file, hint)
     policy = load_policy(trust, None, read_key_file)
     with open_release(locate(None, file)) as check:
         if os.path.exists(output) and os.path.samefile(file, output):
