@@ -31,6 +31,8 @@ VALIDATOR = [
         for name in ("files", "seal", "parse", "check_run", "check_secrets", "check")
     ),
     *(f"evidence.bundle.{name}" for name in ("open", "streams", "pack", "signatures")),
+    *(f"evidence.{layer}.release" for layer in ("bundle", "rules", "verify")),
+    "evidence.bundle.release_statement",
     *(f"evidence.rules.{name}" for name in ("consistency", "declarations", "batches", "trust")),
     "evidence.rules.validation",
     "evidence.model.tsv",
@@ -44,16 +46,20 @@ NO_VECTOR = {
     "BundleCheck.require_valid": "passes findings on to other commands",
     "inspected": "keeps a release file from the commands that take one bundle",
     "open_regular": "guards against a file that is swapped while it is checked",
+    "ReleaseCheck.require_valid": "passes findings on to other commands",
     "io_failed": "needs a failing disk",
     "bad_usage": "is about the call, not the bundle",
     "repo_not_checked": "only warns",
+    "signer_not_checked": "only warns",
+    "judge_today": "is for `sign`, and needs the clock",
+    "own_verifier": "needs an extra to be absent",
 }
 # tests/rules/test_NAME.py tests rules/NAME.py. These rules are reached through others as well.
 ALSO_TESTED_BY: dict[str, tuple[str, ...]] = dict.fromkeys(
     ["capability", "caveats", "freshness", "named_tests", "other_runs", "trust"], ("gate",)
 )
 ALSO_TESTED_BY["metrics"] = ("gate", "capability")
-ALSO_TESTED_BY["weakening_keys"] = ("weakening",)
+ALSO_TESTED_BY["weakening_keys"] = ALSO_TESTED_BY["counterparts"] = ("weakening",)
 _RAISED_OR_CALLED = (".report", ".deny", ".check_steps", ".check_logs", ".scan", ".scan_files", ".values")
 
 
@@ -75,7 +81,7 @@ def _functions(tree: ast.Module) -> Iterator[tuple[str, ast.FunctionDef]]:
 
 def _refuses(node: ast.AST) -> bool:
     match node:
-        case ast.Raise() | ast.Expr(ast.Yield(ast.Tuple([ast.Name(), _]))):
+        case ast.Raise() | ast.Expr(ast.Yield(ast.Tuple([ast.Name(), _]) | ast.JoinedStr())):
             return True
         case ast.Expr(ast.Call(func=called)) if ast.unparse(called).endswith(_RAISED_OR_CALLED):
             return True
