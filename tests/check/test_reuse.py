@@ -143,6 +143,20 @@ def test_a_batch_is_recorded_where_one_is_needed_and_a_later_failure_undoes_it(i
     assert it.check().codes == {"pass_rate_too_low"}
 
 
+def test_a_failure_that_a_batch_is_allowed_warns_a_single_run_and_comes_before_it(it):
+    once = 'if [ -e "$CUES/once" ]; then rm "$CUES/once"; echo not ok; else echo ok; fi; echo 1..1'
+    config = scenario() + capability() + capability("stable", keys="runs = 2\nmin_pass_rate = 0.5")
+    it.start(config, **{"test.sh": once}).check("tests")
+    it.cue("once")
+    single = rows(it.check())["tests"]
+    assert (single["action"], [each["code"] for each in single["warnings"]]) == (
+        "reused",
+        ["other_run_failed"],
+    )
+    it.cue("once")
+    assert (it.check("--pin").status, it.repo.ask("release", "--output", "../v2").status) == (0, 0)
+
+
 def test_a_last_job_wants_the_newest_of_each_platform_to_pass(it):
     it.start(scenario() + capability() + capability("mac", keys='requires = { os = "plan9" }'))
     done = it.check()

@@ -43,6 +43,7 @@ def test_a_refusal_writes_nothing_and_overwrites_nothing(app, tmp_path):
     assert release(app).codes == {"not_pinned"}
     pin(app)
     assert release(app, "--product", "cases").codes == {"product_mismatch"}
+    assert app.ask("release", "--output", "../out", "--products-to", "../out/dist").status == 2
     assert not (tmp_path / "out").exists()
     assert app.ask("release", "--output", "cases").codes == {"already_exists"}
     app.write({"../out/dist/app.bin": "mine"})

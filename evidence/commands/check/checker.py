@@ -163,6 +163,7 @@ class Checker:
         for name, (bundle, warnings) in self.scheduler.record_all(prepared).items():
             row = rows[name]
             assert row.need
+            self.chooser.just_recorded += bundle.runs
             evidence = self.chooser.evidence(row.need, bundle)
             evidence = replace(evidence, trust=replace(evidence.trust, required=False))
             row.action = "recorded"

@@ -37,12 +37,15 @@ class Job(NamedTuple):
 
 
 def jobs_for(wanted: Iterable[tuple[Need, str]], base: str | None = None) -> list[Job]:
-    """Make one job for all the needs that have the same key. Each need comes with its reason."""
+    """Make one job for all the needs that have the same key. Each need comes with its reason.
+
+    Batches come first. One may be allowed a failure, which would contradict a single run from before it.
+    """
     jobs: dict[Key, Job] = {}
     for need, why in wanted:
         seeds = [str(seed) for seed in need.capability.seeds or need.key.seeds]
         jobs.setdefault(need.key, Job(need.key, need.plan, seeds, {}, base)).reasons[need.name] = why
-    return list(jobs.values())
+    return sorted(jobs.values(), key=lambda job: job.key.runs is None)
 
 
 class Recording(NamedTuple):

@@ -20,7 +20,13 @@ from evidence.rules import reuse as rules
 from evidence.rules.gate import shortfalls
 from evidence.rules.gate_facts import Evidence, GateFacts
 from evidence.rules.metrics import compared_values
-from evidence.rules.other_runs import KnownFailure, is_failure_of, newest_run_id
+from evidence.rules.other_runs import (
+    contradictions,
+    failure_warnings,
+    is_failure_of,
+    newest_run_id,
+    unexcused,
+)
 from evidence.verify.facts import FactGatherer, known_failure, product_digest
 
 if TYPE_CHECKING:
@@ -54,6 +60,8 @@ class Chooser:
     now: datetime
     stored: "StoredRuns | None" = None
     """The shared store, which is also among the candidates."""
+    just_recorded: list[BundleCheck] = field(default_factory=list)
+    """The runs of this check, which came after the candidates were listed."""
     _versions: dict[str, str] = field(default_factory=dict)
 
     def choose(self, need: Need) -> Choice:
@@ -167,8 +175,19 @@ class Chooser:
             ):
                 yield next(copy for copy in copies if copy.manifest)
 
-    def known_failures(self, need: Need, record: Record) -> Iterator[KnownFailure]:
-        """Yield the recent failures that a bundle's own key has had."""
-        for copy in self._failures(need, record, rules.oldest_run_id(need.capability, self.now)):
-            assert copy.manifest
-            yield known_failure(need.capability, copy.manifest, map(copy.source.inspect, [copy.path]))
+    def failure_warnings(self, need: Need, evidence: Evidence) -> list[Finding]:
+        """Name the key's recent failures, those of this check, and newer ones in any environment."""
+        record, capability, today = evidence.record, need.capability, self.now.date()
+        assert record and evidence.checkout
+        failures = [
+            known_failure(capability, copy.manifest, map(copy.source.inspect, [copy.path]))
+            for copy in self._failures(need, record, rules.oldest_run_id(capability, self.now))
+            if copy.manifest
+        ]
+        for run in self.just_recorded:
+            if is_failure_of(record, manifest := run.require_valid().manifest):
+                failures.append(known_failure(capability, manifest, [run]))
+        failures = unexcused(capability, record, failures, today)
+        failures += contradictions(capability, record, evidence.checkout.failures, today)
+        hint = "Find out why before you rely on this pass. `evidence batch` measures flakiness."
+        return [replace(found, hint=hint) for found in failure_warnings(list(dict.fromkeys(failures)))]

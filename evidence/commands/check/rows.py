@@ -9,13 +9,11 @@ from evidence.bundle.logs import log_chunks, log_names
 from evidence.commands.check.needs import Need
 from evidence.commands.check.result import Action, CapabilityCheck
 from evidence.commands.check.reuse import Choice, Chooser
-from evidence.model.findings import Finding, finding
+from evidence.model.findings import finding
 from evidence.model.patterns import plain
 from evidence.project import Project
 from evidence.recorder.summaries import FailingTest, why_not_passing
 from evidence.rules.gate import CapabilityStatus
-from evidence.rules.gate_facts import Evidence
-from evidence.rules.other_runs import contradictions, failure_warnings, unexcused
 
 # A run of a dirty tree always has these too, and they add nothing to `unverified`.
 OF_A_DIRTY_TREE = frozenset({"stale", "source_unknown"})
@@ -50,7 +48,7 @@ def row_of(status: CapabilityStatus, row: Row, chooser: Chooser, *, is_dirty: bo
     # It names retried tests for each run, and the gate names them once for the whole bundle.
     warnings += [found for found in choice.warnings if found not in said and found.code != "flaky_test"]
     if status.ok and not status.waived and row.need and choice.evidence and not is_dirty:
-        warnings += _other_failures(chooser, row.need, choice.evidence)
+        warnings += chooser.failure_warnings(row.need, choice.evidence)
     result = CapabilityCheck(
         ok=status.ok,
         findings=tuple(findings),
@@ -66,17 +64,6 @@ def row_of(status: CapabilityStatus, row: Row, chooser: Chooser, *, is_dirty: bo
     return (
         _with_failure(result, choice.bundle, chooser.project) if choice.bundle and not status.ok else result
     )
-
-
-def _other_failures(chooser: Chooser, need: Need, evidence: Evidence) -> list[Finding]:
-    """Name recent failures of the same key, and newer ones of the same inputs in any environment."""
-    record, today = evidence.record, chooser.now.date()
-    if record is None or evidence.checkout is None:
-        return []
-    failures = unexcused(need.capability, record, chooser.known_failures(need, record), today)
-    failures += contradictions(need.capability, record, evidence.checkout.failures, today)
-    hint = "Find out why before you rely on this pass. `evidence batch` measures flakiness."
-    return [replace(found, hint=hint) for found in failure_warnings(list(dict.fromkeys(failures)))]
 
 
 def _with_failure(row: CapabilityCheck, bundle: BundleCheck, project: Project) -> CapabilityCheck:

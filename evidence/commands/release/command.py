@@ -11,7 +11,13 @@ from evidence.commands.pack import is_replaceable, writable
 from evidence.commands.release.base import compare_with_base
 from evidence.commands.release.facts import Gathered, gather
 from evidence.commands.release.file import PageRenderer, open_release, rewrite, write_draft
-from evidence.commands.release.products import choose_products, other_files, publish_products, stage_products
+from evidence.commands.release.products import (
+    built_before_the_tag,
+    choose_products,
+    other_files,
+    publish_products,
+    stage_products,
+)
 from evidence.disk import publish, staging
 from evidence.model.errors import Refusal, ToolError, UsageError
 from evidence.model.fields import SIGNING_KEY_VARIABLE
@@ -101,6 +107,8 @@ def _check_targets(options: ReleaseOptions) -> None:
         raise UsageError.of("already_exists", "it exists, and is not a release file", output)
     if (folder := options.products_to) is not None and (not os.fspath(folder) or os.path.isfile(folder)):
         raise UsageError.of("bad_usage", "--products-to must name a folder", folder)
+    if folder is not None and Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(output)):
+        raise UsageError.of("bad_usage", "--products-to needs a folder where --output names a file", output)
 
 
 def _write(
@@ -116,7 +124,7 @@ def _write(
     policy = committed_policy(project, project.head, config.trust, options.trust)
     store = project.artifacts.products
     folder = Path(os.path.realpath(options.products_to or "."))
-    warnings = _built_before_the_tag(project, gathered, result)
+    warnings = built_before_the_tag(project, gathered, result)
     chosen: dict[str, Product] = {}
     if options.products_to is not None:
         chosen = choose_products(products_of(gathered.facts, result), store)
@@ -154,22 +162,6 @@ def _write(
         signer=signed_by,
         needs_signature=bool(unsigned),
     )
-
-
-def _built_before_the_tag(project: Project, gathered: Gathered, gate: GateResult) -> list[Finding]:
-    """Warn of products that were built without HEAD's tag, from which many builds take their version."""
-    builders = {product.capability for product in products_of(gathered.facts, gate)}
-    if not builders or gathered.facts.config.project.version:
-        return []
-    repository = project.repository
-    if not repository.git.line("tag", "--points-at", project.head):
-        return []
-    tag = repository.describe(project.head)
-    return [
-        finding("built_before_tag", f"{name}: its products were built as {version}, and HEAD is {tag}")
-        for name in sorted(builders)
-        if (version := gathered.pins[name].require_valid().manifest.build_version) != tag
-    ]
 
 
 def _lacking_signature(path: Path, policy: Policy, target: Path) -> list[Finding]:
