@@ -23,6 +23,7 @@ from evidence.recorder.output.capture import Capture
 from evidence.recorder.plan import Plan
 from evidence.recorder.process.launch import Launch, prepare
 from evidence.recorder.process.supervisor import SupervisorPool
+from evidence.recorder.steps.node_guard import NodeGuard
 from evidence.recorder.steps.ports import is_listening
 from evidence.recorder.venvs import venv_path
 
@@ -41,6 +42,7 @@ class RunContext:
     """The project root in the snapshot."""
     inputs: InputWatch
     isolation: Isolation
+    node_guard: NodeGuard
     capture: Capture
     supervisors: SupervisorPool
     interrupt: Interrupt
@@ -52,17 +54,17 @@ def placeholder_values(plan: Plan, name: str, port: int, out: Path, root: Path) 
     return {key: str(value) for key, value in values.items()} | ({"seed": plan.seed} if plan.seed else {})
 
 
-def _glob(folder: str, pattern: str) -> Iterator[str]:
-    """As `glob.glob`, but `**` follows no link: links that form loops would keep it busy for ever."""
+def _glob(folder: str, pattern: str, workdir: Path) -> Iterator[str]:
+    """As `glob.glob`, but `**` follows no link and stays in `workdir`. Else it might never end."""
     head, *rest = re.split(r"(?<![^/])\*\*(?:/|$)", pattern, maxsplit=1)
     for name in glob.glob(head or ".", root_dir=folder):
         path = os.path.normpath(os.path.join(folder, name))
         if not rest:
             yield path
-            continue
-        for below, folders, _ in os.walk(path):
-            folders[:] = [child for child in folders if not child.startswith(".")]
-            yield from _glob(below, rest[0] or "*")
+        elif Path(path).is_relative_to(workdir):
+            for below, folders, _ in os.walk(path):
+                folders[:] = [child for child in folders if not child.startswith(".")]
+                yield from _glob(below, rest[0] or "*", workdir)
 
 
 @dataclass
@@ -153,7 +155,7 @@ class ScenarioContext:
         for pattern in patterns:
             # No file's name holds a NUL, though a captured value may.
             if "\0" not in (filled := fill(pattern, self.values, glob.escape)):
-                for path in sorted(_glob(str(self.run_context.root), filled)):
+                for path in sorted(_glob(str(self.run_context.root), filled, self.run_context.workdir)):
                     # Two routes to one file, as through a linked folder, must not count its tests twice.
                     folder, name = os.path.split(path)
                     found.setdefault((real(folder), name), path)

@@ -38,6 +38,7 @@ from evidence.recorder.plan import Plan
 from evidence.recorder.probes import probe
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.scenarios import Execution, execute, open_context
+from evidence.recorder.steps.node_guard import NodeGuard
 from evidence.redact.patterns.builtin import RULES_VERSION
 from evidence.redact.redactor import Redactor
 from evidence.redact.values.names import mask_config
@@ -74,7 +75,7 @@ def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterab
 
 
 def _isolation_facts(run_context: RunContext, snapshot: Snapshot) -> dict[str, str]:
-    """The last look at the snapshot."""
+    """Return what the steps did to the snapshot, and the leaks that they ran into."""
     altered = run_context.inputs.changed()
     problems = snapshot.problems + ([f"a step changed {join_truncated(altered)}"] if altered else [])
     return {
@@ -133,9 +134,10 @@ class Recorder:
 
     @contextmanager
     def workdir(self) -> Iterator[Path]:
-        """Give a work folder outside the repository, so that nothing finds the checkout by walking up."""
+        """Give a work folder outside every worktree, so that nothing finds the checkout by walking up."""
         places = [Path(place).resolve() for place in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
-        parent = next((place for place in places if not place.is_relative_to(self.repository.top)), None)
+        worktrees = self.repository.worktrees()
+        parent = next((place for place in places if not any(map(place.is_relative_to, worktrees))), None)
         if parent is None:
             raise UsageError.of(
                 "bad_usage", "the temporary folder is inside the repository", hint="Set TMPDIR."
@@ -168,13 +170,13 @@ class Recorder:
         """Build the snapshot, and all that steps need to run in it. On leaving, no process is left."""
         with closing(SupervisorPool(self.interrupt)) as supervisors:
             snapshot, isolation = self.isolate(start, workdir)
-            inputs = InputWatch(snapshot, self.inputs)
             run_context = RunContext(
                 plan,
                 workdir,
                 snapshot.root,
-                inputs,
+                InputWatch(snapshot, self.inputs),
                 isolation,
+                NodeGuard(snapshot.top, workdir / "node"),
                 capture,
                 supervisors,
                 self.interrupt,

@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.recorder.running import (
     attachments,
+    configure,
     counts,
     everything_kept,
     log,
@@ -161,3 +163,20 @@ def test_the_runs_folders_become_aliases_and_junit_names_are_blanked(repo, tmp_p
     assert "build-host-7" not in sealed
     assert "builder7" not in sealed
     assert str(tmp_path) not in (done.path / "effective-config.redacted.json").read_text()
+
+
+def test_a_double_star_does_not_search_the_machine(repo, tmp_path, monkeypatch):
+    (tmp_path / "temporary/other").mkdir(parents=True)
+    (tmp_path / "temporary/other/notes.txt").touch()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temporary"))
+    done = run(repo, command=["true"], attachments="../../**/notes.txt")
+    assert outcome(done) == ("PASS",) and "notes.txt" not in done.stdout
+
+
+def test_the_work_folder_is_in_no_worktree(repo, monkeypatch):
+    configure(repo, command=["pwd"])
+    repo.git("worktree", "add", "-q", "../linked")
+    monkeypatch.setattr("tempfile.tempdir", str(repo.path))
+    done = type(repo)(repo.path.parent / "linked").run("test", "--keep-workdir")
+    shutil.rmtree(workdir := done.json["workdir"])
+    assert not Path(workdir).is_relative_to(repo.path)

@@ -1,18 +1,36 @@
-"""When the guard for `node --test` is preloaded. tests/ecosystems shows what it does in Node."""
+"""The guard for `node --test` reaches Node by any route. tests/ecosystems has more of what it does there."""
+
+import shutil
 
 import pytest
 
-from evidence.recorder.steps.node_guard import guard_options
+from tests.recorder.running import TAP, log, needs_sandbox, outcome, run
+
+EXITS = """
+    const { test } = require("node:test");
+    test("passes", () => {});
+    test("exits", async () => { await new Promise((go) => setTimeout(go, 50)); process.exit(0); });
+    test("fails", () => { throw new Error(); });
+    """
 
 
-@pytest.mark.parametrize(("script", "is_guarded"), [("node --test test/", True), ("jest", False)])
-def test_the_runner_is_found_behind_a_package_script(tmp_path, script, is_guarded):
-    (tmp_path / "package.json").write_text(f'{{"scripts": {{"test": "{script}"}}}}')
-    assert bool(guard_options({}, ["npm", "test"], tmp_path, tmp_path)) == is_guarded
-    assert guard_options({}, ["pytest"], tmp_path, tmp_path) == {}
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=needs_sandbox)])
+def test_a_file_that_exits_early_fails_behind_a_script(repo, sandbox):
+    files = {"web/a.test.js": EXITS, "go": "#!/bin/sh\ncd web && node --test --test-reporter=tap\n"}
+    assert outcome(run(repo, files=files, command=["./go"], result=TAP, sandbox=sandbox)) == ("FAIL",)
 
 
-def test_the_script_is_not_written_through_a_link(tmp_path):
-    (tmp_path / ".node-exit-guard.cjs").symlink_to(tmp_path / "outside")
-    guard_options({}, "node --test", tmp_path, tmp_path)
-    assert not (tmp_path / "outside").exists()
+@pytest.mark.parametrize(
+    ("source", "keys", "ending"),
+    [
+        ("import 'jest';", {}, b"--own"),
+        (EXITS, {}, b'exit-and-hooks.cjs"'),
+        (EXITS, {"result": TAP}, b'exit.cjs"'),
+        (EXITS, {"unset_env": ["NODE_OPTIONS"]}, b"--own"),
+    ],
+)
+def test_only_a_project_that_uses_the_runner_gets_the_script(repo, source, keys, ending):
+    command, env = 'printf %s "$NODE_OPTIONS"', {"NODE_OPTIONS": "--own"}
+    options = log(run(repo, files={"a.test.ts": source}, command=command, env=env, **keys))
+    assert options.startswith(b"--own") and options.endswith(ending)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from evidence.recorder.isolation.hook.paths import RunPaths, below, join, names_in, read
 
-_SCRIPT_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
+SCRIPT_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
 
 def walk(top: str, enters: Callable[[str], bool] = bool) -> Iterator[os.DirEntry[str]]:
@@ -92,5 +92,5 @@ def _is_imported(name: str, places: RunPaths, files: Collection[str]) -> bool:
     statement = re.compile(
         rf"""(?m)^(?![ \t]*(?:\*|//)).*\b(?:require|import|from)[ (]*["']{re.escape(name)}["'/]"""
     )
-    scripts = (path for path in files if path.endswith(_SCRIPT_SUFFIXES))
+    scripts = (path for path in files if path.endswith(SCRIPT_SUFFIXES))
     return any(statement.search(read(join(places.snapshot, path))) for path in scripts)

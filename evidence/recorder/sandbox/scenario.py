@@ -31,7 +31,7 @@ def sandbox_for(context: ScenarioContext, spec: SandboxSpec) -> AbstractContextM
     ]
     needs = StepNeeds(
         writable=[*run.isolation.writable_paths(), context.out, context.runner_outputs],
-        readable=[context.settings_file],
+        readable=[context.settings_file, run.node_guard.folder],
         environments=[launch.env for launch in launches],
         programs=[Path(os.path.normpath(program)) for launch in launches if (program := launch.program)],
     )

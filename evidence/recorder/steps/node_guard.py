@@ -1,26 +1,20 @@
 """Makes a test file of `node --test` fail where Node's own report would hide what went wrong.
 
-After `process.exit(0)` Node drops the tests that have not reported, and counts the file as passed. Its JUnit
-leaves out a suite's failed hook, and Node 22 exits 0 then. So a script is preloaded into the test processes.
+After `process.exit(0)` Node drops the tests that have not reported, and counts the file as passed. Only its TAP
+shows a suite's failed hook, and Node 22 exits 0 then. So a script is preloaded into the test processes.
 """
 
 import json
 import os
-import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from evidence.dependencies.files import read_small
-from evidence.model.scenario import words
-
-_RUNS_NODE_TESTS = re.compile(r"--test-reporter|\b(?:node|tsx)\s[^\n;&|]{0,500}?--test(?![\w-])")
-_RUNS_SCRIPTS = re.compile(r"\b(?:npm|pnpm|yarn)\b|\bnode --run\b")
-_WRITES_JUNIT = re.compile(r"--test-reporter[= ]\S*junit")
+from evidence.recorder.isolation.links import SCRIPT_SUFFIXES, walk
 
 # `beforeExit` comes only when a process runs out of work, and never after process.exit().
 # With --test-force-exit Node itself calls process.exit(), from its own code, once all tests have reported.
-_SCRIPT = """\
+_ON_EXIT = """\
 if (process.env.NODE_TEST_CONTEXT) {
   let finished = false;
   process.on("beforeExit", () => { finished = true; });
@@ -38,7 +32,7 @@ if (process.env.NODE_TEST_CONTEXT) {
 """
 
 # No public interface tells a file of its own results. The first `Test` is the root, which has their stream.
-_FOR_JUNIT = """\
+_ON_FAILED_HOOK = """\
 if (process.env.NODE_TEST_CONTEXT) {
   const { AsyncResource, createHook } = require("node:async_hooks");
   const topLevel = new AsyncResource("evidence");
@@ -59,22 +53,26 @@ if (process.env.NODE_TEST_CONTEXT) {
 """
 
 
-def guard_options(
-    env: Mapping[str, str], command: str | list[str], root: Path, folder: Path
-) -> dict[str, str]:
-    """NODE_OPTIONS with the guard added, if the step may start Node's test runner; otherwise nothing.
+class NodeGuard:
+    """Writes the scripts to `folder`, if a file of the snapshot uses `node:test`.
 
-    The options, the command or the package.json in `root` show that. The script is written to `folder`.
+    The sources decide, as any Makefile, script or workspace may stand between a command and Node.
     """
-    options = env.get("NODE_OPTIONS", "")
-    text = " ".join([options, *words(command)])
-    if _RUNS_SCRIPTS.search(text):
-        text += "\n" + os.fsdecode(read_small(f"{root}/package.json"))
-    if not _RUNS_NODE_TESTS.search(text):
-        return {}
-    for_junit = _FOR_JUNIT if _WRITES_JUNIT.search(text) else ""
-    script = folder / (".node-junit-guard.cjs" if for_junit else ".node-exit-guard.cjs")
-    # Never through a link, which an earlier step in a sandbox may have left there.
-    with suppress(FileExistsError), script.open("x") as file:
-        file.write(_SCRIPT + for_junit)
-    return {"NODE_OPTIONS": f"{options} --require {json.dumps(str(script), ensure_ascii=False)}".strip()}
+
+    def __init__(self, snapshot: Path, folder: Path) -> None:
+        self.folder = folder
+        files = walk(str(snapshot), lambda path: os.path.basename(path) != "node_modules")
+        sources = (read_small(file.path) for file in files if file.name.endswith(SCRIPT_SUFFIXES))
+        self._is_needed = any(b"node:test" in source for source in sources)
+        if self._is_needed:
+            folder.mkdir()
+            (folder / "exit.cjs").write_text(_ON_EXIT)
+            (folder / "exit-and-hooks.cjs").write_text(_ON_EXIT + _ON_FAILED_HOOK)
+
+    def variables(self, env: Mapping[str, str], reader: str) -> dict[str, str]:
+        """Return NODE_OPTIONS with the script that a step with this reader needs, or nothing."""
+        if not self._is_needed:
+            return {}
+        script = self.folder / ("exit.cjs" if reader == "tap" else "exit-and-hooks.cjs")
+        option = f"--require {json.dumps(str(script), ensure_ascii=False)}"
+        return {"NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} {option}".strip()}

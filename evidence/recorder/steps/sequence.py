@@ -12,13 +12,13 @@ from evidence.model.rows import EXIT_CODE, Role, StepRow
 from evidence.model.scenario import Step
 from evidence.model.tally import FLAKY, Metric, Tally
 from evidence.recorder.context import ScenarioContext
+from evidence.recorder.environment import without
 from evidence.recorder.output.capture import Log
 from evidence.recorder.process.launch import Launch, identify
 from evidence.recorder.process.running import LINGER, Process
 from evidence.recorder.steps.console_buffer import ConsoleBuffer
 from evidence.recorder.steps.deadlines import DeadlineTracker
 from evidence.recorder.steps.lifecycle import StepLifecycle
-from evidence.recorder.steps.node_guard import guard_options
 from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
 from evidence.recorder.steps.reports import StepFiles, count_tests, measure
 from evidence.rules.flaky import retry_warnings
@@ -142,8 +142,10 @@ def _running(context: ScenarioContext, facts: StepFacts, deadlines: StepDeadline
     step = facts.step
     assert step.command
     launch = context.launch(step.command, step.env)
-    env = launch.env | guard_options(launch.env, launch.command, context.run_context.root, context.out)
-    launch = replace(launch, env=env, awaits_sigterm=step.is_server and step.stop is None)
+    guard = without(
+        context.run_context.node_guard.variables(launch.env, step.reader), context.scenario.unset_env
+    )
+    launch = replace(launch, env=launch.env | guard, awaits_sigterm=step.is_server and step.stop is None)
     facts.note_launch(step.name, launch)
     port_was_taken = bool(step.ready_port) and context.is_listening(context.awaited_port(step))
     with (
