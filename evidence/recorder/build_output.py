@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from evidence.model.findings import join_truncated
 from evidence.recorder.isolation.hook.paths import BUILD_FOLDERS, RunPaths, is_third_party, read
-from evidence.recorder.isolation.links import walk
 from evidence.recorder.isolation.open_watch import OpenWatch
 from evidence.recorder.isolation.python import VENDORED
 from evidence.recorder.isolation.references import CODE_SUFFIXES
+from evidence.recorder.isolation.walk import walk
 
 _ARCHIVES = (".jar", ".war", ".ear", ".aar")
 _COMPILED = (

@@ -67,11 +67,11 @@ def missing_things(project: Project, bundle: BundleCheck) -> dict[str, str]:
         given = {step["name"]: step["environment"] for step in json.load(file)["steps"]}
     hints = {}
     for row in failed:
-        owners = (part for name, part in parts.items() if len(parts) == 1 or row.step.startswith(f"{name}."))
+        owners = [part for name, part in parts.items() if len(parts) == 1 or row.step.startswith(f"{name}.")]
         said = f"{_log_tail(bundle, row.step)}\n{row.detail}"
         withheld = [name for name in os.environ if name not in given[row.step] and can_pass(name, secrets)]
         causes = [
-            *_dependencies(said, next(owners), project.repository.root),
+            *(_dependencies(said, owners[0], project.repository.root) if owners else ()),
             *_variables(said, withheld, given[row.step]),
             *_ignored_files(said, project),
             *_branches(said),

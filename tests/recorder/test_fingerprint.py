@@ -143,6 +143,36 @@ def test_python_is_found_behind_a_script_and_a_makefile(repo, tmp_path, monkeypa
     assert changes(repo, lambda: install_python(site, "six", "1.16.0")) == ["six 1.16.0 is new"]
 
 
+@pytest.mark.parametrize(
+    "line", ["source {}/bin/activate; python", '. "{}/bin/activate" && python', 'PATH="{}/bin:$PATH" python']
+)
+@pytest.mark.parametrize("in_a_script", [False, True])
+def test_an_environment_that_the_command_activates_counts(repo, tmp_path, line, in_a_script):
+    site, line = make_venv(tmp_path / "env"), line.format(tmp_path / "env")
+    configure(repo, f"command = '{'./go' if in_a_script else line}'", {"go": f"#!/bin/sh\n{line}\n"})
+    assert changes(repo, lambda: install_python(site, "six", "0.1")) == ["six 0.1 is new"]
+
+
+def test_maven_runs_under_the_java_of_java_home(repo):
+    javas = {f"../jdk{n}/bin/java": f"#!/bin/sh\necho {n}.0.1\n" for n in (17, 21, 25)}
+    configure(repo, "command = ['./mvnw']", {"mvnw": "#!/bin/sh\ncommand -v java\n", **javas})
+    path = f"{repo.path.parent}/jdk17/bin:{os.environ['PATH']}"
+    runs = [repo.run(env={"PATH": path, "JAVA_HOME": f"{repo.path.parent}/jdk{n}"}) for n in (21, 25)]
+    assert [done.manifest["runtime"] for done in runs] == ["java 21.0.1", "java 25.0.1"]
+    assert len({done.manifest["environment_sha256"] for done in runs}) == 2
+
+
+@pytest.mark.parametrize("target", ["{site}", "{{out}}/site", "libs"])
+def test_what_a_step_installs_is_listed_and_is_outside_the_digest(repo, site, tmp_path, target):
+    install_python(tmp_path / "new", "six", "1.16.0")
+    target = target.format(site=site)
+    configure(repo, f"command = 'mkdir -p {target}; cp -R {tmp_path}/new/* {target}'\nvenv = '.venv'")
+    before, done = today(repo), repo.run()
+    listed = {row["purl"]: row["origin"] for row in read_table(done.path / "dependencies.tsv")}
+    assert listed == {"pkg:pypi/flask@3.0.3": "venv", "pkg:pypi/six@1.16.0": "step"}
+    assert done.manifest["environment_sha256"] == before.sha256
+
+
 def test_pythonpath_is_read(repo, tmp_path):
     configure(repo, f"command = ['true']\nenv = {{ PYTHONPATH = '{tmp_path}/libs' }}")
     assert changes(repo, lambda: install_python(tmp_path / "libs", "six", "1")) == ["six 1 is new"]

@@ -7,6 +7,7 @@ import pytest
 from evidence.recorder.isolation.environment import Variables
 from evidence.recorder.isolation.hook.paths import RunPaths
 from evidence.recorder.isolation.isolation import Isolation
+from evidence.recorder.isolation.node import NodePackages
 from tests.recorder.isolation_support import IGNORED, Run
 from tests.support import Repo
 
@@ -103,6 +104,19 @@ def test_a_link_on_path_is_a_leak_only_when_it_runs(repo, tmp_path, command):
     run.assert_leak("command tool on PATH", "bin/tool")
 
 
+@pytest.mark.parametrize("differs", [True, False])
+def test_a_global_npm_install_is_a_leak_when_it_differs_and_runs(repo, tmp_path, differs):
+    package = {"package.json": '{"name": "@own/tool"}', "bin/tool": TOOL}
+    stage(repo, package)
+    repo.write({f"../global/lib/node_modules/@own/tool/{name}": text for name, text in package.items()})
+    (folder := repo.path.parent / "global/bin").mkdir()
+    (folder / "tool").symlink_to("../lib/node_modules/@own/tool/bin/tool")
+    run = Run(repo, differs=differs, PATH=on_path(folder))
+    run.assert_isolated(run.step("echo idle"), "idle")
+    assert run.step("tool") == "original"
+    assert ["installed copy of this project's @own/tool" in leak for leak in run.leaks] == [True] * differs
+
+
 def test_build_output_on_path_is_a_leak_unless_a_step_builds_it(repo):
     repo.write({"build/server": TOOL})
     run = Run(repo, PATH=on_path(repo.path / "build"))
@@ -123,7 +137,7 @@ def test_the_repository_is_the_home_folder(repo, monkeypatch):
 
 def test_the_repository_is_slash_app(tmp_path):
     places = RunPaths(["/app"], str(tmp_path), "", str(tmp_path / "scratch"), "/root", {})
-    variables = Variables(places, pytest.fail)
+    variables = Variables(places, NodePackages(places, ()), pytest.fail)
     assert variables.repoint("BASE_URL", "/app") == "/app"
     assert variables.repoint("PYTHONPATH", "/app") == places.snapshot
 

@@ -264,6 +264,28 @@ def test_an_install_of_unknown_origin_with_the_snapshots_bytes(repo):
     run.assert_isolated(run.step([python, "-I", "-c", SHOW]))
 
 
+@pytest.mark.parametrize("origin", ["an index", "the checkout", "a wheel that a step built"])
+def test_compiled_code_that_a_step_installs_must_have_been_built_in_the_run(repo, origin):
+    run = Run(staged_project(repo))
+    files = {"demo/__init__.py": "WHERE = 'snapshot'\n", "demo/fast.so": ""}
+    python = install_in_a_step(run, files, repo.path if origin == "the checkout" else None)
+    if is_built := "wheel" in origin:
+        run.step("mkdir dist; touch dist/demo-1-cp3-none-any.whl")
+    run.step([python, "-c", "import demo.fast"])
+    assert bool(run.leaks) != is_built
+
+
+@pytest.mark.parametrize("options", [[], ["-I"]])
+@pytest.mark.parametrize(("text", "is_leak"), [("VERSION = '1'\n", False), ("def parse(): pass\n", True)])
+def test_only_a_version_file_without_logic_may_differ(repo, options, text, is_leak):
+    run = Run(staged_project(repo, {"src/demo/version.py": "VERSION = '0'\n"}))
+    python = install_in_a_step(
+        run, {"demo/__init__.py": "WHERE = 'snapshot'\n", "demo/version.py": text}, None
+    )
+    run.step([python, *options, "-c", "import demo.version"])
+    assert bool(run.leaks) == is_leak
+
+
 def test_other_projects_are_left_alone(repo, env, tmp_path):
     fixture = {"tests/fixtures/x/pyproject.toml": '[project]\nname = "demo-extras"'}
     staged_project(
@@ -309,6 +331,9 @@ def test_a_system_package_that_lists_no_files(repo, env):
             "a_b",
         ),
         ({"pyproject.toml": "[tool.poetry]\r\nname = 'a-b'\r\n"}, "a_b"),
+        ({"pyproject.toml": 'project.name = "a"'}, "a"),
+        ({"pyproject.toml": '[project]\ndescription = """\n[logo]\n"""\nname = "a"'}, "a"),
+        ({"pyproject.toml": "project = [", "setup.py": "setup(name='a')"}, "a"),
         ({"pyproject.toml": "[build-system]\n", "setup.cfg": "[metadata]\nname = a\n"}, "a"),
         ({"setup.py": "E(name='no')\nsetup(\n  ext=E(name='no'),\n  name='a')"}, "a"),
         ({"setup.py": "NAME = 'a'\nsetup(name=NAME)"}, "a"),

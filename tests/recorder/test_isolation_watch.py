@@ -88,6 +88,16 @@ def test_an_import_that_passes_over_the_cached_bytecode(repo, env, style):
     run.assert_leak("Python loaded")
 
 
+def test_an_import_that_finds_only_another_pythons_bytecode_and_writes_none(repo, env):
+    staged_project(repo).commit()
+    repo.git("worktree", "add", "-q", "../linked")
+    repo.write({"src/demo/__pycache__/__init__.cpython-37.pyc": ""})
+    env.path_style(repo.path)
+    run = Run(Repo(repo.path.parent / "linked"), venv=str(env.path), PYTHONDONTWRITEBYTECODE="1")
+    assert run.step(f"python -c pass; PYTHONPATH=lib python -c '{SHOW}'") == "original"
+    run.assert_leak("Python loaded")
+
+
 def test_a_scan_of_the_metadata_hides_no_import(repo, env):
     env.install(OLD, origin=staged_project(repo).path)
     compileall.compile_dir(env.site, quiet=2)

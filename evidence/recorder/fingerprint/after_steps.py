@@ -24,7 +24,8 @@ def complete_environment(
         if probed.value and not plan.parts[name].runtime and before.sha256:
             runtimes = _runtimes(fingerprinter, plan, name, commit, installed.pythons)
             execution.runtimes[place] = probed._replace(value=", ".join(runtimes) or probed.value)
-    return Environment.of([*before.packages, *installed.packages], before.components)
+    packages = [*before.packages, *installed.packages, *fingerprinter.installed_since(before, commit)]
+    return Environment.of(packages, before.components)
 
 
 def _runtimes(

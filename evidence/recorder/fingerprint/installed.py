@@ -13,6 +13,7 @@ from evidence.snapshot.build import Snapshot
 
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "tox.ini", "noxfile.py")
 _VENVS = ("*", ".*", ".tox/*", ".nox/*")
+_TARGETS = ("*.dist-info", "*/*.dist-info")  # as `pip install --target` leaves them
 
 
 class Installed(NamedTuple):
@@ -40,6 +41,10 @@ def installed_by_steps(snapshot: Snapshot, committed: Collection[str], copied: S
     for folder in sorted({root, *projects, *outputs}):
         for path in filter(is_new, (f"{folder}/{name}" for name in ("node_modules", *PLUG_AND_PLAY_FILES))):
             installed.packages.extend(inventory.tree(path, STEP).packages)
+        for metadata in _TARGETS:
+            found = filter(is_new, glob.glob(f"{glob.escape(folder)}/{metadata}"))
+            for site in set(map(os.path.dirname, found)):
+                installed.packages.extend(inventory.site(site, STEP).packages)
         markers = [
             found for each in _VENVS for found in glob.glob(f"{glob.escape(folder)}/{each}/pyvenv.cfg")
         ]

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 # How pip and uv begin a script whose Python has a path that is too long for `#!`, or holds a space.
@@ -11,6 +11,9 @@ PYTHON_LAUNCHER = re.compile(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"
 
 _WORD = re.compile(r"[\w./+@~$-]+")
 _FOLDER_CHANGE = re.compile(r"(?:\bcd|\s-C|--prefix|--dir|--cwd)[ =]+['\"]?([\w./-]+)")
+_ACTIVATE = re.compile(
+    r"(?<![^\s;&(@])(?:source|\.)\s+(\S+/bin)/activate\b|\bPATH ?:?= ?([^\s;]+?):\$+[{(]?PATH\b"
+)
 _COMMENT = re.compile(r"(?m)^\s*#(?!!).*")
 _SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|da|z|k)?sh\b")
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".mk", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".jar")
@@ -24,8 +27,9 @@ _TASK_FILES = {
     "tox": ("tox.ini",),
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
 }
+_JVM_TOOLS = ("mvn", "mvnw", "gradle", "gradlew", "sbt", "ant")
 # What a program starts without any command naming it.
-_STARTS = {"cargo": ("rustc",), **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew"), ("java",))}
+_STARTS = {"cargo": ("rustc",), **dict.fromkeys(_JVM_TOOLS, ("java",))}
 # Tests start interpreters and compilers too, so the inputs' file names also count.
 _TOOLCHAINS = {
     (".py",): ("python", "python3"),
@@ -58,6 +62,7 @@ def toolchains_of(paths: Iterable[str]) -> list[str]:
 
 
 def may_start_others(command: str | list[str]) -> bool:
+    """Whether a command may start a program that it does not name."""
     return isinstance(command, str) or command[0] not in _START_NOTHING
 
 
@@ -96,6 +101,24 @@ class ProgramFinder:
             seen.update(more)
         return list(found)
 
+    def search_paths(self, texts: Sequence[str]) -> list[str]:
+        """Return PATH, and each value that it takes as these commands put a folder first on it.
+
+        `source /opt/env/bin/activate` does that, in a project's script too, and so in effect does JAVA_HOME.
+        """
+        scripts = [self._commands_in(path) for path in self.find(texts) if self._in_snapshot(path)]
+        text = re.sub("['\"]", "", _COMMENT.sub("", "\n".join([*texts, *scripts])))
+        named = [found[1] or found[2] for found in _ACTIVATE.finditer(text)]
+        named += ["$JAVA_HOME/bin"] if set(re.findall(r"\w+", text)).intersection(_JVM_TOOLS) else []
+        paths = [os.pathsep.join(self._path)]
+        for folders in filter(os.path.isabs, dict.fromkeys(map(self._expanded, named))):
+            paths.append(folders + os.pathsep + paths[-1])
+        return paths
+
+    def _expanded(self, word: str) -> str:
+        word = re.sub(r"^~(?=/)", "$HOME", word)
+        return re.sub(r"\$\{?(\w+)\}?", lambda name: self._env.get(name[1], name[0]), word)
+
     def _files_named(self, word: str, folder: str) -> list[str]:
         if (word, folder) not in self._files:
             places = {
@@ -107,8 +130,7 @@ class ProgramFinder:
         return self._files[word, folder]
 
     def _look_up(self, word: str, folder: str) -> Iterator[str]:
-        word = re.sub(r"^~(?=/)", "$HOME", word)
-        word = re.sub(r"\$(\w+)", lambda name: self._env.get(name[1], name[0]), word)
+        word = self._expanded(word)
         for entry in () if "/" in word else self._path:
             if _is_program(os.path.join(folder, entry, word)):
                 yield os.path.join(entry, word)

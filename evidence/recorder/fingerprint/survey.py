@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from evidence.dependencies.files import file_digest, read_small
@@ -17,7 +18,7 @@ from evidence.dependencies.npm import package_around, package_at
 from evidence.dependencies.python import site_folders
 from evidence.dependencies.venv import venv_folder
 from evidence.git.copies import resolve_copies
-from evidence.model.environment import COPY, MACHINE, VENV, Component, Environment, Package
+from evidence.model.environment import COPY, MACHINE, STEP, VENV, Component, Environment, Package
 from evidence.model.placeholders import fill, names_in
 from evidence.model.scenario import Scenario, Step, words
 from evidence.project import Project
@@ -79,6 +80,7 @@ class Fingerprinter:
         self._head = cache(self._repository.head)
         self._content = cache(_program_digest)
         self._copies = cache(partial(resolve_copies, self._repository))
+        self._sites: dict[str, int] = {}  # each folder of Python packages that was read, with its time then
 
     def of(self, plan: Plan, commit: str | None) -> Environment:
         """Return the environment in which `plan` would run `commit` now.
@@ -116,9 +118,21 @@ class Fingerprinter:
         for step in steps:
             env = self._variables(plan, name, step.env)
             texts = _texts(_commands(step))
-            programs, sandboxed = self._programs(plan, texts, env, commit), bool(plan.parts[name].sandbox)
+            programs, sandboxed = self._programs(plan, texts, env, commit)[-1], bool(plan.parts[name].sandbox)
             found += (self._runtime(path, env, commit, sandboxed) for path in programs)
         return [runtime for runtime in found if runtime]
+
+    def installed_since(self, before: Environment, commit: str | None) -> list[Package]:
+        """List the packages that have come into the Python environments of `before` since it was taken."""
+        changed = [folder for folder, time in list(self._sites.items()) if _modified_at(folder) != time]
+        known = {each._replace(origin=STEP) for each in before.packages}
+        inventory = self._new_inventory(commit)
+        now = (each for folder in changed for each in inventory.site(folder, STEP).packages)
+        return [each for each in now if each not in known]
+
+    def _read_site(self, commit: str | None, folder: str, origin: str) -> Found:
+        self._sites.setdefault(folder, _modified_at(folder))
+        return self._inventory(commit).site(folder, origin)
 
     def _new_inventory(self, commit: str | None) -> Inventory:
         return Inventory(self._top, self.committed(commit), self._repository.worktrees())
@@ -128,9 +142,11 @@ class Fingerprinter:
         return venv_folder(root, venv_path(scenario.venv, root, sandboxed=bool(scenario.sandbox)))
 
     def committed(self, commit: str | None) -> Collection[str]:
+        """Return the commit's paths, below the repository's top."""
         return self._repository.entries(commit) if commit else {}
 
     def copied(self, plan: Plan) -> list[str]:
+        """Return what the plan's `copy` names, relative to the project root."""
         return self._copies(tuple(pattern for part in plan.parts.values() for pattern in part.copied))
 
     def _new_finder(self, env: Variables, commit: str | None, copied: tuple[str, ...]) -> ProgramFinder:
@@ -146,16 +162,24 @@ class Fingerprinter:
             self._root, dict(env), lambda path: is_committed(path) or f"{path}/".startswith(copied), read
         )
 
-    def _programs(self, plan: Plan, texts: list[str], env: Variables, commit: str | None) -> list[str]:
-        """Return the programs that these commands may start, less those that the commit or `copy` holds."""
+    def _programs(self, plan: Plan, texts: list[str], env: Variables, commit: str | None) -> list[list[str]]:
+        """Return the programs that these commands may start, less those that the commit or `copy` holds.
+
+        There is one list for each value that the commands give PATH. The last is the one that they end with.
+        """
         copied = tuple(os.path.normpath(f"{self._root}/{path}") + "/" for path in self.copied(plan))
-        found = self._finder(env, commit, copied).find(fill(text, _IN_CHECKOUT) for text in texts)
+        texts = [fill(text, _IN_CHECKOUT) for text in texts]
         is_committed, real = self._inventory(commit).is_committed, os.path.realpath
-        return [
-            _beside_shim(path)
-            for path in found
-            if not (is_committed(path) or is_committed(real(path)) or f"{real(path)}/".startswith(copied))
-        ]
+
+        def programs_on(search_path: str) -> list[str]:
+            finder = self._finder(tuple((dict(env) | {"PATH": search_path}).items()), commit, copied)
+            return [
+                _beside_shim(path)
+                for path in finder.find(texts)
+                if not (is_committed(path) or is_committed(real(path)) or f"{real(path)}/".startswith(copied))
+            ]
+
+        return list(map(programs_on, self._finder(env, commit, copied).search_paths(texts)))
 
     def _variables(self, plan: Plan, name: str, step_env: Mapping[str, str]) -> Variables:
         """Return a step's variables, with the checkout standing in for the snapshot."""
@@ -179,13 +203,13 @@ class Fingerprinter:
         if venv := self._venv(scenario):
             rows.venv_sites += site_folders(str(venv))
             for folder in rows.venv_sites:
-                rows.add(inventory.site(folder, VENV))
+                rows.add(self._read_site(commit, folder, VENV))
         for step in scenario.all_steps():
             env, commands = self._variables(plan, name, step.env), _commands(step)
             texts = _texts([*commands, scenario.runtime or []])
             texts += ["python"] if venv else []
             texts += toolchains if any(map(may_start_others, commands)) else []
-            for path in self._programs(plan, texts, env, commit):
+            for path in dict.fromkeys(chain(*self._programs(plan, texts, env, commit))):
                 self._add_program(
                     path, self._runtime(path, env, commit, bool(scenario.sandbox)), commit, rows
                 )
@@ -205,7 +229,7 @@ class Fingerprinter:
         if runtime:
             rows.components.append(Component.of("runtime", runtime.name, runtime.version))
             for folder in runtime.site_folders:
-                rows.add(inventory.site(folder, VENV if folder in rows.venv_sites else MACHINE))
+                rows.add(self._read_site(commit, folder, VENV if folder in rows.venv_sites else MACHINE))
             if "/shims/" in path or not _is_script(real):
                 return
         if package := package_at(package_around(real) or ""):
@@ -267,6 +291,10 @@ def _beside_shim(path: str) -> str:
     if "/shims/" in path and not is_python(path) and b"PYENV_ROOT" in read_small(path):
         return os.path.join(os.path.dirname(path), "python3")
     return path
+
+
+def _modified_at(folder: str) -> int:
+    return os.stat(folder).st_mtime_ns if os.path.isdir(folder) else 0
 
 
 def _is_script(path: str) -> bool:

@@ -10,7 +10,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from glob import escape, glob
 
-from evidence.recorder.isolation.hook.installs import COMPILED, NOT_SOURCE, VERSION_FILES, Install, same_text
+from evidence.recorder.isolation.hook.installs import (
+    COMPILED,
+    NOT_SOURCE,
+    Install,
+    is_written_by_a_build,
+    same_text,
+)
 from evidence.recorder.isolation.hook.paths import (
     BUILD_FOLDERS,
     RunPaths,
@@ -21,14 +27,16 @@ from evidence.recorder.isolation.hook.paths import (
     read,
 )
 from evidence.recorder.isolation.hook.programs import Sites, which
-from evidence.recorder.isolation.links import walk
 from evidence.recorder.isolation.open_watch import OpenWatch
+from evidence.recorder.isolation.walk import walk
 
 _NOT_MODULES = {*NOT_SOURCE, *BUILD_FOLDERS, "__pycache__", "setup.py", "noxfile.py", "conftest.py"}
 _ENVIRONMENTS = ("pyvenv.cfg", "*/pyvenv.cfg", "*/.venv/pyvenv.cfg", ".[tn]ox/*/pyvenv.cfg")
 _MAX_DEPTH = 4  # of namespace packages
 _READ_BY_THE_HOOK = ("RECORD", "direct_url.json", "entry_points.txt", "top_level.txt")
-_OTHER_BYTECODE = re.compile(r"(?i)\s-[a-z]*(?-i:[OB])[a-z]*\s|PYTHONOPTIMIZE|PYCACHE_?PREFIX")
+_OTHER_BYTECODE = re.compile(
+    r"(?i)\s-[a-z]*(?-i:[OB])[a-z]*\s|PYTHONOPTIMIZE|DONTWRITEBYTECODE|PYCACHE_?PREFIX"
+)
 _CURE = "uninstall that, or keep `python -I`, `-E`, `env -i` and a new PYTHONPATH from skipping the hook"
 
 
@@ -173,8 +181,11 @@ class _Module:
         if self._path.endswith("/__init__.py") and self._twin.endswith("/__init__.py"):
             here, there = os.path.dirname(self._path), os.path.dirname(self._twin)
             names = {*_files_of(here), *(name for name in _files_of(there) if name.endswith(".py"))}
-            built = () if self._install.editable else VERSION_FILES
-            pairs = [(join(here, n), join(there, n)) for n in names if os.path.basename(n) not in built]
+            pairs = [(join(here, name), join(there, name)) for name in names]
+        if not self._install.editable:
+            pairs = [pair for pair in pairs if not is_written_by_a_build(pair[0])]
+        if self._install.compiled and self._install.fresh and self._install.may_be_built_here():
+            pairs = [pair for pair in pairs if not pair[0].endswith(COMPILED)]
         return not all(os.path.isfile(here) and same_text(here, there) for here, there in pairs)
 
 

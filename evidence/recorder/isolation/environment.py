@@ -9,6 +9,7 @@ from pathlib import Path
 
 from evidence.recorder.isolation.hook.paths import RunPaths, below
 from evidence.recorder.isolation.links import link_leaks, linked_packages
+from evidence.recorder.isolation.node import NodePackages
 from evidence.recorder.isolation.references import is_built_code, references
 
 _SEARCH_PATHS = {
@@ -17,14 +18,16 @@ _SEARCH_PATHS = {
 }
 _NOT_CODE = {"HOME", "TMPDIR", "TMP", "TEMP", "GIT_CEILING_DIRECTORIES"}
 _FOLDER_SUFFIXES = ("DIR", "ROOT", "HOME", "WORKSPACE", "PWD")
-_SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin"}
 
 
 class Variables:
     """Rewrites variables, and passes to `report` the leaks that no rewrite cures."""
 
-    def __init__(self, places: RunPaths, report: Callable[[Iterable[str]], None]) -> None:
+    def __init__(
+        self, places: RunPaths, node_packages: NodePackages, report: Callable[[Iterable[str]], None]
+    ) -> None:
         self._places = places
+        self._node_packages = node_packages
         self._report = report
         self._for_path = cache(self._replace_folder)
         self.left_alone: set[str] = set()
@@ -57,7 +60,7 @@ class Variables:
 
     def _replace_folder(self, entry: str) -> list[str]:
         folder = os.path.realpath(entry)
-        if entry[:1] != "/" or entry in _SYSTEM_FOLDERS or below(folder, self._places.snapshot) is not None:
+        if entry[:1] != "/" or below(folder, self._places.snapshot) is not None:
             return [entry]
         twin = self._places.in_snapshot(folder)
         wrappers = self._wrap_programs(folder, links_only=twin is None)
@@ -67,7 +70,7 @@ class Variables:
         return [twin, *wrappers, *[entry] * shared_with_tools]
 
     def _wrap_programs(self, folder: str, links_only: bool) -> list[str]:
-        """Wrap the checkout's programs in `folder` in scripts that note a leak. Returns their folder."""
+        """Wrap the project's programs in `folder` in scripts that note a leak. Returns their folder."""
         places = self._places
         wrappers: list[str] = []
         try:
@@ -75,15 +78,21 @@ class Variables:
         except OSError:
             return []
         for entry in entries:
-            if links_only and "/" not in os.readlink(entry.path):
-                continue  # another name for a neighbour
-            target = os.path.realpath(entry.path)
-            if not (places.in_snapshot(target) and os.path.isfile(target) and os.access(target, os.X_OK)):
+            if links_only and os.path.dirname(os.readlink(entry.path)) in ("", "/etc/alternatives"):
+                continue  # another name for a neighbour, or for a program of the system
+            if not (leak := self._leak_of(entry)):
                 continue
-            leak = places.checkout_leak(f"the command {entry.name} on PATH", target)
             note = f"printf '%s\\n' {shlex.quote(leak)} >>{shlex.quote(places.notes_file)}"
             wrappers = wrappers or [tempfile.mkdtemp(prefix="path-", dir=places.scratch)]
             wrapper = Path(wrappers[0], entry.name)
             wrapper.write_bytes(os.fsencode(f'#!/bin/sh\n{note}\nexec {shlex.quote(entry.path)} "$@"\n'))
             wrapper.chmod(0o755)
         return wrappers
+
+    def _leak_of(self, program: os.DirEntry[str]) -> str | None:
+        target, what = os.path.realpath(program), f"the command {program.name} on PATH"
+        if not (os.path.isfile(target) and os.access(target, os.X_OK)):
+            return None
+        if self._places.in_snapshot(target):
+            return self._places.checkout_leak(what, target)
+        return self._node_packages.program_leak(what, target)

@@ -13,10 +13,12 @@ from evidence.recorder.isolation.copies import PythonCopies
 from evidence.recorder.isolation.environment import Variables
 from evidence.recorder.isolation.hook.installs import MANIFESTS
 from evidence.recorder.isolation.hook.paths import RunPaths, join, read
-from evidence.recorder.isolation.links import link_leaks, linked_packages, node_copy_leaks, walk
+from evidence.recorder.isolation.links import link_leaks, linked_packages
+from evidence.recorder.isolation.node import NodePackages
 from evidence.recorder.isolation.open_watch import OpenWatch
-from evidence.recorder.isolation.python import distributions, own_manifests, write_hook
+from evidence.recorder.isolation.python import distributions, write_hook
 from evidence.recorder.isolation.references import Scripts, code_at, references
+from evidence.recorder.isolation.walk import walk
 
 _MAX_LEAKS = 20
 
@@ -50,11 +52,12 @@ class Isolation:
         self._named: dict[str, set[str]] = {}  # the watched files behind each absolute path, by its leak
         self._certain: set[str] = set()
         self._a_step_began = False
-        self._variables = Variables(places, self._report)
+        node_packages = NodePackages(places, files)
+        self._variables = Variables(places, node_packages, self._report)
         self._scripts = Scripts(top, files)
         self._report(link_leaks(places, [entry.path for entry in walk(top) if entry.is_symlink()]))
         if copied:
-            self._report(node_copy_leaks(places, own_manifests(files, ("package.json",), prefix), files))
+            self._report(node_packages.copied_leaks())
         self._build = CopiedBuild(places, files, copied, self._watch)
         self._has_crates = any(path.endswith("Cargo.toml") for path in files)
         self._cargo_folders = [join(top, os.path.dirname(path)) for path in files if ".cargo/config" in path]

@@ -1,12 +1,16 @@
 """Names the repository's Python distributions, and lays out the hook for the steps' Pythons."""
 
+import operator
 import os
 import re
 import shutil
+import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
-from evidence.recorder.isolation.hook.installs import NOT_SOURCE, canonical
+from evidence.recorder.isolation.hook.installs import MANIFESTS, NOT_SOURCE, canonical
 from evidence.recorder.isolation.hook.paths import RunPaths, join, names_in, read
 
 VENDORED = ("vendor", "_vendor", "vendored", "third_party", "third-party", "node_modules", "site-packages")
@@ -16,14 +20,11 @@ _FOREIGN = {
     *("fixtures", "__fixtures__", "__tests__", "__mocks__", "testdata", "test_data", "templates"),
     *VENDORED,
 }
-_NAMES = {
-    "pyproject.toml": (
-        r"""(?m)^[ \t]*\[[ \t]*(?:project|tool\.poetry|tool\.flit\.metadata)[ \t]*\].*\n(?:(?!\[).*\n)*?"""
-        r"""[ \t]*["']?(?:name|module)["']?[ \t]*=[ \t]*["']([\w.-]+)"""
-    ),
+_NAME_PATTERNS = {
     "setup.cfg": r"(?m)^\[metadata\].*\n(?:(?!\[).*\n)*?name[ \t]*[=:][ \t]*([\w.-]+)",
     "setup.py": r"""\bsetup\((?:[^()]|\([^()]*\))*?\bname\s*=\s*["']([\w.-]+)["']""",
 }
+_NAME_KEYS = (("project", "name"), ("tool", "poetry", "name"), ("tool", "flit", "metadata", "module"))
 _HOOK_FOLDER = Path(__file__).parent / "hook"
 
 # Every Python can parse this. It hands over to the sitecustomize that it stands in front of.
@@ -57,17 +58,28 @@ def own_manifests(files: Iterable[str], names: tuple[str, ...], prefix: str) -> 
 def distributions(snapshot: str, files: Iterable[str], prefix: str) -> dict[str, str]:
     """Each distribution's canonical name, with its folder."""
     found: dict[str, str] = {}
-    for manifest in own_manifests(files, tuple(_NAMES), prefix):
+    for manifest in own_manifests(files, MANIFESTS, prefix):
         folder, file = os.path.split(manifest)
         if folder in found.values():
             continue
-        named = re.search(_NAMES[file], read(join(snapshot, manifest)))
-        if named:
-            found.setdefault(canonical(named[1]), folder)
+        if declared := _declared_name(file, read(join(snapshot, manifest))):
+            found.setdefault(canonical(declared), folder)
         elif file == "setup.py":
             for name in _likely_names(join(snapshot, folder)):
                 found.setdefault(canonical(name), folder)
     return found
+
+
+def _declared_name(file: str, text: str) -> str | None:
+    if file in _NAME_PATTERNS:
+        named = re.search(_NAME_PATTERNS[file], text)
+        return named[1] if named else None
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
+        tables = tomllib.loads(text)
+        for keys in _NAME_KEYS:
+            with suppress(KeyError, TypeError):
+                return str(reduce(operator.getitem, keys, tables))
+    return None
 
 
 def _likely_names(project: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evidence.model.limits import KIB
 from evidence.recorder.isolation.hook.paths import BUILD_FOLDERS, RunPaths, join, read
-from evidence.recorder.isolation.links import walk
+from evidence.recorder.isolation.walk import walk
 
 CODE_SUFFIXES = (".py", ".js", ".cjs", ".mjs", ".jar", ".so", ".dylib", ".a", ".wasm", ".sh", ".rb")
 _BUILD_FILES = {"Makefile", "makefile", "GNUmakefile", "package.json"}

@@ -1,7 +1,7 @@
 """Makes a test file of `node --test` fail where Node's own report would hide what went wrong.
 
-After `process.exit(0)` Node drops the tests that have not reported, and counts the file as passed. Only its TAP
-shows a suite's failed hook, and Node 22 exits 0 then. So a script is preloaded into the test processes.
+After `process.exit(0)` Node drops the tests that have not reported, and counts the file as passed. Only
+its TAP shows a suite's failed hook, and Node 22 exits 0 then. So a script is preloaded into the tests.
 """
 
 import json
@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from evidence.dependencies.files import read_small
-from evidence.recorder.isolation.links import SCRIPT_SUFFIXES, walk
+from evidence.recorder.isolation.node import SCRIPT_SUFFIXES
+from evidence.recorder.isolation.walk import walk
 
 # `beforeExit` comes only when a process runs out of work, and never after process.exit().
 # With --test-force-exit Node itself calls process.exit(), from its own code, once all tests have reported.

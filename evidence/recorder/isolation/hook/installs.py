@@ -9,7 +9,6 @@ from .paths import RunPaths, below, join, names_in, read
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 NOT_SOURCE = {"build", "dist", "doc", "docs", "example", "examples", "test", "tests", "testing"}
 COMPILED = (".so", ".pyd", ".dylib")
-VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # a build writes or rewrites these
 _PATHS = ("/", "../")
 # A published release in here serves a build backend or a tool. It is not what is being tested.
 _TOOL_FOLDERS = ("/pip-build-env-", "/build-env-", "/builds-v0/")
@@ -22,6 +21,14 @@ def canonical(name: str) -> str:
 
 def same_text(first: str, second: str) -> bool:
     return os.path.isfile(second) and read(first) == read(second)
+
+
+def is_written_by_a_build(path: str) -> bool:
+    """Whether an installed file is one that holds the version, and so may differ from its source."""
+    name = os.path.basename(path)
+    if name in ("version.py", "__version__.py"):  # unless it is a module like any other
+        return not any(line.startswith(("def ", "class ")) for line in read(path).splitlines())
+    return name == "_version.py"
 
 
 def path_entries(file: str) -> list[str]:
@@ -114,11 +121,26 @@ class Install:
         return None
 
     def matches_snapshot(self, path: str) -> bool:
-        """Whether an installed file has the snapshot's bytes. A compiled one goes by the modules."""
-        if path.endswith(COMPILED):
-            modules = (name for name in self.files if name.endswith(".py") and not name.startswith(".."))
-            return all(self.matches_snapshot(join(self.site, name)) for name in modules)
-        return os.path.basename(path) in VERSION_FILES or same_text(path, self.source_of(path) or "")
+        """Whether an installed file has the snapshot's bytes or, if it is compiled, was built from them."""
+        if not path.endswith(COMPILED):
+            return is_written_by_a_build(path) or same_text(path, self.source_of(path) or "")
+        modules = (name for name in self.files if name.endswith(".py") and not name.startswith(".."))
+        return self.may_be_built_here() and all(self.matches_snapshot(join(self.site, n)) for n in modules)
+
+    def may_be_built_here(self) -> bool:
+        """Whether a step may have built it, though it names no origin.
+
+        `setup.py install` names none. Nor does `pip install --find-links`, whose archive is then in the run.
+        """
+        if self.origin or not self.metadata.endswith(".dist-info"):
+            return not self.origin
+        start = canonical(self.name) + "_"
+        return any(
+            canonical(name).startswith(start) and self.places.made_by_a_step(os.path.join(folder, name))
+            for folder, _, names in os.walk(os.path.dirname(self.places.snapshot))
+            for name in names
+            if name.endswith((".whl", ".tar.gz"))
+        )
 
     def leak(self, what: str) -> str:
         if self.rebuilds:

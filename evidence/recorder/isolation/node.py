@@ -1,0 +1,80 @@
+"""Finds installed copies of the repository's own npm packages."""
+
+import filecmp
+import json
+import os
+import re
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from evidence.recorder.isolation.hook.paths import RunPaths, below, join, read
+from evidence.recorder.isolation.python import own_manifests
+from evidence.recorder.isolation.walk import walk
+
+SCRIPT_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
+_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "corepack")  # Their own tests are started by a release.
+
+
+class NodePackages:
+    """The repository's npm packages. `files` are the snapshot's, relative to its top."""
+
+    def __init__(self, places: RunPaths, files: Collection[str]) -> None:
+        self._places, self._files = places, files
+
+    @cached_property
+    def _manifests(self) -> dict[str, dict[str, object]]:
+        """Each package.json, by its folder in the snapshot."""
+        paths = own_manifests(self._files, ("package.json",), self._places.prefix)
+        folders = (join(self._places.snapshot, os.path.dirname(path)) for path in paths)
+        return {folder: _manifest(folder) for folder in folders}
+
+    def copied_leaks(self) -> Iterator[str]:
+        """Yield a leak for each package that a copied node_modules holds with other content."""
+        stores = list(filter(os.path.isdir, (folder + "/node_modules" for folder in self._manifests)))
+        for folder, manifest in self._manifests.items():
+            name = str(manifest.get("name") or "")
+            for store in stores if name else ():
+                copy = os.path.realpath(join(store, name))
+                installed = "node_modules" in (below(copy, self._places.snapshot) or "").split("/")
+                if not installed or not os.path.isdir(copy) or _is_copy_of(copy, folder):
+                    continue
+                # A development tool may depend on a published release of the very package that it serves.
+                beside_itself = store == folder + "/node_modules"
+                if beside_itself and ("exports" in manifest or not self._is_imported(name)):
+                    continue
+                yield (
+                    f"{self._places.shown(join(store, name))} is an installed copy of this project's {name}; "
+                    "link it as a workspace, or install in a step in place of `copy`"
+                )
+
+    def program_leak(self, what: str, program: str) -> str | None:
+        """Return the leak of running `program`, if it is part of an installed copy with other content."""
+        found = re.fullmatch(r"(?s)(.*/node_modules/((?:@[^/]+/)?[^/]+))/.*", program)
+        if not found or found[2] in _PACKAGE_MANAGERS:
+            return None
+        copy, name = found.groups()
+        sources = [folder for folder, manifest in self._manifests.items() if manifest.get("name") == name]
+        if not sources or any(_is_copy_of(copy, source) for source in sources):
+            return None
+        return f"{what} is an installed copy of this project's {name}; name it by a relative path"
+
+    def _is_imported(self, name: str) -> bool:
+        statement = re.compile(
+            rf"""(?m)^(?![ \t]*(?:\*|//)).*\b(?:require|import|from)[ (]*["']{re.escape(name)}["'/]"""
+        )
+        scripts = (path for path in self._files if path.endswith(SCRIPT_SUFFIXES))
+        return any(statement.search(read(join(self._places.snapshot, path))) for path in scripts)
+
+
+def _manifest(folder: str) -> dict[str, object]:
+    try:
+        manifest = json.loads(read(folder + "/package.json"))
+    except (ValueError, RecursionError):
+        return {}
+    return manifest if isinstance(manifest, dict) else {}
+
+
+def _is_copy_of(copy: str, source: str) -> bool:
+    names = [os.path.relpath(entry.path, copy) for entry in walk(copy)]
+    own = [name for name in names if not name.startswith("node_modules/")]
+    return len(filecmp.cmpfiles(copy, source, own, shallow=False)[0]) == len(own)
