@@ -57,8 +57,8 @@ def _read_run(json: JsonStream) -> Counter[str]:
     levels: Counter[str] = Counter()
     for each, number in findings.items():
         # A result may extend its rule's id, as in `CA5350/md5`.
-        rules = (each.rule_id, each.rule_index, each.rule_id.rpartition("/")[0])
-        level = each.level or next(filter(None, map(defaults.get, rules)), "warning")
+        rules: list[str | int] = [each.rule_id, each.rule_index, each.rule_id.rpartition("/")[0]]
+        level = each.level or next((defaults[rule] for rule in rules if rule in defaults), "warning")
         if level not in (*_LEVELS, "suppressed"):
             raise BadReportError(f"has a finding of the unknown level {level[:100]!r}")
         levels[level] += number
