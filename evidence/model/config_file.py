@@ -3,6 +3,7 @@
 import math
 import tomllib
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -17,6 +18,9 @@ from evidence.model.matrix import expand_matrices
 from evidence.model.parsed_config import ParsedConfig
 from evidence.model.placeholders import names_in
 from evidence.model.trees import depth_of, leaves, strings
+
+_MOST_WRONG_NAMES = 100
+"""Each gets a suggestion, which takes a look at every known name."""
 
 _PLAINER = {
     "missing": "is required",
@@ -40,11 +44,8 @@ def parse_config(data: bytes) -> ParsedConfig:
     except ValidationError as error:
         mistakes = error.errors(include_input=False, include_url=False)
         raise UsageError([_explain(item["loc"], item["type"], item["msg"]) for item in mistakes]) from None
-    if findings := [
-        *_wrong_definitions(config),
-        *_wrong_capabilities(config),
-        *_unknown_ports(config, raw),
-    ]:
+    wrong_names = chain(_wrong_definitions(config), _wrong_capabilities(config), _unknown_ports(config, raw))
+    if findings := list(islice(wrong_names, _MOST_WRONG_NAMES)):
         raise UsageError(findings)
     return ParsedConfig(config, raw, cells)
 
@@ -86,17 +87,17 @@ def _apply_extends(scenarios: Any) -> None:
     if not isinstance(scenarios, dict):
         return
     for start in scenarios:
-        chain = {start: None}
+        lineage = {start: None}
         name = start
         while isinstance(scenarios[name], dict) and isinstance(base := scenarios[name].get("extends"), str):
             if base not in scenarios:
                 message = f"scenarios.{name}.extends: there is no scenario `{base}`"
                 raise UsageError([_mistake(message, did_you_mean(base, scenarios))])
-            if base in chain:
-                cycle = " -> ".join([*chain, base])
+            if base in lineage:
+                cycle = " -> ".join([*lineage, base])
                 raise UsageError([_mistake(f"`extends` forms a cycle: {cycle}", "Remove one `extends`.")])
-            chain[name := base] = None
-        for name in list(reversed(chain))[1:]:
+            lineage[name := base] = None
+        for name in list(reversed(lineage))[1:]:
             base = scenarios[scenarios[name].pop("extends")]
             scenarios[name] = (base if isinstance(base, dict) else {}) | scenarios[name]
 

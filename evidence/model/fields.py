@@ -8,8 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from evidence.model.layout import ID
-from evidence.model.patterns import compile_pattern
-from evidence.model.placeholders import PLACEHOLDER
+from evidence.model.patterns import compile_template
 
 # Signed and unsigned 64-bit generators are both common.
 MIN_SEED, MAX_SEED = -(2**63), 2**64 - 1
@@ -40,7 +39,7 @@ def _check_variable(name: str) -> str:
 
 
 def _check_pattern(pattern: str) -> str:
-    compile_pattern(PLACEHOLDER.sub("x", pattern))
+    compile_template(pattern)
     return pattern
 
 

@@ -3,7 +3,6 @@
 import itertools
 import math
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from evidence.model.errors import UsageError
@@ -26,27 +25,28 @@ class Cells(NamedTuple):
 
 
 def expand_matrices(raw: dict[str, Any]) -> Cells:
-    """Replace the tables in the parsed file. A cell keeps no trace of the others, so it hashes alone.
+    """Replace the tables in the parsed file. A cell's digest does not depend on the other cells.
 
     Raises UsageError for a wrong matrix. Other mistakes are left for the model to report.
     """
-    cells = Cells({}, {})
     matrices = {
         name: _axes(f"scenarios.{name}.matrix", table.pop("matrix"))
         for name, table in _tables(raw, "scenarios").items()
         if "matrix" in table
     }
-    for name, axes in matrices.items():
-        cells.scenarios[name] = _expand(raw, "scenarios", name, axes, lambda _: {})
-    for name, table in _tables(raw, "capabilities").items():
-        parts = table["scenario"].split("+") if isinstance(table.get("scenario"), str) else []
-        if axes := _shared_axes(name, [matrices.get(part, {}) for part in parts]):
-
-            def scenario_of(cell: Cell, parts: list[str] = parts) -> dict[str, str]:
-                return {"scenario": "+".join(_name(part, matrices.get(part, {}), cell) for part in parts)}
-
-            cells.capabilities[name] = _expand(raw, "capabilities", name, axes, scenario_of)
-    return cells
+    scenarios = _expand(raw, "scenarios", matrices)
+    parts = {
+        name: table["scenario"].split("+")
+        for name, table in _tables(raw, "capabilities").items()
+        if isinstance(table.get("scenario"), str)
+    }
+    axes = {name: _shared_axes(name, [matrices.get(part, {}) for part in parts[name]]) for name in parts}
+    capabilities = _expand(raw, "capabilities", {name: axes[name] for name in axes if axes[name]})
+    for name, cells in capabilities.items():
+        for full, cell in cells.items():
+            named = (_name(part, matrices.get(part, {}), cell) for part in parts[name])
+            raw["capabilities"][full]["scenario"] = "+".join(named)
+    return Cells(scenarios, capabilities)
 
 
 def _mistake(message: str, hint: str) -> UsageError:
@@ -89,27 +89,32 @@ def _name(plain: str, axes: Axes, cell: Cell) -> str:
     return "-".join([plain, *(cell[axis] for axis in axes)])
 
 
-def _expand(
-    raw: dict[str, Any], section: str, name: str, axes: Axes, own_keys: Callable[[Cell], dict[str, str]]
-) -> dict[str, Cell]:
-    """Put the cells where the table stood, and return them by name."""
-    where, tables = f"{section}.{name}", raw[section]
+def _expand(raw: dict[str, Any], section: str, matrices: dict[str, Axes]) -> dict[str, dict[str, Cell]]:
+    """Put each matrix's cells where its table stood in this section, and return them by name."""
+    if not matrices:
+        return {}
+    cells: dict[str, dict[str, Cell]] = {name: {} for name in matrices}
+    tables, taken = {}, set(raw[section])
+    for name, table in raw[section].items():
+        if name not in matrices:
+            tables[name] = table
+            continue
+        where = f"{section}.{name}"
+        for cell in _cells(where, matrices[name]):
+            if (full := _name(name, matrices[name], cell)) in taken:
+                raise _mistake(f"{where}: the name of its cell `{full}` is taken", "Give each name once.")
+            taken.add(full)
+            cells[name][full], tables[full] = cell, _filled(table, cell, where)
+        taken.remove(name)
+    raw[section] = tables
+    return cells
+
+
+def _cells(where: str, axes: Axes) -> list[Cell]:
     if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
         message = f"{where}: a matrix has at most {MAX_CELLS} cells, not {count}"
         raise UsageError.of("limit_exceeded", message, CONFIG_FILE, "Use fewer values.")
-    cells, expanded = {}, {}
-    for values in itertools.product(*axes.values()):
-        cell = dict(zip(axes, values, strict=True))
-        if (full := _name(name, axes, cell)) in expanded or full in tables:
-            raise _mistake(f"{where}: the name of its cell `{full}` is taken", "Give each name once.")
-        cells[full] = cell
-        expanded[full] = _filled(tables[name], cell, where) | own_keys(cell)
-    raw[section] = {
-        key: table
-        for old in tables
-        for key, table in (expanded.items() if old == name else [(old, tables[old])])
-    }
-    return cells
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
 def _filled(value: Any, cell: Cell, where: str) -> Any:

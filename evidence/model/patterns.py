@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import cast
 
+from evidence.model.placeholders import PLACEHOLDER
+
 _COLOUR = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\([A-Z0-9]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\))"
 )
@@ -24,6 +26,11 @@ def compile_pattern(pattern: str) -> re.Pattern[bytes]:
     except re2.error as error:
         reason = error.args[0].decode(errors="replace").replace("(?m)", "")
         raise ValueError(f"invalid pattern ({reason}); RE2 has no lookaround or backreferences") from None
+
+
+def compile_template(pattern: str) -> re.Pattern[bytes]:
+    """Compile a pattern whose placeholders have no values yet, to check it or to see its groups."""
+    return compile_pattern(PLACEHOLDER.sub("x", pattern))
 
 
 def group_numbers(pattern: re.Pattern[bytes]) -> dict[str, int]:

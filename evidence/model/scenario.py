@@ -1,5 +1,6 @@
 """The `[scenarios.*]` tables of evidence.toml."""
 
+from collections import Counter
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -20,12 +21,12 @@ from evidence.model.fields import (
     lower_case,
 )
 from evidence.model.formats import MetricsFormat, ResultFormat
-from evidence.model.patterns import compile_pattern, group_numbers
-from evidence.model.placeholders import PLACEHOLDER, names_in
+from evidence.model.patterns import compile_template, group_numbers
+from evidence.model.placeholders import names_in
 
 
 def named_groups(pattern: str) -> set[str]:
-    return set(group_numbers(compile_pattern(PLACEHOLDER.sub("x", pattern))))
+    return set(group_numbers(compile_template(pattern)))
 
 
 def words(command: str | list[str] | None) -> list[str]:
@@ -184,7 +185,7 @@ class SeedSpec(Table):
     def _has_a_group(self) -> Self:
         if self.pattern and "seed" in names_in(self.pattern):
             raise ValueError("`pattern` reads the seed back, so it cannot hold {seed}")
-        if self.pattern and not compile_pattern(PLACEHOLDER.sub("x", self.pattern)).groups:
+        if self.pattern and not compile_template(self.pattern).groups:
             raise ValueError("`pattern` needs a group around the seed, as in 'seed=(-?\\d+)'")
         return self
 
@@ -239,8 +240,8 @@ class Scenario(Work):
             raise ValueError(f"with `steps`, `{misplaced[0]}` belongs in a step")
         if self.compare and not self.command and (self.result or self.is_server):
             raise ValueError("`compare` counts its own tests, and cannot be a server")
-        names = [step.name.lower() for step in self.all_steps()]
-        if repeated := {name for name in names if names.count(name) > 1}:
+        names = Counter(step.name.lower() for step in self.all_steps())
+        if repeated := [name for name, uses in names.items() if uses > 1]:
             raise ValueError(f"two steps are named `{min(repeated)}`")
         return self
 
