@@ -23,6 +23,7 @@ _Key = Ed25519PrivateKey | ec.EllipticCurvePrivateKey
 KEY_FILE = "trusted.pub"
 _BATCH_ID = "20260101T000009000Z-00000000000000ba"
 _SEAL = ("checksums.sha256", "LOCKED")
+_NO_EDIT = Edit()
 
 
 @cache
@@ -30,7 +31,8 @@ def _data() -> dict[str, Any]:
     return read_data("smallest")
 
 
-def _sealed(files: Files, listing: Edit) -> Files:
+def _sealed(files: Files, listing: Edit = _NO_EDIT) -> Files:
+    """Add checksums.sha256, with the edit `listing` made to it, and then LOCKED."""
     lines = "".join(f"{digest(files[name])}  {name}\n" for name in sorted(files) if name not in _SEAL)
     files = edited(files | {"checksums.sha256": lines.encode()}, listing)
     lock = pairs_of(_data()["run"]["LOCKED"].encode()) | {"checksums_sha256": digest(files[_SEAL[0]])}
@@ -38,11 +40,12 @@ def _sealed(files: Files, listing: Edit) -> Files:
 
 
 def _run(vector: Vector, *first: Edit) -> Files:
+    """Build a sealed run: the smallest valid one, with the edits `first` and then the vector's own."""
     smallest = files = {name: text.encode() for name, text in _data()["run"].items()}
     for edit in (*first, *(Edit(**_data()["edits"][name]) for name in vector.like), vector.change):
-        files = edited(files, edit, careful=True)
+        files = edited(files, edit, update_digest=True)
     # Untouched, it keeps the seal that is written out in smallest.toml.
-    return files if files == smallest and vector.listing == Edit() else _sealed(files, vector.listing)
+    return files if files == smallest and vector.listing == _NO_EDIT else _sealed(files, vector.listing)
 
 
 def _batch(vector: Vector, edit: Edit) -> dict[str, Files]:
@@ -68,7 +71,7 @@ def _batch(vector: Vector, edit: Edit) -> dict[str, Files]:
         rows.append([slot, seed, run_id, digest(run["LOCKED"]), said["result"], said["evidence_state"]])
         bundles[run_id] = run
     files = edited({"manifest.tsv": table(facts.items()), "runs.tsv": table(rows)}, edit)
-    return bundles | {_BATCH_ID: _sealed(files, Edit())}
+    return bundles | {_BATCH_ID: _sealed(files)}
 
 
 def _base64(data: bytes) -> str:
@@ -127,13 +130,13 @@ def materialise(vector: Vector, folder: Path) -> list[Path]:
     lock = bundles[main]["LOCKED"]
     statement, packing = _statement(main, lock), vector.pack
     if vector.release:
-        sealed = _sealed(release_files(vector.release, bundles[RUN_ID]), Edit())
+        sealed = _sealed(release_files(vector.release, bundles[RUN_ID]))
         main, statement, packing = "release", release_statement(sealed), packing or Packing()
-        bundles[main] = _sealed(edited(sealed, vector.release.forge), Edit())
+        bundles[main] = _sealed(edited(sealed, vector.release.forge))
     place = {run_id: vector.home + run_id for run_id in bundles}
     place[main] = vector.rename or place[main]
     if vector.forge:
-        bundles[RUN_ID] = _sealed(edited(bundles[RUN_ID], vector.forge), Edit())
+        bundles[RUN_ID] = _sealed(edited(bundles[RUN_ID], vector.forge))
     tree = {
         f"{place[run_id]}/{name}": data
         for run_id, files in bundles.items()

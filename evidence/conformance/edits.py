@@ -75,12 +75,12 @@ def _edit_bytes(files: Files, edit: Edit) -> None:
         del files[expand(name)]
 
 
-def edited(before: Files, edit: Edit, *, careful: bool = False) -> Files:
-    """Return the files with an edit applied. `careful` keeps the manifest's config_sha256 in step."""
+def edited(before: Files, edit: Edit, *, update_digest: bool = False) -> Files:
+    """Return the files with an edit applied. `update_digest` corrects the manifest's config_sha256."""
     files = dict(before)
     _edit_values(files, edit)
     _edit_bytes(files, edit)
-    if careful and {_CONFIG, "manifest.tsv"} <= files.keys():
+    if update_digest and {_CONFIG, "manifest.tsv"} <= files.keys():
         old, new = (digest(each[_CONFIG]).encode() for each in (before, files))
         files["manifest.tsv"] = files["manifest.tsv"].replace(old, new)
     return files

@@ -1,4 +1,4 @@
-"""The gate's vectors: what one can say, and the facts that it stands for. No file or repository is needed."""
+"""Loads the gate's test vectors, and puts each to the gate's rules. No file or repository is needed."""
 
 from datetime import UTC, datetime
 from functools import cache

@@ -4,14 +4,14 @@ import json
 from typing import Any
 
 from evidence.conformance.edits import RUN_ID, Files, digest, merged, pairs_of
-from evidence.conformance.schema import Releasing
+from evidence.conformance.schema import ReleaseSpec
 
 _POLICY = '[scenarios.unit]\ncommand = ["./test.sh"]\n[capabilities.unit]\nscenario = "unit"\n'
 
 
-def release_files(releasing: Releasing, run: Files) -> Files:
+def release_files(spec: ReleaseSpec, run: Files) -> Files:
     """Return the unsealed folder of a release that pins this run, and was decided as the run ended."""
-    facts, policy = pairs_of(run["manifest.tsv"]), (_POLICY + releasing.policy).encode()
+    facts, policy = pairs_of(run["manifest.tsv"]), (_POLICY + spec.policy).encode()
     commit = {key: facts[key] for key in ("tree_sha", "inputs_sha256", "scenario_sha256")}
     source = {"project_dir": "", "head": commit, "recorded": commit}
     pin = {"run_id": RUN_ID, "recorded_here": True, "signers": [], "source": source}
@@ -27,7 +27,7 @@ def release_files(releasing: Releasing, run: Files) -> Files:
         "bundles": {RUN_ID: {"lock_sha256": digest(run["LOCKED"]), "signatures_sha256": ""}},
         "decision": {"gate": "OPEN", "capabilities": {"unit": "PROVEN"}, "waivers": [], "quarantines": []},
     }
-    text = json.dumps(merged(document, releasing.document))
+    text = json.dumps(merged(document, spec.document))
     return {"release.json": text.encode(), "evidence.toml": policy, "report.html": b""}
 
 

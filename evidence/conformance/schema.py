@@ -1,4 +1,4 @@
-"""What a vector can say, and reading the TOML files beside this module."""
+"""The models of the validator's test vectors, and the loader of their TOML files."""
 
 import tomllib
 from importlib import resources
@@ -72,7 +72,7 @@ class Packing(Table):
     file: Edit = Field(default_factory=Edit)
 
 
-class Releasing(Table):
+class ReleaseSpec(Table):
     """A release file around the run."""
 
     policy: str = ""
@@ -80,7 +80,7 @@ class Releasing(Table):
     document: dict[str, Any] = {}
     """Merged into release.json."""
     forge: Edit = Field(default_factory=Edit)
-    """To the release's folder, once it is signed. It is then sealed again."""
+    """Edits the release's folder once it is signed. It is then sealed again."""
 
 
 class Vector(Table):
@@ -94,21 +94,22 @@ class Vector(Table):
     like: list[str] = []
     """Entries of `edits` in smallest.toml, to apply before `change`."""
     change: Edit = Field(default_factory=Edit)
-    """To the run, or a batch's last run, before it is sealed."""
+    """Edits the run, or a batch's last run, before it is sealed."""
     listing: Edit = Field(default_factory=Edit)
-    """To checksums.sha256, before LOCKED is written."""
+    """Edits checksums.sha256 before LOCKED is written."""
     damage: Edit = Field(default_factory=Edit)
-    """To that run, after it is sealed."""
+    """Edits that run after it is sealed."""
     forge: Edit | None = None
-    """To that run, once it is signed, pinned or in a batch. It is then sealed again."""
+    """Edits that run once it is signed, pinned or in a batch. It is then sealed again."""
     batch: Edit | None = None
+    """Puts the run in a batch, and edits that before it is sealed."""
     slots: list[list[str]] = [["1", "7"], ["2", "8"]]
     """The batch's runs, each as its slot and seed."""
     sign: Signing | None = None
     around: Edit = Field(default_factory=Edit)
-    """To the folder that holds the bundles and their signatures."""
+    """Edits the folder that holds the bundles and their signatures."""
     pack: Packing | None = None
-    release: Releasing | None = None
+    release: ReleaseSpec | None = None
     home: str = ""
     """Where the bundles lie in that folder."""
     rename: str = ""
@@ -116,7 +117,7 @@ class Vector(Table):
     fifos: list[str] = []
     paths: list[str] = ["{bundle}"]
     options: list[str] = []
-    """Of `validate`."""
+    """The options that `validate` is called with."""
     limits: dict[str, int] = {}
     """Lowered for this vector, as reaching the real ones would take gigabytes."""
 
@@ -125,8 +126,8 @@ def read_data(name: str) -> dict[str, Any]:
     return tomllib.loads(resources.files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
 
 
-def _both_ways(code: str, name: str, entry: dict[str, Any]) -> list[dict[str, Any]]:
-    """Make two vectors of a reason: one admits it, and one claims VERIFIED."""
+def _declared_and_hidden(code: str, name: str, entry: dict[str, Any]) -> list[dict[str, Any]]:
+    """Make two vectors of a reason to be UNVERIFIED: one bundle declares it, and one claims VERIFIED."""
     part = "batch" if "batch" in entry else "change"
     admission = {"evidence_state": "UNVERIFIED", "verification_reason": code}
     edit = entry.get(part, {})
@@ -145,5 +146,5 @@ def load_vectors() -> list[Vector]:
     for data in map(read_data, _FILES):
         entries += data.get("vector", [])
         for entry in data.get("reason", []):
-            entries += _both_ways(entry.pop("code"), entry["name"], entry)
+            entries += _declared_and_hidden(entry.pop("code"), entry["name"], entry)
     return [Vector.model_validate(entry) for entry in entries]
