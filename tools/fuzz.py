@@ -243,7 +243,7 @@ class Targets:
             assert len(tally.cases) in (0, tally.passed + tally.failed + tally.skipped)
             assert min(tally.passed, tally.failed, tally.skipped) >= 0
             "".join(
-                [tally.problem, tally.failure, *(case.name + case.message for case in tally.cases)]
+                [f"{tally.problem}{tally.failure}", *(case.name + case.message for case in tally.cases)]
             ).encode()
 
         seeds = [bytes([number]) + SAMPLES["REPORTS"][name].encode() for number, name in enumerate(formats)]

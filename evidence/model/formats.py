@@ -1,4 +1,4 @@
-"""The one list of readers. The configuration, the recorder and the validator all take it from here."""
+"""Every format of results and metrics, for the configuration, the recorder and the validator."""
 
 from typing import TYPE_CHECKING, Literal, NamedTuple
 

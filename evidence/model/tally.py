@@ -1,7 +1,7 @@
-"""What a reader finds in a report."""
+"""What a reader is given, and what it finds there."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from evidence.model.limits import LIMITS
 
@@ -13,6 +13,13 @@ FLAKY = "flaky"
 
 MAX_NAME = 1000
 MAX_MESSAGE = 4000
+
+
+class Source(NamedTuple):
+    """A report, a metrics file or a log, with the name that messages call it by."""
+
+    name: str
+    stream: BinaryIO
 
 
 class Case(NamedTuple):
@@ -33,6 +40,14 @@ class Metric(NamedTuple):
     unit: str
 
 
+class Measurements(NamedTuple):
+    """The metrics of one step."""
+
+    metrics: list[Metric]
+    problem: str | None = None
+    """Why the sources are no usable answer. No metric can then be relied on."""
+
+
 @dataclass
 class Tally:
     """Counts, and the tests by name. `cases` is either empty or names every counted test."""
@@ -41,9 +56,9 @@ class Tally:
     failed: int = 0
     skipped: int = 0
     cases: list[Case] = field(default_factory=list)
-    failure: str = ""
+    failure: str | None = None
     """A failure that belongs to no counted test, such as a failed TAP parent. The step is FAIL."""
-    problem: str = ""
+    problem: str | None = None
     """Why the report is no usable answer. The step is ERROR, unless something failed."""
 
     def add(self, case: Case) -> None:

@@ -1,4 +1,4 @@
-"""The tab-separated files of the store. Any text survives them, and a row is always one line."""
+"""Encodes and decodes the rows of tab-separated files. A field may hold any text, and a row is one line."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -168,7 +168,7 @@ class _Log:
             note_failure(self._tally, ", ".join(sorted(names)) + " failed")
 
     def _stable_names(self, target: _Target) -> Iterator[tuple[str, str]]:
-        """Each test's printed name, and one that lasts: a doc-test's line number becomes its position."""
+        """Yield each test's printed and stored names. A stored doc-test has a position, not a line."""
         examples = []
         for name in target.tests:
             if line := _DOC_LINE.search(name):

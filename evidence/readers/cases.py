@@ -1,4 +1,4 @@
-"""Turning what a report says of one test into a Case."""
+"""What all readers use to name a test, and to add it or a problem to a tally."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ _BRIEF = 200
 
 
 class Excerpt:
-    """Both ends of a text that arrives in pieces."""
+    """Collects a text that arrives in pieces, and keeps only its start and its end if it is long."""
 
     __slots__ = ("text",)
 
@@ -27,17 +27,17 @@ class Excerpt:
 
 
 def printable(text: str) -> str:
-    """The text without colour codes, or the lone surrogates that JSON can spell and UTF-8 cannot."""
+    """Remove colour codes, and replace the lone surrogates that JSON can spell and UTF-8 cannot."""
     return plain(text.encode(errors="replace")).decode(errors="replace").strip()
 
 
 def qualified(*parts: str) -> str:
-    """A test's name, from its outermost group inwards, with paths relative to the repository."""
+    """Join a test's groups and its own name, outermost first. Paths become relative to the repository."""
     return printable(SEPARATOR.join(filter(None, parts)).replace(_SNAPSHOT, ""))[:MAX_NAME]
 
 
 def seconds(duration: object, per_second: int = 1) -> str:
-    """A duration as tests.tsv holds it. One that cannot be read is left out: no result depends on it."""
+    """Write a duration as tests.tsv holds it. One that cannot be read is left out."""
     try:
         value = float(str(duration)) / per_second
     except ValueError:
@@ -46,7 +46,7 @@ def seconds(duration: object, per_second: int = 1) -> str:
 
 
 def kept_message(message: str, earlier: int) -> str:
-    """The message to store. After thousands of `earlier` ones it is cut short, to bound memory."""
+    """Return the message to store. After thousands of `earlier` ones it is cut short, to bound memory."""
     return printable(message)[: _BRIEF if earlier >= _FULL_MESSAGES else None] if message else ""
 
 
@@ -69,7 +69,8 @@ def check_totals(tally: Tally, header: Mapping[str, object], listed: Mapping[str
     """Note a problem for each total in a report's header that differs from what the report lists."""
     for key, number in listed.items():
         if header.get(key) != number:
-            note_problem(tally, f"`{key}` is {header.get(key, 'missing')}, but the report lists {number}")
+            claim = repr(header[key]) if key in header else "missing"
+            note_problem(tally, f"`{key}` is {claim}, but the report lists {number}")
 
 
 def note_failure(tally: Tally, what: str, output: str = "") -> None:

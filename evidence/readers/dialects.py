@@ -50,7 +50,10 @@ PYTEST = Dialect(
             r"(?: \((?P<reason>.*)\))?(?: +\[.{3,20}\])?$",
         ),
         ("test", rf"^\[gw\d+\] (?:\[.{{3,20}}?\] )?{_PYTEST_WORD} (?P<key>(?P<name>[^\s:]+::.+))$"),
-        ("recap", r"^(?P<outcome>FAILED|ERROR) (?P<name>[^\s:]+::.+?)(?: - (?P<reason>.*))?$"),
+        (
+            "recap",
+            r"^(?P<outcome>FAILED|ERROR) (?P<name>[^\s:]+::[^\[]+?(?:\[.*?\]\S*)?)(?: - (?P<reason>.*))?$",
+        ),
         ("stop", r"^!+ (?:KeyboardInterrupt|Interrupted: |_pytest\.outcomes\.Exit).*"),
         (
             "summary",

@@ -41,7 +41,7 @@ def read(stream: BinaryIO) -> Iterator[Metric]:
 
 
 def _machine_suffix(names: set[str]) -> str:
-    """The -GOMAXPROCS that ends every name, if there is one. Endings that differ are part of the names."""
+    """Find the -GOMAXPROCS that ends every name, if any. Endings that differ are part of the names."""
     endings = {found[0] if (found := _PROCESSORS.search(name)) else "" for name in names}
     return endings.pop() if len(endings) == 1 else ""
 
@@ -58,15 +58,15 @@ def _measurements(stream: BinaryIO) -> Iterator[tuple[_Series, float]]:
             name = words.pop(0)
         # What a benchmark prints comes between its name and its figures, which Go parts with tabs.
         if name and ("\t" in line or "/" in "".join(words[2::2])) and (figures := _figures(words)):
-            yield from ((_Series(package, name, unit), value) for unit, value in figures)
+            yield from ((_Series(package, name, unit), value) for unit, value in figures.items())
             name = ""
 
 
-def _figures(words: list[str]) -> list[tuple[str, float]]:
-    """The pairs in `1000  52.1 ns/op  16 B/op`, or none if these are other words."""
+def _figures(words: list[str]) -> dict[str, float]:
+    """Return the values by unit in `1000  52.1 ns/op  16 B/op`, or none if these are other words."""
     if len(words) % 2 == 0 or not words[0].isdecimal():
-        return []
+        return {}
     try:
-        return list(zip(words[2::2], map(float, words[1::2]), strict=True))
+        return dict(zip(words[2::2], map(float, words[1::2]), strict=True))
     except ValueError:
-        return []
+        return {}

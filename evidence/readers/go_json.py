@@ -44,7 +44,7 @@ class _Package:
     failed: bool = False
 
     def parent_of(self, name: str) -> _Test | None:
-        """The nearest running test above this one. A subtest's own name may hold slashes."""
+        """Find the nearest running test above this one. A subtest's own name may hold slashes."""
         while name := name.rpartition("/")[0]:
             if name in self.running:
                 return self.running[name]
@@ -52,6 +52,7 @@ class _Package:
 
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
+    """Count the tests of every package into `tally`. Raises BadReportError unless all have ended."""
     first = len(tally.cases)
     try:
         _read_events(stream, tally)
@@ -95,7 +96,7 @@ class _Run:
     def __init__(self, tally: Tally) -> None:
         self.has_events = False
         self.packages: defaultdict[str, _Package] = defaultdict(_Package)
-        """Those that have begun and not ended."""
+        """The packages that have begun and not ended."""
         self._tally = tally
         self._build_output = Excerpt()
 

@@ -43,7 +43,10 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer)
 
 
 def decode(text: str, start: int = 0) -> tuple[Any, int]:
-    """One value and its end. Raises JSONDecodeError, or BadReportError where more text would not help."""
+    """Parse one value, and return it with the index of its end.
+
+    Raises JSONDecodeError, or BadReportError where more text would not help.
+    """
     try:
         return _DECODER.raw_decode(text, start)
     except RecursionError:
@@ -53,7 +56,8 @@ def decode(text: str, start: int = 0) -> tuple[Any, int]:
 class JsonStream:
     """Walks JSON a piece at a time.
 
-    After each step of `members` or `items`, the caller reads that value with one of the methods.
+    Each time `members`, `only` or `items` yields, the caller must read that value with one of the methods.
+    All raise BadReportError for JSON that is invalid, cut off or past a limit.
     """
 
     def __init__(self, stream: BinaryIO) -> None:
@@ -63,7 +67,7 @@ class JsonStream:
         self._depth = 0
 
     def find(self, start: str) -> bool:
-        """Move to the next match of the pattern. The first line, too, follows a newline."""
+        """Move to the next match of the pattern, or return False. `\\n` also matches the stream's start."""
         while not (found := re.compile(start).search(self._text, self._position)):
             self._position = max(self._position, len(self._text) - _LONGEST_START)
             if not self._refill():
@@ -72,7 +76,7 @@ class JsonStream:
         return True
 
     def peek(self) -> str:
-        """The next character that is not white space."""
+        """Return the next character that is not white space."""
         while True:
             if space := _SPACE.match(self._text, self._position):
                 self._position = space.end()
@@ -82,7 +86,7 @@ class JsonStream:
                 raise BadReportError(_CUT_OFF)
 
     def value(self) -> Any:
-        """The next value, whole."""
+        """Read the next value whole."""
         self.peek()
         while True:
             try:
@@ -101,7 +105,7 @@ class JsonStream:
                 return value
 
     def members(self) -> Iterator[str]:
-        """The keys of the next object."""
+        """Yield the keys of the next object."""
         seen: set[str] = set()
         for _ in self._container("{", "}"):
             if self.peek() != '"':
@@ -112,7 +116,7 @@ class JsonStream:
             yield key
 
     def only(self, wanted: str) -> Iterator[None]:
-        """One step at this member of the next object, if it has it. The others are passed over."""
+        """Yield at this member of the next object, if it has one, and pass over the others."""
         for key in self.members():
             if key == wanted:
                 yield
@@ -120,11 +124,11 @@ class JsonStream:
                 self.skip()
 
     def items(self) -> Iterator[None]:
-        """One step for each item of the next array."""
+        """Yield at each item of the next array."""
         return self._container("[", "]")
 
     def select(self, shape: Shape) -> dict[str, Any]:
-        """The members of the next object that `shape` names. The others are never held whole."""
+        """Read the members of the next object that `shape` names. The others are never held whole."""
         selected = {}
         for key in self.members():
             if key not in shape:
@@ -170,7 +174,7 @@ class JsonStream:
 
 
 def records(stream: BinaryIO, start: str, key: str, shape: Shape) -> Iterator[dict[str, Any]]:
-    """The objects in the array `key`, of each document that begins with the pattern `start`."""
+    """Yield the objects in the array `key` of each document that begins with the pattern `start`."""
     document = JsonStream(stream)
     while document.find(start):
         for _ in document.only(key):
@@ -179,17 +183,17 @@ def records(stream: BinaryIO, start: str, key: str, shape: Shape) -> Iterator[di
 
 
 def table(value: object) -> dict[str, Any]:
-    """The value if it is an object, or else an empty one."""
+    """Return the value if it is an object, or else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def array(value: object) -> list[Any]:
-    """The value if it is an array, or else an empty one."""
+    """Return the value if it is an array, or else an empty one."""
     return value if isinstance(value, list) else []
 
 
 def number(value: object, what: str) -> float:
-    """The value as a float, or BadReportError. JavaScript and Rust write NaN and infinity as null."""
+    """Return the value as a float, or raise BadReportError. null is NaN, as JavaScript and Rust write it."""
     if value is None:
         return float("nan")
     if isinstance(value, bool) or not isinstance(value, int | float):

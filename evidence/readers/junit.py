@@ -28,8 +28,8 @@ _SEPARATORS = str.maketrans("", "", " _-")
 @dataclass
 class _Suite:
     name: str
-    unexplained: int
-    """Failures that the header claims, less those that a case shows and is excused."""
+    claimed_failures: int
+    """As the header claims, less the failed attempts and todos, which fail no test."""
     unshown_skips: int
     """Skips that the header claims, less those that the cases show."""
     tests: int
@@ -119,7 +119,7 @@ class _Report:
         self._suites.append(
             _Suite(
                 attributes.get("name", "")[:MAX_NAME] if tag == "testsuite" else "",
-                unexplained=_claim(attributes, "failures") + _claim(attributes, "errors"),
+                claimed_failures=_claim(attributes, "failures") + _claim(attributes, "errors"),
                 unshown_skips=max(_claim(attributes, key) for key in ("skipped", "skips", "disabled")),
                 tests=_claim(attributes, "tests"),
                 first_case=len(self._tally.cases),
@@ -128,7 +128,7 @@ class _Report:
 
     def _end_suite(self, tag: str) -> None:
         suite, tally = self._suites.pop(), self._tally
-        if suite.unexplained > 0 and not suite.failed:
+        if suite.claimed_failures > 0 and not suite.failed:
             note_problem(tally, f"<{tag}> {suite.name} claims failures that no test case shows")
         if suite.unshown_skips > 0 and len(tally.cases) > suite.first_case:
             note_problem(tally, f"<{tag}> {suite.name} claims skipped tests that no test case shows")
@@ -139,7 +139,7 @@ class _Report:
                 tally.add(case)
 
     def _lists_attempts(self, suite: _Suite) -> bool:
-        """Whether the suite's namesakes are attempts at one test, and not different tests."""
+        """Whether the suite's cases of one name are attempts at one test, and not different tests."""
         names = Counter(case.name for case in self._tally.cases[suite.first_case :])
         repeated = [name for name, times in names.items() if times > 1]
         if not repeated or len(names) == suite.tests:
@@ -154,7 +154,7 @@ class _Report:
             self._tests[-1].is_parent = True
         states = {attributes.get(key, "").lower().translate(_SEPARATORS) for key in ("status", "result")}
         if states & _SKIPPED_STATES:
-            self._show_skip()
+            self._note_skip()
         name, classname = (attributes.get(key, "").strip()[:MAX_NAME] for key in ("name", "classname"))
         self._tests.append(
             _Test(
@@ -172,12 +172,12 @@ class _Report:
     def _start_outcome(self, test: _Test, tag: str, attributes: dict[str, str]) -> None:
         if tag in _FLAKES:
             test.retried = True
-            self._excuse()
+            self._note_harmless_failure()
         elif tag == "rerun":
             test.retried = True
         elif tag in _FAILURES or tag == "skipped":
             if tag == "skipped":
-                self._show_skip()
+                self._note_skip()
             test.failed |= tag != "skipped"
             test.skipped |= tag == "skipped"
             test.todo |= tag == "skipped" and attributes.get("type") == "todo"
@@ -187,13 +187,13 @@ class _Report:
             self._message = test.message
             test.message.add("\n")
 
-    def _show_skip(self) -> None:
+    def _note_skip(self) -> None:
         for suite in self._suites:
             suite.unshown_skips -= 1
 
-    def _excuse(self) -> None:
+    def _note_harmless_failure(self) -> None:
         for suite in self._suites:
-            suite.unexplained -= 1
+            suite.claimed_failures -= 1
 
     def _end_test(self) -> None:
         test = self._tests.pop()
@@ -204,7 +204,7 @@ class _Report:
             for suite in self._suites:
                 suite.failed = True
         elif test.failed:
-            self._excuse()
+            self._note_harmless_failure()
         if status == "passed" and test.unknown_state:
             note_problem(self._tally, f"{self._full_name(test)} has an unknown status", test.unknown_state)
         elif test.name and not test.is_parent:
@@ -218,7 +218,7 @@ class _Report:
             note_problem(self._tally, "a <testcase> has no name, as happens when a run is interrupted")
 
     def _full_name(self, test: _Test) -> str:
-        """Suites, class and name, less what repeats or says nothing: pytest's suite and node's class."""
+        """Join suites, class and name, less what repeats or says nothing: pytest's suite and Node's class."""
         classname = "" if test.classname in ("test", test.name) else test.classname
         suites = [
             suite.name
@@ -229,13 +229,13 @@ class _Report:
 
 
 def _claim(attributes: dict[str, str], key: str) -> int:
-    """A total from a suite's header, or 0."""
+    """Read a total from a suite's header. One that is missing is 0."""
     claim = attributes.get(key, "").strip()
     return int(claim[:15]) if claim.isdecimal() else 0
 
 
 def _last_attempts(cases: list[Case]) -> list[Case]:
-    """One case for each name. pytest-rerunfailures writes a failed attempt as an empty case, like a pass."""
+    """Keep one case for each name. pytest-rerunfailures writes a failed attempt as an empty case."""
     last: dict[str, Case] = {}
     for case in cases:
         if (earlier := last.get(case.name)) is None:

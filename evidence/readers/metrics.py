@@ -2,25 +2,16 @@
 
 from collections.abc import Iterable
 from importlib import import_module
-from typing import BinaryIO, NamedTuple
 
 from evidence.model.formats import METRICS_READERS, MetricsFormat
 from evidence.model.limits import LIMITS
-from evidence.model.tally import MAX_NAME, Metric
+from evidence.model.tally import MAX_NAME, Measurements, Metric, Source
 from evidence.readers.cases import printable
 from evidence.readers.streams import BadReportError
 
 
-class Measurements(NamedTuple):
-    """The metrics of one step."""
-
-    metrics: list[Metric]
-    problem: str | None = None
-    """Why the sources are no usable answer. There are then no metrics, as none could be relied on."""
-
-
-def read_metrics(format: MetricsFormat, sources: Iterable[tuple[str, BinaryIO]]) -> Measurements:
-    """Collect the metrics in these named streams. Bad input raises nothing, and gives a `problem`."""
+def read_metrics(format: MetricsFormat, sources: Iterable[Source]) -> Measurements:
+    """Collect the metrics in these sources. Bad input raises nothing, and gives a `problem`."""
     reader = METRICS_READERS[format]
     module = import_module(f"evidence.readers.{reader.module}")
     metrics: dict[str, Metric] = {}

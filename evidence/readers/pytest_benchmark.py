@@ -12,7 +12,7 @@ _SHAPE: Shape = {"name": None, "fullname": None, "stats": {"median": None}}
 
 
 def read(stream: BinaryIO) -> Iterator[Metric]:
-    """Yield each benchmark's median, in seconds. Namesakes get their full names."""
+    """Yield each benchmark's median, in seconds. Those that share a name get their full names."""
     found = []
     for benchmark in records(stream, _START, "benchmarks", _SHAPE):
         name = str(benchmark.get("name", ""))

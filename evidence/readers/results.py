@@ -3,17 +3,16 @@
 import re
 from collections.abc import Iterable
 from importlib import import_module
-from typing import BinaryIO
 
 from evidence.model.formats import RESULT_READERS
 from evidence.model.limits import CHUNK, KIB, LIMITS
 from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
-from evidence.model.tally import Tally
+from evidence.model.tally import Source, Tally
 from evidence.readers.streams import BadReportError
 
 
-def has_too_many_tests(format: str, sources: Iterable[tuple[str, BinaryIO]]) -> bool:
+def has_too_many_tests(format: str, sources: Iterable[Source]) -> bool:
     """Whether the sources list more tests than a bundle holds. This is far quicker than parsing them."""
     if not (marker := RESULT_READERS[format].test_marker):
         return False
@@ -31,8 +30,8 @@ def has_too_many_tests(format: str, sources: Iterable[tuple[str, BinaryIO]]) -> 
     return False
 
 
-def read_results(spec: ResultSpec, sources: Iterable[tuple[str, BinaryIO]]) -> Tally:
-    """Count the tests in these named streams, and add them up.
+def read_results(spec: ResultSpec, sources: Iterable[Source]) -> Tally:
+    """Count the tests in these sources, and add them up.
 
     Bad input raises nothing: it sets the tally's `problem`, and never hides a failure in any source.
     """
@@ -47,7 +46,7 @@ def read_results(spec: ResultSpec, sources: Iterable[tuple[str, BinaryIO]]) -> T
             tally.problem = tally.problem or str(damage)
         if tally.problem:
             problems.append(f"{name}: {tally.problem}")
-            tally.problem = ""
+            tally.problem = None
     if name is None:
         problems.append(f"the report is missing: no new file matches {', '.join(spec.path)}")
     if problems:

@@ -96,7 +96,7 @@ def _finding(result: object) -> _Finding | None:
 
 
 def _default_levels(tool: dict[str, Any], invocations: list[dict[str, Any]]) -> dict[str | int, str]:
-    """Each rule's level by its id, and for the driver's rules by their index too."""
+    """Return each rule's level by its id, and for the driver's rules by their index too."""
     levels: dict[str | int, str] = {}
     ids: dict[int, str] = {}
     for component in [*array(tool.get("extensions")), tool.get("driver")]:

@@ -12,7 +12,7 @@ _LONGEST_SEED = 100
 
 
 def read_seeds(pattern: str, stream: BinaryIO) -> list[str]:
-    """The distinct values of the group `seed`, or else group 1, in order of appearance."""
+    """Return the distinct values of the group `seed`, or else of group 1, in order of appearance."""
     compiled = compile_pattern(pattern)
     group = group_numbers(compiled).get("seed", 1)
     seeds: list[str] = []

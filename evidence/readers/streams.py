@@ -1,4 +1,4 @@
-"""A report or a log as chunks, lines or matches, in constant memory."""
+"""Reads a report or a log as chunks, lines or matches, in constant memory."""
 
 import codecs
 import re
@@ -19,7 +19,7 @@ class BadReportError(Exception):
 
 
 def chunks(stream: BinaryIO) -> Iterator[bytes]:
-    """The bytes, without a byte order mark. Raises BadReportError if they are none, or UTF-16."""
+    """Yield the bytes, without a byte order mark. Raises BadReportError if the stream is empty or UTF-16."""
     chunk = stream.read(CHUNK)
     if not chunk:
         raise BadReportError("is empty")
@@ -31,7 +31,7 @@ def chunks(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def blocks(stream: BinaryIO) -> Iterator[bytes]:
-    """Runs of whole lines without colour codes. A line that is too long loses its middle."""
+    """Yield blocks of whole lines without colour codes. A line that is too long loses its middle."""
     unfinished = b""
     for chunk in chunks(stream):
         end = chunk.rfind(b"\n") + 1
@@ -53,14 +53,14 @@ def _both_ends(line: bytes) -> bytes:
 
 
 def lines(stream: BinaryIO, matters: Callable[[bytes], object]) -> Iterator[str]:
-    """The lines of each block that `matters`, so that a long stretch of other output costs one search."""
+    """Yield the lines of each block that `matters` accepts. Skipping the others keeps long logs quick."""
     for block in blocks(stream):
         if matters(block):
             yield from block.decode(errors="replace").removesuffix("\n").split("\n")
 
 
 def matches(pattern: re.Pattern[bytes], stream: BinaryIO) -> Iterator[re.Match[bytes]]:
-    """What `pattern.finditer` would find in the whole stream."""
+    """Yield what `pattern.finditer` would find in the whole stream."""
     window, start = b"", 0
     for block in blocks(stream):
         window += block

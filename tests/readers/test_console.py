@@ -238,7 +238,7 @@ def test_jest_and_vitest_name_their_tests_as_their_json_does(format, log):
             unittest("F", "FAIL: test_b (m.C)", ran=1, verdict="FAILED (failures=1)"),
             "m.C::test_b",
         ),
-        ("pytest", "F\nFAILED t.py::test_b - why\n1 failed in 0.1s", "t.py::test_b"),
+        ("pytest", "F\nFAILED t.py::test_b[a - b] - x[0]\n1 failed in 0.1s", "t.py::test_b[a - b]"),
         ("jest", "FAIL a.js\n  ● Console\n  ● s › bad\n" + JEST("1 failed, 1 total"), "a.js::s::bad"),
         ("vitest", VITEST_END, "a.js::s::bad"),
     ],

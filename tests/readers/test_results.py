@@ -82,5 +82,5 @@ def test_damage_never_raises_or_leaves_text_that_cannot_be_written(format, edits
     for start, length, replacement in edits:
         report[start : start + length] = replacement
     tally = read_as(format, bytes(report))
-    text = "".join([tally.problem, tally.failure, *(case.name + case.message for case in tally.cases)])
+    text = "".join([f"{tally.problem}{tally.failure}", *(case.name + case.message for case in tally.cases)])
     assert text.encode().decode() == text

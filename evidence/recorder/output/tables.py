@@ -62,7 +62,7 @@ def _fit_limits(execution: Execution) -> None:
     for facts in execution.steps:
         tally = facts.tally
         if len(tally.cases) > tests:
-            tally.failure = tally.failure or (f"{tally.failed} tests failed" if tally.failed else "")
+            tally.failure = tally.failure or (f"{tally.failed} tests failed" if tally.failed else None)
             tally.cases, tally.passed, tally.failed, tally.skipped = [], 0, 0, 0
             tally.problem = f"limit_exceeded: the run has more than {LIMITS.tests} tests"
         if len(facts.metrics) > metrics:

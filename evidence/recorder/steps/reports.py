@@ -4,14 +4,14 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from evidence.bundle.files import open_regular
 from evidence.bundle.streams import chunks_of
 from evidence.model.findings import join_truncated
 from evidence.model.limits import CHUNK, LIMITS
 from evidence.model.scenario import MetricsSpec, ResultSpec
-from evidence.model.tally import Metric, Tally
+from evidence.model.tally import Measurements, Source, Tally
 from evidence.recorder.build_output import FileVersion, version_of
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import OverLimit
@@ -67,17 +67,17 @@ class StepFiles:
             self.problems.append(f"{label} was there before the step and keeps that text, so is not read")
         return False
 
-    def sources(self) -> Iterator[tuple[str, BinaryIO]]:
+    def sources(self) -> Iterator[Source]:
         """Each new file as it was stored, so redacted; or else the step's log."""
         capture = self._context.run_context.capture
         if not self._patterns:
             with capture.open_log(self._step) as log:
-                yield "the log", log
+                yield Source("the log", log)
         if self._stored is None:
             self._stored = self._store()
         for label, name in self._stored:
             with capture.files.open(name) as stream:
-                yield label, stream
+                yield Source(label, stream)
 
     def _store(self) -> list[tuple[str, str]]:
         context, stored = self._context, []
@@ -124,9 +124,9 @@ def count_tests(context: ScenarioContext, spec: ResultSpec, files: StepFiles) ->
     return tally
 
 
-def measure(spec: MetricsSpec, files: StepFiles) -> tuple[list[Metric], str]:
+def measure(spec: MetricsSpec, files: StepFiles) -> Measurements:
     """The step's metrics, and what is wrong with their sources, if anything."""
     from evidence.readers.metrics import read_metrics
 
     metrics, problem = read_metrics(spec.format, files.sources())
-    return metrics, join_truncated(files.problems) or problem or ""
+    return Measurements(metrics, join_truncated(files.problems) or problem)
