@@ -36,8 +36,8 @@ def init(folder: Path) -> InitResult:
     """
     project = ProjectFiles(Repository.open(_find_root(Repository.open(folder))))
     path = project.root / CONFIG_FILE
-    left_out: list[str] = []
     try:
+        left_out = list(project.broken_documents())
         entries = [_keeping_outcomes(entry) for entry in find_projects(project, left_out)] or [
             Entry("", UNKNOWN)
         ]

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -94,12 +94,22 @@ class ProjectFiles:
             return file.read(LIMITS.document_bytes)
 
     def document(self, path: str) -> dict[str, Any]:
-        """A JSON or TOML file. One that is broken says nothing; the project's own tools will say why."""
-        parse: Callable[[str], Any] = json.loads if path.endswith(".json") else tomllib.loads
+        """A JSON or TOML file. One that is missing or broken is empty."""
         try:
-            return table(parse(self.text(path)))
+            return table(self._parse(path))
         except (ValueError, RecursionError):
             return {}
+
+    def broken_documents(self) -> Iterator[str]:
+        """A note for each project file that cannot be parsed."""
+        for path in self.matching(r"(?:^|/)(?:package\.json|(?:pyproject|Cargo|tox|hatch)\.toml)$"):
+            try:
+                self._parse(path)
+            except (ValueError, RecursionError) as error:
+                yield f"{path} was passed over: {error}. Mend it, delete evidence.toml and run `init` again."
+
+    def _parse(self, path: str) -> object:
+        return (json.loads if path.endswith(".json") else tomllib.loads)(self.text(path))
 
     def unignored(self, *folders: str) -> list[str]:
         """A note for each folder of generated files that would make the tree dirty."""

@@ -3,12 +3,13 @@
 import posixpath
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from evidence.scaffold.detection import ProjectFiles, Proposal, missing, setup_step, table
 from evidence.scaffold.node_scripts import Package
 
-_LOCK_FILES = {"package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
+_LOCK_FILES = {"npm": "package-lock.json", "pnpm": "pnpm-lock.yaml", "yarn": "yarn.lock"}
 _DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
 
 
@@ -23,15 +24,14 @@ def propose(project: ProjectFiles) -> Proposal | None:
     manager, workspace = _installer(project)
     members = members_of(project)
     top = Package(project, manager, ".", is_workspace=bool(_member_patterns(project, "")))
+    below = [Package(project, manager, member) for member in members]
     # A root that names no runner, as with `npm test --workspaces`, leaves the testing to its members.
-    below = [] if top.runner else [Package(project, manager, member) for member in members]
-    tested = [package for package in below if package.has_tests] or [top] * top.has_tests
+    tested = [each for each in below if each.has_tests and not top.runner] or [top] * top.has_tests
     if not tested:
         return None
     notes = missing(manager)
-    steps = [step for package in tested for step in package.steps(notes)]
-    if top not in tested:
-        steps = top.build_steps(below) + steps
+    steps = [step for package in _to_build(top, below, tested) for step in package.build_steps]
+    steps += [step for package in tested for step in package.steps(notes)]
     scenario: dict[str, Any] = {"runtime": ["node", "--version"]}
     if workspace or members or any(map(project.document("package.json").get, _DEPENDENCIES)):
         steps.insert(0, setup_step("dependencies", _setup(project, manager)))
@@ -41,10 +41,36 @@ def propose(project: ProjectFiles) -> Proposal | None:
         if manager == "npm":
             scenario["copy"] = folders
             notes += [] if project.has(folders[0]) else ["Run `npm install` first: node_modules is missing."]
+        elif project.repository.is_ignored(Path(lock := workspace + _LOCK_FILES[manager])):
+            scenario["copy"] = [lock]
     if len(steps) == 1:
         del steps[0]["name"]
     scenario = steps[0] | scenario if len(steps) == 1 else scenario | {"steps": steps}
     return Proposal(next((each.runner.name for each in tested if each.runner), manager), scenario, notes)
+
+
+def _to_build(top: Package, members: list[Package], tested: list[Package]) -> list[Package]:
+    """The packages whose build output the tests need, each after those that it uses."""
+    if top.test_builds and (top in tested or top.build_steps):
+        return [] if top in tested else [top]
+    by_name = {each.name: each for each in [top, *members]}
+    seen, order = set(), []
+
+    def add(package: Package) -> None:
+        if package.folder not in seen:
+            seen.add(package.folder)
+            for name in filter(by_name.__contains__, package.uses):
+                add(by_name[name])
+            order.append(package)
+
+    for package in [*members, top] if top in tested else tested:
+        add(package)
+    used = {name for each in order for name in each.uses}
+    built = [each for each in order if each.is_built and (each.name in used or not each.test_builds)]
+    # A member with no build script of its own is built from the top.
+    return (
+        built if all(each.build_steps for each in built) else [top, *(each for each in built if each != top)]
+    )
 
 
 def _installer(project: ProjectFiles) -> _Installer:
@@ -55,7 +81,7 @@ def _installer(project: ProjectFiles) -> _Installer:
         if not folder or _is_member(here, patterns):
             if project.has(folder + "node_modules/.package-lock.json"):
                 return _Installer("npm", folder)
-            for name, manager in _LOCK_FILES.items():
+            for manager, name in _LOCK_FILES.items():
                 if project.has(folder + name):
                     return _Installer(manager, folder)
     return _Installer("npm", "")

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +15,8 @@ from evidence.scaffold.runners import NODE_RUNNERS, Runner, runner_in, uncounted
 _BUILDS = re.compile(
     r"\b(?:build|compile|bundle|generate|tsc(?!.*--noEmit)|babel|rollup|webpack|tshy|tsup)\b"
 )
+# These judge style, or call a service. Neither says whether the code works.
+_NO_TEST = re.compile(r"lint|\b(?:xo|standard|prettier|biome|format|fmt|aud(?:it)?|codecov|coveralls)\b")
 _MOCHA_REPORTER = re.compile(r"""(?:\s-R|\breporter)["']?[\s=:]+["']?([\w@./-]+)""")
 _MOCHA_SETTINGS = r"(?:^|/)(?:\.mocharc\.\w+|mocha\.opts)$"
 _PRINT_A_SUMMARY = {"spec", "dot", "list", "min", "progress", "nyan", "landing", "mochawesome"}
@@ -28,6 +30,10 @@ class _Command(NamedTuple):
     text: str
     is_last: bool
     """Arguments given to a script reach only its last command."""
+
+    @property
+    def builds(self) -> bool:
+        return bool(_BUILDS.search(f"{self.script} {self.text}"))
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ class Package:
             return
         seen.add(script)
         yield from self._expand(f"pre{script}", seen)
-        texts = [text.strip() for text in re.split(r"&&|\|\||;", self._scripts[script])]
+        texts = [text.strip() for text in re.split(r"&&|;", self._scripts[script])]
         for number, text in enumerate(texts, 1):
             called = re.fullmatch(r"(?:npm|pnpm|yarn|node --run|run-[sp]|npm-run-all)\s+(.*)", text)
             words = called[1].partition(" -- ")[0].split() if called else []
@@ -76,6 +82,16 @@ class Package:
         if self._commands or self.is_workspace:
             return runner_in(self._running[0].text, NODE_RUNNERS) if self._running else None
         return next((each for each in NODE_RUNNERS if each.name in self._needs - {"node", "tape"}), None)
+
+    @property
+    def name(self) -> str:
+        return str(self._manifest.get("name"))
+
+    @property
+    def uses(self) -> list[str]:
+        """The names of the packages that it depends on."""
+        kinds = ("dependencies", "devDependencies", "peerDependencies")
+        return [name for kind in kinds for name in table(self._manifest, kind)]
 
     @property
     def _needs(self) -> set[str]:
@@ -106,46 +122,45 @@ class Package:
 
     def steps(self, notes: list[str]) -> list[dict[str, Any]]:
         """The steps that test this package. It adds to `notes` what the user should check."""
-        steps = self.build_steps([self])
         whole = self._run("test") if self._scripts.get("test") else []
         runner = self.runner
         if runner is None:
             if hidden := self._hidden_runner:
                 notes.append(f"`{' '.join(whole)}` is taken to run {hidden.name}, whose output is counted.")
-                return [*steps, self._named("test", hidden.wrapped_step(whole))]
+                return [self._named("test", hidden.wrapped_step(whole))]
             notes.append(uncounted(" ".join(whole)))
-            return [*steps, self._named("test", {"command": whole})]
+            return [self._named("test", {"command": whole})]
         if not self._running:
-            return [*steps, self._named("test", runner.step(self._execute([runner.name])))]
+            return [self._named("test", runner.step(self._execute([runner.name])))]
         [first, *others] = self._running
         whole = whole or self._run(first.script)
         if runner.name == "node" and not others:
             reporters = _node_reporters(first.text, runner.result["path"])
-            return [*steps, self._named("test", runner.step(whole) | {"env": {"NODE_OPTIONS": reporters}})]
+            return [self._named("test", runner.step(whole) | {"env": {"NODE_OPTIONS": reporters}})]
         if not others and "|" not in first.text:
             if first.is_last and first.script == "test" and runner.options:
-                return [*steps, self._named("test", self._with_options(runner, first))]
+                return [self._named("test", self._with_options(runner, first, by_script=True))]
             if runner.log_has_names and self._can_be_wrapped(runner, first.text):
-                return [*steps, self._named("test", runner.wrapped_step(whole))]
-        notes.append(
-            f"The steps call {runner.name} apart from the rest of the `test` script, to count its tests: "
-            "check them."
-        )
-        return steps + self._one_by_one()
+                return [self._named("test", runner.wrapped_step(whole))]
+        notes.append(f"The `test` script is split into steps, to count {runner.name}'s tests: check them.")
+        return self._one_by_one()
 
     def _one_by_one(self) -> list[dict[str, Any]]:
-        """A step for each command of the script that builds or tests."""
+        """A step for each command of the script, except linters and uploads."""
         steps = []
-        for number, command in enumerate(self._commands[: self._commands.index(self._running[-1]) + 1], 1):
+        for number, command in enumerate(self._commands, 1):
             if runner := runner_in(command.text, NODE_RUNNERS):
                 name = "test" if len(self._running) == 1 else f"test-{number}"
-                steps.append(self._named(name, self._with_options(runner, command)))
-            elif _BUILDS.search(f"{command.script} {command.text}"):
-                steps.append(self._named(f"build-{number}", self._directly(command.text) | {"setup": True}))
+                is_alone = self._scripts[command.script].strip() == command.text and "|" not in command.text
+                steps.append(self._named(name, self._with_options(runner, command, by_script=is_alone)))
+            elif command.builds or not _NO_TEST.search(f"{command.script} {command.text}"):
+                name = f"{'build' if command.builds else 'script'}-{number}"
+                steps.append(self._named(name, setup_step("", self._in_shell(command.text))))
         return steps
 
-    def _with_options(self, runner: Runner, command: _Command) -> dict[str, Any]:
-        if command.is_last and "|" not in command.text and (command.script == "test" or self._alone(command)):
+    def _with_options(self, runner: Runner, command: _Command, *, by_script: bool) -> dict[str, Any]:
+        """A step that gives the runner its options, through the script that ends with it or directly."""
+        if by_script:
             start = {"command": [*self._run(command.script), *["--"] * (self.manager == "npm")]}
         else:
             start = self._directly(command.text.partition("|")[0])
@@ -155,9 +170,6 @@ class Package:
         if runner.name == "node":
             step["env"] = {"NODE_OPTIONS": _node_reporters(command.text, runner.result["path"])}
         return step | {"env": start.get("env", {}) | step["env"]}
-
-    def _alone(self, command: _Command) -> bool:
-        return self._scripts[command.script].strip() == command.text
 
     def _can_be_wrapped(self, runner: Runner, command: str = "") -> bool:
         """Whether the runner's usual output can be counted. Mocha's cannot with a reporter such as `json`."""
@@ -171,16 +183,20 @@ class Package:
         reporter = _MOCHA_REPORTER.search("\n".join(settings))
         return not reporter or reporter[1].lower() in _PRINT_A_SUMMARY
 
-    def build_steps(self, packages: Sequence["Package"]) -> list[dict[str, Any]]:
-        """Run the `build` script, if the checkout holds its output and the test script makes none."""
-        builds_itself = any(_BUILDS.search(f"{each.script} {each.text}") for each in self._commands)
-        script = next((name for name in ("build", "compile", "prepare") if name in self._scripts), None)
-        if not script or builds_itself or not any(each._is_built for each in packages):
-            return []
-        return [self._named("build", setup_step("", self._run(script)))]
+    @property
+    def test_builds(self) -> bool:
+        """Whether the test script also builds."""
+        return any(command.builds for command in self._commands)
 
     @property
-    def _is_built(self) -> bool:
+    def build_steps(self) -> list[dict[str, Any]]:
+        """A step for the build script, if there is one."""
+        scripts = [name for name in ("build", "compile", "prepare") if name in self._scripts]
+        return [self._named("build", setup_step("", self._run(script))) for script in scripts[:1]]
+
+    @property
+    def is_built(self) -> bool:
+        """Whether the checkout holds an entry point that git ignores, and so a snapshot lacks."""
         entries = json.dumps([self._manifest.get(key) for key in ("main", "module", "exports", "bin")])
         paths = (posixpath.normpath(f"{self.folder}/{path}") for path in re.findall(r'"([^"]+)"', entries))
         return any(f"{path}/".startswith(tuple(self.project.ignored)) for path in paths)
@@ -214,8 +230,14 @@ class Package:
             return ["npm", "exec", "--no", *workspace, "--", *words]
         return [*self._program, "exec" if self.manager == "pnpm" else "run", *words]
 
+    def _in_shell(self, text: str) -> list[str]:
+        """Run one command of a script as the script would: in a shell, with the package's programs."""
+        if self.manager == "npm":
+            return [*self._execute([])[:-1], "--call", text]
+        return [*self._program, "exec", *["--"] * (self.manager == "yarn"), "sh", "-c", text]
+
     def _directly(self, text: str) -> dict[str, Any]:
-        """The `command` and `env` that run one command of a script."""
+        """The `command` and `env` that start a runner as this command of a script does."""
         try:
             words = shlex.split(text)
         except ValueError:
@@ -224,7 +246,7 @@ class Package:
         while words and (words[0] in ("cross-env", "npx") or re.match(r"\w+=", words[0])):
             name, is_setting, value = words.pop(0).partition("=")
             env |= {name: value} if is_setting else {}
-        is_global = words[:1] in (["node"], ["npm"], ["make"]) and self.folder == "."
+        is_global = words[:1] == ["node"] and self.folder == "."
         return {"command": words if is_global else self._execute(words), "env": env}
 
 

@@ -1,5 +1,6 @@
 """Python projects: joins the environment, the runner and the build into one scenario."""
 
+import itertools
 import os
 import shutil
 from pathlib import PurePosixPath
@@ -49,9 +50,7 @@ def _launcher(project: ProjectFiles, environment: Environment, tests: Tests) -> 
 
 def _through(launcher: launchers.Launcher, project: ProjectFiles, environment: Environment) -> Proposal:
     check = builds.import_step(launcher.python, builds.extension_modules(project), {})
-    scenario = (
-        _steps([], launcher.steps, check) | {"runtime": [*launcher.python, "--version"]} | launcher.keys
-    )
+    scenario = _steps(launcher.steps + check) | {"runtime": [*launcher.python, "--version"]} | launcher.keys
     if launcher.name == "uv":
         return Proposal(
             "uv", scenario, missing("uv") + (project.unignored(".venv") if project.has(".venv") else [])
@@ -73,7 +72,7 @@ def _directly(project: ProjectFiles, environment: Environment, tests: Tests) -> 
         step | {"command": [python, *step["command"]], "env": step["env"] | build.env} for step in tests.steps
     ]
     venv, notes = _venv(project, environment, tests)
-    scenario = _steps(build.steps, steps, []) | {"runtime": [python, "--version"], "venv": venv}
+    scenario = _steps(build.steps + steps) | {"runtime": [python, "--version"], "venv": venv}
     if build.steps:
         scenario["pass_env"] = launchers.INSTALLER_SETTINGS
         notes.append("This project has compiled code, so the first steps build it and load it.")
@@ -112,10 +111,9 @@ def _venv(project: ProjectFiles, environment: Environment, tests: Tests) -> tupl
     ]
 
 
-def _steps(
-    before: list[dict[str, Any]], tests: list[dict[str, Any]], after: list[dict[str, Any]]
-) -> dict[str, Any]:
-    if len(tests) == 1 and not before and not after:
-        return tests[0]
-    named = [{"name": f"test-{n}" if n > 1 else "test"} | step for n, step in enumerate(tests, 1)]
-    return {"steps": [*before, *named, *after]}
+def _steps(steps: list[dict[str, Any]]) -> dict[str, Any]:
+    """A scenario's keys for these steps. Those with no name are the tests."""
+    if len(steps) == 1:
+        return steps[0]
+    names = (f"test-{n}" if n > 1 else "test" for n in itertools.count(1))
+    return {"steps": [step if "name" in step else {"name": next(names)} | step for step in steps]}

@@ -5,7 +5,7 @@ import re
 import shlex
 from typing import Any, NamedTuple
 
-from evidence.scaffold.detection import ProjectFiles
+from evidence.scaffold.detection import ProjectFiles, setup_step
 from evidence.scaffold.runners import DJANGO, PYTEST, UNITTEST, Runner
 
 _PYTEST_FILE = r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$"
@@ -41,7 +41,7 @@ def find_tests(project: ProjectFiles, *, has_pytest: bool | None) -> Tests:
         is_pytest_style and (has_pytest or declares_pytest)
     )
     if django and not needs_pytest:
-        return Tests(DJANGO, [django])
+        return Tests(DJANGO, [*_static_files(project), django])
     cases = [path for path in files if project.mentions(r"TestCase|unittest", path)]
     if cases and not is_pytest_style and not (declares_pytest if has_pytest is None else has_pytest):
         return Tests(UNITTEST, _unittest(project, cases))
@@ -54,7 +54,14 @@ def find_tests(project: ProjectFiles, *, has_pytest: bool | None) -> Tests:
         ]  # unittest finds files that pytest would not
     if settings := re.search(_DJANGO_SETTINGS, project.text("tox.ini")):
         step["env"] = {"DJANGO_SETTINGS_MODULE": settings[1]}
-    return Tests(PYTEST, [step])
+    return Tests(PYTEST, [*_static_files(project), step])
+
+
+def _static_files(project: ProjectFiles) -> list[dict[str, Any]]:
+    """Collect Django's static files if the checkout holds their manifest: no page renders without it."""
+    is_collected = any(project.has(f"{path}staticfiles.json") for path in project.ignored)
+    step = setup_step("static", ["manage.py", "collectstatic", "--noinput"], env={})
+    return [step] if is_collected and "manage.py" in project.files else []
 
 
 def _django(project: ProjectFiles) -> dict[str, Any] | None:

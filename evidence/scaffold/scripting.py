@@ -43,7 +43,7 @@ def ruby(project: ProjectFiles) -> Proposal | None:
         kind = (
             "test-unit" if is_test_unit and not project.mentions(r"minitest/autorun", *clues) else "minitest"
         )
-        test = {"command": [*bundler, "ruby", "-Ilib", "-Itest", "-e", _LOAD_RUBY_TESTS, "--", "-v"]}
+        test = {"command": [*bundler, "ruby", "-Ilib:test:spec", "-e", _LOAD_RUBY_TESTS, "--", "-v"]}
         if "bin/rails" in project.files:
             test = {"command": ["bin/rails", "test", "-v"]}
         elif project.mentions(r"TestTask\.(?:new|create)(?!\W*:(?!test\b))", "Rakefile"):

@@ -69,7 +69,7 @@ GRADLE = "--no-daemon --no-build-cache --console=plain test"
         ({"package.json": package("mocha && xo"), ".mocharc.yml": "reporter: json"}, "mocha", "=xunit"),
         ({"package.json": package("mocha && xo", mocha={"reporter": "json"})}, "mocha", "=xunit"),
         ({"package.json": package("c8 --reporter=lcov mocha -R dot && xo")}, "mocha", "npm test"),
-        ({"package.json": package("xo && ava -v && tsd")}, "ava", "npm exec --no -- ava -v --tap"),
+        ({"package.json": package("xo && ava -v && npm audit")}, "ava", "npm exec --no -- ava -v --tap"),
         ({"package.json": json.dumps(CHAINED)}, "jest", "npm run unit -- --ci"),
         ({"package.json": package("./run-tests"), "yarn.lock": ""}, "yarn", "yarn test"),
         ({"package.json": json.dumps(AUDITED)}, "tape", "npm test --ignore-scripts"),
@@ -89,7 +89,7 @@ GRADLE = "--no-daemon --no-build-cache --console=plain test"
         ({"t/a.t": "", "Makefile.PL": "", "A.xs": ""}, "prove", "prove -b t"),
         ({"spec/a_spec.rb": "RSpec.describe", "Gemfile.lock": ""}, "rspec", "bundle exec rspec"),
         ({"test/test_a.rb": "Test::Unit", "Rakefile": "Rake::TestTask.new(:test)"}, "test-unit", "rake test"),
-        ({"test/a_test.rb": "", "Gemfile": ""}, "minitest", "ruby -Ilib"),
+        ({"test/a_test.rb": "", "Gemfile": ""}, "minitest", "ruby -Ilib:test:spec"),
         ({"Cargo.toml": "[workspace]", "Cargo.lock": ""}, "cargo", "--no-fail-fast --workspace --locked"),
         ({"go.mod": ""}, "go", "go test -count=1 -json ./..."),
         ({"go.work": "use (\n\t./a // one\n\t.\n)\nuse ./b/c\n"}, "go", "-json ./a/... ./... ./b/c/..."),
@@ -241,6 +241,69 @@ def test_each_member_of_a_workspace_gets_a_step(repo):
         "test-packages-a",
         "test-packages-b",
     ]
+
+
+def member(name, *uses, **scripts):
+    manifest = {
+        "name": name,
+        "main": "dist/a.js",
+        "scripts": scripts,
+        "dependencies": dict.fromkeys(uses, "*"),
+    }
+    return {f"{name}/package.json": json.dumps(manifest), f"{name}/dist/a.js": ""}
+
+
+@pytest.mark.parametrize(
+    ("top", "core", "builds"),
+    [
+        ({}, {"build": "tsc"}, ["build-core", "build-app"]),
+        ({"test": "vitest"}, {"build": "tsc"}, ["build-core", "build-app", "build-unused"]),
+        ({"build": "tsc -b"}, {}, ["build", "build-app"]),
+        ({"build": "turbo build", "pretest": "npm run build", "test": "turbo test"}, {}, ["build"]),
+        ({"build": "tsc -b", "test": "npm run build && vitest"}, {}, []),
+    ],
+)
+def test_a_workspaces_members_are_built_before_those_that_use_them(repo, top, core, builds):
+    files = {"package.json": json.dumps({"workspaces": ["*"], "scripts": top}), ".gitignore": "dist"}
+    files |= member("app", "core", build="tsc", test="vitest") | member("core", "app", **core)
+    steps = initialise(repo, files | member("unused", build="tsc"))[1]["steps"]
+    assert [step["name"] for step in steps[1:-1]] == builds
+
+
+@pytest.mark.parametrize(
+    ("lock", "shell"),
+    [
+        ("package-lock.json", "npm exec --no --call"),
+        ("pnpm-lock.yaml", "pnpm exec sh -c"),
+        ("yarn.lock", "yarn exec -- sh -c"),
+    ],
+)
+def test_a_script_that_is_split_loses_only_its_linters(repo, lock, shell):
+    script = "eslint . && rm -r out || true && jest && node smoke.js *.json && mocha"
+    steps = initialise(repo, {"package.json": package(script), lock: ""})[1]["steps"]
+    assert [step["name"] for step in steps] == ["script-2", "test-3", "script-4", "test-5"]
+    assert steps[0]["command"] == [*shell.split(), "rm -r out || true"]
+    assert steps[2]["command"] == [*shell.split(), "node smoke.js *.json"]
+    assert "mocha" in steps[3]["command"]
+
+
+def test_an_ignored_lock_file_is_copied_for_the_install(repo):
+    files = {"package.json": package("jest", devDependencies={"jest": "*"}), "pnpm-lock.yaml": ""}
+    assert initialise(repo, files | {".gitignore": "pnpm-lock.yaml"})[1]["copy"] == ["pnpm-lock.yaml"]
+
+
+@pytest.mark.parametrize("files", [{"shop/tests.py": CASE}, {"requirements.txt": "pytest-django"}])
+def test_djangos_static_files_are_collected_if_the_checkout_has_their_manifest(repo, files):
+    collected = {"manage.py": "", ".gitignore": "/public", "public/staticfiles.json": ""}
+    static, test = initialise(repo, files | collected)[1]["steps"]
+    assert (static["command"][1:3], static["setup"]) == (["manage.py", "collectstatic"], True)
+    assert test["name"] == "test"
+
+
+@pytest.mark.parametrize(("name", "text"), [("package.json", '{"a": 1,}'), ("api/pyproject.toml", "a = b")])
+def test_a_project_file_that_cannot_be_parsed_is_named(repo, name, text):
+    result, _ = initialise(repo, {name: text})
+    assert any(note.startswith(name) and "line 1" in note for note in result.notes)
 
 
 def test_a_member_copies_the_workspaces_dependencies(repo):

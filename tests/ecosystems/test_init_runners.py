@@ -158,8 +158,9 @@ JAVASCRIPT = {
     [
         ("npm", "mocha"),
         ("pnpm", "mocha --reporter spec && echo done"),
-        ("yarn", "ava"),
-        ("npm", "ava && echo done"),
+        ("yarn", "ava && ls *.json"),
+        ("pnpm", "ava && ls *.json"),
+        ("npm", "ava && ls *.json"),
         ("npm", "tap --disable-coverage --allow-empty-coverage"),
         ("npm", "node test/shop.js"),
     ],
