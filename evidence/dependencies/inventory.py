@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evidence.dependencies.files import digest_of, entries_of, file_digest, read_small
 from evidence.dependencies.npm import PLUG_AND_PLAY_FILES, NpmPackage, package_at, plug_and_play_packages
-from evidence.dependencies.python import read_site_folder, site_folders
+from evidence.dependencies.python import Distribution, read_site_folder, site_folders
 from evidence.model.environment import COPY, UNKNOWN, Component, Package
 
 _NEVER_LOADED = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
@@ -17,12 +17,13 @@ _NEVER_LOADED = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cac
 _NODE_MODULES_NOTES = re.compile(
     r"\.(?:cache|tmp|vite.*|package-lock\.json|modules\.yaml|pnpm-workspace-state.*|yarn-.*)"
 )
+_PTH_CODE = ("import ", "import\t")
 _YARN_NOTES = ("/.yarn/install-state.gz", "/.pnpm/lock.yaml")
 
 
 @dataclass
 class Found:
-    """What one place holds."""
+    """The packages and other files in one folder, and the digest that `Inventory.tree` gives it."""
 
     packages: list[Package] = field(default_factory=list)
     files: list[Component] = field(default_factory=list)
@@ -31,7 +32,7 @@ class Found:
 
 
 class Inventory:
-    """Reads each place once. Make a new one when the files may have changed.
+    """Lists the packages in folders and digests them, each once. Make a new one when files may have changed.
 
     `committed` are the commit's paths below `top`: a link or an editable install that leads to those is
     not followed, as the commit fixes them. Nor is an editable install of the repository's other
@@ -43,7 +44,9 @@ class Inventory:
     ) -> None:
         self.top, self._committed, self._contents = top, committed, contents
         self._worktrees = worktrees
-        self._found: dict[tuple[str, str, str], Found] = {}
+        # Both by path and origin. An entry is made before it is filled, so that a loop of links ends.
+        self._trees: dict[tuple[str, str], Found] = {}
+        self._sites: dict[tuple[str, str], Found] = {}
 
     @cached_property
     def _committed_folders(self) -> set[str]:
@@ -61,6 +64,7 @@ class Inventory:
         return name in self._committed or name in self._committed_folders
 
     def _is_own_source(self, folder: str) -> bool:
+        """Tell whether the commit has this folder, which may lie in any of the worktrees."""
         tops = (top for top in self._worktrees if Path(folder).is_relative_to(top))
         twins = (str(self.top / Path(folder).relative_to(top)) for top in tops)
         return any(map(self.is_committed, (folder, *twins)))
@@ -68,27 +72,36 @@ class Inventory:
     def tree(self, path: str, origin: str) -> Found:
         """Digest a file or folder, and list the npm packages and virtual environments in it."""
         path = os.path.realpath(path)
-        if (key := ("tree", path, origin)) not in self._found:
-            # Noted first, so that a loop of links ends.
-            found = self._found[key] = Found()
+        if (path, origin) not in self._trees:
+            found = self._trees[path, origin] = Found()
             found.sha256 = self._digest(path, os.path.isdir(path), origin, found)
-        return self._found[key]
+        return self._trees[path, origin]
 
     def site(self, folder: str, origin: str) -> Found:
-        """List what Python can import from one folder of `sys.path`."""
+        """List what Python can import from one entry of `sys.path`: a folder, or a zip archive."""
         folder = os.path.realpath(folder)
-        if (key := ("site", folder, origin)) not in self._found:
-            found = self._found[key] = Found()
-            site = read_site_folder(folder)
-            for name, version, digest, source in site.distributions:
-                if source and self._is_own_source(source):
-                    version = ""  # It is the commit's code, whatever version was once installed.
-                elif source:
-                    digest = digest_of([digest, self._source_digest(source)])
-                found.packages.append(Package.of("pypi", name, version, digest, origin))
-            for path in site.unowned:
-                self._add_unowned(path, origin, found)
-        return self._found[key]
+        if (folder, origin) in self._sites:
+            return self._sites[folder, origin]
+        found = self._sites[folder, origin] = Found()
+        site = read_site_folder(folder)
+        found.packages += (self._python_row(each, origin) for each in site.distributions)
+        for path in [folder] if os.path.isfile(folder) else site.unowned:
+            found.files += self._unowned_rows(path)
+        for path in site.path_files:
+            for target in _folders_added_by(path):
+                # A package's own subfolder is in its RECORD.
+                is_listed = path not in site.unowned and target.startswith(f"{folder}/")
+                if not (is_listed or self._is_own_source(target)):
+                    _merge(found, self.site(target, origin))
+        return found
+
+    def _python_row(self, package: Distribution, origin: str) -> Package:
+        version, digest = package.version, package.sha256
+        if package.editable and self._is_own_source(package.editable):
+            version = ""  # It is the commit's code, whatever version was once installed.
+        elif package.editable:
+            digest = digest_of([digest, self._source_digest(package.editable)])
+        return Package.of("pypi", package.name, version, digest, origin)
 
     def _source_digest(self, project: str) -> str:
         """Digest another project's folder, without its environments and tools' folders."""
@@ -101,22 +114,18 @@ class Inventory:
             and entry.path != self.top
         )
 
-    def _add_unowned(self, path: str, origin: str, found: Found) -> None:
-        folder, name = os.path.split(path)
+    def _unowned_rows(self, path: str) -> list[Component]:
+        """Describe a file or folder that no package owns, leaving out the paths that it holds."""
+        name = os.path.basename(path)
         if name.endswith(".egg-link"):
-            return  # easy-install.pth has the same path.
-        if not name.endswith(".pth"):
-            found.files.append(Component.of("file", name, content=self.tree(path, "").sha256))
-            return
-        for line in os.fsdecode(read_small(path)).splitlines():
-            if line.startswith(("import ", "import\t")):
-                found.files.append(Component.of("file", name, content=line))
-            elif line.strip() and not line.startswith("#") and "\0" not in line:
-                target = os.path.realpath(os.path.join(folder, line.rstrip()))
-                if not self._is_own_source(target):
-                    _merge(found, self.site(target, origin))
+            return []  # easy-install.pth has the same path.
+        if name.endswith(".pth"):
+            lines = os.fsdecode(read_small(path)).splitlines()
+            return [Component.of("file", name, content=line) for line in lines if line.startswith(_PTH_CODE)]
+        return [Component.of("file", name, content=self.tree(path, "").sha256)]
 
     def _digest(self, path: str, is_folder: bool, origin: str, found: Found) -> str:
+        """Return the digest of a file or folder, and add the packages in it to `found`."""
         hashes = self._contents or origin != COPY
         if not is_folder:
             if path.endswith(PLUG_AND_PLAY_FILES):
@@ -136,8 +145,8 @@ class Inventory:
         while pending:
             folder = pending.pop()
             entries = entries_of(folder)
-            if any(entry.name == "pyvenv.cfg" for entry in entries):
-                for site in site_folders(folder):
+            if any(entry.name == "pyvenv.cfg" for entry in entries) and (sites := site_folders(folder)):
+                for site in sites:
                     _merge(found, self.site(site, origin))
                 continue
             for entry in entries:
@@ -166,6 +175,15 @@ class Inventory:
             return "-> above"
         _merge(found, linked := self.tree(target, origin))
         return linked.sha256
+
+
+def _folders_added_by(pth_file: str) -> list[str]:
+    """Return the real paths that a `.pth` file puts on `sys.path`."""
+    return [
+        os.path.realpath(os.path.join(os.path.dirname(pth_file), line.rstrip()))
+        for line in os.fsdecode(read_small(pth_file)).splitlines()
+        if line.strip() and not line.startswith(("#", *_PTH_CODE)) and "\0" not in line
+    ]
 
 
 def _is_left_out(folder: str, entry: os.DirEntry[str]) -> bool:

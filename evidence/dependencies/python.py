@@ -6,7 +6,7 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -24,8 +24,10 @@ class Distribution(NamedTuple):
     name: str
     version: str
     sha256: str
-    editable: str | None
+    editable: str | None = None
     """The source folder of an editable install. The digest does not cover it."""
+    top_level: Collection[str] = ()
+    """The names in the site folder that its RECORD lists."""
 
 
 class SiteFolder(NamedTuple):
@@ -34,6 +36,8 @@ class SiteFolder(NamedTuple):
     distributions: list[Distribution]
     unowned: list[str]
     """The paths of the files and folders that no RECORD lists."""
+    path_files: list[str]
+    """The `.pth` files, less those of editable installs."""
 
 
 def venv_settings(venv: str) -> dict[str, str]:
@@ -50,37 +54,38 @@ def site_folders(prefix: str) -> list[str]:
 
 def read_site_folder(folder: str) -> SiteFolder:
     """Read every package of one folder. Damaged metadata gives `unknown`, and never an error."""
-    names = {entry.name for entry in entries_of(folder)}
-    owned = {name for name in names if name.endswith(_METADATA_SUFFIXES)}
-    distributions = [_distribution(folder, name, owned) for name in sorted(owned)]
+    names = {entry.name for entry in entries_of(folder)} - _INSTALLER_FILES
+    infos = sorted(name for name in names if name.endswith(_METADATA_SUFFIXES))
+    distributions = [_distribution(folder, f"{folder}/{name}") for name in infos]
+    unowned = names.difference(infos, *(each.top_level for each in distributions))
+    not_editable = names.difference(*(each.top_level for each in distributions if each.editable))
     return SiteFolder(
-        distributions, [f"{folder}/{name}" for name in sorted(names - owned - _INSTALLER_FILES)]
+        distributions,
+        [f"{folder}/{name}" for name in sorted(unowned)],
+        [f"{folder}/{name}" for name in sorted(not_editable) if name.endswith(".pth")],
     )
 
 
-def _distribution(folder: str, info_name: str, owned: set[str]) -> Distribution:
-    """Read one package, and add the top-level names that it installed to `owned`."""
-    info = f"{folder}/{info_name}"
+def _distribution(folder: str, info: str) -> Distribution:
+    """Read the package whose metadata is at `info`."""
     metadata = read_small(f"{info}/METADATA") or read_small(f"{info}/PKG-INFO") or read_small(info)
     name, version = (
         found[1].decode(errors="replace") if (found := re.search(field, metadata)) else ""
         for field in (rb"(?im)^Name: *(\S+)", rb"(?im)^Version: *(\S+)")
     )
     is_whole = bool(name and version)
-    name = re.sub(r"[-_.]+", "-", name or info_name.rpartition(".")[0].partition("-")[0]).lower()
+    name = name or os.path.basename(info).rpartition(".")[0].partition("-")[0]
+    name = re.sub(r"[-_.]+", "-", name).lower()
     rows = _record(info) if is_whole else None
     if rows is None:
         # Its files stay unowned, and so are hashed. Eggs and Debian's packages never have a RECORD.
         is_whole = is_whole and not os.path.lexists(f"{info}/RECORD") and _may_lack_record(info)
-        return Distribution(
-            name, version or UNKNOWN, digest_of([name, version]) if is_whole else UNKNOWN, None
-        )
-    owned.update(row[0].partition("/")[0] for row in rows)
+        return Distribution(name, version or UNKNOWN, digest_of([name, version]) if is_whole else UNKNOWN)
     editable = _editable_source(info)
     # An editable install's own files hold nothing but the path of its source.
     lines = [] if editable else list(_installed_files(folder, info, rows))
     lines.append(" ".join(os.fsdecode(read_small(f"{info}/entry_points.txt")).split()))
-    return Distribution(name, version, digest_of(lines), editable)
+    return Distribution(name, version, digest_of(lines), editable, {row[0].partition("/")[0] for row in rows})
 
 
 def _may_lack_record(info: str) -> bool:
@@ -91,10 +96,15 @@ def _record(info: str) -> list[list[str]] | None:
     """Parse RECORD into rows of path, digest and size. None if it is absent or damaged."""
     try:
         lines = read_small(f"{info}/RECORD").decode().splitlines()
-        rows = [row for row in csv.reader(line for line in lines if ".pyc," not in line) if row]
+        rows = [row for row in csv.reader(line for line in lines if not _is_cache(line)) if row]
     except (ValueError, csv.Error):
         return None
     return rows if rows and all(len(row) == 3 for row in rows) else None
+
+
+def _is_cache(record_line: str) -> bool:
+    """Tell whether a line of RECORD is of bytecode that the installer compiled, not of a shipped module."""
+    return ".pyc," in record_line and ("__pycache__/" in record_line or ".pyc,," in record_line)
 
 
 def _installed_files(folder: str, info: str, rows: list[list[str]]) -> Iterator[str]:
@@ -127,10 +137,7 @@ def _as_in_record(digest: str) -> str:
 def _editable_source(info: str) -> str | None:
     try:
         origin = json.loads(read_small(f"{info}/direct_url.json"))
-        return (
-            os.path.realpath(unquote(urlsplit(origin["url"]).path))
-            if origin["dir_info"]["editable"]
-            else None
-        )
+        is_editable, source = origin["dir_info"]["editable"], unquote(urlsplit(origin["url"]).path)
+        return os.path.realpath(source) if is_editable else None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None

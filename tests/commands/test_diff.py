@@ -11,7 +11,9 @@ def tap(*lines):
 
 
 def test_two_runs_of_one_commit_do_not_differ(repo):
-    first = run(repo, command="echo {port} {out}", env={"URL": "http://localhost:{port}/"})
+    first = run(
+        repo, command="echo {port} {port.db} {out}", ports=["db"], env={"URL": "http://localhost:{port}/"}
+    )
     done = repo.ask("diff", first.path, repo.run().path)
     assert done.status == 0
     assert not any(done.json[key] for key in ("facts", "steps", "configuration", "source_files", "files"))
