@@ -46,6 +46,16 @@ def test_a_password_with_a_slash_is_known_and_masked():
     assert mask_config(environ) == environ | {"DATABASE_URL": login("app", "***")}
 
 
+def test_a_variable_s_password_that_starts_like_a_port_is_known():
+    password = f"12/{noise(20)}"
+    environ = {
+        "DATABASE_URL": login("app", password),
+        "IMAGE": f"docker://registry:5000/{noise(12)}@sha256:0a1b",
+        "PACKAGE": "http://registry:4873/packages/component@2",
+    }
+    assert [secret.value for secret in known_secrets(environ, [], [])] == [password]
+
+
 FIELDS = [
     "Server=db;User Id=sa;Password=@;Encrypt=true",
     "StepLifecycle={x};UID=sa;PWD={@}",

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from evidence.redact.patterns.builtin import STAND_IN_LOGIN
+from evidence.redact.values.entropy import looks_random
 from evidence.redact.values.names import holds_secret, secret_fields, secret_json_fields, url_credentials
 
 SHORTEST_AMBIENT = 12
@@ -18,6 +19,8 @@ _PATH = re.compile(
 _REFERENCE = re.compile(r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<[\w -]+>|[*X-]+|(?:op|vault|file)://.*|arn:aws:.*")
 _FOR_TESTS = re.compile(r"(?i)(?:test|dummy|fake|example)[-_]")
 _PROSE = re.compile(r"CI_(?:COMMIT|MERGE_REQUEST)_.*|.*_(?:MESSAGE|TITLE|BODY|DESCRIPTION)")
+# A password in base64 may start like a port and a path, which the built-in shapes take it for.
+_PORT_LIKE_PASSWORD = re.compile(r"[\w+:-]+://(?!localhost:)[\w-]*:([0-9]{1,5}/[A-Za-z0-9+/=]+)@[^@]+")
 _ENDPOINT = re.compile(r"[a-z][a-z0-9+.-]*://[^/]*(?:/[a-z._-]*[0-9]{0,2})*")
 
 
@@ -54,6 +57,8 @@ def _ambient(name: str, value: str) -> list[str]:
         return []
     found = [value[start:end] for start, end in url_credentials(value) if not _is_user(value, start, end)]
     found += [*secret_fields(value), *secret_json_fields(value)]
+    if (login := _PORT_LIKE_PASSWORD.fullmatch(value)) and looks_random(login[1]) and "@sha256:" not in value:
+        found.append(login[1])
     return [
         text
         for text in found
