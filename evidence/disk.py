@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from evidence.model.errors import ToolError
 from evidence.model.layout import STAGING_PREFIX
@@ -100,7 +101,7 @@ def locked(folder: Path, *, wait: bool = True, shared: bool = False) -> Iterator
 
 @contextmanager
 def create_and_lock(folder: Path, mode: int = 0o777) -> Iterator[None]:
-    """Make the folder if need be, and hold its lock. Another process may remove it between the two."""
+    """Make the folder if need be, and hold its lock. It tries again if another process removes the folder."""
     require_posix()
     with ExitStack() as stack:
         while True:
@@ -116,12 +117,12 @@ def _scratch_path(parent: Path, prefix: str = STAGING_PREFIX) -> Path:
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove all that we can, though a step may have left read-only or very deep folders. Follows no link."""
+    """Remove as much of a tree as possible, read-only and very deep folders too. It follows no link."""
     with suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
     if folder.is_symlink() or not folder.is_dir():
         return
-    # Lifting each folder to the top leaves a tree that is open and flat.
+    # Make each folder writable and move it to the top, so that no path is too deep to remove.
     pending = [folder]
     while pending:
         with suppress(OSError):
@@ -137,7 +138,7 @@ def remove_tree(folder: Path) -> None:
 
 @contextmanager
 def removing_meanwhile(folder: Path) -> Iterator[None]:
-    """Let another core start on a tree that `remove_tree` will be given after the block."""
+    """Start removing a tree in the background during the block. The caller finishes with `remove_tree`."""
     with ExitStack() as stack:
         with suppress(OSError):
             command = ["rm", "-rf", "--", str(folder)]
@@ -207,12 +208,19 @@ def publish(staged: Path, target: Path) -> None:
     sync_folder(target.parent)
 
 
-def write_new(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Write and sync a file. Raises FileExistsError if the name is taken."""
+@contextmanager
+def new_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Create a file to write, and sync it after the block. Raises FileExistsError if the name is taken."""
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(data)
+        yield file
         file.flush()
         os.fsync(file.fileno())
+
+
+def write_new(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Write and sync a file. Raises FileExistsError if the name is taken."""
+    with new_file(path, mode) as file:
+        file.write(data)
 
 
 def replace_file(path: Path, data: bytes) -> None:

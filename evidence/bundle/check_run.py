@@ -1,4 +1,4 @@
-"""What a sealed bundle says: its tables, configuration and logs. Each check runs if its own files parse."""
+"""Checks a bundle's tables, configuration and logs. Each check runs if its own files parse."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence

@@ -30,13 +30,18 @@ class Found(NamedTuple):
     """None if it is damaged. The bundle may then be of any scenario."""
 
 
+class _Listed(NamedTuple):
+    run_id: str
+    folder: str
+
+
 class Lookup:
-    """The bundles that these folders held when it was made."""
+    """Searches the bundles that some folders held when it was made."""
 
     def __init__(self, folders: Iterable[Path]) -> None:
         is_run_id = re.compile(layout.RUN_ID).fullmatch
         listed = [
-            (name, os.path.join(folder, name))
+            _Listed(name, os.path.join(folder, name))
             for folder in map(str, folders)
             if os.path.isdir(folder)
             for name in os.listdir(folder)
@@ -44,6 +49,7 @@ class Lookup:
         ]
         self._bundles = sorted(listed, reverse=True)
         self._positions: dict[bytes | None, list[int]] = {None: []}
+        """Of the bundles read so far, by scenario. Those with a damaged manifest are under None."""
         self._manifests: dict[int, bytes] = {}
 
     def newest_first(
@@ -58,7 +64,7 @@ class Lookup:
         for position in self._of_scenario(scenario.encode(), after):
             data = self._manifests[position]
             if not data or (inputs in data and not (skip_passing and b"\nresult\tPASS\n" in data)):
-                path = Path(self._bundles[position][1])
+                path = Path(self._bundles[position].folder)
                 try:
                     yield Found(path, parse_manifest(parse_pairs(data)))
                 except Refusal:
@@ -68,20 +74,21 @@ class Lookup:
         """Yield positions in the list of bundles. Each manifest is read once, however many scenarios ask."""
         seen = len(self._manifests)
         known = sorted(self._positions[None] + self._positions.get(scenario, []))
-        yield from (position for position in known if self._bundles[position][0] > after)
+        yield from (position for position in known if self._bundles[position].run_id > after)
         for position in range(seen, len(self._bundles)):
             run_id, folder = self._bundles[position]
             if run_id <= after:
                 return
-            is_new = position not in self._manifests
-            data = self._manifests[position] = (
-                _sealed_manifest(folder) if is_new else self._manifests[position]
-            )
-            owner = named[1] if (named := _SCENARIO.search(data)) else None
-            if is_new:
-                self._positions.setdefault(owner, []).append(position)
-            if owner in (None, scenario):
+            if position not in self._manifests:  # Another search may have read on meanwhile.
+                data = self._manifests[position] = _sealed_manifest(folder)
+                self._positions.setdefault(_scenario_of(data), []).append(position)
+            if _scenario_of(self._manifests[position]) in (None, scenario):
                 yield position
+
+
+def _scenario_of(manifest: bytes) -> bytes | None:
+    found = _SCENARIO.search(manifest)
+    return found[1] if found else None
 
 
 def _read(path: str, limit: int) -> bytes:

@@ -1,4 +1,4 @@
-"""Is every byte of a bundle as it was sealed? LOCKED binds the checksums, which bind the files."""
+"""Checks that every byte is as it was sealed. LOCKED binds the checksums, which bind the files."""
 
 import hashlib
 import io

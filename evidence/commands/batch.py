@@ -59,10 +59,10 @@ def _apply_capability(request: BatchRequest, capability: Capability) -> BatchReq
         "--seeds": request.seeds is not None and capability.needs_batch,
         "--runs": request.runs is not None and capability.needs_batch,
     }
-    for flag in (flag for flag, given in overridden.items() if given):
-        raise UsageError.of(
-            "bad_usage", f"--capability takes {flag} from evidence.toml", hint=f"Leave out {flag}."
-        )
+    for flag, is_given in overridden.items():
+        if is_given:
+            message = f"--capability takes {flag} from evidence.toml"
+            raise UsageError.of("bad_usage", message, hint=f"Leave out {flag}.")
     fixed = replace(request, seeds=capability.seeds, runs=capability.runs)
     return replace(fixed if capability.needs_batch else request, scenario=capability.scenario)
 

@@ -1,4 +1,4 @@
-"""`evidence doctor`: why would a run not be VERIFIED? It makes the snapshot, and runs nothing in it."""
+"""`evidence doctor`: find what would keep a run from being VERIFIED, in a snapshot where nothing runs."""
 
 import os
 from collections.abc import Iterator
@@ -8,11 +8,11 @@ from pathlib import Path
 
 from evidence.model.config import DETERMINISTIC
 from evidence.model.errors import ToolError, UsageError
-from evidence.model.findings import Finding, finding, join_truncated
+from evidence.model.findings import Finding, Judgement, finding, join_truncated
 from evidence.model.outcome import Outcome
 from evidence.model.placeholders import names_in
 from evidence.model.rows import EXIT_CODE
-from evidence.model.scenario import Scenario
+from evidence.model.scenario import Scenario, Step
 from evidence.model.trees import strings
 from evidence.project import AnyPath, Project
 from evidence.recorder.context import placeholder_values
@@ -59,10 +59,9 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
         redact = recorder.redactor().text
         findings += [replace(f, message=redact(f.message)[0]) for f in _tree_reasons(recorder)]
         findings += _sandbox_reasons(recorder)
-        for reason, is_certain in _scenario_reasons(found, recorder):
-            (findings if is_certain else warnings).append(
-                replace(reason, message=f"{name}: {reason.message}")
-            )
+        certain, possible = _snapshot_reasons(recorder)
+        findings += _of_scenario(name, [*certain, *_seed_reasons(found, recorder.plan)])
+        warnings += _of_scenario(name, possible)
         if all(step.reader == EXIT_CODE for _, step in recorder.plan.steps()):
             warnings.append(finding("tests_not_counted", f"{name}: only an exit status is checked"))
         warnings += _unchecked_inputs(recorder.plan)
@@ -86,6 +85,10 @@ def doctor(scenario: str | None = None, *, project: AnyPath = ".") -> DoctorResu
         scenarios=tuple(names),
         sandbox="bubblewrap" if started else "none",
     )
+
+
+def _of_scenario(name: str, reasons: list[Finding]) -> list[Finding]:
+    return [replace(reason, message=f"{name}: {reason.message}") for reason in reasons]
 
 
 def _trial_plan(project: Project, name: str) -> Plan:
@@ -128,49 +131,53 @@ def _sandbox_reasons(recorder: Recorder) -> Iterator[Finding]:
                 yield from error.findings
 
 
-def _scenario_reasons(project: Project, recorder: Recorder) -> Iterator[tuple[Finding, bool]]:
-    """Make the snapshot, and yield each reason that it shows, with whether that one is certain."""
+def _snapshot_reasons(recorder: Recorder) -> Judgement:
+    """Make the snapshot, and return what it shows: certain reasons as findings, possible ones as warnings."""
     plan = recorder.plan
     with recorder.workdir() as workdir:
         snapshot, isolation = recorder.isolate(recorder.first_state, workdir)
-        yield from ((finding("snapshot_mismatch", problem), True) for problem in snapshot.problems)
+        certain, possible = [finding("snapshot_mismatch", problem) for problem in snapshot.problems], []
         for name, scenario in plan.parts.items():
             values = placeholder_values(plan, name, 0, workdir / "out", snapshot.root)
             venv = venv_path(scenario.venv, recorder.repository.root)
-            for missing in _missing_programs(plan, scenario, values, isolation, snapshot.root, venv):
-                yield missing, True
-            commands = strings(
-                [step.model_dump(include={"command", "console"}) for step in scenario.all_steps()]
-            )
-            for hit in recorder.redactor(workdir).texts(commands)[1]:
-                yield finding("secret_redacted", f"rule `{hit.rule}` finds a secret in a command"), True
+            certain += _missing_programs(plan, scenario, values, isolation, snapshot.root, venv)
+            commands = [step.model_dump(include={"command", "console"}) for step in scenario.all_steps()]
+            for hit in recorder.redactor(workdir).texts(strings(commands))[1]:
+                certain.append(finding("secret_redacted", f"rule `{hit.rule}` finds a secret in a command"))
         for leak, is_certain in isolation.foreseen().items():
-            message = leak if is_certain else f"unless the steps avoid it, {leak}"
-            yield finding("live_worktree_used", message), is_certain
+            if is_certain:
+                certain.append(finding("live_worktree_used", leak))
+            else:
+                possible.append(finding("live_worktree_used", f"unless the steps avoid it, {leak}"))
+    return Judgement(certain, possible)
+
+
+def _seed_reasons(project: Project, plan: Plan) -> Iterator[Finding]:
     capabilities = project.parsed.config.capabilities.values()
     is_seeded = any(c.seeds and c.scenario == plan.reference for c in capabilities) or any(
         part.seed or "seed" in names_in(*strings(part.model_dump())) for part in plan.parts.values()
     )
     if is_seeded and not any(part.seed and part.seed.pattern for part in plan.parts.values()):
-        yield finding("seed_unconfirmed", "it takes a seed, and has no `seed.pattern` to read it back"), True
+        yield finding("seed_unconfirmed", "it takes a seed, and has no `seed.pattern` to read it back")
 
 
 def _missing_programs(
     plan: Plan, scenario: Scenario, values: dict[str, str], isolation: Isolation, root: Path, venv: str | None
 ) -> Iterator[Finding]:
-    steps = scenario.all_steps()
-    commands = [
-        ("runtime_unverified", command, step.env, step is steps[0])
-        for step in steps
-        for command in (step.compare.runners.values() if step.compare else [step.command])
-    ]
-    commands += [("runtime_unverified", scenario.runtime, {}, False)]
-    commands += [("metadata_missing", plan.parsed.config.project.version, {}, False)]
-    for code, command, step_env, is_first in commands:
+    """Report each program of a step, of `runtime` or of the project's `version` that cannot be found."""
+
+    def missing(command: str | list[str] | None, step: Step | None, code: str) -> Iterator[Finding]:
         if command:
-            env = isolation.environment(configured_environment(plan, scenario, step_env, values), venv)
-            launch = prepare(command, values, env, root)
+            env = configured_environment(plan, scenario, step.env if step else {}, values)
+            launch = prepare(command, values, isolation.environment(env, venv), root)
             isolation.inspect(launch.command, launch.env)
             # A program named by a path may be one that an earlier step builds.
-            if launch.executable is None and (is_first or os.sep not in launch.argv[0]):
+            if launch.executable is None and (step is steps[0] or os.sep not in launch.argv[0]):
                 yield finding(code, f"`{launch.argv[0]}` is not on PATH or in the snapshot")
+
+    steps = scenario.all_steps()
+    for step in steps:
+        for command in step.compare.runners.values() if step.compare else [step.command]:
+            yield from missing(command, step, "runtime_unverified")
+    yield from missing(scenario.runtime, None, "runtime_unverified")
+    yield from missing(plan.parsed.config.project.version, None, "metadata_missing")

@@ -83,7 +83,7 @@ def list_bundles(
             paths.setdefault(pin.run_id, found.baselines.path_of(pin))
     bundles = [_listed(paths[run_id], pinned_as.get(run_id, [])) for run_id in sorted(paths)]
     if scenario and not any(item.summary and item.summary.scenario == scenario for item in bundles):
-        found.parsed.scenarios(scenario)
+        found.parsed.scenarios(scenario)  # This refuses a name that evidence.toml lacks too.
 
     def is_wanted(summary: Summary | None) -> bool:
         own = (summary.scenario, summary.result, summary.evidence_state) if summary else ("", "", DAMAGED)

@@ -87,12 +87,19 @@ def _row(project: Project, index: Index, name: str, capability: Capability) -> M
         state, legacy = "UNVERIFIED", ", ".join(filter(None, [old.result, str(old.date), old.source]))
     else:
         state = "MISSING"
-    problems = tuple(dict.fromkeys(item.code for item in found))
-    about = (capability.title, capability.required, capability.maturity, capability.note)
-    requirements = tuple(Requirement(each, required_tests(each, tests)) for each in capability.must_pass)
-    policy = tuple(_policy_notes(capability))
     return MatrixRow(
-        name, *about, capability.scenario or "", state, summary, legacy, problems, requirements, policy
+        capability=name,
+        title=capability.title,
+        required=capability.required,
+        maturity=capability.maturity,
+        note=capability.note,
+        scenario=capability.scenario or "",
+        state=state,
+        pin=summary,
+        legacy=legacy,
+        problems=tuple(dict.fromkeys(item.code for item in found)),
+        requirements=tuple(Requirement(each, required_tests(each, tests)) for each in capability.must_pass),
+        policy=tuple(_policy_notes(capability)),
     )
 
 

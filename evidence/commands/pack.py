@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.bundle.open import inspected
-from evidence.disk import publish, staging
+from evidence.disk import new_file, publish, staging
 from evidence.model.errors import UsageError
 from evidence.model.layout import CHECKSUMS, CONFIG_FILE, INDEX, LOCK, RUN_ID, SIGNATURE_SUFFIX
 from evidence.model.outcome import Outcome, Summary, summary_fields
@@ -45,7 +45,10 @@ def writable(output: AnyPath) -> Path:
 
 
 def is_replaceable(path: Path, first_member: str) -> bool:
-    """Tell whether a file is empty, or a .tar.zst that starts with this pattern. Another may be a product."""
+    """Tell whether a file is empty, or a .tar.zst whose first member's name matches this pattern.
+
+    Any other file may be the user's own, such as a product, and must not be overwritten.
+    """
     import zstandard
 
     try:
@@ -66,10 +69,8 @@ def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResu
         if target.exists() and not is_replaceable(target, f"{RUN_ID}/"):
             raise UsageError.of("already_exists", "it exists, and is not a pack", target)
         with staging(target.parent) as folder:
-            with open(folder / "pack", "xb") as file:
+            with new_file(folder / "pack") as file:
                 write_pack(bundle, file)
-                file.flush()
-                os.fsync(file.fileno())
             publish(folder / "pack", target)
     return FiledResult(**summary_fields(manifest, target), ok=True)
 

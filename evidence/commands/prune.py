@@ -1,23 +1,20 @@
 """`evidence prune`: remove old local runs and, on request, superseded pins."""
 
-import errno
-import os
 import re
 from collections import Counter
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from evidence.bundle.files import Folder
-from evidence.disk import discard, locked, sweep
+from evidence.disk import locked, sweep
 from evidence.model import layout
 from evidence.model.errors import UsageError
-from evidence.model.findings import Finding, finding
 from evidence.model.outcome import Outcome
 from evidence.project import AnyPath, Project
 from evidence.store.artifacts import Artifacts, bundles_in, runs_of
 from evidence.store.folders import lock_products
+from evidence.store.removal import Removal
 from evidence.verify.pins import pinned_anywhere, pinned_on_unmerged_branches, run_ids_in
 
 
@@ -89,34 +86,32 @@ def _is_idle(folder: Path) -> bool:
 def _expired(artifacts: Artifacts, pinned: set[str], keep: int, cutoff: str, alone: bool) -> list[Path]:
     """Return the bundles to remove. Batches come first, so that a crash never leaves one without its runs.
 
-    A bundle whose manifest cannot be read is left for its owner to look at.
+    A bundle whose manifest cannot be read is left for its owner to look at. `alone` says that no batch is
+    being recorded, merged or unpacked.
     """
-    known = [
-        (path, manifest.kind, manifest.scenario, manifest.plan_sha256)
-        for path, manifest in artifacts.manifests()
-    ]
+    manifests = dict(artifacts.manifests())
     children = {batch: runs_of(batch) for batch in bundles_in(artifacts.batches)}
     of_a_batch = set().union(*filter(None, children.values()))
     seen: Counter[tuple[str, str]] = Counter()
     old = set()
-    for path, kind, scenario, _ in reversed(known):
+    for path, manifest in reversed(manifests.items()):
         if path.name not in of_a_batch:
-            seen[kind, scenario] += 1
-            if seen[kind, scenario] > keep and path.name < cutoff and path.name not in pinned:
+            seen[group := (manifest.kind, manifest.scenario)] += 1
+            if seen[group] > keep and path.name < cutoff and path.name not in pinned:
                 old.add(path)
     old = set(filter(_is_idle, old))
     batches = [batch for batch in children if alone and batch in old]
     kept = [runs for batch, runs in children.items() if not (alone and batch in old)]
     needed = pinned.union(*filter(None, kept))
     # The runs of a live or damaged batch are listed nowhere, so any run with a plan may be one of them.
-    sure = alone and None not in kept
+    knows_all_runs = alone and None not in kept
     return batches + [
         path
-        for path, kind, _, plan in known
-        if kind == "run"
+        for path, manifest in manifests.items()
+        if manifest.kind == "run"
         and (path in old or path.name in of_a_batch)
         and path.name not in needed
-        and (sure or not plan)
+        and (knows_all_runs or not manifest.plan_sha256)
     ]
 
 
@@ -130,58 +125,8 @@ def _stray_products(artifacts: Artifacts, pinned: set[str], cutoff: str) -> list
     ]
 
 
-def _size(path: Path) -> int:
-    files = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
-    return sum(os.lstat(file).st_size for file in files)
-
-
-def _require_removable(path: Path) -> None:
-    """Raise OSError before any of it goes, if part of it is another user's, as after sudo or a container."""
-
-    def refuse(folder: object) -> None:
-        raise PermissionError(errno.EACCES, "it belongs to another user", str(path))
-
-    for folder, _, _ in () if path.is_symlink() or not path.is_dir() else os.walk(path, onerror=refuse):
-        if os.lstat(folder).st_uid != os.getuid() and not os.access(folder, os.W_OK | os.X_OK):
-            refuse(folder)
-
-
-@dataclass
-class _Removal:
-    """Removes bundles one by one, and counts only those that went."""
-
-    for_real: bool
-    removed: list[str] = field(default_factory=list)
-    size: int = 0
-    failures: list[Finding] = field(default_factory=list)
-    _needed: set[Path] = field(default_factory=set)
-    """The runs of batches that would not go."""
-
-    def remove(self, bundle: Path, runs_folder: Path, *companions: Path) -> None:
-        """Remove a bundle with its signatures and `companions`. If a batch stays, so do its runs."""
-        if bundle in self._needed:
-            return
-        paths, children = [Folder(bundle).signature_path, bundle, *companions], runs_of(bundle) or ()
-        try:
-            for path in paths:
-                _require_removable(path)
-            size = sum(map(_size, paths))
-            for path in paths if self.for_real else ():
-                discard(path)
-        except OSError as error:
-            hint = "Remove it as the user who recorded it, or take it over with `chown -R`."
-            hint = hint if isinstance(error, PermissionError) else ""
-            self.failures.append(
-                finding("io_failed", f"it stays: {error.strerror}", error.filename or bundle, hint)
-            )
-            self._needed.update(runs_folder / child for child in children)
-        else:
-            self.removed.append(str(bundle))
-            self.size += size
-
-
-def _prune_local(artifacts: Artifacts, pinned: set[str], keep: int, cutoff: str, removal: _Removal) -> int:
-    """Return how many bundles stay."""
+def _prune_local(artifacts: Artifacts, pinned: set[str], keep: int, cutoff: str, removal: Removal) -> int:
+    """Remove the expired bundles and stray products of one artifacts folder. Return how many bundles stay."""
     with ExitStack() as stack:
         # With this lock no batch is being recorded, merged or unpacked, and none can start.
         alone = _lock(stack, artifacts.runs)
@@ -216,7 +161,7 @@ def prune(
     """
     cutoff = expiry_bound(keep, older_than)
     found = Project.find(project)
-    artifacts, baselines, removal = found.artifacts, found.baselines, _Removal(yes)
+    artifacts, baselines, removal = found.artifacts, found.baselines, Removal(yes)
     with lock_products(artifacts, shared=False):
         kept = _prune_local(artifacts, _pinned(found), keep, cutoff, removal)
     for apart in (artifacts.of_base(), artifacts.of_pulled()):

@@ -128,9 +128,8 @@ def open_log(
             hint = f"Name one of its runs: {join_truncated(row.run_id for row in record.slots)}."
             raise UsageError.of("bad_usage", "a batch has no log of its own", path, hint)
         ran = {row.step: row.result for row in record.steps if row.ending != "not_run"}
-        step = step or next(
-            (name for name, result in ran.items() if result != "PASS"), [*ran, ""][len(ran) - 1]
-        )
+        not_passing = (name for name, result in ran.items() if result != "PASS")
+        step = step or next(not_passing, next(reversed(ran), ""))
         if step not in ran:
             raise UsageError.of("unknown_name", f"no step `{step}` ran in it", path, did_you_mean(step, ran))
         result = LogResult(

@@ -87,7 +87,8 @@ def shrink(
     with catching_interrupts() as interrupt:
         with Recorder(found, plan, interrupt, reproduces=manifest).unsealed(live) as run_context:
             shrunk = _search(run_context, target, options, progress)
-        warnings = _warnings(shrunk)
+        flaky = "a smaller case failed only sometimes, so a larger one was kept"
+        warnings = [finding("flaky_case", flaky)] if shrunk.dropped_flaky else []
         for file, data in zip(files, (shrunk.case, shrunk.oracle_output), strict=False):
             warnings += _write(file, data, run_context.capture.redactor)
     return ShrinkResult(
@@ -150,12 +151,6 @@ def _search(
         return Shrinker(context, step, target, lambda: time.monotonic() > deadline, progress).run(
             options.jobs
         )
-
-
-def _warnings(shrunk: Shrunk) -> list[Finding]:
-    if shrunk.dropped_flaky:
-        return [finding("flaky_case", "a smaller case failed only sometimes, so a larger one was kept")]
-    return []
 
 
 def _write(file: Path, data: bytes, redactor: Redactor) -> list[Finding]:

@@ -48,8 +48,9 @@ def keygen(path: AnyPath, key_type: KeyType = "ed25519") -> KeygenResult:
     """Write a new key pair to PATH and PATH.pub: both files, or neither. It never overwrites one."""
     private_path = Path(path)
     public_path = Path(f"{private_path}.pub")
-    for taken in filter(os.path.lexists, (private_path, public_path)):
-        raise UsageError.of("already_exists", "a key is never overwritten", taken)
+    for target in (private_path, public_path):
+        if os.path.lexists(target):
+            raise UsageError.of("already_exists", "a key is never overwritten", target)
     pair = generate_pair(key_type)
     private_path.parent.mkdir(parents=True, exist_ok=True)
     # The public half first: a kill must not leave a private key that no one was told of.
@@ -78,7 +79,7 @@ def sign(path: AnyPath, options: SigningOptions, *, project: AnyPath = ".") -> S
         hint = "Unpack it, sign the bundle, and pack it again."
         raise UsageError.of("bad_usage", "a signature goes beside a bundle's folder, not a file", path, hint)
     records = [(files, inspect_bundle(files).require_valid()) for files in folders]
-    signed_by, *_ = (sign_bundle(files, record, signer) for files, record in records)
+    signed_by = [sign_bundle(files, record, signer) for files, record in records]
     files, record = records[0]
     cells = tuple(summarise(each.manifest, folder.path) for folder, each in records)
     return SignResult(
@@ -87,7 +88,7 @@ def sign(path: AnyPath, options: SigningOptions, *, project: AnyPath = ".") -> S
         ok=True,
         signature=str(files.signature_path),
         key_id=signer.public_key.id if signer.public_key else "",
-        signer=signed_by,
+        signer=signed_by[0],
     )
 
 

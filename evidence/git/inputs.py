@@ -82,9 +82,8 @@ def _select_group(repository: Repository, commit: str, group: tuple[str, ...], p
         if not matched and pathspec != EVERYTHING:
             raise refusal(f"inputs pathspec `{pathspec}` matches no committed file")
         # A pathspec that names nothing but another project's pins means them.
-        selected |= (
-            matched - foreign if foreign and (pathspec == EVERYTHING or matched - foreign) else matched
-        )
+        own = matched - foreign
+        selected |= own if own or pathspec == EVERYTHING else matched
     removed = [named_by(repository, commit, pathspec) for pathspec in group if pathspec not in positive]
     selected = selected.difference(*removed)
     if plain or not positive or EVERYTHING in positive:

@@ -22,6 +22,17 @@ _LOCATION = (
 )
 
 
+class _Location(NamedTuple):
+    """Git's answers to `_LOCATION`."""
+
+    top: str
+    prefix: str
+    git_dir: str
+    common_dir: str
+    hash_name: str
+    inside_work_tree: str
+
+
 class TreeEntry(NamedTuple):
     """A file, a symlink or a submodule's commit in a tree."""
 
@@ -51,14 +62,14 @@ class Repository:
         outside = UsageError.of("not_a_repository", f"{root} is not in a git work tree", root)
         if not root.is_dir():
             raise outside
-        location = _locate(Git(root))
+        found = _locate(Git(root))
         # Git takes a repository with a damaged HEAD for none, and carries on in the parent folder.
-        if (location is None or location[1]) and (root / ".git" / "HEAD").exists():
+        if (found is None or found.prefix) and (root / ".git" / "HEAD").exists():
             raise ToolError.of("git_failed", f"git does not accept {root / '.git'}: it is damaged", root)
-        if location is None or location[-1] != "true":
+        if found is None or found.inside_work_tree != "true":
             raise outside
-        top, prefix, git_dir, common_dir, hash_name, _ = location
-        return cls(Git(Path(top)), Path(top), prefix, Path(git_dir), Path(common_dir), hash_name)
+        top = Path(found.top)
+        return cls(Git(top), top, found.prefix, Path(found.git_dir), Path(found.common_dir), found.hash_name)
 
     @classmethod
     def open_objects(cls, git_dir: Path, top: Path) -> Self | None:
@@ -77,9 +88,8 @@ class Repository:
         if not (self.common_dir / "worktrees").is_dir():
             return [self.top]
         entries = os.fsdecode(self.git.output("worktree", "list", "--porcelain")).split("\n\n")
-        listed = (
-            re.match(r"(?s)worktree (.*?)\nHEAD ", entry) for entry in entries
-        )  # a bare one has no HEAD
+        # A bare repository's entry has no HEAD.
+        listed = (re.match(r"(?s)worktree (.*?)\nHEAD ", entry) for entry in entries)
         return list(dict.fromkeys([self.top, *(Path(found[1]).resolve() for found in listed if found)]))
 
     def checked_out(self, path: str) -> "Repository | None":
@@ -177,12 +187,12 @@ class Repository:
         return outermost
 
 
-def _locate(git: Git) -> list[str] | None:
+def _locate(git: Git) -> _Location | None:
     asking = ("rev-parse", "--path-format=absolute")
     reply = git.attempt(*asking, *_LOCATION)
     if reply.status and any(phrase in reply.reason for phrase in _NO_WORK_TREE):
         return None
     lines = os.fsdecode(reply.checked()).split("\n")[:-1]
     if len(lines) != len(_LOCATION):  # a folder's name holds a newline
-        return [git.line(*asking, question) for question in _LOCATION]
-    return lines
+        lines = [git.line(*asking, question) for question in _LOCATION]
+    return _Location(*lines)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from evidence.disk import sync_folder
+from evidence.disk import new_file, sync_folder
 from evidence.model.limits import CHUNK
 from evidence.remote.backend import GONE, Progress, too_large
 from evidence.remote.messages import failure
@@ -41,11 +41,9 @@ class FolderStore:
             for done, file in enumerate(files):
                 partial = self._folder / f"{_PARTIAL}{secrets.token_hex(8)}"
                 try:
-                    with open(file, "rb") as source, open(partial, "xb") as target:
+                    with open(file, "rb") as source, new_file(partial) as target:
                         for fraction in _copy(source, target, file.stat().st_size):
                             progress((done + fraction) / len(files))
-                        target.flush()
-                        os.fsync(target.fileno())
                     _publish_once(partial, self._folder / file.name)
                 finally:
                     partial.unlink(missing_ok=True)

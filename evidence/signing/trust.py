@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 from evidence.model.config import Trust
 from evidence.model.errors import UsageError
+from evidence.rules.identities import Identity
 from evidence.signing.files import read_key_file
-from evidence.signing.options import TrustOptions
+from evidence.signing.options import FilePath, TrustOptions
 from evidence.signing.verifier import Verifier
 
 if TYPE_CHECKING:
@@ -24,12 +25,12 @@ def load_verifier(options: TrustOptions, table: Trust | None, read: ReadFile) ->
     where a signature is required and nobody is trusted.
     """
     if options.given or table is None:
-        named = [(options.issuer or "", subject) for subject in options.identities]
+        named = [Identity(options.issuer or "", subject) for subject in options.identities]
         keys = _keys([str(path) for path in options.keys], read_key_file)
         verifier = Verifier(keys, _identities(named, options.sigstore_config, read_key_file))
         verifier.load_root()  # What the command line got wrong is said at once.
         return verifier
-    named = [(each.issuer, each.subject) for each in table.identities]
+    named = [Identity(each.issuer, each.subject) for each in table.identities]
     if options.sigstore_config is None:
         identities = _identities(named, table.sigstore_config, read)
     else:
@@ -49,11 +50,10 @@ def _keys(paths: Sequence[str], read: ReadFile) -> list["PublicKey"]:
     return [key for path in dict.fromkeys(paths) for key in load_public_keys(read(path), path)]
 
 
-def _identities(named: list[tuple[str, str]], config: object, read: ReadFile) -> "TrustedIdentities | None":
+def _identities(named: list[Identity], config: FilePath | None, read: ReadFile) -> "TrustedIdentities | None":
     if not named:
         return None
-    from evidence.rules.identities import Identity
     from evidence.signing.identities import SigstoreConfig, TrustedIdentities
 
     instance = None if config is None else SigstoreConfig(str(config), read(str(config)))
-    return TrustedIdentities([Identity(*each) for each in named], instance)
+    return TrustedIdentities(named, instance)

@@ -1,5 +1,6 @@
-"""index.tsv, which alone says which pins count."""
+"""Parses and encodes index.tsv, which alone says which pins count."""
 
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -19,11 +20,12 @@ _REPAIR = "Correct the file by hand, or restore it with `git checkout`."
 
 @dataclass(frozen=True)
 class Index:
-    """index.tsv. A broken row spoils only its own capability; pinning that again replaces it."""
+    """The parsed index, by capability. A broken row spoils only its own, until that is pinned again."""
 
     pins: dict[str, PinRow]
     broken: dict[str, Finding]
     lines: dict[str, list[bytes]]
+    """The rows as they stand in the file, broken ones too."""
 
     def row(self, capability: str) -> PinRow:
         """Return a capability's row. Raises a Refusal that says why there is none."""
@@ -43,7 +45,7 @@ class Index:
 
 
 def _rows(data: bytes) -> list[bytes]:
-    return [line + b"\n" for line in data.removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()]
+    return [line + b"\n" for line in data.removeprefix(BOM_UTF8).splitlines() if line.strip()]
 
 
 def _by_capability(rows: Iterable[bytes]) -> dict[str, list[bytes]]:
@@ -56,25 +58,31 @@ def _by_capability(rows: Iterable[bytes]) -> dict[str, list[bytes]]:
 def _merged(rows: list[bytes], merge_base: bytes | None) -> list[bytes]:
     """Settle a merge conflict row by row, as git does for lines that are apart.
 
-    Where both sides changed a row, or the base is unknown, the row is doubled: it counts once pinned again.
+    Where both sides changed a row, or the base is unknown, the capability gets two rows. That makes it
+    broken until it is pinned again.
     """
-    ours, theirs, side = [], [], b">"
+    ours: list[bytes] = []
+    theirs: list[bytes] = []
+    sides_after = dict(zip(_CONFLICT_MARKERS, ([ours], [], [theirs], [ours, theirs]), strict=True))
+    sides = [ours, theirs]
     for row in rows:
         if row.startswith(_CONFLICT_MARKERS):
-            side = row[:1]
+            sides = sides_after[row[: len(_CONFLICT_MARKERS[0])]]
         else:
-            ours += [row] if side in b"><" else []
-            theirs += [row] if side in b">=" else []
+            for side in sides:
+                side.append(row)
     left, right, base = map(_by_capability, (ours, theirs, _rows(merge_base or b"")))
     merged = []
     for name in left | right:
         one, other, before = (each.get(name, []) for each in (left, right, base))
         if one == other or (merge_base is not None and before in (one, other)):
             merged += other if one == before else one
+        elif _HEADER in one + other:
+            merged.append(_HEADER)
+        elif one and other:
+            merged += one + other
         else:
-            merged += (
-                [_HEADER] if _HEADER in one + other else one + other if one and other else (one + other) * 2
-            )
+            merged += (one or other) * 2
     return merged
 
 

@@ -57,7 +57,7 @@ def add_pin(
     written = [*(baselines.root / name for name in _DOTFILES), folder]
     written += [path for copy in copies for path in (copy.path, copy.signature_path)]
     with _changing(baselines, written):
-        # Under the lock: what another pin is taking back would look like someone else's files.
+        # Under the lock: what another pin is rolling back would look like someone else's files.
         _refuse_foreign(baselines, capability, matrix)
         index = baselines.index(allow_conflict=True, merge_base=merge_base)
         for name, content in _DOTFILES.items():
@@ -91,7 +91,7 @@ def rewrite_index(baselines: Baselines, merge_base: bytes | None) -> Index:
 
 @contextmanager
 def _changing(baselines: Baselines, written: Iterable[Path]) -> Iterator[None]:
-    """Hold the lock. A failure before the index changes takes back those of `written` that are new."""
+    """Lock the baselines. If the block fails before the index changes, remove the new paths of `written`."""
     new_folders = [folder for folder in (baselines.root, *baselines.root.parents) if not folder.exists()]
     with create_and_lock(baselines.root):
         # `git add -f` would commit what a killed `sign` left beside any pin.
@@ -105,7 +105,7 @@ def _changing(baselines: Baselines, written: Iterable[Path]) -> Iterator[None]:
             yield
         except BaseException:
             if read_document(baselines.index_path) == index:
-                _take_back(new, new_folders)
+                _roll_back(new, new_folders)
             raise
 
 
@@ -120,7 +120,7 @@ def remove_pin(baselines: Baselines, capability: str) -> bool:
         return capability in index.lines
 
 
-def _take_back(paths: list[Path], folders: list[Path]) -> None:
+def _roll_back(paths: list[Path], folders: list[Path]) -> None:
     for path in reversed(paths):
         try:
             discard(path)

@@ -1,13 +1,13 @@
 """Writes a release file: its own sealed folder, its signatures and its bundles, in a pack's container."""
 
 import io
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
+from evidence.disk import new_file
 from evidence.model import layout
 from evidence.model.digests import sha256
 from evidence.model.release import FOLDER
@@ -45,7 +45,5 @@ def write_release(
     path: Path, sealed: Mapping[str, bytes], envelopes: bytes, bundles: Iterable[Carried]
 ) -> None:
     """Write a new file, and sync it. Raises a Refusal if no reader would accept one of its size."""
-    with open(path, "xb") as file:
+    with new_file(path) as file:
         write_archive(_members(sealed, envelopes, bundles), file, "")
-        file.flush()
-        os.fsync(file.fileno())
