@@ -97,6 +97,16 @@ def test_an_unforeseen_fault_shows_neither_a_traceback_nor_its_text(project, mon
     assert "private" not in done.stderr
 
 
+def test_the_answer_of_check_has_its_colour(project):
+    assert "Check \x1b[1;32mPASSED" in on_a_terminal(project, "check")
+
+
+def test_conflicting_options_are_named(project):
+    done = project.cli("batch", "--scenario", "test", "--seed", 1, "--require-verified", "--allow-unverified")
+    assert done.status == 2
+    assert "--require-verified and --allow-unverified exclude each other" in done.stderr
+
+
 def test_colour_appears_only_on_a_terminal_that_wants_it(project):
     assert "\x1b[1;32mPASS" in on_a_terminal(project, "run", "--scenario", "test")
     assert "\x1b" not in on_a_terminal(project, "run", "--scenario", "test", env={"NO_COLOR": "1"})

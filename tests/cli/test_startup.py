@@ -1,4 +1,4 @@
-"""What a command may load, and that tuning the interpreter changes no behaviour."""
+"""What a command may load."""
 
 import json
 import subprocess
@@ -43,48 +43,3 @@ def test_a_usual_command_loads_only_what_it_needs(pinned, command, unwanted):
     assert "evidence.bundle.check" in loaded
     packages = tuple(f"{name}." for name in (*NEVER, *unwanted))
     assert [name for name in loaded if f"{name}.".startswith(packages)] == []
-
-
-def after_tuning(code):
-    script = f"from evidence.cli.startup import tune_interpreter\ntune_interpreter()\n{code}"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.splitlines()
-
-
-def test_dataclasses_still_compare_hash_print_and_stay_frozen():
-    assert after_tuning("""
-import sys
-from dataclasses import FrozenInstanceError, dataclass, field, replace
-from inspect import signature
-
-sys.modules["evidence.ours"] = sys.modules["__main__"]
-__name__ = "evidence.ours"
-
-@dataclass(frozen=True, order=True)
-class Pair:
-    "With a docstring, nothing asks for its signature."
-    name: str
-    secret: str = field(default="x", repr=False)
-
-print(*signature(Pair).parameters)
-one = Pair("a")
-print(one, one == Pair("a"), one == replace(one, secret="y"), one < Pair("b"), len({one, Pair("a")}))
-for change in (lambda: setattr(one, "name", "b"), lambda: delattr(one, "name")):
-    try:
-        change()
-    except FrozenInstanceError:
-        print("frozen")
-""") == ["name secret", "Pair(name='a') True False True 1", "frozen", "frozen"]
-
-
-def test_a_librarys_dataclasses_are_left_alone():
-    assert after_tuning("""
-from dataclasses import dataclass
-
-@dataclass
-class Theirs:
-    name: str
-
-print(type(vars(Theirs)["__init__"]).__name__)
-""") == ["function"]
