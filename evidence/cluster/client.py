@@ -34,7 +34,7 @@ class SentCommit(NamedTuple):
     """A commit that the workers have been given."""
 
     name: str
-    """Of its two plugins."""
+    """The name of its scheduler plugin and its worker plugin."""
     missing: list[str]
     """The files that the client's clone lacks, each with its cause."""
 

@@ -9,6 +9,7 @@ import io
 import shutil
 import tarfile
 from pathlib import Path
+from typing import NamedTuple
 
 from evidence.disk import temporary_folder
 from evidence.git.command import Git
@@ -16,8 +17,15 @@ from evidence.git.repository import Repository
 from evidence.snapshot.build import Snapshot, snapshot_commit
 
 
-def archive_commit(repository: Repository, commit: str) -> tuple[bytes, list[str]]:
-    """Return a tar of git folders without work trees, and what this clone lacks of the commit."""
+class CommitArchive(NamedTuple):
+    """A tar of git folders without work trees, and what this clone lacks of the commit."""
+
+    content: bytes
+    missing: list[str]
+
+
+def archive_commit(repository: Repository, commit: str) -> CommitArchive:
+    """Pack a commit for `check_out`."""
     with temporary_folder("evidence-source") as scratch:
         # A snapshot finds the submodules and LFS objects, exactly as a run would.
         snapshot = snapshot_commit(repository, commit, scratch / "snapshot")
@@ -29,7 +37,7 @@ def archive_commit(repository: Repository, commit: str) -> tuple[bytes, list[str
                 for path in part.lfs_files:
                     _add_lfs_object(snapshot.top / part.prefix / path, git_dir)
                 tar.add(git_dir, f"{part.prefix}.git")
-    return buffer.getvalue(), snapshot.problems
+    return CommitArchive(buffer.getvalue(), snapshot.problems)
 
 
 def _write_git_dir(repository: Repository, commit: str, git_dir: Path) -> None:

@@ -141,6 +141,7 @@ class ScenarioContext:
         return replace(launch, executable=None) if is_hidden else launch
 
     def pattern(self, template: str) -> str:
+        """Fill a pattern's placeholders, so that each value matches only itself."""
         return fill(template, self.values, lambda value: f"(?:{literal(value)})")
 
     def log_pattern(self, template: str) -> str:
@@ -149,7 +150,7 @@ class ScenarioContext:
         return fill(template, self.values, lambda value: f"(?:{literal(shown(value)[0])})")
 
     def matches(self, patterns: Sequence[str]) -> list[Path]:
-        """What the globs match, folders aside, in a fixed order."""
+        """Return the files that the globs match, in a fixed order."""
         found: dict[tuple[str, str], str] = {}
         real = cache(os.path.realpath)
         for pattern in patterns:
@@ -162,5 +163,5 @@ class ScenarioContext:
         return [Path(path) for path in found.values() if not os.path.isdir(path)]
 
     def label(self, path: Path) -> str:
-        """A file's name as the user knows it."""
+        """Return a file's path relative to `{out}` if it is there, or else to the project root."""
         return os.path.relpath(path, self.out if path.is_relative_to(self.out) else self.run_context.root)

@@ -10,10 +10,12 @@ from evidence.model.scenario import Scenario
 from evidence.recorder.plan import Plan
 from evidence.redact.values.names import mask_config
 
-ALLOWLIST = (
-    *("PATH", "HOME", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_*"),
+CERTIFICATE_VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"),
+)
+ALLOWLIST = (
+    *("PATH", "HOME", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_*", *CERTIFICATE_VARIABLES),
     *("PYENV_ROOT", "PYENV_VERSION", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "MISE_DATA_DIR"),
     *("CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE"),
     *("JAVA_HOME", "MAVEN_HOME", "GRADLE_USER_HOME", "DOTNET_ROOT", "DEVELOPER_DIR", "SDKROOT"),
@@ -58,7 +60,7 @@ def inherited(
     """The variables that steps take from `environ`. Tools' relative paths keep naming the same files."""
     wanted = (*ALLOWLIST, *pass_env)
     return {
-        name: _anchored(name, value)
+        name: _with_absolute_paths(name, value)
         for name, value in environ.items()
         if _matches(name, wanted) and can_pass(name, withheld)
     }
@@ -88,7 +90,7 @@ def masked_variables(plan: Plan, env: Mapping[str, str]) -> dict[str, str]:
     return mask_config({name: "***" if name in hidden else env[name] for name in sorted(env)})
 
 
-def _anchored(name: str, value: str) -> str:
+def _with_absolute_paths(name: str, value: str) -> str:
     def absolute(path: str) -> str:
         return os.path.abspath(path) if not os.path.isabs(path) and os.path.exists(path) else path
 

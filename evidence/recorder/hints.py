@@ -53,7 +53,7 @@ _SYMPTOMS = {
 
 
 def missing_things(project: Project, bundle: BundleCheck) -> dict[str, str]:
-    """For each step that is FAIL or ERROR, what its log shows to be missing, with the cure. Often none."""
+    """Return a hint, by step, for each FAIL or ERROR whose log shows that something was missing."""
     [run] = bundle.require_valid().runs
     failed = [row for row in run.steps if row.result in ("FAIL", "ERROR")]
     if not failed:

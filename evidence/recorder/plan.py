@@ -71,8 +71,13 @@ class Plan:
             yield from ((self.step_name(part, step), step) for step in scenario.all_steps())
 
 
+def commands_of(step: Step) -> list[str | list[str]]:
+    """Return a step's command, or the runners of its comparison."""
+    return list(step.compare.runners.values()) if step.compare else [step.command] if step.command else []
+
+
 def parse_seed(seed: int | str) -> str:
-    """A seed's one spelling."""
+    """Return a seed in its canonical form. Raises UsageError unless it is a 64-bit integer."""
     text = str(seed).strip()
     if not re.fullmatch(r"[+-]?[0-9]{1,30}", text) or not MIN_SEED <= int(text) <= MAX_SEED:
         hint = f"A seed is a whole number from {MIN_SEED} to {MAX_SEED}."

@@ -11,7 +11,7 @@ from evidence.model.patterns import plain
 from evidence.model.placeholders import names_in
 from evidence.model.trees import strings
 from evidence.recorder.context import ScenarioContext
-from evidence.recorder.process.run_to_files import NOTHING, collect
+from evidence.recorder.process.run_to_files import NOTHING, Streams, collect
 from evidence.recorder.steps.sequence import StepFacts
 
 _PROBE_SECONDS = 60
@@ -37,7 +37,8 @@ def probe(context: ScenarioContext, key: str, command: str | list[str], *, with_
         )
 
     with context.supervisors.borrowed() as supervisor:
-        killed = collect(supervisor, launch, (NOTHING, output, output if with_stderr else NOTHING), must_end)
+        streams = Streams(stdout=output, stderr=output if with_stderr else NOTHING)
+        killed = collect(supervisor, launch, streams, must_end)
         failure = "it did not end" if killed else supervisor.ending().detail
     with open(output, "rb") as file:
         printed = run_context.capture.text(
@@ -49,7 +50,7 @@ def probe(context: ScenarioContext, key: str, command: str | list[str], *, with_
 
 
 def runtime_of(context: ScenarioContext, steps: Sequence[StepFacts]) -> Probed:
-    """The probe's output; without a probe, the names of the executables that ran."""
+    """Run the `runtime` probe. Without one, name the executables that the steps started."""
     started = [(facts, name, known) for facts in steps for name, known in facts.executables.items()]
     if unknown := [facts.launches[name].argv[0] for facts, name, known in started if known is None]:
         return Probed(problem=f"could not identify the executable `{join_truncated(unknown)}`")
@@ -59,7 +60,7 @@ def runtime_of(context: ScenarioContext, steps: Sequence[StepFacts]) -> Probed:
 
 
 def seeds_shown(context: ScenarioContext, steps: Sequence[StepFacts]) -> list[str] | None:
-    """Every seed in the scenario's logs; None if it has nothing to do with seeds."""
+    """Return every seed that the scenario's logs show, or None if the scenario uses no seed."""
     scenario = context.scenario
     if not scenario.seed or not scenario.seed.pattern:
         written = context.run_context.plan.parsed.raw["scenarios"][context.name]

@@ -86,7 +86,7 @@ def _isolation_facts(run_context: RunContext, snapshot: Snapshot) -> dict[str, s
 
 @dataclass
 class Recorder:
-    """Records the runs of one plan. Making it raises UsageError for all that would stop a run."""
+    """Records the runs of one plan. The constructor raises UsageError for anything that would stop a run."""
 
     project: Project
     plan: Plan
@@ -149,6 +149,7 @@ class Recorder:
 
     @debug.timed("making the snapshot")
     def isolate(self, state: WorkingState, workdir: Path) -> tuple[Snapshot, Isolation]:
+        """Write the snapshot into `workdir`, with what `copy` brings, and set up its isolation."""
         repository, destination = self.repository, workdir / "snapshot"
         only = self.inputs if any(part.inputs_only for part in self.plan.parts.values()) else None
         if self.commit and not state.dirty:
@@ -186,7 +187,7 @@ class Recorder:
 
     @contextmanager
     def unsealed(self, sink: Sink | None) -> Iterator[RunContext]:
-        """A snapshot in which to run steps that leave no bundle."""
+        """Give a snapshot in which to run steps without recording them."""
         with self.workdir() as workdir:
             (logs := workdir / "logs").mkdir()
             committed = CommittedPasswords(self.repository, self.commit)

@@ -9,12 +9,12 @@ from evidence.model import debug
 from evidence.model.findings import Finding
 from evidence.model.rows import ProductRow
 from evidence.model.scenario import Step
-from evidence.recorder.build_output import versions_in
 from evidence.recorder.context import RunContext, ScenarioContext
+from evidence.recorder.file_versions import versions_in
 from evidence.recorder.output.attachments import attach, keep_products
 from evidence.recorder.probes import Probed, actual_seed, probe, runtime_of, seeds_shown
 from evidence.recorder.steps.ports import reserved_port
-from evidence.recorder.steps.sequence import StepFacts, run_steps, running_steps
+from evidence.recorder.steps.sequence import StepFacts, planned_steps, run_steps, running_steps
 from evidence.store.writer import BundleWriter
 
 
@@ -96,9 +96,7 @@ def steps_before(run_context: RunContext, step_name: str) -> Iterator[PausedRun]
     plan = run_context.plan
     with ExitStack() as stack:
         for context in [open_context(run_context, name, stack) for name in plan.parts]:
-            steps = [
-                StepFacts(plan.step_name(context.name, step), step) for step in context.scenario.all_steps()
-            ]
+            steps = planned_steps(context)
             for number, facts in enumerate(steps):
                 if facts.name == step_name:
                     stopped_at = stack.enter_context(running_steps(context, steps[:number]))

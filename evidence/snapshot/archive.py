@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from evidence.git.repository import GITLINK, Repository, TreeEntry
 from evidence.model.errors import ToolError
-from evidence.snapshot.files import HashedFile, hash_file, real_folders
+from evidence.snapshot.files import HashedFile, hash_file, parent_of, real_folders
 from evidence.snapshot.git_dir import PrivateGit
 
 # -m stamps the current time: with the commit's, a build tool would take old outputs for fresh.
@@ -93,7 +93,7 @@ def _verify(private: PrivateGit, blobs: Mapping[str, TreeEntry], hash_name: str)
     return {
         path: hashed
         for path, entry in blobs.items()
-        if path.rpartition("/")[0] in folders
+        if parent_of(path) in folders
         and (hashed := hash_file(top + path, hash_name))
         and hashed.entry == entry
     }

@@ -11,12 +11,12 @@ from evidence.bundle.streams import chunks_of
 from evidence.model.limits import LIMITS
 from evidence.model.placeholders import fill, names_in
 from evidence.model.scenario import Comparison, words
-from evidence.recorder.build_output import version_of
 from evidence.recorder.compare.diff import is_binary, last_lines, short_diff
 from evidence.recorder.compare.files import canonical, first_difference, is_blank, is_readable
 from evidence.recorder.context import ScenarioContext
+from evidence.recorder.file_versions import version_of
 from evidence.recorder.process.launch import Launch, prepare
-from evidence.recorder.process.run_to_files import NOTHING, collect
+from evidence.recorder.process.run_to_files import NOTHING, Streams, collect
 from evidence.recorder.process.supervisor import SupervisorClient
 
 
@@ -124,14 +124,14 @@ class CaseWorker:
     def try_case(self, case: CaseFile) -> CaseResult:
         """Run every runner on a case, and judge each. Raises CannotStart."""
         spec, answers, seconds = self._spec, {}, {}
-        given = version_of(case.path), case.golden and version_of(case.golden)
+        case_version, golden_version = version_of(case.path), case.golden and version_of(case.golden)
         for name in spec.runners:
-            if version_of(case.path) != given[0]:
+            if version_of(case.path) != case_version:
                 raise CannotStart(f"{case.name} was changed or removed before runner `{name}` saw it")
             started = time.monotonic()
             answers[name] = self.run(name, case)
             seconds[name] = time.monotonic() - started
-        if case.golden and version_of(case.golden) != given[1]:
+        if case.golden and version_of(case.golden) != golden_version:
             raise CannotStart(f"a runner changed or removed the golden file of {case.name}")
         reference = answers[spec.oracle] if spec.oracle else self._golden(case)
         names = [name for name in spec.runners if name != spec.oracle]
@@ -179,7 +179,7 @@ class CaseWorker:
             stderr = stdout
         if not can_read(self._context, case.path):
             raise CannotStart(f"{case.name} was removed before runner `{name}` saw it")
-        failure = self._collect(launch, (stdin, stdout, stderr), output)
+        failure = self._collect(launch, Streams(stdin, stdout, stderr), output)
         ending, detail = supervisor.ending()
         if ending == "not_started" or supervisor.lost:
             said = last_lines(self._redacted(stderr, "_safe-actual"))
@@ -191,7 +191,7 @@ class CaseWorker:
             return RunnerOutput({"output": stdout, "stderr": stderr}, supervisor.status, failure)
         return RunnerOutput({"output": stdout}, supervisor.status, failure, stderr)
 
-    def _collect(self, launch: Launch, files: tuple[Path, Path, Path], output: Path) -> RunnerFailure | None:
+    def _collect(self, launch: Launch, files: Streams, output: Path) -> RunnerFailure | None:
         deadline, flooded = time.monotonic() + self._spec.case_timeout, False
 
         def must_end(printed: int) -> bool:

@@ -188,7 +188,7 @@ class Shrinker:
         return found is not None and not self._interrupt.name and is_same_failure(self._failure, found, case)
 
     def _steadiest(self, slot: _Slot) -> bytes:
-        """The smallest case found that fails every time. Chance may have let the last few cuts through."""
+        """Return the smallest case found that fails every time, as a cut may have failed by chance."""
         while len(self._history) > 1 and not self._interrupt.name:
             if all(self._fails(slot, self._history[-1]) for _ in range(_REPEATS)) or self._interrupt.name:
                 break

@@ -49,7 +49,7 @@ class Comparer:
         return self._abandoned or self._cutoff() is not None
 
     def _obstacle(self) -> str | None:
-        """Why no case can be tried."""
+        """Return the reason why the comparison cannot start, if there is one."""
         unmatched = [pattern for pattern in self._spec.cases if not self._context.matches([pattern])]
         if unmatched or not self._cases:
             return f"no case matches {join_truncated(unmatched)}"
@@ -66,6 +66,7 @@ class Comparer:
         )
 
     def run(self, log: Log) -> tuple[StepOutcome, Tally]:
+        """Try every case, and return how the step ended and its tests."""
         done, tally = StepOutcome("exited", 0), Tally()
         if obstacle := self._obstacle():
             return done, Tally(problem=obstacle)
@@ -89,7 +90,7 @@ class Comparer:
         return done, tally
 
     def _try_all(self, tally: Tally, log: Log) -> tuple[int, bool]:
-        """How many cases were tried, and whether the reference said anything on any of them."""
+        """Try the cases in parallel. Return how many were tried, and whether the reference ever printed."""
         run_context = self._context.run_context
         jobs = min(self._spec.jobs or os.cpu_count() or 1, len(self._cases))
         workers: queue.SimpleQueue[CaseWorker] = queue.SimpleQueue()

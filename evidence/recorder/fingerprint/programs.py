@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from evidence.recorder.isolation.hook.paths import is_executable
+
 # How pip and uv begin a script whose Python has a path that is too long for `#!`, or holds a space.
 PYTHON_LAUNCHER = re.compile(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''""")
 
@@ -132,13 +134,13 @@ class ProgramFinder:
     def _look_up(self, word: str, folder: str) -> Iterator[str]:
         word = self._expanded(word)
         for entry in () if "/" in word else self._path:
-            if _is_program(os.path.join(folder, entry, word)):
+            if is_executable(os.path.join(folder, entry, word)):
                 yield os.path.join(entry, word)
                 if os.path.isabs(entry):
                     break
         path = os.path.join(folder, word)
         is_script = word.endswith(_SCRIPT_SUFFIXES) or any(word in names for names in _TASK_FILES.values())
-        if _is_program(path) or (is_script and os.path.isfile(path)):
+        if is_executable(path) or (is_script and os.path.isfile(path)):
             yield word
 
     def _words_in(self, path: str) -> list[str]:
@@ -172,7 +174,3 @@ def _words(text: str) -> list[str]:
         takes_files = _TAKES_FILES.fullmatch(os.path.basename(first))
         found += [first, *(word for word in rest if not takes_files or "/" in word or "." in word)]
     return list(filter(None, found))
-
-
-def _is_program(path: str) -> bool:
-    return "\0" not in path and os.access(path, os.X_OK) and os.path.isfile(path)

@@ -33,7 +33,7 @@ from evidence.recorder.fingerprint.programs import (
 from evidence.recorder.fingerprint.runtimes import Runtime, ask_runtime, asks_version, is_python, output_of
 from evidence.recorder.fingerprint.variables import variables_of
 from evidence.recorder.output.redaction import redactor_for
-from evidence.recorder.plan import Plan
+from evidence.recorder.plan import Plan, commands_of
 from evidence.recorder.process.launch import SHELL
 from evidence.recorder.venvs import venv_path
 
@@ -117,7 +117,7 @@ class Fingerprinter:
         found: list[Runtime | None] = []
         for step in steps:
             env = self._variables(plan, name, step.env)
-            texts = _texts(_commands(step))
+            texts = _texts(commands_of(step))
             programs, sandboxed = self._programs(plan, texts, env, commit)[-1], bool(plan.parts[name].sandbox)
             found += (self._runtime(path, env, commit, sandboxed) for path in programs)
         return [runtime for runtime in found if runtime]
@@ -205,7 +205,7 @@ class Fingerprinter:
             for folder in rows.venv_sites:
                 rows.add(self._read_site(commit, folder, VENV))
         for step in scenario.all_steps():
-            env, commands = self._variables(plan, name, step.env), _commands(step)
+            env, commands = self._variables(plan, name, step.env), commands_of(step)
             texts = _texts([*commands, scenario.runtime or []])
             texts += ["python"] if venv else []
             texts += toolchains if any(map(may_start_others, commands)) else []
@@ -262,10 +262,6 @@ class Fingerprinter:
     def _run_probe(self, argv: tuple[str, ...], env: Variables) -> str | None:
         with tempfile.TemporaryDirectory(prefix="evidence-probe-") as folder:
             return output_of(argv, dict(env), folder)
-
-
-def _commands(step: Step) -> list[str | list[str]]:
-    return list(step.compare.runners.values()) if step.compare else [step.command] if step.command else []
 
 
 def _texts(commands: list[str | list[str]]) -> list[str]:

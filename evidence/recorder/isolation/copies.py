@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from glob import escape, glob
+from typing import NamedTuple
 
 from evidence.recorder.isolation.hook.installs import (
     COMPILED,
@@ -40,6 +41,14 @@ _OTHER_BYTECODE = re.compile(
 _CURE = "uninstall that, or keep `python -I`, `-E`, `env -i` and a new PYTHONPATH from skipping the hook"
 
 
+class _InstallKey(NamedTuple):
+    """Tells an install from the one that a step puts in its place."""
+
+    metadata: str
+    origin: str
+    changed_at: int
+
+
 class PythonCopies:
     """Watches this project's installs in every Python environment that the steps could reach."""
 
@@ -47,7 +56,7 @@ class PythonCopies:
         self._places, self._watch, self._sites = places, watch, Sites(places)
         self._root = join(places.snapshot, places.prefix)
         self._folders: set[str] = set()
-        self._modules: dict[tuple[str, str, int], list[_Module]] = {}  # by an install's place and age
+        self._modules: dict[_InstallKey, list[_Module]] = {}
         self._scripts: dict[str, Install] = {}
         self._opened_scripts: set[str] = set()
         self._notes_size = 0
@@ -105,7 +114,8 @@ class PythonCopies:
         for site in sorted(self._folders):
             with suppress(FileNotFoundError):  # a background step is changing it
                 for each in self._sites.installs(site):
-                    if (key := (each.metadata, each.origin, _changed_at(each.metadata))) not in self._modules:
+                    key = _InstallKey(each.metadata, each.origin, _changed_at(each.metadata))
+                    if key not in self._modules:
                         self._modules[key] = self._watch_install(each)
 
     def _watch_install(self, install: Install) -> list["_Module"]:
@@ -131,7 +141,9 @@ class _Module:
         self._is_leak = (was_used or not self._is_watched) and self._differs()
         # Only a backup or a search of all files opens every one of these, and the module's source too.
         others = (entry for entry in walk(install.metadata) if entry.name not in _READ_BY_THE_HOOK)
-        self._decoys = [entry.path for entry in others if entry.stat().st_size and watch.add(entry.path)]
+        self._metadata_files = [
+            entry.path for entry in others if entry.stat().st_size and watch.add(entry.path)
+        ]
 
     def after_step(self, opens: Counter[str], hook_ran: bool) -> None:
         """Judge a step by what was opened during it, and by whether a Python ran the hook in it."""
@@ -145,8 +157,9 @@ class _Module:
             return
         imported = imported or any(before.get(file) != time for file, time in self._bytecode.items())
         if not self._install.editable:
-            sweeps = min((opens[file] for file in self._decoys), default=0) if self._watch.is_exact else 0
-            self._is_leak = (imported or source > sweeps) and self._differs()
+            backups = min((opens[file] for file in self._metadata_files), default=0)
+            backups = backups if self._watch.is_exact else 0
+            self._is_leak = (imported or source > backups) and self._differs()
         elif imported or cached or (source and not before):
             # Where the hook ran, an import of equal code is more likely its owner's own test run.
             self._is_leak = (imported and not hook_ran) or self._differs()
@@ -154,7 +167,10 @@ class _Module:
             self._source_was_read = True
 
     def leak(self, reads_are_editors: bool) -> str | None:
-        """The verdict so far. `reads_are_editors` excuses an open of an editable's source alone."""
+        """Return the leak, if the module was loaded.
+
+        With `reads_are_editors`, an open of an editable install's source without its bytecode is no load.
+        """
         if not (self._is_leak or (self._source_was_read and not reads_are_editors and self._differs())):
             return None
         holder = f"the installed copy of {self._install}"

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
-from evidence.recorder.isolation.hook.paths import RunPaths, below
+from evidence.dependencies.files import entries_of
+from evidence.recorder.isolation.hook.paths import RunPaths, below, is_executable
 from evidence.recorder.isolation.links import link_leaks, linked_packages
 from evidence.recorder.isolation.node import NodePackages
 from evidence.recorder.isolation.references import is_built_code, references
@@ -73,13 +74,9 @@ class Variables:
         """Wrap the project's programs in `folder` in scripts that note a leak. Returns their folder."""
         places = self._places
         wrappers: list[str] = []
-        try:
-            entries = [entry for entry in os.scandir(folder) if entry.is_symlink() or not links_only]
-        except OSError:
-            return []
-        for entry in entries:
-            if links_only and os.path.dirname(os.readlink(entry.path)) in ("", "/etc/alternatives"):
-                continue  # another name for a neighbour, or for a program of the system
+        for entry in entries_of(folder):
+            if links_only and (not entry.is_symlink() or self._stays_in_its_installation(entry)):
+                continue
             if not (leak := self._leak_of(entry)):
                 continue
             note = f"printf '%s\\n' {shlex.quote(leak)} >>{shlex.quote(places.notes_file)}"
@@ -89,9 +86,17 @@ class Variables:
             wrapper.chmod(0o755)
         return wrappers
 
+    def _stays_in_its_installation(self, link: os.DirEntry[str]) -> bool:
+        """Tell by a link's text alone, as /usr/bin has too many links to resolve each."""
+        text = os.readlink(link)
+        is_system = link.path.startswith(("/usr/bin/", "/usr/sbin/", "/bin/", "/sbin/"))
+        return "/" not in text or (
+            is_system and "node_modules" not in text and not self._places.worktree_of(text)
+        )
+
     def _leak_of(self, program: os.DirEntry[str]) -> str | None:
         target, what = os.path.realpath(program), f"the command {program.name} on PATH"
-        if not (os.path.isfile(target) and os.access(target, os.X_OK)):
+        if not is_executable(target):
             return None
         if self._places.in_snapshot(target):
             return self._places.checkout_leak(what, target)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from evidence.recorder.build_output import CopiedBuild
+from evidence.recorder.isolation.build_output import CopiedBuild
 from evidence.recorder.isolation.cargo_target import private_target
 from evidence.recorder.isolation.copies import PythonCopies
 from evidence.recorder.isolation.environment import Variables
@@ -81,12 +81,15 @@ class Isolation:
         return result
 
     def writable_paths(self) -> list[Path]:
-        """What a sandbox must let steps write. As a mount of its own, the notes cannot become a link."""
+        """List what a sandbox must let steps write.
+
+        The notes file is a mount of its own, so that a step cannot replace it by a link.
+        """
         (notes := Path(self._places.notes_file)).touch()
         return [Path(self._places.snapshot), Path(self._places.scratch), notes]
 
     def inspect(self, command: str | list[str], env: Mapping[str, str]) -> None:
-        """Judge the step before, and start watching what this command could reach with `env`."""
+        """Start watching what a command could reach with `env`, once the previous step has been judged."""
         self._judge_step()
         self._a_step_began = True
         line = command if isinstance(command, str) else "\n".join(command)

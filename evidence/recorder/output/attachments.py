@@ -2,20 +2,27 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from evidence.bundle.files import open_regular
 from evidence.bundle.streams import chunks_of
 from evidence.model.findings import Finding, finding
 from evidence.model.rows import ProductRow
-from evidence.recorder.build_output import FileVersion, version_of
 from evidence.recorder.context import ScenarioContext
+from evidence.recorder.file_versions import FileVersion, version_of
 from evidence.recorder.output.capture import OverLimit
 from evidence.store.writer import BundleWriter
 
 
 class _Refused(Exception):
     """Why a file is not kept."""
+
+
+class KeptProducts(NamedTuple):
+    """The products that were copied, and why others were not. A problem makes the run an ERROR."""
+
+    rows: list[ProductRow]
+    problems: list[str]
 
 
 def _open(context: ScenarioContext, path: Path) -> BinaryIO:
@@ -42,8 +49,8 @@ def attach(context: ScenarioContext) -> Iterator[Finding]:
 
 def keep_products(
     context: ScenarioContext, product_writer: BundleWriter, unwritten: Collection[FileVersion | None]
-) -> tuple[list[ProductRow], list[str]]:
-    """Copy the products, byte for byte. Returns their rows, and what makes the run an ERROR.
+) -> KeptProducts:
+    """Copy the products, byte for byte.
 
     `unwritten` are the files as they were before the first step. One that is still so is no product.
     """
@@ -70,4 +77,4 @@ def keep_products(
         with file:
             digest = product_writer.write(name, chunks_of(file), executable=bool(path.stat().st_mode & 0o100))
             rows.append(ProductRow.model_construct(name=name, sha256=digest, bytes=file.tell()))
-    return rows, problems
+    return KeptProducts(rows, problems)

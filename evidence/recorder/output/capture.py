@@ -70,7 +70,7 @@ class Capture:
         self.untouched: set[str] = set()
         """Logs stored just as the scanner read them, so that scanning them again would find nothing."""
         self.tests_with_secrets: list[str] = []
-        """The first few, by their redacted names. A report is often one long line, which locates nothing."""
+        """The redacted names of the first few tests that held a secret, to help the user find it."""
         self._sink = sink
         self._guard = threading.Lock()
         self._hits: Counter[str] = Counter()
@@ -107,7 +107,7 @@ class Capture:
 
     @property
     def secret_hits(self) -> str:
-        """Which rule hit where, and never the value."""
+        """Lists which rule found a secret in which file. It never holds the secret."""
         tests = f"; see the tests {', '.join(self.tests_with_secrets)}" if self.tests_with_secrets else ""
         secrets = self._secrets()
         return self.redactor.text(join_truncated(secrets, 20) + tests)[0] if secrets else ""
@@ -118,7 +118,7 @@ class Capture:
         return redacted
 
     def text(self, value: str, where: str) -> str:
-        """One short fact. It is cut only after redaction, as half a secret would not be found."""
+        """Redact a value, and then cut it to length: half a secret would not be found."""
         redacted = self.texts([value], where)[0] if value else ""
         return self.texts([redacted[:_MAX_TEXT]], where)[0] if len(redacted) > _MAX_TEXT else redacted
 
@@ -159,7 +159,7 @@ class Capture:
         return name
 
     def _free_name(self, folder: str, label: str) -> str:
-        """A flat name that every file system and git keep as it is."""
+        """Return an unused name in `folder`, of characters that git and every file system keep."""
         if len(self.writer.names) >= LIMITS.files - _FILES_KEPT_FOR_LOGS:
             raise OverLimit(f"limit_exceeded: no room for {label}; a bundle holds {LIMITS.files} files")
         flat = self.text(label, f"a name in {folder}/").replace("/", "--")

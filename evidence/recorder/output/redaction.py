@@ -40,6 +40,7 @@ def sealed_table(plan: Plan) -> Redaction:
 
 
 def redactor_for(plan: Plan, checkout: Path, workdir: Path | None) -> Redactor:
+    """Build the redactor of a run. It masks secrets, and replaces these folders by their aliases."""
     home = os.path.expanduser("~")
     aliases = {home: "$HOME", os.path.realpath(home): "$HOME", str(checkout): "$REPO"}
     aliases |= {str(workdir): "$WORKDIR"} if workdir else {}

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from evidence.model.bundles import Executable
 from evidence.model.placeholders import fill
 from evidence.model.rows import Ending
+from evidence.recorder.isolation.hook.paths import is_executable
 from evidence.recorder.isolation.hook.programs import SHELLS
 from evidence.recorder.process.shell_quoting import fill_shell
 
@@ -113,11 +114,10 @@ class Launch:
 
 
 def _resolve(program: str, path: str, cwd: Path) -> str | None:
-    for folder in [""] if "/" in program else path.split(os.pathsep):
-        candidate = os.path.join(cwd, folder, program)
-        if os.path.isfile(candidate) and ("/" in program or os.access(candidate, os.X_OK)):
-            return candidate
-    return None
+    if "/" in program:  # If it is not executable, starting it will say so.
+        return file if os.path.isfile(file := os.path.join(cwd, program)) else None
+    files = (os.path.join(cwd, folder, program) for folder in path.split(os.pathsep))
+    return next(filter(is_executable, files), None)
 
 
 def prepare(command: str | list[str], values: Mapping[str, str], env: dict[str, str], cwd: Path) -> Launch:

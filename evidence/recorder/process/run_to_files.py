@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from evidence.model.limits import CHUNK
 from evidence.recorder.process.launch import Launch
@@ -15,10 +16,18 @@ from evidence.recorder.process.supervisor import SupervisorClient
 NOTHING = Path(os.devnull)
 
 
+class Streams(NamedTuple):
+    """The files that stand for a command's standard streams."""
+
+    stdin: Path = NOTHING
+    stdout: Path = NOTHING
+    stderr: Path = NOTHING
+
+
 def collect(
     supervisor: SupervisorClient,
     launch: Launch,
-    files: tuple[Path, Path, Path],
+    files: Streams,
     must_end: Callable[[int], bool],
 ) -> bool:
     """Run a command to its end, with `files` as its stdin, stdout and stderr.

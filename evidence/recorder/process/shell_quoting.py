@@ -21,7 +21,7 @@ _REFERENCES = {"'": "'\"${%s}\"'", "$'": "'\"${%s}\"$'", '"': "${%s}", _DOCUMENT
 
 
 def fill_shell(template: str, values: Mapping[str, str]) -> tuple[str, dict[str, str]]:
-    """The script, and the variables that it needs."""
+    """Fill in the placeholders. Returns the script, and the variables that it must be started with."""
     variables: dict[str, str] = {}
     return _Scanner(template, values, variables, "").script(), variables
 

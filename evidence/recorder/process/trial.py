@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evidence.model.findings import Finding, finding
 from evidence.recorder.process.launch import Launch
-from evidence.recorder.process.run_to_files import NOTHING, collect
+from evidence.recorder.process.run_to_files import Streams, collect
 from evidence.recorder.process.supervisor import SupervisorPool
 
 _SECONDS = 60
@@ -16,7 +16,7 @@ def try_starting(supervisors: SupervisorPool) -> list[Finding]:
     launch = Launch(["sh", "-c", ":"], {}, Path("/"), "/bin/sh")
     deadline = time.monotonic() + _SECONDS
     with supervisors.borrowed() as supervisor:
-        collect(supervisor, launch, (NOTHING, NOTHING, NOTHING), lambda _: time.monotonic() > deadline)
+        collect(supervisor, launch, Streams(), lambda _: time.monotonic() > deadline)
         end = supervisor.ending()
     if end.succeeded:
         return []

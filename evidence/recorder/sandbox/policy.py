@@ -9,8 +9,10 @@ from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.scenario import SandboxSpec
 from evidence.project import Project
+from evidence.recorder.environment import CERTIFICATE_VARIABLES
+from evidence.recorder.isolation.hook.paths import is_environment, is_executable
 from evidence.recorder.sandbox.mounts import MountTable
-from evidence.recorder.sandbox.toolchains import ToolchainFinder, is_executable, search_path
+from evidence.recorder.sandbox.toolchains import ToolchainFinder, search_path
 from evidence.remote.location import folder_of, store_url
 
 # Not all of `/`: a read-only mount does not stop a connection to a socket in /run or /var.
@@ -19,11 +21,6 @@ _SYSTEM = (
     *("/nix/store", "/gnu/store", "/snap", "/home/linuxbrew/.linuxbrew"),
     *("/var/cache/fontconfig", "/var/lib/ca-certificates"),
 )
-_CERTIFICATE_VARIABLES = (
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
-    *("PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"),
-)
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 
 @dataclass(frozen=True)
@@ -123,7 +120,7 @@ def _toolchains(needs: StepNeeds, home: Path, *, network: bool) -> Iterable[Path
         yield from finder.of_program(program)
     for env in needs.environments:
         yield from finder.of_environment(env)
-        for name in _CERTIFICATE_VARIABLES:
+        for name in CERTIFICATE_VARIABLES:
             yield from search_path(env, name)
     if network:
         yield Path("/etc/resolv.conf")  # often a link into /run
@@ -137,6 +134,6 @@ def _may_show(path: Path, replaced: Sequence[Path], hidden: Sequence[Path]) -> b
     if inside := [folder for folder in real.parents if any(map(folder.is_relative_to, hidden))]:
         # Of the checkout, only a Python environment.
         tops = (folder for folder in inside if folder not in hidden)
-        return any(os.path.exists(top / marker) for top in tops for marker in _ENVIRONMENT_MARKERS)
+        return any(is_environment(str(top)) for top in tops)
     # A link in the commit must open nothing but a program.
     return not any(map(path.is_relative_to, hidden)) or is_executable(real)

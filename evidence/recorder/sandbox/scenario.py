@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evidence.model.scenario import SandboxSpec
 from evidence.recorder.context import ScenarioContext
+from evidence.recorder.plan import commands_of
 from evidence.recorder.process.launch import prepare
 from evidence.recorder.sandbox.bubblewrap import Sandbox, open_sandbox
 from evidence.recorder.sandbox.policy import StepNeeds
@@ -15,8 +16,7 @@ from evidence.recorder.sandbox.policy import StepNeeds
 def _commands(context: ScenarioContext) -> Iterator[tuple[str | list[str] | None, Mapping[str, str]]]:
     """Each command that may be started, with its step's own variables."""
     for step in context.scenario.all_steps():
-        commands = step.compare.runners.values() if step.compare else [step.command]
-        yield from ((command, step.env) for command in commands)
+        yield from ((command, step.env) for command in commands_of(step))
     yield context.scenario.runtime, {}
     yield context.run_context.plan.parsed.config.project.version, {}
 

@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from evidence.dependencies.files import entries_of
+from evidence.recorder.isolation.hook.paths import is_executable
+
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims")
 _USUAL_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")
 # What else an installation has, by a name that only its kind holds.
@@ -43,10 +46,6 @@ _DATA_FOLDERS = (
 def search_path(env: Mapping[str, str], name: str) -> list[Path]:
     """The absolute folders in a variable such as PATH."""
     return [Path(entry) for entry in env.get(name, "").split(os.pathsep) if os.path.isabs(entry)]
-
-
-def is_executable(path: Path) -> bool:
-    return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
 class ToolchainFinder:
@@ -92,7 +91,7 @@ class ToolchainFinder:
         in_system = self._is_system(str(real))
         if real.name in _PROGRAM_FOLDERS and not in_system:
             yield from self._parts(real.parent)
-        for entry in _entries(real):
+        for entry in entries_of(str(real)):
             # A system folder may hold links to programs elsewhere, but holds too many files to open each.
             if not in_system or (entry.is_symlink() and self._leads_out_of_system(entry.path)):
                 yield from self.of_program(Path(entry.path))
@@ -112,10 +111,3 @@ class ToolchainFinder:
             for part in parts
         ]
         return [*(top / part for part in _USUAL_PARTS), *(path for part in more for path in top.glob(part))]
-
-
-def _entries(folder: Path) -> list["os.DirEntry[str]"]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []

@@ -15,8 +15,17 @@ class _LostServer(NamedTuple):
     noticed_at: float
 
 
+class _Limit(NamedTuple):
+    deadline: float
+    timeout: float
+    """The setting that gave this deadline."""
+
+
 class DeadlineTracker:
-    """Keeps the time of one scenario. A flag outranks a step's own timeout, and that the scenario's."""
+    """Gives the steps of one scenario their deadlines.
+
+    `--timeout` overrides a step's own timeout, which overrides the scenario's default.
+    """
 
     def __init__(self, context: ScenarioContext) -> None:
         self._interrupt, self._scenario = context.run_context.interrupt, context.scenario
@@ -32,6 +41,7 @@ class DeadlineTracker:
         self._servers[name] = is_up
 
     def may_go_on(self) -> bool:
+        """Whether the next step may start: nothing has interrupted the run, and no server is lost."""
         return not self._interrupt.name and not self._lost_server()
 
     def _lost_server(self) -> _LostServer | None:
@@ -43,13 +53,13 @@ class DeadlineTracker:
             self._loss = self._loss or next(down, None)
             return self._loss
 
-    def _limit(self, step: Step) -> tuple[float, float]:
-        """The step's deadline, and the timeout that sets it."""
+    def _limit(self, step: Step) -> _Limit:
+        of_scenario = _Limit(self._deadline, self._budget)
         if self._options.timeout or not step.timeout:
-            return self._deadline, self._budget
-        own = time.monotonic() + step.timeout, step.timeout
+            return of_scenario
+        own = _Limit(time.monotonic() + step.timeout, step.timeout)
         if "timeout" in self._scenario.model_fields_set:
-            return min(own, (self._deadline, self._budget))
+            return min(own, of_scenario)
         # Nobody chose the default, so it gives way to a timeout that somebody did choose.
         self._deadline += step.timeout
         return own

@@ -12,8 +12,8 @@ from evidence.model.findings import join_truncated
 from evidence.model.limits import CHUNK, LIMITS
 from evidence.model.scenario import MetricsSpec, ResultSpec
 from evidence.model.tally import Measurements, Source, Tally
-from evidence.recorder.build_output import FileVersion, version_of
 from evidence.recorder.context import ScenarioContext
+from evidence.recorder.file_versions import FileVersion, version_of
 from evidence.recorder.output.capture import OverLimit
 
 

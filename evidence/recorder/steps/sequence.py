@@ -76,10 +76,15 @@ class StepFacts:
         return row.model_copy(update={"result": step_result(row)})
 
 
+def planned_steps(context: ScenarioContext) -> list[StepFacts]:
+    """Return the facts of a scenario's steps, as they are before any has run."""
+    plan = context.run_context.plan
+    return [StepFacts(plan.step_name(context.name, step), step) for step in context.scenario.all_steps()]
+
+
 def run_steps(context: ScenarioContext) -> list[StepFacts]:
     """Run a scenario's steps in order. Returns the facts of all, also of those that did not run."""
-    plan = context.run_context.plan
-    all_facts = [StepFacts(plan.step_name(context.name, step), step) for step in context.scenario.all_steps()]
+    plan, all_facts = context.run_context.plan, planned_steps(context)
     if plan.options.fixture_log:
         if context.name == list(plan.parts)[-1]:
             _replay_fixture(context, all_facts)

@@ -6,7 +6,7 @@ import _posixsubprocess
 import os
 import sys
 
-from .paths import RunPaths
+from .paths import RunPaths, is_executable
 from .programs import SHELLS, Sites, python_of, which
 
 TYPE_CHECKING = False
@@ -73,8 +73,7 @@ class Children:
             variables = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
             folder = os.path.abspath(os.fsdecode(cwd or "."))
             candidates = (os.path.join(folder, os.fsdecode(file)) for file in files)
-            runnable = (path for path in candidates if os.access(path, os.X_OK) and os.path.isfile(path))
-            program = next(runnable, None)
+            program = next(filter(is_executable, candidates), None)
             return self.examine(program, [os.fsdecode(word) for word in argv], variables) if program else None
         except Exception:  # a bad call, which the real function reports in its own words
             return None

@@ -11,7 +11,6 @@ _TOOL_FOLDERS = {
     *(".git", ".cache", ".tools", ".cargo", ".rustup", ".go", ".gradle", ".m2", ".sdkman", ".bundle"),
     *(".nvm", ".npm", ".yarn", ".pnpm-store", ".bun", ".deno"),
 }
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _TOOLCHAIN_MARKS = (".git", "bin/python3", "bin/node", "bin/java", "bin/go", "bin/rustc", "bin/ruby")
 _BRING_IN = "commit it, build it in a step or list it under `copy`"
 
@@ -50,6 +49,15 @@ def _has(folder: str, marks: tuple[str, ...]) -> bool:
     return any(os.path.exists(os.path.join(folder, mark)) for mark in marks)
 
 
+def is_executable(path: str | os.PathLike[str]) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def is_environment(folder: str) -> bool:
+    """Whether `folder` is a virtual or conda environment."""
+    return _has(folder, ("pyvenv.cfg", "conda-meta"))
+
+
 def _is_installation(folder: str) -> bool:
     if os.path.basename(folder) in _PACKAGE_FOLDERS or _has(folder, _TOOLCHAIN_MARKS):
         return True
@@ -59,7 +67,7 @@ def _is_installation(folder: str) -> bool:
 def is_third_party(folder: str) -> bool:
     """Whether an untracked `folder` is an environment, a toolchain, a tool's cache or installed packages."""
     name = os.path.basename(folder)
-    if _has(folder, _ENVIRONMENT_MARKS):
+    if is_environment(folder):
         return True
     return name not in BUILD_FOLDERS and (name in _TOOL_FOLDERS or _is_installation(folder))
 
@@ -122,7 +130,7 @@ class RunPaths:
         for depth, name in enumerate(parts, 1):
             so_far = "/".join(parts[:depth])
             folder = os.path.join(top, so_far)
-            if _has(folder, _ENVIRONMENT_MARKS):
+            if is_environment(folder):
                 return True
             if not ignored and not os.path.lexists(os.path.join(self.snapshot, so_far)):
                 ignored = True
@@ -138,4 +146,4 @@ class RunPaths:
             return True
         if below(self.home, top) is not None and (len(parts) == 1 or parts[0].startswith(".")):
             return True  # a home folder holds everything its owner ever installed
-        return parts[0] in ("bin", "lib") and _has(top, _ENVIRONMENT_MARKS)  # `python -m venv .`
+        return parts[0] in ("bin", "lib") and is_environment(top)  # `python -m venv .`

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .installs import Install, installs_in, path_entries
-from .paths import RunPaths, join, names_in, read
+from .paths import RunPaths, is_executable, join, names_in, read
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 _SITE_PATTERNS = (
@@ -21,7 +21,7 @@ _SITE_PATTERNS = (
 def which(word: str, path: str, cwd: str) -> str | None:
     for folder in [""] if "/" in word else path.split(os.pathsep):
         candidate = os.path.join(cwd, folder, word)
-        if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
+        if is_executable(candidate):
             return os.path.normpath(candidate)
     return None
 

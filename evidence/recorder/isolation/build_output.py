@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from evidence.model.findings import join_truncated
+from evidence.recorder.file_versions import version_of, versions_in
 from evidence.recorder.isolation.hook.paths import BUILD_FOLDERS, RunPaths, is_third_party, read
 from evidence.recorder.isolation.open_watch import OpenWatch
 from evidence.recorder.isolation.python import VENDORED
@@ -26,27 +26,6 @@ _JVM_SOURCES = (".java", ".kt", ".scala", ".groovy", ".clj")
 _NOT_OWN = (*VENDORED, "__pycache__", "deps", "_deps", "bower_components", "Pods")
 # Cargo keeps its dependencies' output here, and rebuilds the project's own, whose sources are newer.
 _CARGO_CACHES = ("deps", "build", "incremental")
-
-
-class FileVersion(NamedTuple):
-    """What stays the same through a rename, a hard link and `chmod`, and changes with a write."""
-
-    inode: int
-    modified: int
-    size: int
-
-
-def version_of(path: str | os.PathLike[str]) -> FileVersion | None:
-    """Return the version of a file, or None where there is no such file."""
-    with suppress(OSError):
-        status = os.lstat(path)
-        return FileVersion(status.st_ino, status.st_mtime_ns, status.st_size)
-    return None
-
-
-def versions_in(folder: str) -> set[FileVersion | None]:
-    """The version of every file below `folder`."""
-    return {version_of(entry) for entry in walk(folder)}
 
 
 class CopiedBuild:
@@ -74,7 +53,7 @@ class CopiedBuild:
                 del self._old[path]
 
     def leaks(self) -> Iterator[str]:
-        """One sentence for all that no step rebuilt, or that a step used before."""
+        """Yield one leak that names the files which no step rebuilt, or which a step used before that."""
         left = {version: path for path, version in self._old.items()}
         present = versions_in(os.path.dirname(self._places.snapshot)) if left else set()  # perhaps renamed
         if stale := self._used | {left[version] for version in left if version in present}:
