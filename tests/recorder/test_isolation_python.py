@@ -1,6 +1,7 @@
 """However this project is installed, a step loads the snapshot or the run says so."""
 
 import shutil
+import zipfile
 
 import pytest
 
@@ -264,15 +265,21 @@ def test_an_install_of_unknown_origin_with_the_snapshots_bytes(repo):
     run.assert_isolated(run.step([python, "-I", "-c", SHOW]))
 
 
-@pytest.mark.parametrize("origin", ["an index", "the checkout", "a wheel that a step built"])
-def test_compiled_code_that_a_step_installs_must_have_been_built_in_the_run(repo, origin):
+@pytest.mark.parametrize(
+    ("from_checkout", "built", "is_leak"),
+    [(False, None, True), (True, "code", True), (False, "other code", True), (False, "code", False)],
+)
+def test_compiled_code_that_a_step_installs_must_have_been_built_in_the_run(
+    repo, from_checkout, built, is_leak
+):
     run = Run(staged_project(repo))
-    files = {"demo/__init__.py": "WHERE = 'snapshot'\n", "demo/fast.so": ""}
-    python = install_in_a_step(run, files, repo.path if origin == "the checkout" else None)
-    if is_built := "wheel" in origin:
-        run.step("mkdir dist; touch dist/demo-1-cp3-none-any.whl")
+    files = {"demo/__init__.py": "WHERE = 'snapshot'\n", "demo/fast.so": "code"}
+    python = install_in_a_step(run, files, repo.path if from_checkout else None)
+    if built:
+        with zipfile.ZipFile(run.root / "demo-1-cp3-none-any.whl", "w") as wheel:
+            wheel.writestr("demo/fast.so", built)
     run.step([python, "-c", "import demo.fast"])
-    assert bool(run.leaks) != is_built
+    assert bool(run.leaks) == is_leak
 
 
 @pytest.mark.parametrize("options", [[], ["-I"]])

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from glob import escape, glob
+from pathlib import Path
 from typing import NamedTuple
 
 from evidence.recorder.isolation.hook.installs import (
@@ -200,9 +201,21 @@ class _Module:
             pairs = [(join(here, name), join(there, name)) for name in names]
         if not self._install.editable:
             pairs = [pair for pair in pairs if not is_written_by_a_build(pair[0])]
-        if self._install.compiled and self._install.fresh and self._install.may_be_built_here():
-            pairs = [pair for pair in pairs if not pair[0].endswith(COMPILED)]
-        return not all(os.path.isfile(here) and same_text(here, there) for here, there in pairs)
+        others = [here for here, there in pairs if not (os.path.isfile(here) and same_text(here, there))]
+        return bool(others) and not (self._install.fresh and _are_from_a_built_wheel(self._install, others))
+
+
+def _are_from_a_built_wheel(install: Install, files: list[str]) -> bool:
+    """Whether a wheel that a step built holds these installed files, byte for byte."""
+    import zipfile
+
+    for archive in install.built_archives():
+        with suppress(zipfile.BadZipFile, OSError, KeyError), zipfile.ZipFile(archive) as wheel:
+            if all(
+                wheel.read(os.path.relpath(file, install.site)) == Path(file).read_bytes() for file in files
+            ):
+                return True
+    return False
 
 
 def _offered_modules(install: Install) -> Iterator[tuple[str, str]]:

@@ -124,23 +124,22 @@ class Install:
         """Whether an installed file has the snapshot's bytes or, if it is compiled, was built from them."""
         if not path.endswith(COMPILED):
             return is_written_by_a_build(path) or same_text(path, self.source_of(path) or "")
+        # `setup.py install` names no origin. Nor does `--find-links`, whose archive is then in the run.
+        if self.origin or (self.metadata.endswith(".dist-info") and not self.built_archives()):
+            return False
         modules = (name for name in self.files if name.endswith(".py") and not name.startswith(".."))
-        return self.may_be_built_here() and all(self.matches_snapshot(join(self.site, n)) for n in modules)
+        return all(self.matches_snapshot(join(self.site, name)) for name in modules)
 
-    def may_be_built_here(self) -> bool:
-        """Whether a step may have built it, though it names no origin.
-
-        `setup.py install` names none. Nor does `pip install --find-links`, whose archive is then in the run.
-        """
-        if self.origin or not self.metadata.endswith(".dist-info"):
-            return not self.origin
+    def built_archives(self) -> list[str]:
+        """List the wheels and source archives of this distribution that a step made."""
         start = canonical(self.name) + "_"
-        return any(
-            canonical(name).startswith(start) and self.places.made_by_a_step(os.path.join(folder, name))
+        return [
+            folder + "/" + name
             for folder, _, names in os.walk(os.path.dirname(self.places.snapshot))
             for name in names
-            if name.endswith((".whl", ".tar.gz"))
-        )
+            if name.endswith((".whl", ".tar.gz")) and canonical(name).startswith(start)
+            if self.places.made_by_a_step(folder + "/" + name)
+        ]
 
     def leak(self, what: str) -> str:
         if self.rebuilds:
