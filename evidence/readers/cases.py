@@ -10,6 +10,7 @@ SEPARATOR = "::"
 _SNAPSHOT = "$WORKDIR/snapshot/"
 _FULL_MESSAGES = 2000
 _BRIEF = 200
+_TRACEBACK = "Traceback (most recent call last):\n"
 
 
 class Excerpt:
@@ -47,7 +48,18 @@ def seconds(duration: object, per_second: int = 1) -> str:
 
 def kept_message(message: str, earlier: int) -> str:
     """Return the message to store. After thousands of `earlier` ones it is cut short, to bound memory."""
-    return printable(message)[: _BRIEF if earlier >= _FULL_MESSAGES else None] if message else ""
+    if not message:
+        return ""
+    return _exception_first(printable(message))[: _BRIEF if earlier >= _FULL_MESSAGES else None]
+
+
+def _exception_first(message: str) -> str:
+    """Put a Python traceback's last exception on the first line, where summaries look for the cause."""
+    if not message.startswith(_TRACEBACK):
+        return message
+    lines = message.rpartition(_TRACEBACK)[2].splitlines()
+    exception = next((line for line in lines if line[:1].strip()), "")
+    return f"{exception[:_BRIEF]}\n{message}".lstrip()
 
 
 def count(

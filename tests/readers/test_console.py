@@ -246,3 +246,10 @@ def test_jest_and_vitest_name_their_tests_as_their_json_does(format, log):
 def test_a_run_that_lists_no_tests_still_says_which_failed(format, log, name):
     tally = read(format, log.encode())
     assert (tally.failed, tally.failure) == (1, f"{name} failed")
+
+
+def test_a_tracebacks_message_starts_with_its_last_exception():
+    raised = 'Traceback (most recent call last):\n  File "m.py", line 1\n    f()\n{}\n'.format
+    traceback = raised("KeyError: 1") + "\nDuring handling:\n\n" + raised("ValueError: no entry\nmore")
+    log = unittest(B + "ERROR", "ERROR: test_b (m.C)", traceback, ran=1, verdict="FAILED (errors=1)")
+    assert read("unittest", log).cases[0].message == "ValueError: no entry\n" + traceback.strip()
