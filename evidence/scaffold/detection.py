@@ -1,5 +1,6 @@
 """A project's files as `init` sees them, and the scenario that it proposes."""
 
+import itertools
 import json
 import os
 import re
@@ -131,9 +132,12 @@ def setup_step(name: str, command: str | list[str], **keys: Any) -> dict[str, An
     return {"name": name, "command": command, "setup": True, **keys}
 
 
-def in_steps(before: list[dict[str, Any]], test: dict[str, Any]) -> dict[str, Any]:
-    """A scenario's keys for one test step and those before it: the short form if it is alone."""
-    return {"steps": [*before, {"name": "test", **test}]} if before else test
+def in_steps(steps: list[dict[str, Any]]) -> dict[str, Any]:
+    """A scenario's keys for these steps: the short form if there is one. Those with no name are tests."""
+    if len(steps) == 1:
+        return {key: value for key, value in steps[0].items() if key != "name"}
+    names = (f"test-{n}" if n > 1 else "test" for n in itertools.count(1))
+    return {"steps": [step if "name" in step else {"name": next(names)} | step for step in steps]}
 
 
 def missing(program: str) -> list[str]:

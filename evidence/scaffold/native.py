@@ -31,7 +31,7 @@ def propose(project: ProjectFiles) -> Proposal | None:
 
 
 def _proposal(kind: str, before: list[dict[str, Any]], test: dict[str, Any], *notes: str) -> Proposal:
-    scenario = in_steps(before, test) | {"runtime": "${CC:-cc} --version", "pass_env": _COMPILER_SETTINGS}
+    scenario = in_steps([*before, test]) | {"runtime": "${CC:-cc} --version", "pass_env": _COMPILER_SETTINGS}
     return Proposal(kind, scenario, list(notes))
 
 

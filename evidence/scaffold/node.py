@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evidence.scaffold.detection import ProjectFiles, Proposal, missing, setup_step, table
+from evidence.scaffold.detection import ProjectFiles, Proposal, in_steps, missing, setup_step, table
 from evidence.scaffold.node_scripts import Package
 
 _LOCK_FILES = {"npm": "package-lock.json", "pnpm": "pnpm-lock.yaml", "yarn": "yarn.lock"}
@@ -23,8 +23,8 @@ def propose(project: ProjectFiles) -> Proposal | None:
     """None if no package has tests."""
     manager, workspace = _installer(project)
     members = members_of(project)
-    top = Package(project, manager, ".", is_workspace=bool(_member_patterns(project, "")))
-    below = [Package(project, manager, member) for member in members]
+    top = Package(project, ".", manager, is_workspace=bool(_member_patterns(project, "")))
+    below = [Package(project, member, manager) for member in members]
     # A root that names no runner, as with `npm test --workspaces`, leaves the testing to its members.
     tested = [each for each in below if each.has_tests and not top.runner] or [top] * top.has_tests
     if not tested:
@@ -43,9 +43,7 @@ def propose(project: ProjectFiles) -> Proposal | None:
             notes += [] if project.has(folders[0]) else ["Run `npm install` first: node_modules is missing."]
         elif project.repository.is_ignored(Path(lock := workspace + _LOCK_FILES[manager])):
             scenario["copy"] = [lock]
-    if len(steps) == 1:
-        del steps[0]["name"]
-    scenario = steps[0] | scenario if len(steps) == 1 else scenario | {"steps": steps}
+    scenario = in_steps(steps) | scenario
     return Proposal(next((each.runner.name for each in tested if each.runner), manager), scenario, notes)
 
 

@@ -1,20 +1,16 @@
 """From a package's scripts to the steps that build and test it."""
 
 import json
-import posixpath
 import re
 import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from evidence.scaffold.detection import ProjectFiles, setup_step, table
+from evidence.scaffold.detection import setup_step, table
+from evidence.scaffold.node_manifest import Command, Manifest
 from evidence.scaffold.runners import NODE_RUNNERS, Runner, runner_in, uncounted
 
-_BUILDS = re.compile(
-    r"\b(?:build|compile|bundle|generate|tsc(?!.*--noEmit)|babel|rollup|webpack|tshy|tsup)\b"
-)
 # These judge style, or call a service. Neither says whether the code works.
 _NO_TEST = re.compile(r"lint|\b(?:xo|standard|prettier|biome|format|fmt|aud(?:it)?|codecov|coveralls)\b")
 _MOCHA_REPORTER = re.compile(r"""(?:\s-R|\breporter)["']?[\s=:]+["']?([\w@./-]+)""")
@@ -23,57 +19,15 @@ _PRINT_A_SUMMARY = {"spec", "dot", "list", "min", "progress", "nyan", "landing",
 _FOLDER_OPTION = {"npm": "--prefix", "pnpm": "--dir", "yarn": "--cwd"}
 
 
-class _Command(NamedTuple):
-    """One of the commands that a script runs in turn."""
-
-    script: str
-    text: str
-    is_last: bool
-    """Arguments given to a script reach only its last command."""
-
-    @property
-    def builds(self) -> bool:
-        return bool(_BUILDS.search(f"{self.script} {self.text}"))
-
-
 @dataclass(frozen=True)
-class Package:
-    project: ProjectFiles
+class Package(Manifest):
+    """A package, and the manager that runs its scripts."""
+
     manager: str
-    folder: str
     is_workspace: bool = False
 
     @cached_property
-    def _manifest(self) -> dict[str, Any]:
-        return self.project.document(f"{self.folder}/package.json")
-
-    @cached_property
-    def _scripts(self) -> dict[str, str]:
-        scripts = table(self._manifest, "scripts")
-        return {name: str(text) for name, text in scripts.items() if "no test specified" not in str(text)}
-
-    @cached_property
-    def _commands(self) -> list[_Command]:
-        """What `npm test` runs, with the scripts that it calls spelled out."""
-        return list(self._expand("test" if self._scripts.get("test") else "test:unit", set()))
-
-    def _expand(self, script: str, seen: set[str]) -> Iterator[_Command]:
-        if script in seen or not self._scripts.get(script):
-            return
-        seen.add(script)
-        yield from self._expand(f"pre{script}", seen)
-        texts = [text.strip() for text in re.split(r"&&|;", self._scripts[script])]
-        for number, text in enumerate(texts, 1):
-            called = re.fullmatch(r"(?:npm|pnpm|yarn|node --run|run-[sp]|npm-run-all)\s+(.*)", text)
-            words = called[1].partition(" -- ")[0].split() if called else []
-            names = [name for word in words for name in self._scripts if _names(word, name)]
-            for name in names:
-                yield from self._expand(name, seen)
-            if not names:
-                yield _Command(script, text, number == len(texts))
-
-    @cached_property
-    def _running(self) -> list[_Command]:
+    def _running(self) -> list[Command]:
         return [command for command in self._commands if runner_in(command.text, NODE_RUNNERS)]
 
     @cached_property
@@ -82,16 +36,6 @@ class Package:
         if self._commands or self.is_workspace:
             return runner_in(self._running[0].text, NODE_RUNNERS) if self._running else None
         return next((each for each in NODE_RUNNERS if each.name in self._needs - {"node", "tape"}), None)
-
-    @property
-    def name(self) -> str:
-        return str(self._manifest.get("name"))
-
-    @property
-    def uses(self) -> list[str]:
-        """The names of the packages that it depends on."""
-        kinds = ("dependencies", "devDependencies", "peerDependencies")
-        return [name for kind in kinds for name in table(self._manifest, kind)]
 
     @property
     def _needs(self) -> set[str]:
@@ -158,7 +102,7 @@ class Package:
                 steps.append(self._named(name, setup_step("", self._in_shell(command.text))))
         return steps
 
-    def _with_options(self, runner: Runner, command: _Command, *, by_script: bool) -> dict[str, Any]:
+    def _with_options(self, runner: Runner, command: Command, *, by_script: bool) -> dict[str, Any]:
         """A step that gives the runner its options, through the script that ends with it or directly."""
         if by_script:
             start = {"command": [*self._run(command.script), *["--"] * (self.manager == "npm")]}
@@ -184,22 +128,10 @@ class Package:
         return not reporter or reporter[1].lower() in _PRINT_A_SUMMARY
 
     @property
-    def test_builds(self) -> bool:
-        """Whether the test script also builds."""
-        return any(command.builds for command in self._commands)
-
-    @property
     def build_steps(self) -> list[dict[str, Any]]:
         """A step for the build script, if there is one."""
         scripts = [name for name in ("build", "compile", "prepare") if name in self._scripts]
         return [self._named("build", setup_step("", self._run(script))) for script in scripts[:1]]
-
-    @property
-    def is_built(self) -> bool:
-        """Whether the checkout holds an entry point that git ignores, and so a snapshot lacks."""
-        entries = json.dumps([self._manifest.get(key) for key in ("main", "module", "exports", "bin")])
-        paths = (posixpath.normpath(f"{self.folder}/{path}") for path in re.findall(r'"([^"]+)"', entries))
-        return any(f"{path}/".startswith(tuple(self.project.ignored)) for path in paths)
 
     def _named(self, name: str, step: dict[str, Any]) -> dict[str, Any]:
         """Give a step its name, and reports of its own."""
@@ -248,12 +180,6 @@ class Package:
             env |= {name: value} if is_setting else {}
         is_global = words[:1] == ["node"] and self.folder == "."
         return {"command": words if is_global else self._execute(words), "env": env}
-
-
-def _names(word: str, script: str) -> bool:
-    """Whether a word of a command names this script. npm-run-all also takes `test:*`."""
-    word = word.strip("'\"")
-    return script == word or (word.endswith(":*") and script.startswith(word[:-1]))
 
 
 def _node_reporters(script: str, report: str) -> str:

@@ -1,16 +1,14 @@
 """Python projects: joins the environment, the runner and the build into one scenario."""
 
-import itertools
 import os
 import shutil
 from pathlib import PurePosixPath
-from typing import Any
 
 from evidence.model.findings import join_truncated
 from evidence.recorder.venvs import MANAGERS
 from evidence.scaffold import python_builds as builds
 from evidence.scaffold import python_launchers as launchers
-from evidence.scaffold.detection import ProjectFiles, Proposal, missing
+from evidence.scaffold.detection import ProjectFiles, Proposal, in_steps, missing
 from evidence.scaffold.python_environments import Environment, environment_of, find_environment, managed_names
 from evidence.scaffold.python_tests import Tests, find_tests
 from evidence.scaffold.runners import DJANGO, PYTEST
@@ -50,7 +48,7 @@ def _launcher(project: ProjectFiles, environment: Environment, tests: Tests) -> 
 
 def _through(launcher: launchers.Launcher, project: ProjectFiles, environment: Environment) -> Proposal:
     check = builds.import_step(launcher.python, builds.extension_modules(project), {})
-    scenario = _steps(launcher.steps + check) | {"runtime": [*launcher.python, "--version"]} | launcher.keys
+    scenario = in_steps(launcher.steps + check) | {"runtime": [*launcher.python, "--version"]} | launcher.keys
     if launcher.name == "uv":
         return Proposal(
             "uv", scenario, missing("uv") + (project.unignored(".venv") if project.has(".venv") else [])
@@ -72,7 +70,7 @@ def _directly(project: ProjectFiles, environment: Environment, tests: Tests) -> 
         step | {"command": [python, *step["command"]], "env": step["env"] | build.env} for step in tests.steps
     ]
     venv, notes = _venv(project, environment, tests)
-    scenario = _steps(build.steps + steps) | {"runtime": [python, "--version"], "venv": venv}
+    scenario = in_steps(build.steps + steps) | {"runtime": [python, "--version"], "venv": venv}
     if build.steps:
         scenario["pass_env"] = launchers.INSTALLER_SETTINGS
         notes.append("This project has compiled code, so the first steps build it and load it.")
@@ -109,11 +107,3 @@ def _venv(project: ProjectFiles, environment: Environment, tests: Tests) -> tupl
         f"There is no .venv, so the tests run with the `{environment.python}` on PATH, which needs "
         f"{needs}the project's dependencies. Set `venv` if your environment is elsewhere."
     ]
-
-
-def _steps(steps: list[dict[str, Any]]) -> dict[str, Any]:
-    """A scenario's keys for these steps. Those with no name are the tests."""
-    if len(steps) == 1:
-        return steps[0]
-    names = (f"test-{n}" if n > 1 else "test" for n in itertools.count(1))
-    return {"steps": [step if "name" in step else {"name": next(names)} | step for step in steps]}

@@ -24,7 +24,7 @@ def perl(project: ProjectFiles) -> Proposal | None:
         r"(?i)t/\S+/\*\.t|recursive", "Makefile.PL"
     )
     command = ["prove", "-b" if before else "-l", *([] if is_flat else ["-r"]), "t"]
-    scenario = in_steps(before, PROVE.step(command) | {"env": {}})
+    scenario = in_steps([*before, PROVE.step(command) | {"env": {}}])
     scenario |= {"runtime": ["perl", "-e", 'print "perl $^V"'], "pass_env": ["PERL5LIB"]}
     return Proposal("prove", scenario, missing("prove"))
 
@@ -53,7 +53,7 @@ def ruby(project: ProjectFiles) -> Proposal | None:
     if project.mentions(r"ExtensionTask", "Rakefile"):
         before = [setup_step("build", [*bundler, "rake", "compile"])]
     installed = [path for path in ("Gemfile.lock", ".bundle", "vendor/bundle") if project.has(path)]
-    scenario = in_steps(before, test) | {
+    scenario = in_steps([*before, test]) | {
         "runtime": ["ruby", "--version"],
         "copy": [path for path in installed if f"{path}/".startswith(tuple(project.ignored))],
         "pass_env": ["GEM_HOME", "GEM_PATH", "BUNDLE_PATH", "RBENV_VERSION"],

@@ -259,7 +259,7 @@ def member(name, *uses, **scripts):
         ({}, {"build": "tsc"}, ["build-core", "build-app"]),
         ({"test": "vitest"}, {"build": "tsc"}, ["build-core", "build-app", "build-unused"]),
         ({"build": "tsc -b"}, {}, ["build", "build-app"]),
-        ({"build": "turbo build", "pretest": "npm run build", "test": "turbo test"}, {}, ["build"]),
+        ({"build": "npm run build -ws", "pretest": "npm run build", "test": "npm test -ws"}, {}, ["build"]),
         ({"build": "tsc -b", "test": "npm run build && vitest"}, {}, []),
     ],
 )
@@ -279,11 +279,11 @@ def test_a_workspaces_members_are_built_before_those_that_use_them(repo, top, co
     ],
 )
 def test_a_script_that_is_split_loses_only_its_linters(repo, lock, shell):
-    script = "eslint . && rm -r out || true && jest && node smoke.js *.json && mocha"
+    script = "eslint . && rm -r out || true && jest && node -e 'a; b' *.json && mocha; "
     steps = initialise(repo, {"package.json": package(script), lock: ""})[1]["steps"]
     assert [step["name"] for step in steps] == ["script-2", "test-3", "script-4", "test-5"]
     assert steps[0]["command"] == [*shell.split(), "rm -r out || true"]
-    assert steps[2]["command"] == [*shell.split(), "node smoke.js *.json"]
+    assert steps[2]["command"] == [*shell.split(), "node -e 'a; b' *.json"]
     assert "mocha" in steps[3]["command"]
 
 
