@@ -34,7 +34,12 @@ def propose(project: ProjectFiles) -> Proposal | None:
     steps += [step for package in tested for step in package.steps(notes)]
     scenario: dict[str, Any] = {"runtime": ["node", "--version"]}
     if workspace or members or any(map(project.document("package.json").get, _DEPENDENCIES)):
-        steps.insert(0, setup_step("dependencies", _setup(project, manager)))
+        setup: str | list[str] = _setup(project, manager)
+        if manager == "npm" and (workspace or members):
+            # The snapshot's folders are newer than npm's record of what it installed. npm would walk the
+            # workspace's links instead, and it crashes on one that leads back to the top.
+            setup = f"touch -c {workspace}node_modules/.package-lock.json && npm ls"
+        steps.insert(0, setup_step("dependencies", setup))
         installed = [f"{folder}/node_modules" for folder in members] + ["node_modules"] * bool(workspace)
         folders = [workspace + "node_modules", *filter(project.has, installed)]
         notes += project.unignored(*folders)[:1]

@@ -309,6 +309,7 @@ def test_a_project_file_that_cannot_be_parsed_is_named(repo, name, text):
 def test_a_member_copies_the_workspaces_dependencies(repo):
     _, scenario = initialise(repo, WORKSPACE, "packages/a")
     assert scenario["copy"] == ["../../node_modules"]
+    assert scenario["steps"][0]["command"] == "touch -c ../../node_modules/.package-lock.json && npm ls"
 
 
 @pytest.mark.parametrize(

@@ -176,6 +176,19 @@ def test_node_runners(repo, manager, script):
     prove(repo, "shop.cjs", counts="1 0 0" if runner == "node" else "2 0 1")
 
 
+def test_an_npm_workspace_that_holds_its_own_top_is_still_checked_for_missing_dependencies(repo):
+    need("npm")
+    top = {"name": "shop", "version": "1.0.0", "workspaces": ["./", "demo"]}
+    demo = {"name": "demo", "version": "1.0.0", "dependencies": {"shop": "1.0.0"}}
+    repo.write({"package.json": json.dumps(top | {"scripts": {"test": "node --test"}})})
+    repo.write({"demo/package.json": json.dumps(demo), ".gitignore": "node_modules/\n"})
+    repo.write({"shop.cjs": "exports.answer = 42;\n", "test/shop.js": ANSWER})
+    call(repo, "npm", "install")
+    prove(repo, "shop.cjs", counts="1 0 0")
+    repo.commit({"demo/package.json": json.dumps(demo | {"dependencies": {"not-installed": "1"}})})
+    assert record(repo).startswith("ERROR")
+
+
 C = {
     "shop.h": "#define ANSWER 42\n",
     "answer.c": '#include "shop.h"\nint main(void) { return ANSWER != 6 * 7; }\n',
