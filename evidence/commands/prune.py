@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from evidence.bundle.lookup import Lookup
 from evidence.disk import locked, sweep
 from evidence.model import layout
+from evidence.model.bundles import Record
 from evidence.model.errors import UsageError
 from evidence.model.outcome import Outcome
 from evidence.project import AnyPath, Project
+from evidence.rules.other_runs import is_failure_of, newest_run_id
 from evidence.store.artifacts import Artifacts, bundles_in, runs_of
 from evidence.store.folders import lock_products
 from evidence.store.removal import Removal
@@ -38,6 +41,28 @@ def _pinned(project: Project) -> set[str]:
     with suppress(UsageError):  # There is no repository.
         pinned |= pinned_anywhere(project)
     return pinned
+
+
+def pinned_records(project: Project) -> list[Record]:
+    """Return this checkout's readable pins. The failures that followed them stay, for `release`."""
+    baselines = project.baselines
+    return [record for pin in baselines.index().pins.values() if (record := baselines.inspect(pin).record)]
+
+
+def _failures_after(pins: list[Record], artifacts: Artifacts) -> set[str]:
+    """Return the ids of the runs that did not pass with a pin's inputs, and are newer than it."""
+    runs = Lookup([artifacts.runs])
+    return {
+        other.run_id
+        for pin in pins
+        for _, other in runs.newest_first(
+            pin.manifest.scenario,
+            after=newest_run_id(pin),
+            inputs_sha256=pin.manifest.inputs_sha256,
+            skip_passing=True,
+        )
+        if other and is_failure_of(pin, other)
+    }
 
 
 def _superseded(project: Project, cutoff: str) -> list[Path]:
@@ -163,9 +188,11 @@ def prune(
     found = Project.find(project)
     artifacts, baselines, removal = found.artifacts, found.baselines, Removal(yes)
     with lock_products(artifacts, shared=False):
-        kept = _prune_local(artifacts, _pinned(found), keep, cutoff, removal)
+        records = pinned_records(found)
+        needed = _pinned(found) | _failures_after(records, artifacts)
+        kept = _prune_local(artifacts, needed, keep, cutoff, removal)
     for apart in (artifacts.of_base(), artifacts.of_pulled()):
-        kept += _prune_local(apart, set(), keep, cutoff, removal)
+        kept += _prune_local(apart, _failures_after(records, apart), keep, cutoff, removal)
     if pins and baselines.index_path.exists():
         with locked(baselines.root):
             for bundle in _superseded(found, cutoff):

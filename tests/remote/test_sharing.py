@@ -421,3 +421,22 @@ def test_the_stored_sample_still_has_its_name_and_its_environment(project):
     shown = project.ask("show", run_id).json
     assert shown["packages"] == ["pkg:npm/%40scope/name@1.0.0", "pkg:pypi/flask@3.0.3"]
     assert len(shown["manifest"]["environment_sha256"]) == 64
+
+
+def test_prune_keeps_the_failure_that_contradicts_a_pin(trusting):
+    repo, output = trusting.repo, ("--output", trusting.folder / "v1.tar.zst")
+    trusting.flag.touch()
+    earlier = trusting.share()
+    trusting.flag.unlink()
+    assert repo.ask("pin", "tests", trusting.share("--key", trusting.key)).status == 0
+    repo.commit()
+    trusting.flag.touch()
+    later = trusting.share()
+    trusting.flag.unlink()
+    trusting.share()
+    for options in ([], ["--store"]):
+        removed = " ".join(repo.ask("prune", "--keep", "0", "--yes", *options).json["removed"])
+        assert earlier in removed and later not in removed
+    assert trusting.clone().ask("release", *output).codes == {"contradicted"}
+    shutil.rmtree(trusting.folder / "store")
+    assert repo.ask("release", *output).codes == {"contradicted"}
