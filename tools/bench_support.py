@@ -68,7 +68,8 @@ def project(folder: Path, scenario: str, files: dict[str, str] | None = None) ->
 def copy_runs(original: Path, count: int) -> None:
     """Seal the same run again under other ids: recording 10,000 would take half an hour."""
     for number in range(count):
-        _copy_run(original, f"{original.name[:-16]}{number:016x}")
+        # Half of the random part stays, as two originals may have started in one millisecond.
+        _copy_run(original, f"{original.name[:-8]}{number:08x}")
 
 
 def _copy_run(original: Path, run_id: str) -> None:
