@@ -112,6 +112,8 @@ def _variables(said: str, withheld: Collection[str], given: Mapping[str, str]) -
         yield f"Steps do not get {join_truncated(sorted(wanted), 5)} from your environment: see `pass_env`."
     if "NO_COLOR" in words and "NO_COLOR" in given and "NO_COLOR" not in os.environ:
         yield 'Steps get NO_COLOR=1, unless the scenario has `unset_env = ["NO_COLOR"]`.'
+    if "ERR_ACCESS_DENIED" in words and re.search(r"/node/exit[\w-]*\.cjs", said):
+        yield 'Node may not read the guard for its tests: allow that, or add `unset_env = ["NODE_OPTIONS"]`.'
 
 
 def _ignored_files(said: str, project: Project) -> Iterator[str]:

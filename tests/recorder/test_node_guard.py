@@ -34,3 +34,22 @@ def test_only_a_project_that_uses_the_runner_gets_the_script(repo, source, keys,
     command, env = 'printf %s "$NODE_OPTIONS"', {"NODE_OPTIONS": "--own"}
     options = log(run(repo, files={"a.test.ts": source}, command=command, env=env, **keys))
     assert options.startswith(b"--own") and options.endswith(ending)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.parametrize("command", ["{}", "sh go.sh"])
+def test_tests_that_a_step_compiles_are_guarded(repo, command):
+    line = "cp a.coffee a.test.js && node --test --test-reporter=tap a.test.js"
+    files = {"a.coffee": EXITS} | ({"go.sh": line} if "go.sh" in command else {})
+    assert outcome(run(repo, files=files, command=command.format(line), result=TAP)) == ("FAIL",)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_the_hint_names_the_cure_where_node_may_not_read_the_script(repo):
+    flag = "$(node --help | grep -oE -m1 -e '--(experimental-)?permission')"
+    keys = {
+        "files": {"a.test.js": EXITS, "b.js": ""},
+        "command": f'node {flag} --allow-fs-read="$PWD/*" b.js',
+    }
+    assert "Node may not read the guard" in run(repo, **keys).stdout
+    assert outcome(run(repo, **keys, unset_env=["NODE_OPTIONS"])) == ("PASS",)

@@ -147,9 +147,8 @@ def _running(context: ScenarioContext, facts: StepFacts, deadlines: StepDeadline
     step = facts.step
     assert step.command
     launch = context.launch(step.command, step.env)
-    guard = without(
-        context.run_context.node_guard.variables(launch.env, step.reader), context.scenario.unset_env
-    )
+    guard = context.run_context.node_guard.variables(step.command, launch.env, step.reader)
+    guard = without(guard, context.scenario.unset_env)
     launch = replace(launch, env=launch.env | guard, awaits_sigterm=step.is_server and step.stop is None)
     facts.note_launch(step.name, launch)
     port_was_taken = bool(step.ready_port) and context.is_listening(context.awaited_port(step))
