@@ -11,6 +11,7 @@ from evidence.model.statuses import statuses
 from evidence.rules.results import counts_tests
 
 _WHOLE_ENDINGS = ("exited", "stopped")
+_RAN = ("passed", "failed")
 
 
 class Cases(NamedTuple):
@@ -66,6 +67,18 @@ def _why_unusable(run: Run) -> str | None:
     return None
 
 
+def by_base_cell(cells: Mapping[str, Cases], counterparts: Mapping[str, str]) -> dict[str, Cases]:
+    """Name HEAD's cells as the base does. Those into which a new axis split one cell count as that one."""
+    joined: dict[str, Cases] = {}
+    for cell, tests in cells.items():
+        name = counterparts.get(cell, cell)
+        named, unnamed = joined.get(name, Cases({}, 0))
+        better = {test: status for test, status in tests.named.items() if named.get(test) not in _RAN}
+        passed = dict.fromkeys(tests.passing, "passed")
+        joined[name] = Cases({**named, **better, **passed}, unnamed + tests.unnamed_passes)
+    return joined
+
+
 def removed_tests(before: Mapping[str, Cases], after: Mapping[str, Cases]) -> Judgement:
     """Name the tests that passed at the base and are now gone or skipped.
 
@@ -74,6 +87,11 @@ def removed_tests(before: Mapping[str, Cases], after: Mapping[str, Cases]) -> Ju
     """
     old = {cell: tests.passing for cell, tests in before.items()}
     new = {cell: tests.passing | _newly_failing(cell, tests, before) for cell, tests in after.items()}
+    if (
+        old.keys() < new.keys()
+    ):  # An added cell may take tests over, but repeating others makes up for no loss.
+        stayed = set().union(*(new[cell] for cell in old))
+        new = {cell: names if cell in old else names - stayed for cell, names in new.items()}
     lost = _lost(old, new, after)
     counts = zip(_passes(before, old), _passes(after, new), strict=True)
     fewer = next((f"{was} passed at the base, and {now} pass now" for was, now in counts if now < was), None)

@@ -1,6 +1,6 @@
 import pytest
 
-from evidence.rules.removed_tests import Cases, removed_tests
+from evidence.rules.removed_tests import Cases, by_base_cell, removed_tests
 
 STATUSES = {"-": "skipped", "!": "failed"}
 
@@ -25,6 +25,8 @@ def cells(text):
         ("a b | a b", "a b | a b-", True, "b (skipped)"),
         ("a b | a b", "a b | a", True, "b (gone)"),
         ("a b | a b", "a | a | a | a | a", True, "b (gone)"),
+        ("a b | a b", "a b- | a b | a b", True, "b (skipped)"),
+        ("a b | a b", "a | a b | a b", True, "b (gone)"),
         ("a b | a b", "a b! | a", True, "b (gone)"),
         ("a b | c", "a | c d", False, "b (gone)"),
         ("3", "2", True, "3 passed at the base, and 2 pass now"),
@@ -51,6 +53,8 @@ def test_a_loss_in_one_cell_shows_though_every_cell_has_a_new_name():
         ("a b! c-", "a"),
         ("a b", "a b!"),
         ("a b | c d", "a | c | b d"),
+        ("a b | a b", "a | a | b | b"),
+        ("a b | a b", "a b | a b | a b-"),
         ("2", "3"),
         ("a b | c", "a | c b!"),
         ("a b", "2"),
@@ -58,3 +62,19 @@ def test_a_loss_in_one_cell_shows_though_every_cell_has_a_new_name():
 )
 def test_nothing_is_said_where_no_passing_test_went_away(before, after):
     assert removed_tests(cells(before), cells(after)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("after", "fails"),
+    [
+        ("a b- | a b- | a b | a b", True),
+        ("a | a | a b | a b", True),
+        ("a | b | a | b", False),
+        ("a b- | a- b | a b | a b-", False),
+        ("a b! | a b- | a b | a b", False),
+    ],
+)
+def test_cells_that_a_new_axis_split_count_as_the_one_that_they_were(after, fails):
+    joined = by_base_cell(cells(after), {"0": "0", "1": "0", "2": "1", "3": "1"})
+    findings, warnings = removed_tests(cells("a b | a b"), joined)
+    assert ([each.code for each in findings], warnings) == (["tests_removed"] * fails, [])

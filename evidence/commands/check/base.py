@@ -14,7 +14,7 @@ from evidence.model.parsed_config import ParsedConfig
 from evidence.recorder.machine import machine_id
 from evidence.rules.counterparts import counted_at_base, counterparts, has_relative_check, plain_name
 from evidence.rules.metrics import base_values
-from evidence.rules.removed_tests import Cases, removed_tests, tests_of, unusable_base
+from evidence.rules.removed_tests import Cases, by_base_cell, removed_tests, tests_of, unusable_base
 from evidence.rules.reuse import platform_of, ran_the_same
 
 
@@ -129,7 +129,7 @@ class Base:
         is_untouched = theirs.keys() == ours.keys() and all(theirs[name] is ours[name] for name in ours)
         if problems or is_untouched:
             return Judgement(problems, [])
-        return removed_tests(_cases(theirs), _cases(ours))
+        return removed_tests(_cases(theirs), by_base_cell(_cases(ours), self._counterparts))
 
 
 def _cannot_run(error: UsageError) -> Finding:
