@@ -10,15 +10,19 @@ from pathlib import Path
 from evidence.bundle.lookup import Lookup
 from evidence.disk import locked, sweep
 from evidence.model import layout
-from evidence.model.bundles import Record
 from evidence.model.errors import UsageError
 from evidence.model.outcome import Outcome
 from evidence.project import AnyPath, Project
-from evidence.rules.other_runs import is_failure_of, newest_run_id
 from evidence.store.artifacts import Artifacts, bundles_in, runs_of
 from evidence.store.folders import lock_products
 from evidence.store.removal import Removal
-from evidence.verify.pins import pinned_anywhere, pinned_on_unmerged_branches, run_ids_in
+from evidence.verify.pins import (
+    PinnedInputs,
+    pinned_anywhere,
+    pinned_inputs,
+    pinned_on_unmerged_branches,
+    run_ids_in,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,25 +47,16 @@ def _pinned(project: Project) -> set[str]:
     return pinned
 
 
-def pinned_records(project: Project) -> list[Record]:
-    """Return this checkout's readable pins. The failures that followed them stay, for `release`."""
-    baselines = project.baselines
-    return [record for pin in baselines.index().pins.values() if (record := baselines.inspect(pin).record)]
-
-
-def _failures_after(pins: list[Record], artifacts: Artifacts) -> set[str]:
+def _failures_after(pins: set[PinnedInputs], artifacts: Artifacts) -> set[str]:
     """Return the ids of the runs that did not pass with a pin's inputs, and are newer than it."""
     runs = Lookup([artifacts.runs])
     return {
-        other.run_id
+        path.name
         for pin in pins
-        for _, other in runs.newest_first(
-            pin.manifest.scenario,
-            after=newest_run_id(pin),
-            inputs_sha256=pin.manifest.inputs_sha256,
-            skip_passing=True,
+        for path, other in runs.newest_first(
+            pin.scenario, after=pin.newest_run_id, inputs_sha256=pin.inputs_sha256, skip_passing=True
         )
-        if other and is_failure_of(pin, other)
+        if other and other.source_snapshot == "git_archive"
     }
 
 
@@ -188,11 +183,11 @@ def prune(
     found = Project.find(project)
     artifacts, baselines, removal = found.artifacts, found.baselines, Removal(yes)
     with lock_products(artifacts, shared=False):
-        records = pinned_records(found)
-        needed = _pinned(found) | _failures_after(records, artifacts)
+        tested = pinned_inputs(found)
+        needed = _pinned(found) | _failures_after(tested, artifacts)
         kept = _prune_local(artifacts, needed, keep, cutoff, removal)
     for apart in (artifacts.of_base(), artifacts.of_pulled()):
-        kept += _prune_local(apart, _failures_after(records, apart), keep, cutoff, removal)
+        kept += _prune_local(apart, _failures_after(tested, apart), keep, cutoff, removal)
     if pins and baselines.index_path.exists():
         with locked(baselines.root):
             for bundle in _superseded(found, cutoff):

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 
-from evidence.commands.prune import PruneResult, expiry_bound, pinned_records
-from evidence.model.bundles import Record
+from evidence.commands.prune import PruneResult, expiry_bound
 from evidence.project import AnyPath, Project
-from evidence.remote.names import ObjectName, inputs_tag, tag
+from evidence.remote.names import inputs_tag, tag
 from evidence.remote.shared import require_store
-from evidence.rules.other_runs import newest_run_id
+from evidence.verify.pins import pinned_inputs, require_index_on_disk
 
 
 def prune_store(
@@ -15,19 +14,26 @@ def prune_store(
 ) -> PruneResult:
     """Keep the newest `keep` bundles of each scenario, and all that are younger than `older_than` days.
 
-    It leaves the failures that followed one of this checkout's pins, the objects of a monorepo's other
-    projects, and whatever has no object's name. Raises ToolError (`store_failed`) if the store fails.
+    It leaves the failures that followed a pin, the objects of a monorepo's other projects, and whatever has
+    no object's name. Raises a Refusal if the index is not there to read, and ToolError (`store_failed`) if
+    the store fails.
     """
     cutoff = expiry_bound(keep, older_than)
     found = Project.find(project)
-    store, pins = require_store(found), pinned_records(found)
+    store = require_store(found)
+    require_index_on_disk(found, found.baselines)
+    found.baselines.index()  # It refuses an index that cannot be read.
+    pinned_since: dict[tuple[str, str], str] = {}
+    for pin in sorted(pinned_inputs(found), reverse=True):  # The oldest pin of the same inputs decides.
+        pinned_since[tag(pin.scenario), inputs_tag(pin.inputs_sha256)] = pin.newest_run_id
     objects, expired = store.objects(), []
     newest: defaultdict[str, set[str]] = defaultdict(set)
     for name in objects:
         kept = newest[name.scenario]
         if len(kept) < keep or name.run_id >= cutoff:
             kept.add(name.run_id)
-        if name.run_id not in kept and not any(_is_failure_after(pin, name) for pin in pins):
+        follows_pin = name.run_id > pinned_since.get((name.scenario, name.inputs), name.run_id)
+        if name.run_id not in kept and not (name.verdict == "fail" and follows_pin):
             expired.append(str(name))
     # Oldest first, so that an interruption never leaves a pass without the failure that followed it.
     expired.reverse()
@@ -40,11 +46,4 @@ def prune_store(
         removed=tuple(expired),
         kept=len(objects) - len(expired),
         bytes=0,
-    )
-
-
-def _is_failure_after(pin: Record, name: ObjectName) -> bool:
-    tested = (tag(pin.manifest.scenario), inputs_tag(pin.manifest.inputs_sha256))
-    return (
-        name.verdict == "fail" and (name.scenario, name.inputs) == tested and name.run_id > newest_run_id(pin)
     )

@@ -15,6 +15,7 @@ from evidence.git.committed import tracked_bundles
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.fields import SIGNING_KEY_VARIABLE
 from evidence.model.findings import Finding, with_path
+from evidence.model.layout import is_run_id
 from evidence.model.limits import LIMITS, MIB
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.project import AnyPath, Project, locate_all
@@ -68,7 +69,7 @@ def push(
         stack.enter_context(block_prune(found.artifacts))
         folder = stack.enter_context(temporary_folder("evidence-push"))
         stored = {name for text in store.backend.names() if (name := ObjectName.parse(text))}
-        bundles = sorted(dict.fromkeys(named) or _local_bundles(found), key=lambda path: path.name)
+        bundles = sorted(dict.fromkeys(named) or _local_bundles(found), key=_run_id)
         upload = _Upload(store.backend, folder, signer, stored, len(bundles), progress)
         # Newest first, so that a push that is cut off never leaves a pass without the failure after it.
         for path in reversed(bundles):
@@ -86,6 +87,14 @@ def push(
         present=upload.present,
         signer=upload.signed_by,
     )
+
+
+def _run_id(path: Path) -> str:
+    """Return a bundle's id, which sorts by time. A pack or a copy may have been given any name."""
+    if is_run_id(path.name):
+        return path.name
+    with inspected(path) as bundle:
+        return bundle.record.manifest.run_id if bundle.record else ""
 
 
 def _refuse_base_run(project: Project, path: Path) -> Path:

@@ -27,9 +27,14 @@ def git_remote_of(url: str) -> str | None:
     return url if url.startswith("git://") else url.removeprefix("git:")
 
 
-def objects_folder(url: str, root: Path) -> Path | None:
-    """Return the folder whose files make up a local store: a folder store, or a bare repository."""
-    if remote := git_remote_of(url):
-        folder = folder_of(remote, root)
-        return folder if folder and (folder / "HEAD").exists() else None
-    return folder_of(url, root)
+def local_paths(url: str, root: Path) -> list[Path]:
+    """Return the folders or files from which a store on this machine may be read."""
+    remote = git_remote_of(url)
+    if (path := folder_of(remote or url, root)) is None:
+        return []
+    if not remote:
+        return [path]
+    # git also tries the name with `.git`, and takes a file for a bundle or a pointer to a repository.
+    return [
+        each for each in (path, Path(f"{path}.git")) if os.path.isfile(each) or os.path.exists(each / "HEAD")
+    ]

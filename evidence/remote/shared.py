@@ -81,10 +81,14 @@ class SharedStore:
 
 
 def holds(artifacts: Artifacts, name: ObjectName) -> bool:
-    """Tell whether a folder has this object's very bundle, and not just one with its id."""
+    """Tell whether a folder has this object's very bundle, and not just one with its id.
+
+    A failure must also be undamaged, or it would hide the store's sound copy.
+    """
     with suppress(Refusal):
         path = artifacts.find(name.run_id)
-        return path is not None and sha256(read_document(path / LOCK)).startswith(name.lock)
+        if path is not None and sha256(read_document(path / LOCK)).startswith(name.lock):
+            return name.verdict == "pass" or _valid_bundle(artifacts, name.run_id) is not None
     return False
 
 

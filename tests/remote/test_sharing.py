@@ -152,14 +152,16 @@ def test_a_change_cannot_hide_a_stored_failure_behind_a_bundle_of_its_id(trustin
     assert clone.ask("check", "--base", "HEAD~").codes == {"not_passing"}
 
 
-@pytest.mark.parametrize("url", ["cache", "git:cache"])
-def test_a_store_that_a_commit_fills_is_not_trusted(repo, tmp_path, url):
+@pytest.mark.parametrize(
+    ("url", "folder"), [("cache", "cache"), ("git:cache", "cache"), ("git:cache", "cache.git")]
+)
+def test_a_store_that_a_commit_fills_is_not_trusted(repo, tmp_path, url, folder):
     if url.startswith("git:"):
-        Repo(repo.path / "cache", "--bare").write({".gitignore": "*"})
+        Repo(repo.path / folder, "--bare").write({".gitignore": "*"})
     team = Team(repo, tmp_path, url, "trusted = true")
     repo.commit({"evidence.toml": team.settings.replace("result =", "inputs = ['test.sh']\nresult =")})
     team.share()
-    repo.git("add", "-f", "cache")
+    repo.git("add", "-f", folder)
     repo.commit()
     assert action(team.clone().ask("check")) == "recorded"
 
@@ -190,17 +192,21 @@ def test_a_writer_cannot_replace_a_signed_failure_with_a_bundle_of_its_id(team):
         assert (done.status, action(done)) == (1, "recorded")
 
 
-def test_a_push_that_is_cut_off_leaves_no_pass_without_the_failure_after_it(trusting):
-    trusting.repo.run()
+@pytest.mark.parametrize("packs", [[], ["z.tar.zst", "a.tar.zst"]])
+def test_a_push_that_is_cut_off_leaves_no_pass_without_the_failure_after_it(trusting, packs):
+    passed = trusting.repo.run().path.name
     trusting.flag.touch()
     failed, upload = trusting.repo.run().path.name, FolderStore.upload
+    packs = [trusting.folder / name for name in packs]
+    for run_id, pack in zip((passed, failed), packs, strict=False):
+        assert trusting.repo.ask("pack", run_id, "--output", pack).status == 0
 
     def cut_off(self, files, progress):
         upload(self, files[:1], progress)
         raise failure("written", "the network is down")
 
     with mock.patch.object(FolderStore, "upload", cut_off):
-        assert trusting.repo.ask("push").codes == {"store_failed"}
+        assert trusting.repo.ask("push", *packs).codes == {"store_failed"}
     assert only_object(trusting, "2").name.startswith(failed)
 
 
@@ -423,7 +429,8 @@ def test_the_stored_sample_still_has_its_name_and_its_environment(project):
     assert len(shown["manifest"]["environment_sha256"]) == 64
 
 
-def test_prune_keeps_the_failure_that_contradicts_a_pin(trusting):
+@pytest.mark.parametrize("pruning_at", ["HEAD", "HEAD~"])
+def test_prune_keeps_the_failure_that_contradicts_a_pin_of_any_branch(trusting, pruning_at):
     repo, output = trusting.repo, ("--output", trusting.folder / "v1.tar.zst")
     trusting.flag.touch()
     earlier = trusting.share()
@@ -434,9 +441,27 @@ def test_prune_keeps_the_failure_that_contradicts_a_pin(trusting):
     later = trusting.share()
     trusting.flag.unlink()
     trusting.share()
+    repo.git("checkout", "-q", "--detach", pruning_at)
     for options in ([], ["--store"]):
         removed = " ".join(repo.ask("prune", "--keep", "0", "--yes", *options).json["removed"])
         assert earlier in removed and later not in removed
+    repo.git("checkout", "-q", "-")
     assert trusting.clone().ask("release", *output).codes == {"contradicted"}
     shutil.rmtree(trusting.folder / "store")
     assert repo.ask("release", *output).codes == {"contradicted"}
+
+
+def test_a_sparse_checkout_without_the_pins_does_not_prune_the_store(trusting):
+    assert trusting.repo.ask("pin", "tests", trusting.share("--key", trusting.key)).status == 0
+    trusting.repo.commit()
+    assert trusting.clone("--sparse").ask("prune", "--store", "--keep", "0").codes == {"missing_file"}
+
+
+@pytest.mark.parametrize("damaged", ["manifest.tsv", "result.tsv"])
+def test_a_damaged_local_failure_does_not_hide_the_stores_copy(trusting, damaged):
+    repo = trusting.repo
+    assert repo.ask("pin", "tests", trusting.share("--key", trusting.key)).status == 0
+    repo.commit()
+    trusting.flag.touch()
+    (repo.path / "artifacts/evidence" / trusting.share() / damaged).unlink()
+    assert repo.ask("release", "--output", trusting.folder / "v1.tar.zst").codes == {"contradicted"}

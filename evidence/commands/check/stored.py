@@ -17,7 +17,7 @@ from evidence.model.bundles import Record
 from evidence.model.errors import ToolError
 from evidence.model.findings import Finding, finding
 from evidence.project import Project
-from evidence.remote.location import objects_folder
+from evidence.remote.location import local_paths
 from evidence.remote.names import UNSIGNED, ObjectName, inputs_tag, tag
 from evidence.remote.shared import SharedStore, holds
 from evidence.rules.other_runs import newest_run_id
@@ -207,10 +207,10 @@ def _of_inputs(scenario: str, inputs_sha256: str, names: Iterable[ObjectName]) -
 
 def _is_committed(project: Project, url: str) -> bool:
     """Tell whether a commit can put files into a store's folder. Its writers are then everyone."""
-    if (folder := objects_folder(url, project.root)) is None:
+    if not (paths := local_paths(url, project.root)):
         return False
     top, tree = project.repository.top, project.repository.entries(project.head)
-    routes = {Path(os.path.normpath(folder)), folder.resolve()}
+    routes = {route for path in paths for route in (Path(os.path.normpath(path)), path.resolve())}
     inside = [route.relative_to(top) for route in routes if route.is_relative_to(top)]
     above = {parent.as_posix() for route in inside for parent in (route, *route.parents)}
     below = tuple(f"{route.as_posix()}/".removeprefix("./") for route in inside)
