@@ -16,13 +16,7 @@ from evidence.project import AnyPath, Project
 from evidence.store.artifacts import Artifacts, bundles_in, runs_of
 from evidence.store.folders import lock_products
 from evidence.store.removal import Removal
-from evidence.verify.pins import (
-    PinnedInputs,
-    pinned_anywhere,
-    pinned_inputs,
-    pinned_on_unmerged_branches,
-    run_ids_in,
-)
+from evidence.verify.pins import PinnedInputs, pinned_anywhere, pinned_on_unmerged_branches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,17 +28,6 @@ class PruneResult(Outcome):
     """In a dry run, what would be."""
     kept: int
     bytes: int
-
-
-def _pinned(project: Project) -> set[str]:
-    """Return the pins' run ids. Their local folders stay: the products ship, and a copy repairs a pin."""
-    baselines = project.baselines
-    index = baselines.index()
-    children = (runs_of(baselines.path_of(pin)) or () for pin in index.pins.values())
-    pinned = run_ids_in([index.encode()]).union(*children)
-    with suppress(UsageError):  # There is no repository.
-        pinned |= pinned_anywhere(project)
-    return pinned
 
 
 def _failures_after(pins: set[PinnedInputs], artifacts: Artifacts) -> set[str]:
@@ -183,11 +166,11 @@ def prune(
     found = Project.find(project)
     artifacts, baselines, removal = found.artifacts, found.baselines, Removal(yes)
     with lock_products(artifacts, shared=False):
-        tested = pinned_inputs(found)
-        needed = _pinned(found) | _failures_after(tested, artifacts)
+        pinned = pinned_anywhere(found)
+        needed = pinned.run_ids | _failures_after(pinned.inputs, artifacts)
         kept = _prune_local(artifacts, needed, keep, cutoff, removal)
     for apart in (artifacts.of_base(), artifacts.of_pulled()):
-        kept += _prune_local(apart, _failures_after(tested, apart), keep, cutoff, removal)
+        kept += _prune_local(apart, _failures_after(pinned.inputs, apart), keep, cutoff, removal)
     if pins and baselines.index_path.exists():
         with locked(baselines.root):
             for bundle in _superseded(found, cutoff):

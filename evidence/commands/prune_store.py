@@ -6,7 +6,7 @@ from evidence.commands.prune import PruneResult, expiry_bound
 from evidence.project import AnyPath, Project
 from evidence.remote.names import inputs_tag, tag
 from evidence.remote.shared import require_store
-from evidence.verify.pins import pinned_inputs, require_index_on_disk
+from evidence.verify.pins import pinned_anywhere, require_index_on_disk
 
 
 def prune_store(
@@ -22,9 +22,9 @@ def prune_store(
     found = Project.find(project)
     store = require_store(found)
     require_index_on_disk(found, found.baselines)
-    found.baselines.index()  # It refuses an index that cannot be read.
     pinned_since: dict[tuple[str, str], str] = {}
-    for pin in sorted(pinned_inputs(found), reverse=True):  # The oldest pin of the same inputs decides.
+    # Of several pins of the same inputs, the oldest decides.
+    for pin in sorted(pinned_anywhere(found).inputs, reverse=True):
         pinned_since[tag(pin.scenario), inputs_tag(pin.inputs_sha256)] = pin.newest_run_id
     objects, expired = store.objects(), []
     newest: defaultdict[str, set[str]] = defaultdict(set)

@@ -18,7 +18,7 @@ from evidence.model.errors import Refusal, UsageError
 from evidence.project import Project
 from evidence.store.baselines import Baselines
 
-_ROW = re.compile(rf"^({layout.ID})\t({layout.RUN_ID})\t".encode(), re.MULTILINE)
+_ROW = re.compile(rf"({layout.ID})\t({layout.RUN_ID})\t".encode())
 
 
 class PinnedInputs(NamedTuple):
@@ -29,6 +29,14 @@ class PinnedInputs(NamedTuple):
     newest_run_id: str
 
 
+class Pinned(NamedTuple):
+    """What pruning must leave."""
+
+    run_ids: set[str]
+    """Of the pins and their runs. Their local folders stay: the products ship, and a copy repairs a pin."""
+    inputs: set[PinnedInputs]
+
+
 def require_index_on_disk(project: Project, baselines: Baselines) -> None:
     """Raise a Refusal if a sparse checkout leaves out the index, which would then pass for an empty one."""
     folder = project.repository.prefix + baselines.relative
@@ -37,7 +45,7 @@ def require_index_on_disk(project: Project, baselines: Baselines) -> None:
         raise Refusal.of("missing_file", "this sparse checkout leaves it out", baselines.index_path, hint)
 
 
-def run_ids_in(documents: Iterable[bytes | None]) -> set[str]:
+def _run_ids_in(documents: Iterable[bytes | None]) -> set[str]:
     """Return every run id in these files, so that a broken row still protects its bundle."""
     return {
         found.decode() for each in set(documents) for found in re.findall(layout.RUN_ID.encode(), each or b"")
@@ -46,29 +54,33 @@ def run_ids_in(documents: Iterable[bytes | None]) -> set[str]:
 
 def pinned_on_unmerged_branches(project: Project) -> set[str]:
     """Return the runs and batches that a merge of another branch could pin here."""
-    return _pinned_at(project, tips(project.repository, unmerged_branches=True))
+    indexes = _indexes_at(project, tips(project.repository, unmerged_branches=True))
+    return _run_ids_in([*indexes, *_read_from_pins(project, indexes, layout.RUNS)])
 
 
-def pinned_anywhere(project: Project) -> set[str]:
-    """Return the runs and batches that a branch, a tag, git's index or any worktree pins."""
-    pinned = _pinned_at(project, [*tips(project.repository), ":0"])
-    for folder in _worktree_folders(project):
-        index = read_document(folder / layout.INDEX)
-        pinned |= run_ids_in([index, *(read_document(folder / pin / layout.RUNS) for pin in _pins(index))])
-    return pinned
+def pinned_anywhere(project: Project) -> Pinned:
+    """Return what this checkout, a branch, a tag, git's index or any worktree pins, without validating it.
 
-
-def pinned_inputs(project: Project) -> set[PinnedInputs]:
-    """Return what each pin of this checkout, a branch, a tag or a worktree tested, without validating it."""
-    folders, files = {project.baselines.root}, (layout.MANIFEST, layout.RUNS)
-    documents: list[bytes | None] = []
+    Raises a Refusal if this checkout's index cannot be read, as nobody could then say what is pinned.
+    """
+    project.baselines.index()
+    folders = {project.baselines.root}
+    indexes: list[bytes | None] = []
+    manifests: list[bytes | None] = []
+    tables: list[bytes | None] = []
     with suppress(UsageError):  # There is no repository.
-        folders.update(_worktree_folders(project))
-        committed = _committed_pins(_indexes_at(project, [*tips(project.repository), ":0"]))
-        documents += read_blobs(project.repository, [f"{pin}/{name}" for pin in committed for name in files])
-    on_disk = [folder / pin for folder in folders for pin in _pins(read_document(folder / layout.INDEX))]
-    documents += [_read_if_sound(pin / name) for pin in on_disk for name in files]
-    return set(filter(None, map(_inputs_of, documents[::2], documents[1::2])))
+        repository = project.repository
+        folders |= {top / repository.prefix / project.baselines.relative for top in repository.worktrees()}
+        committed = _indexes_at(project, [*tips(repository), ":0"])
+        indexes += committed
+        manifests += _read_from_pins(project, committed, layout.MANIFEST)
+        tables += _read_from_pins(project, committed, layout.RUNS)
+    for folder in folders:
+        indexes.append(index := read_document(folder / layout.INDEX))
+        for pin in _pins(index):
+            manifests.append(_read_if_sound(folder / pin / layout.MANIFEST))
+            tables.append(read_document(folder / pin / layout.RUNS))
+    return Pinned(_run_ids_in([*indexes, *tables]), set(filter(None, map(_inputs_of, manifests, tables))))
 
 
 def _read_if_sound(path: Path) -> bytes | None:
@@ -80,20 +92,9 @@ def _read_if_sound(path: Path) -> bytes | None:
 def _inputs_of(manifest: bytes | None, runs: bytes | None) -> PinnedInputs | None:
     with suppress(Refusal, KeyError):  # A pin this damaged opens no gate.
         keys = parse_pairs(manifest or b"")
-        newest = max(run_ids_in([runs]), default=keys["run_id"])
+        newest = max(_run_ids_in([runs]), default=keys["run_id"])
         return PinnedInputs(keys["scenario"], keys["inputs_sha256"], newest)
     return None
-
-
-def _worktree_folders(project: Project) -> list[Path]:
-    repository = project.repository
-    return [top / repository.prefix / project.baselines.relative for top in repository.worktrees()]
-
-
-def _pinned_at(project: Project, commits: Sequence[str]) -> set[str]:
-    indexes = _indexes_at(project, commits)
-    tables = [f"{pin}/{layout.RUNS}" for pin in _committed_pins(indexes)]
-    return run_ids_in([*indexes, *read_blobs(project.repository, tables)])
 
 
 def _indexes_at(project: Project, commits: Sequence[str]) -> dict[bytes | None, str]:
@@ -108,13 +109,16 @@ def _indexes_at(project: Project, commits: Sequence[str]) -> dict[bytes | None, 
     return dict(zip(indexes, folders, strict=True))
 
 
-def _committed_pins(indexes: Mapping[bytes | None, str]) -> list[str]:
-    return [f"{folder}/{pin}" for index, folder in indexes.items() for pin in _pins(index or b"")]
+def _read_from_pins(project: Project, indexes: Mapping[bytes | None, str], name: str) -> list[bytes | None]:
+    """Read one file of each pin that these committed indexes name."""
+    paths = [f"{folder}/{pin}/{name}" for index, folder in indexes.items() for pin in _pins(index or b"")]
+    return read_blobs(project.repository, paths)
 
 
 def _pins(index: bytes) -> list[str]:
     """Return the folder of each pin, relative to the index."""
-    return [f"{name.decode()}/{run_id.decode()}" for name, run_id in _ROW.findall(index)]
+    rows = filter(None, map(_ROW.match, index.splitlines()))
+    return [f"{row[1].decode()}/{row[2].decode()}" for row in rows]
 
 
 def _baselines_folder(config: bytes | None) -> str:

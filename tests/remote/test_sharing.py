@@ -465,3 +465,16 @@ def test_a_damaged_local_failure_does_not_hide_the_stores_copy(trusting, damaged
     trusting.flag.touch()
     (repo.path / "artifacts/evidence" / trusting.share() / damaged).unlink()
     assert repo.ask("release", "--output", trusting.folder / "v1.tar.zst").codes == {"contradicted"}
+
+
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
+def test_prune_keeps_a_contradiction_whatever_the_indexs_line_endings(trusting, ending):
+    repo = trusting.repo
+    assert repo.ask("pin", "tests", trusting.share("--key", trusting.key)).status == 0
+    index = repo.path / "baselines/index.tsv"
+    index.write_bytes(index.read_bytes().replace(b"\n", ending))
+    repo.commit()
+    trusting.flag.touch()
+    failed = trusting.share()
+    for options in ([], ["--store"]):
+        assert failed not in " ".join(repo.ask("prune", "--keep", "0", *options).json["removed"])
