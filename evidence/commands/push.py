@@ -69,7 +69,9 @@ def push(
         stack.enter_context(block_prune(found.artifacts))
         folder = stack.enter_context(temporary_folder("evidence-push"))
         stored = {name for text in store.backend.names() if (name := ObjectName.parse(text))}
-        bundles = sorted(dict.fromkeys(named) or _local_bundles(found), key=_run_id)
+        bundles = list(dict.fromkeys(named) or _local_bundles(found))
+        if len(bundles) > 1:  # To learn a pack's id is to read all of it.
+            bundles.sort(key=_run_id)
         upload = _Upload(store.backend, folder, signer, stored, len(bundles), progress)
         # Newest first, so that a push that is cut off never leaves a pass without the failure after it.
         for path in reversed(bundles):
