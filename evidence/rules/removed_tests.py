@@ -11,7 +11,7 @@ from evidence.model.statuses import statuses
 from evidence.rules.results import counts_tests
 
 _WHOLE_ENDINGS = ("exited", "stopped")
-_RAN = ("passed", "failed")
+_BEST_LAST = ("skipped", "failed", "passed")
 
 
 class Cases(NamedTuple):
@@ -73,9 +73,11 @@ def by_base_cell(cells: Mapping[str, Cases], counterparts: Mapping[str, str]) ->
     for cell, tests in cells.items():
         name = counterparts.get(cell, cell)
         named, unnamed = joined.get(name, Cases({}, 0))
-        better = {test: status for test, status in tests.named.items() if named.get(test) not in _RAN}
-        passed = dict.fromkeys(tests.passing, "passed")
-        joined[name] = Cases({**named, **better, **passed}, unnamed + tests.unnamed_passes)
+        best = {
+            test: max(status, named.get(test, status), key=_BEST_LAST.index)
+            for test, status in tests.named.items()
+        }
+        joined[name] = Cases({**named, **best}, unnamed + tests.unnamed_passes)
     return joined
 
 
@@ -87,9 +89,8 @@ def removed_tests(before: Mapping[str, Cases], after: Mapping[str, Cases]) -> Ju
     """
     old = {cell: tests.passing for cell, tests in before.items()}
     new = {cell: tests.passing | _newly_failing(cell, tests, before) for cell, tests in after.items()}
-    if (
-        old.keys() < new.keys()
-    ):  # An added cell may take tests over, but repeating others makes up for no loss.
+    # An added cell may take tests over, but repeating others makes up for no loss.
+    if old.keys() < new.keys():
         stayed = set().union(*(new[cell] for cell in old))
         new = {cell: names if cell in old else names - stayed for cell, names in new.items()}
     lost = _lost(old, new, after)
