@@ -1,22 +1,25 @@
-"""Judges a change by the tests that it started from, and by whether its own tests fail without it.
+"""Judges a change by the tests that it started from, which were run on its code.
 
-Both rest on an exchanged run: one side's code with the other side's test files. Such a run is judged test by
-test, and never by its exit status or its metrics.
+That run is judged test by test, and never by its exit status or its metrics.
 """
 
-import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from evidence.model.check import Changes, EditedFile, NamedTest, OldTests, Proof, UnloadedFile
+from evidence.model.check import Changes, OldTests, UnloadedFile
 from evidence.model.findings import Finding, Judgement, Subject, finding, join_truncated
-from evidence.model.outcome import FailingTest
 from evidence.model.rows import CaseRow, LoadFailureRow
+from evidence.rules.change_facts import (
+    ChangeFacts,
+    Exchanged,
+    Touched,
+    named_test,
+    named_tests,
+    passing_tests,
+)
 from evidence.rules.named_tests import is_ambiguous, names_test
 from evidence.rules.removed_tests import (
-    Cases,
     Cells,
     Fate,
     Outcomes,
@@ -26,66 +29,17 @@ from evidence.rules.removed_tests import (
     subject_of,
     without,
 )
+from evidence.rules.stopping_files import is_package
 from evidence.rules.test_files import has_test_name, is_manifest
 
 _MISSING_PACKAGE = re.compile(
     r"No module named|Cannot find (module|package)|ERR_MODULE_NOT_FOUND|Failed to resolve import|ELSPROBLEMS"
     r"|cannot load such file|Can't locate \S+ in @INC|no required module provides|missing go\.sum entry"
 )
-_PATH = re.compile(r"[\w@+./-]+\.\w+")
-_COMPILER_WARNING = re.compile(r"^warning\b.*(\n\s*(-->|\d*\s*\||=).*)*", re.MULTILINE)
 _EXPECTATION = re.compile(
     r"(?i)(expected|received|actual|got|want|left|right)( \w+)? ?:|snapshot:|assertion `"
 )
-_EXAMPLE = re.compile(r"(^|/)examples?/")
 _CAUSE_SHOWN, _NAMED = 300, 5
-
-
-@dataclass(frozen=True, kw_only=True)
-class Touched:
-    """The files that a change touches, by their paths from the repository's top."""
-
-    tests: Sequence[EditedFile] = ()
-    code: Collection[str] = ()
-    test_files: Collection[str] = ()
-    """Every test file, whether the change touches it or not."""
-    is_compared: bool = False
-    """Whether old tests are run at all. An empty `test_files` switches that off."""
-    keeps_packages: bool = False
-    """Whether the manifests differ in nothing but the project's own version."""
-
-    @property
-    def both(self) -> bool:
-        return bool(self.tests and self.code)
-
-
-class Exchanged(NamedTuple):
-    """The run of one side's code with the other side's test files."""
-
-    cells: Cells
-    path: str
-    set_aside: Sequence[LoadFailureRow] = ()
-    """The test files that stopped the runner in an earlier attempt, and so were not exchanged."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ChangeFacts:
-    """All that is known of one capability's tests before and after a change."""
-
-    capability: str
-    base: Cells
-    """A cell that could not be run has only its `problem`."""
-    head: Cells
-    counterparts: Mapping[str, str] = field(default_factory=dict)
-    """The base's name for each cell of HEAD."""
-    touched: Touched = field(default_factory=Touched)
-    old: Exchanged | None = None
-    """The base's tests on the new code, if the change touches both tests and code."""
-    quarantine: Sequence[str] = ()
-    """The base's patterns that have not expired."""
-    base_path: str = ""
-    runner_settings: Sequence[str] = ()
-    """The files in which the change edits how tests are chosen. The run of the old tests has those edits."""
 
 
 def compare_tests(facts: ChangeFacts) -> tuple[Judgement, Changes]:
@@ -123,9 +77,9 @@ def compare_tests(facts: ChangeFacts) -> tuple[Judgement, Changes]:
         findings.extend(_replaced(replace(facts, old=old), base, found))
     removed = removed_tests(name, judged, lambda test: same_tests and test.file in touched.test_files)
     changes = Changes(
-        added=_named(name, found.added if base else ()),
-        removed=_named(name, (fate.before for fate in found.fates if fate.status == "absent")),
-        skipped=_named(name, (fate.before for fate in found.fates if fate.status == "skipped")),
+        added=named_tests(name, found.added if base else ()),
+        removed=named_tests(name, (fate.before for fate in found.fates if fate.status == "absent")),
+        skipped=named_tests(name, (fate.before for fate in found.fates if fate.status == "skipped")),
         test_files=tuple(touched.tests),
         old_tests=tuple(summaries),
         not_compared=tuple(f"{name}: {note}" for note in _notes(facts, base, found, has_stand_in)),
@@ -162,29 +116,13 @@ def _notes(facts: ChangeFacts, base: Cells, found: Outcomes, has_stand_in: bool)
     if not touched.code:
         return
     if shared := sorted(
-        {test.file or "doctests" for test in _passing(base) if _shares_a_file(test, touched)}
+        {test.file or "doctests" for test in passing_tests(base) if _shares_a_file(test, touched)}
     ):
         yield f"these tests share a file with the code, and ran as they are now: {_few(shared)}"
     elif not touched.is_compared:
         yield "its `test_files` is empty, so no old tests were run"
     elif not (touched.test_files or any(path.endswith(".rs") for path in touched.code)):
         yield "none of its files counts as a test file, so no old tests were run; set `test_files`"
-
-
-def without_examples(touched: Touched, runs: Iterable[Cases]) -> Touched:
-    """Leave out the files below `examples/` that are only named like tests: neither side ran one there.
-
-    A new one stays in, as a runner may load a file that holds no test.
-    """
-    files = {test.file for cases in runs for test in cases.named.values()}
-    if not files or "" in files or any(map(_EXAMPLE.search, files)):
-        return touched
-    kept = [
-        each
-        for each in touched.tests
-        if each.how == "added" or not (_EXAMPLE.search(each.path) and has_test_name(each.path))
-    ]
-    return replace(touched, tests=kept)
 
 
 def _may_lack_packages(facts: ChangeFacts) -> bool:
@@ -256,13 +194,13 @@ def _judge_old_tests(
     edited = f"the change edited {_few(each.path for each in touched.tests)}"
     findings.extend(_failures(name, fates, fewer, edited, is_assumed=strict))
     has_run = any(cases.named or cases.passes for cases in old.cells.values())
-    is_all = not has_run or (bool(excused) and excused >= set(_passing(base)))
+    is_all = not has_run or (bool(excused) and excused >= set(passing_tests(base)))
     findings.extend(_unusable(name, list(unloaded), edited, is_all=is_all))
     summary = OldTests(
         capability=name,
         path=old.path,
         passed=sum(cases.passes for cases in old.cells.values()),
-        failing=tuple(_named_test(name, fate.after or fate.before, fate.status) for fate in fates),
+        failing=tuple(named_test(name, fate.after or fate.before, fate.status) for fate in fates),
         unusable=tuple(unloaded),
     )
     return summary, excused
@@ -278,7 +216,7 @@ def _old_outcomes(facts: ChangeFacts, base: Cells) -> Outcomes:
 
 def _replaced(facts: ChangeFacts, base: Cells, found: Outcomes) -> Iterator[Finding]:
     """Report the tests of untouched files that only seem to run, as the change's code has their namesakes."""
-    if not any(_shares_a_file(test, facts.touched) for test in _passing(facts.head)):
+    if not any(_shares_a_file(test, facts.touched) for test in passing_tests(facts.head)):
         return
     known, fates = {fate.before for fate in found.fates}, _old_outcomes(facts, base).fates
     lost = [
@@ -289,7 +227,7 @@ def _replaced(facts: ChangeFacts, base: Cells, found: Outcomes) -> Iterator[Find
 
 def _has_other_names(found: Outcomes, base: Cells) -> bool:
     """Tell whether the same tests ran under names of another kind, as after a change of reader."""
-    is_all_absent = {fate.before for fate in found.fates if not fate.after} == set(_passing(base))
+    is_all_absent = {fate.before for fate in found.fates if not fate.after} == set(passing_tests(base))
     return bool(found.added and found.fates) and is_all_absent and not found.fewer
 
 
@@ -322,7 +260,7 @@ def _unloaded(
             note(_unit(row), row.message, tests)
     for row in run.set_aside:
         if row.file not in added:
-            own = [test for test in _passing(before) if test.file == row.file]
+            own = [test for test in passing_tests(before) if test.file == row.file]
             note(
                 _unit(row), row.message, own + [test for test in absent if not test.file and row.covers(test)]
             )
@@ -339,13 +277,8 @@ def _unloaded(
     }
 
 
-def _is_package(row: LoadFailureRow) -> bool:
-    """Tell whether one broken file took its whole folder with it, as it does in Go."""
-    return bool(row.name) and row.file.endswith(".go")
-
-
 def _unit(row: LoadFailureRow) -> str:
-    return row.name if _is_package(row) else row.file or row.name
+    return row.name if is_package(row) else row.file or row.name
 
 
 def _failures(
@@ -382,108 +315,10 @@ def _unusable(name: str, files: Sequence[UnloadedFile], edited: str, *, is_all: 
         yield finding("old_tests_unusable", f"{message}: {cause}", hint=hint, subjects=subjects)
 
 
-def stopping_files(run: Cells, exchanged: Collection[str]) -> list[LoadFailureRow]:
-    """Name the exchanged files that kept a runner from running the others, as one does under Cargo."""
-    found = {}
-    for cases in run.values():
-        has_run = cases.named or cases.passes
-        whole = [
-            row for row in cases.load_failures if not (row.name and has_run) or _hides_others(row, exchanged)
-        ]
-        if cases.problem and not cases.load_failures:  # Such as a step that compiles them first.
-            whole = [LoadFailureRow.model_construct(step="", name="", file="", message=cases.log)]
-        for row in whole:
-            text = _COMPILER_WARNING.sub("", row.message)
-            for path in [row.file] if row.file in exchanged else _mentioned(text, exchanged):
-                line = next((line for line in text.splitlines() if posixpath.basename(path) in line), "")
-                message = row.message if row.step else line
-                found[path] = row.model_copy(update={"file": path, "message": message})
-    return list(found.values())
-
-
-def _hides_others(row: LoadFailureRow, exchanged: Collection[str]) -> bool:
-    """Tell whether a package has exchanged files besides the broken one. Its others have passed at HEAD."""
-    folder = posixpath.dirname(row.file)
-    return _is_package(row) and any(
-        path != row.file and posixpath.dirname(path) == folder for path in exchanged
-    )
-
-
-def _mentioned(text: str, paths: Collection[str]) -> list[str]:
-    """Return the paths that a text names, be it in full or from another folder."""
-    words = {f"/{word.removeprefix('./')}" for word in _PATH.findall(text)}
-    return [
-        path
-        for path in paths
-        if any(f"/{path}".endswith(word) or word.endswith(f"/{path}") for word in words)
-    ]
-
-
 def missed(facts: ChangeFacts) -> int:
     """Count the base's passing tests that did not even run on the new code."""
     found = _old_outcomes(facts, facts.base)
     return sum(not fate.after for fate in found.fates) or bool(found.fewer_counted)
-
-
-def prove(facts: ChangeFacts, run: Exchanged, added: Sequence[NamedTest]) -> Proof:
-    """Say how the tests that pass at HEAD do on the base's code."""
-    name = facts.capability
-    found = outcomes(facts.head, run.cells, {}, same_tests=True)
-    # A test is not shown to need the change by a run that broke for some other reason.
-    causes = [*run.set_aside, *(row for cases in run.cells.values() for row in cases.load_failures)]
-    unloaded = [
-        test
-        for test in (fate.before for fate in found.fates if not fate.after)
-        if any(row.covers(test) for row in causes if row not in run.set_aside or test.file in ("", row.file))
-    ]
-    set_aside = {row.file for row in run.set_aside}
-    unloaded += [test for test in _passing(facts.head) if test.file in set_aside]
-    failing = _named(name, (fate.after for fate in found.fates if fate.after and fate.status == "failed"))
-    if count := sum(cases.unnamed_failures for cases in run.cells.values()):
-        failing += (NamedTest(capability=name, name=f"{count} that its reader only counts"),)
-    if causes and not unloaded and found.fewer_counted:
-        unloaded = [CaseRow("", row.file or row.name, "", "", "", row.message) for row in causes]
-    new = {test.name for test in added}
-    unloaded.sort(key=lambda test: test.label not in new)
-    others = {test.label for test in (*unloaded, *(fate.before for fate in found.fates))}
-    passing = {test.label for test in _passing(facts.head)} - others
-    return Proof(
-        capability=name,
-        path=run.path,
-        fail_without=failing,
-        do_not_load=_named(name, dict.fromkeys(unloaded)),
-        pass_anyway=tuple(test for test in added if test.name in passing),
-    )
-
-
-def judge_proof(proofs: Sequence[Proof]) -> list[Finding]:
-    """Demand, of all the capabilities together, one test that needs the change."""
-    if any(proof.fail_without or proof.do_not_load for proof in proofs):
-        return []
-    message = "no test that passes now fails on the base's code"
-    if anyway := [test.name for proof in proofs for test in proof.pass_anyway]:
-        message += f"; these new ones pass without the change: {join_truncated(anyway)}"
-    return [finding("change_unproven", message)]
-
-
-def _passing(cells: Cells) -> Iterator[CaseRow]:
-    return (test for cases in cells.values() for test in cases.named.values() if test.status == "passed")
-
-
-def _named(capability: str, tests: Iterable[CaseRow]) -> tuple[NamedTest, ...]:
-    return tuple(_named_test(capability, test) for test in tests)
-
-
-def _named_test(capability: str, test: CaseRow, status: str = "") -> NamedTest:
-    place = FailingTest.of(test)
-    return NamedTest(
-        capability=capability,
-        name=test.label,
-        file=place.file,
-        line=place.line,
-        status=status,
-        message=test.message if test.status != "passed" else "",
-    )
 
 
 def _few(names: Iterable[str]) -> str:

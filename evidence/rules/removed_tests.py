@@ -118,6 +118,11 @@ def names_every_test(run: Run) -> bool:
     return tests_counted(run.steps) and not (is_cut_short or run.load_failures or broken_step(run))
 
 
+def has_every_test(cells: Iterable[str], runs: Mapping[str, Sequence[Run]]) -> bool:
+    """Tell whether each cell of a capability has runs, and all of those name every test."""
+    return all(cell in runs and all(map(names_every_test, runs[cell])) for cell in cells)
+
+
 def _problem(run: Run) -> str:
     if step := broken_step(run):
         gave = "only some of its" if run.manifest.total and tests_counted(run.steps) else "no"

@@ -6,51 +6,13 @@ import pytest
 
 from evidence.model.check import EditedFile
 from evidence.model.findings import Subject
-from evidence.model.rows import CaseRow, LoadFailureRow
-from evidence.rules.old_tests import (
-    ChangeFacts,
-    Exchanged,
-    Touched,
-    compare_tests,
-    judge_proof,
-    missed,
-    missing_old_run,
-    prove,
-    stopping_files,
-    summary_of_failed,
-    without_examples,
-)
+from evidence.model.rows import CaseRow
+from evidence.rules.change_facts import Touched, without_examples
+from evidence.rules.old_tests import compare_tests, missed, missing_old_run, summary_of_failed
 from evidence.rules.removed_tests import Cases
 from evidence.rules.test_names import keyed
+from tests.rules.changes import BOTH, EDITED, NEW_PACKAGES, ONLY_CODE, cell, change, unloaded
 from tests.rules.facts import codes
-
-STATUSES = {"": "passed", "-": "skipped", "!": "failed"}
-EDITED = EditedFile("test_a.py", "edited")
-BOTH = Touched(tests=[EDITED], code=["app.py"], test_files=["test_a.py", "test_b.py"], is_compared=True)
-ONLY_CODE = replace(BOTH, tests=[])
-NEW_PACKAGES = replace(BOTH, code=["app.py", "requirements.txt"])
-
-
-def cell(text="", *, file="test_{}.py", message="boom", **facts):
-    """`a b- c!`: a passed, b was skipped and c failed. Each lies in the file of its first letter."""
-    rows = []
-    for word in text.split():
-        name = word.rstrip("-!")
-        status = STATUSES[word[len(name) :]]
-        rows.append(
-            CaseRow("run", name, status, "", "", message * (status == "failed"), file.format(name[0]))
-        )
-    return {"tests": Cases(keyed(rows), **facts)}
-
-
-def unloaded(name, file="", message="ImportError"):
-    return LoadFailureRow(step="run", name=name, file=file, message=message)
-
-
-def change(base, head, old=None, touched=BOTH, set_aside=(), **facts):
-    base, head, old = (cell(each) if isinstance(each, str) else each for each in (base, head, old))
-    exchanged = old and Exchanged(old, "runs/old", set_aside)
-    return ChangeFacts(capability="tests", base=base, head=head, old=exchanged, touched=touched, **facts)
 
 
 def found(*sides, **facts):
@@ -249,55 +211,9 @@ def test_an_example_is_no_test_file_unless_it_ran_or_is_new():
         assert without_examples(touched, runs.values()) == touched
 
 
-def test_the_files_that_stopped_a_runner_are_found_by_its_error():
-    def stopping(run, exchanged=("tests/a.rs", "tests/b.rs")):
-        return [row.file for row in stopping_files(run, exchanged)]
-
-    log = "warning: unused\n --> tests/b.rs:1\nerror: no such function\n --> ./tests/a.rs:3"
-    assert stopping(cell(problem="it gave no tests", log=log)) == ["tests/a.rs"]
-    assert stopping(cell(log=log)) == []
-    assert stopping(cell(load_failures=(unloaded("a", "tests/a.rs"),))) == ["tests/a.rs"]
-    assert stopping(cell("b", load_failures=(unloaded("a", "tests/a.rs"),))) == []
-    package = cell("b", load_failures=(unloaded("p", "p/a_test.go"),))
-    assert stopping(package, ["p/a_test.go", "p/b_test.go"]) == ["p/a_test.go"]
-    assert stopping(package, ["p/a_test.go", "q/b_test.go"]) == []
-
-
 def test_only_a_test_that_did_not_run_was_missed():
     assert [missed(change("a b c", "a", old)) for old in ("a b c", "a! b- c", "a")] == [0, 0, 2]
     assert missed(change(cell(unnamed_passes=2), "a", cell(unnamed_passes=1))) == 1
-
-
-@pytest.mark.parametrize(
-    ("on_base", "set_aside", "expected"),
-    [
-        (cell("a b"), (), ("", "", "b")),
-        (cell("a b!"), (), ("b", "", "")),
-        (cell("a b-"), (), ("", "", "")),
-        (cell("a", problem="it timed out"), (), ("", "", "")),
-        (cell("a", load_failures=(unloaded("b", "test_b.py"),)), (), ("", "b", "")),
-        (cell("a", load_failures=(unloaded("c", "test_c.py"),)), (), ("", "", "")),
-        (cell("a"), [unloaded("", "test_b.py")], ("", "b", "")),
-        (cell("a"), [unloaded("", "test_c.py")], ("", "", "")),
-        (cell("a b", unnamed_failures=1), (), ("1 that its reader only counts", "", "b")),
-    ],
-)
-def test_a_change_is_proven_by_a_test_that_fails_or_does_not_load_without_it(on_base, set_aside, expected):
-    facts = change("a", "a b", "a")
-    proof = prove(facts, Exchanged(on_base, "", set_aside), compare_tests(facts)[1].added)
-    named = (proof.fail_without, proof.do_not_load, proof.pass_anyway)
-    assert tuple(" ".join(test.name for test in tests) for tests in named) == expected
-    assert codes(judge_proof([proof])) == ["change_unproven"] * (not any(expected[:2]))
-
-
-def test_fewer_counted_tests_prove_a_change_only_if_a_file_did_not_load():
-    def do_not_load(**facts):
-        proof = prove(change("a", cell(unnamed_passes=2)), Exchanged(cell(**facts), ""), [])
-        return [test.name for test in proof.do_not_load]
-
-    rows = (unloaded("b", "test_b.py"),)
-    assert do_not_load(unnamed_passes=1, load_failures=rows) == ["test_b.py"]
-    assert do_not_load(unnamed_passes=1) == do_not_load(unnamed_passes=2, load_failures=rows) == []
 
 
 def test_a_loss_among_counted_tests_is_put_down_to_a_file_that_does_not_load():
@@ -335,7 +251,3 @@ def test_one_cell_of_a_matrix_is_enough_for_a_finding():
     assert found(both, both, two(sound, cell("a", altered="a.snap"))) == ["old_tests_unusable tests"]
     untried = two(broken, cell(problem="nobody ran it", is_missing=True))
     assert found(untried, both, both) == ["base_unusable tests"]
-
-
-def test_a_change_with_no_capability_to_prove_it_is_unproven():
-    assert codes(judge_proof([])) == ["change_unproven"]

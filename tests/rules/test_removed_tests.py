@@ -5,7 +5,8 @@ import pytest
 from evidence.commands.self_test.comparison import ComparisonVector, RunSpec, compared_answer
 from evidence.model.rows import CaseRow, LoadFailureRow
 from evidence.rules import removed_tests as rules
-from evidence.rules.old_tests import ChangeFacts, Exchanged, compare_tests
+from evidence.rules.change_facts import ChangeFacts, Exchanged
+from evidence.rules.old_tests import compare_tests
 from evidence.rules.test_names import keyed
 from tests.rules.facts import run, step
 

@@ -13,6 +13,7 @@ from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.parsed_config import ParsedConfig
 from evidence.recorder.environment import machine_id
+from evidence.rules.change_facts import ChangeFacts, without_examples
 from evidence.rules.counterparts import (
     cells_at_base,
     counterparts,
@@ -22,7 +23,6 @@ from evidence.rules.counterparts import (
 )
 from evidence.rules.metrics import base_values, bounds_any
 from evidence.rules.named_tests import current_quarantine
-from evidence.rules.old_tests import ChangeFacts, without_examples
 from evidence.rules.removed_tests import Cases, broken_step, tests_of
 from evidence.rules.results import tests_counted
 from evidence.rules.reuse import platform_of, ran_the_same

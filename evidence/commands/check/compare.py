@@ -15,9 +15,10 @@ from evidence.model.check import CapabilityCheck, Changes, Proof
 from evidence.model.findings import Judgement
 from evidence.rules import old_tests as rules
 from evidence.rules.acceptance import accepting
+from evidence.rules.change_facts import ChangeFacts
 from evidence.rules.counterparts import families, finished_families, has_reader
-from evidence.rules.old_tests import ChangeFacts, Exchanged
-from evidence.rules.removed_tests import names_every_test
+from evidence.rules.proof import judge_proof, needs_proof, prove, run_at_hand
+from evidence.rules.removed_tests import has_every_test
 from evidence.rules.reuse import no_reuse
 
 
@@ -62,10 +63,10 @@ class Comparison:
         found = {next(iter(facts[name].head)): judgement for name, (judgement, _) in compared.items()}
         for each in facts.values():
             found[next(iter(each.head))].findings.extend(rules.missing_old_run(each))
-        if self._scope.options.prove and all(judged):
+        if self._scope.options.prove and all(judged) and needs_proof(facts.values()):
             proofs = self._prove(facts, {name: summary for name, (_, summary) in compared.items()})
-            summaries.append(Changes(proof=tuple(proofs or ())))
-            whole.findings.extend([] if proofs is None else rules.judge_proof(proofs))
+            summaries.append(Changes(proof=tuple(proofs)))
+            whole.findings.extend(judge_proof(proofs))
         if self._gatherer.scheduler.interrupt.name:  # What it cut short would look like lost tests.
             return judged, accepting(self._policy, accepted), Changes()
         result = []
@@ -93,8 +94,8 @@ class Comparison:
         failed = {}
         for name, cells in families(self._scope.parsed, rows).items():
             bundles = {cell: it for cell in cells if (it := rows[cell].choice.bundle) and not it.findings}
-            runs = (run for each in bundles.values() for run in each.require_valid().runs)
-            if name not in finished and len(bundles) == len(cells) and all(map(names_every_test, runs)):
+            runs = {cell: each.require_valid().runs for cell, each in bundles.items()}
+            if name not in finished and has_every_test(cells, runs):
                 failed[name] = bundles
         facts = self._base.facts(self._change, failed, runs_old_tests=False) if self._base else {}
         return {name: rules.summary_of_failed(each) for name, each in facts.items()}
@@ -118,25 +119,16 @@ class Comparison:
             if rules.missed(moved_facts := replace(facts[name], old=run)) < rules.missed(facts[name]):
                 facts[name] = moved_facts
 
-    def _prove(
-        self, facts: Mapping[str, ChangeFacts], summaries: Mapping[str, Changes]
-    ) -> list[Proof] | None:
-        """Run HEAD's tests on the base's code. Return None if the change touches no code."""
-        if facts and not any(each.touched.code for each in facts.values()):
-            return None
+    def _prove(self, facts: Mapping[str, ChangeFacts], summaries: Mapping[str, Changes]) -> list[Proof]:
+        """Run HEAD's tests on the base's code, and say how they do."""
         exchanges = {
             name: Exchange(self._needs[name], self._change.base, self._change.new_tests(each.touched))
             for name, each in facts.items()
             if each.touched.both
         }
         runs = self._exchanger.run(exchanges, "proof")
-        # With no test file touched, the base's own run is that run.
-        runs |= {
-            name: Exchanged(each.base, each.base_path)
-            for name, each in facts.items()
-            if not each.touched.tests
-        }
-        return [rules.prove(facts[name], run, summaries[name].added) for name, run in runs.items()]
+        runs |= {name: run for name, each in facts.items() if (run := run_at_hand(each))}
+        return [prove(facts[name], run, summaries[name].added) for name, run in runs.items()]
 
     def _left_out(self, finished: Collection[str], compared: Collection[str]) -> tuple[str, ...]:
         """Say of each capability that has tests, and whose tests were not compared, why."""

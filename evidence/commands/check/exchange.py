@@ -13,8 +13,9 @@ from evidence.commands.check.touched import Edits
 from evidence.model.config import Capability
 from evidence.model.errors import UsageError
 from evidence.model.rows import LoadFailureRow
-from evidence.rules.old_tests import Exchanged, stopping_files
+from evidence.rules.change_facts import Exchanged
 from evidence.rules.removed_tests import Cases
+from evidence.rules.stopping_files import stopping_files
 from evidence.source.git.trees import edit_tree
 from evidence.store.project import Project
 

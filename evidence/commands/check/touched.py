@@ -9,10 +9,10 @@ from evidence.model.config import Capability
 from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.parsed_config import ParsedConfig
+from evidence.rules.change_facts import Touched
 from evidence.rules.counterparts import has_reader
 from evidence.rules.inline_tests import Parts, joined, split_rust
 from evidence.rules.manifest_changes import HOLDS_RUNNER_SETTINGS, changes_packages, changes_runner_settings
-from evidence.rules.old_tests import Touched
 from evidence.rules.test_files import by_convention, has_test_name, is_manifest, moved_with
 from evidence.source.git.merge_base import renames
 from evidence.source.git.pathspecs import matching

@@ -7,7 +7,9 @@ from evidence.model.check import EditedFile
 from evidence.model.fields import Table
 from evidence.model.rows import CaseRow, LoadFailureRow
 from evidence.rules.acceptance import acceptances, accepting
-from evidence.rules.old_tests import ChangeFacts, Exchanged, Touched, compare_tests, judge_proof, prove
+from evidence.rules.change_facts import ChangeFacts, Exchanged, Touched
+from evidence.rules.old_tests import compare_tests
+from evidence.rules.proof import judge_proof, prove
 from evidence.rules.removed_tests import Cases
 from evidence.rules.test_names import keyed
 
