@@ -10,6 +10,9 @@ from evidence.model.tally import Case
 
 # A name such as `DISPLAY` or `http_proxy`. Plain lower-case words are in every reason.
 _VARIABLE = re.compile(r"\b(?:[A-Z][A-Z0-9]{2,}|\w+_\w+)\b", re.ASCII)
+_WANT = re.compile(
+    r"(?i)\$|\b(?:env|variable|(?:un)?set\b|(?:un)?defined|missing|not?\b|without|need|requir)"
+)
 SKIP_NOTICE = (
     r"(?: # SKIP\b|^1\.\.0 # (?i:skip)|^SKIPPED \[|\.\. skipped: |^[ \t#]*(?i:skipping\b|skip(?:ped)?:)).*"
 )
@@ -23,7 +26,13 @@ def named_by_skips(
 
     `notices` are the matches of `SKIP_NOTICE` in the step's log.
     """
-    named = {word for notice in notices for word in _VARIABLE.findall(notice)}
+    # A program's own log may have a word like `USER` by chance, as in "Skipping USER table".
+    named = {
+        word
+        for notice in notices
+        for word in _VARIABLE.findall(notice)
+        if "_" in word or _WANT.search(notice)
+    }
     for case in cases:
         if case.status == "skipped":
             # A test's name may hold a word like `USER` by chance.
