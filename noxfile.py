@@ -106,7 +106,7 @@ def ecosystems(session: nox.Session) -> None:
     if managers and shutil.which("npm"):
         session.run("npm", "install", "--silent", "--global", f"--prefix={tools}", *managers, external=True)
     if shutil.which("npm"):
-        packages = "ava c8 eslint @microsoft/eslint-formatter-sarif jest mocha tap vitest"
+        packages = "ava bun c8 eslint @microsoft/eslint-formatter-sarif jest mocha tap tape vitest"
         session.run(
             "npm", "install", "--silent", f"--prefix={tools / 'js'}", *packages.split(), external=True
         )
