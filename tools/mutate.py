@@ -124,13 +124,16 @@ def switch_off_checks(folder: Path) -> dict[str, bool]:
 def main(job: str = "", *names: str) -> int:
     if job not in ("checks", "rules"):
         sys.exit(__doc__)
+    noticed = []
     with tempfile.TemporaryDirectory() as folder:
-        noticed = switch_off_checks(Path(folder)) if job == "checks" else mutate_rules(set(names))
-    for name in (name for name, is_noticed in noticed.items() if not is_noticed):
-        print("unnoticed:", name)
-    print(f"{sum(noticed.values())} of {len(noticed)} noticed")
+        tried = switch_off_checks(Path(folder)).items() if job == "checks" else mutate_rules(set(names))
+        for name, is_noticed in tried:
+            noticed.append(is_noticed)
+            if not is_noticed:
+                print("unnoticed:", name, flush=True)
+    print(f"{sum(noticed)} of {len(noticed)} noticed")
     # A mutant of the rules may behave like the original, so those that survive are listed to be read.
-    return int(job == "checks" and not all(noticed.values()))
+    return int(job == "checks" and not all(noticed))
 
 
 if __name__ == "__main__":

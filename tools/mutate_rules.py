@@ -1,33 +1,33 @@
 """Makes small changes to every module of evidence/rules/, and sees whether tests/rules/ notices each.
 
-The tests are collected once, and traced to learn which of them run each line. Each mutant is then tried in a
-forked process, on those tests alone.
+The tests are traced once, to learn which of them run each line. Each mutant is then tried in a forked
+process, on those tests alone, with as many at a time as there are cores. The tests are called directly, as
+pytest would take several times as long, so they may use `parametrize` but no fixture.
 """
 
 import ast
+import gc
 import importlib
 import inspect
 import os
-import pickle
 import signal
 import sys
-import traceback
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib.machinery import SourceFileLoader
+from itertools import chain, groupby, product
+from multiprocessing import get_context
 from pathlib import Path
 from types import ModuleType
-from typing import Any
-from unittest import mock
-
-import pytest
+from typing import Any, NamedTuple
 
 from tools.mutation import functions, redefined, replaced, tracing
 
 ROOT = Path(__file__).resolve().parent.parent
-_OPTIONS = ["-xq", "--assert=plain", "--tb=no", "--noconftest", "-p", "no:cacheprovider"]
-_SECONDS_FOR_A_MUTANT = 60
+_CPU_SECONDS_FOR_A_MUTANT = 10
 
 _OPPOSITES = {ast.Eq: ast.NotEq, ast.In: ast.NotIn, ast.Is: ast.IsNot, ast.Lt: ast.LtE, ast.Gt: ast.GtE}
 _OPPOSITES |= {ast.Add: ast.Sub, ast.Mult: ast.Div, ast.And: ast.Or}
@@ -71,127 +71,187 @@ def _behaviour(node: ast.AST) -> Iterator[ast.AST]:
                 yield from _behaviour(child)
 
 
-def _in_a_fork(work: Callable[[], Any]) -> Any:
-    """Return what `work` returns in a copy of this process, or None if it raises or is killed."""
-    reading, writing = os.pipe()
-    if not (child := os.fork()):
-        try:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            with open(writing, "wb") as pipe:
-                pickle.dump(work(), pipe)
-        except Exception:
-            traceback.print_exc()
-        finally:
-            os._exit(0)
-    os.close(writing)
-    with open(reading, "rb") as pipe:
-        answer = pipe.read()
-    os.waitpid(child, 0)
-    return pickle.loads(answer) if answer else None
+def _modules(pattern: str) -> list[str]:
+    paths = sorted(path for path in ROOT.glob(pattern) if path.stem != "__init__")
+    return [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths]
 
 
-class Mutator:
-    """A pytest plugin that tries the mutants in place of the usual run."""
+def _tests_in(file: str) -> list[Callable[[], object]]:
+    """Import a test module, and return each of its tests once for each set of parameters."""
 
-    def __init__(self, names: set[str]) -> None:
-        self.names = names
-        self.noticed: dict[str, bool] = {}
-        self.untested: list[str] = []
-        self.tests: list[pytest.Item] = []
-        self.failed = False
+    def cases(names: Any, rows: Iterable[Any]) -> list[dict[str, Any]]:
+        names = names.replace(",", " ").split() if isinstance(names, str) else names
+        return [dict(zip(names, row if names[1:] else [row], strict=True)) for row in rows]
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self.failed |= report.failed
-
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        assert not session.testsfailed, "tests/rules/ does not load"
-        self.tests = session.items
-        paths = [each for each in sorted(ROOT.glob("evidence/rules/**/*.py")) if each.stem != "__init__"]
-        names = [".".join(each.relative_to(ROOT).with_suffix("").parts) for each in paths]
-        modules = {name: importlib.import_module(name) for name in names}
-        reached = _in_a_fork(partial(self._trace, set(modules)))
-        assert reached, "tests/rules/ fails before any mutation"
-        for path, (name, module) in zip(paths, modules.items(), strict=True):
-            if not self.names or path.name in self.names:
-                self._mutate(module, reached[name])
-        return True
-
-    def _pass(self, numbers: list[int]) -> bool:
-        for test in (self.tests[number] for number in numbers):
-            if not self.failed:
-                test.config.hook.pytest_runtest_protocol(item=test, nextitem=None)
-        return not self.failed
-
-    def _trace(self, modules: set[str]) -> dict[str, dict[int, set[int]]]:
-        """Return, for each line of each module, the numbers of the tests that run it."""
-        reached: dict[str, dict[int, set[int]]] = {name: defaultdict(set) for name in modules}
-        for number in range(len(self.tests)):
-            with tracing(modules, lambda module, line, number=number: reached[module][line].add(number)):
-                assert self._pass([number]), self.tests[number].nodeid
-        return reached
-
-    def _mutate(self, module: ModuleType, reached: dict[int, set[int]]) -> None:
-        name = module.__name__.removeprefix("evidence.rules.")
-        tree = ast.parse(inspect.getsource(module))
-        # A mutant that no test runs is unnoticed. A line may run as part of the statement that holds it.
-        inside = {
-            id(node): (function, definition, statement)
-            for function, definition in functions(tree)
-            for top in definition.body
-            for statement in ast.walk(top)
-            if isinstance(statement, ast.stmt)
-            for node in ast.walk(statement)
-        }
-        if inside and not reached:
-            self.untested.append(name)
-        files = sorted({str(self.tests[number].path) for each in reached.values() for number in each})
-        files.sort(key=lambda file: name not in file)
-        for node in _behaviour(tree):
-            for variant in _variants(node):
-                if id(node) in inside:
-                    function, definition, statement = inside[id(node)]
-                    lines = range(statement.lineno, (statement.end_lineno or 0) + 1)
-                    numbers = sorted(set().union(*(reached.get(line, ()) for line in lines)))
-                    # The module's own tests are the likeliest to fail, and the first failure ends the try.
-                    numbers.sort(key=lambda number: name not in self.tests[number].path.name)
-                    mutant = replaced(definition, node, variant)
-                    survives = partial(self._survives, module, function, mutant, numbers)
-                else:
-                    survives = partial(_survives_import, module, replaced(tree, node, variant), files)
-                change = " -> ".join(ast.unparse(each).split("\n")[0][:70] for each in (node, variant))
-                place = f"{name}.py:{getattr(node, 'lineno', 0)}:{getattr(node, 'col_offset', 0)}"
-                self.noticed[f"{place} {change}"] = not _in_a_fork(survives)
-
-    def _survives(self, module: ModuleType, name: str, mutant: ast.FunctionDef, numbers: list[int]) -> bool:
-        signal.alarm(_SECONDS_FOR_A_MUTANT)
-        try:
-            with redefined(module, name, mutant):
-                return self._pass(numbers)
-        except Exception:  # The mutant could not be put in place, so no test has noticed it.
-            return True
+    module = importlib.import_module(file)
+    return [
+        partial(test, **{key: value for case in chosen for key, value in case.items()})
+        for name, test in vars(module).items()
+        if name.startswith("test") and getattr(test, "__module__", "") == file
+        for marks in [[mark for mark in getattr(test, "pytestmark", ()) if mark.name == "parametrize"]]
+        for chosen in product(*(cases(*mark.args) for mark in marks))
+    ]
 
 
-def _survives_import(module: ModuleType, mutant: ast.Module, files: list[str]) -> bool:
-    """Try a mutant that acts when its module is imported, by importing the rules and the tests again."""
-    signal.alarm(_SECONDS_FOR_A_MUTANT)
-    for name in [each for each in sys.modules if each.startswith(("evidence.", "tests."))]:
-        if not name.startswith("evidence.model"):
+class Test(NamedTuple):
+    """One of `_tests_in(file)`. Tests sort by the time that they take."""
+
+    seconds: float
+    file: str
+    number: int
+
+
+class Trace(NamedTuple):
+    """What runs each line of one module."""
+
+    tests: dict[int, set[Test]]
+    at_import: set[int]
+
+
+def _trace(modules: list[str], files: list[str]) -> dict[str, Trace]:
+    """Run every test, and note the lines that it runs. A test that fails raises here."""
+    traces = {name: Trace(defaultdict(set), set()) for name in modules}
+    with tracing(traces, lambda module, line: traces[module].at_import.add(line)):
+        tests = {file: _tests_in(file) for file in files}
+    for file in files:
+        for number, test in enumerate(tests[file]):
+            lines, start = set(), time.process_time()
+            with tracing(traces, lambda module, line, lines=lines: lines.add((module, line))):
+                test()
+            seconds = time.process_time() - start
+            for module, line in lines:
+                traces[module].tests[line].add(Test(seconds, file, number))
+    return traces
+
+
+def _run_imported(module: ModuleType, mutant: ast.Module, tests: Iterable[Test]) -> None:
+    """Run the tests with another text for a whole module. All that may have imported it is loaded again."""
+    loaded = list(sys.modules)  # A module stands after those that it imports.
+    for name in reversed(loaded[loaded.index(module.__name__) :]):
+        if name.startswith(("evidence.", "tests.rules.")) and not name.startswith("evidence.model"):
+            package, _, own = name.rpartition(".")
+            if package in sys.modules:
+                vars(sys.modules[package]).pop(own, None)
             del sys.modules[name]
     usual = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> Any:
         return compile(mutant, loader.path, "exec") if name == module.__name__ else usual(loader, name)
 
-    with mock.patch.object(SourceFileLoader, "get_code", get_code):
-        return pytest.main([*_OPTIONS, *(files or [str(ROOT / "tests/rules")])]) == 0
+    SourceFileLoader.get_code = get_code
+    importlib.import_module(module.__name__)
+    for file, own in groupby(tests, key=lambda test: test.file):
+        calls = _tests_in(file)
+        for number in (test.number for test in own):
+            calls[number]()
 
 
-def mutate_rules(names: set[str]) -> dict[str, bool]:
-    """Return, for each mutant, whether a test fails. Exit if no test at all runs a module's code."""
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    mutator = Mutator(names)
-    if pytest.main([*_OPTIONS, "-s", str(ROOT / "tests/rules")], plugins=[mutator]) or not mutator.noticed:
-        sys.exit("No mutant was tried. Name files of evidence/rules/, and see that tests/rules/ passes.")
-    if mutator.untested:
-        sys.exit(f"No test in tests/rules/ runs the code of: {', '.join(mutator.untested)}")
-    return mutator.noticed
+class Mutator:
+    """Makes the mutants of one module. `calls` has the tests of each file."""
+
+    def __init__(self, name: str, trace: Trace, calls: dict[str, list[Callable[[], object]]]) -> None:
+        self._module, self._trace, self._calls = importlib.import_module(name), trace, calls
+        self._name = name.removeprefix("evidence.rules.")
+        self._tree = ast.parse(inspect.getsource(self._module))
+        # A line may run as part of the statement that holds it, so each node has its innermost statement.
+        self._inside = {
+            id(node): (function, definition, range(statement.lineno, (statement.end_lineno or 0) + 1))
+            for function, definition in functions(self._tree)
+            for top in definition.body
+            for statement in ast.walk(top)
+            if isinstance(statement, ast.stmt)
+            for node in ast.walk(statement)
+        }
+        self.is_untested = bool(self._inside) and not trace.tests
+
+    def mutants(self) -> Iterator[tuple[str, Callable[[], None]]]:
+        """Yield each mutant's name, and what raises if a test notices it."""
+        for node in _behaviour(self._tree):
+            for variant in _variants(node):
+                change = " -> ".join(ast.unparse(each).split("\n")[0][:70] for each in (node, variant))
+                place = f"{self._name}.py:{getattr(node, 'lineno', 0)}:{getattr(node, 'col_offset', 0)}"
+                yield f"{place} {change}", partial(self._try, node, variant)
+
+    def try_unchanged(self) -> None:
+        """Try the module as it is, in both ways. If that raises, its mutants would only seem noticed."""
+        for function, definition in functions(self._tree):
+            self._try_redefined(function, definition, range(definition.lineno, definition.lineno + 1))
+        self._try_imported(self._tree)
+
+    def _try(self, node: ast.AST, variant: ast.AST) -> None:
+        if id(node) in self._inside:
+            function, definition, lines = self._inside[id(node)]
+            self._try_redefined(function, replaced(definition, node, variant), lines)
+            if self._trace.at_import.isdisjoint(lines):
+                return
+        self._try_imported(replaced(self._tree, node, variant))
+
+    def _try_redefined(self, function: str, definition: ast.FunctionDef, lines: range) -> None:
+        with redefined(self._module, function, definition):
+            for test in sorted(self._reaching(lines), key=lambda test: (self._is_foreign(test), test)):
+                self._calls[test.file][test.number]()
+
+    def _try_imported(self, tree: ast.Module) -> None:
+        own = f"tests.rules.test_{self._name}"
+        # A test may read a constant, and run no line.
+        tests = {Test(0, own, number) for number in range(len(self._calls.get(own, ())))}
+        tests |= set(filter(self._is_foreign, self._reaching(self._trace.tests)))
+        _run_imported(self._module, tree, sorted(tests, key=lambda test: (test.file != own, test.file, test)))
+
+    def _reaching(self, lines: Iterable[int]) -> set[Test]:
+        return {test for line in lines for test in self._trace.tests.get(line, ())}
+
+    def _is_foreign(self, test: Test) -> bool:
+        """Tell whether a test is another module's. Those come last, as the first failure ends a try."""
+        return test.file != f"tests.rules.test_{self._name}"
+
+
+def _fail(works: Iterable[Callable[[], None]]) -> list[bool]:
+    """Tell for each work whether it raises, or never ends, in a copy of this process."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    numbers, statuses = {}, {}
+
+    def wait() -> None:
+        child, status = os.wait()
+        statuses[numbers.pop(child)] = status
+
+    for number, work in enumerate(works):
+        if len(numbers) == cores:
+            wait()
+        if not (child := os.fork()):
+            try:
+                signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_FOR_A_MUTANT)
+                work()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        numbers[child] = number
+    while numbers:
+        wait()
+    return [bool(statuses[number]) for number in sorted(statuses)]
+
+
+def mutate_rules(names: set[str]) -> Iterator[tuple[str, bool]]:
+    """Yield each mutant of these files, or of all, and whether a test fails.
+
+    Exit if no test at all runs a module's code.
+    """
+    modules, files = _modules("evidence/rules/**/*.py"), _modules("tests/rules/test_*.py")
+    if unknown := names - {f"{name.rpartition('.')[2]}.py" for name in modules}:
+        sys.exit(f"There is no such file in evidence/rules/: {', '.join(sorted(unknown))}")
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # A new process imports everything.
+        traces = pool.submit(_trace, modules, files).result()
+    calls = {file: _tests_in(file) for file in files}
+    for call in chain(*calls.values()):  # This builds the models and patterns, which each mutant would need.
+        call()
+    chosen = [name for name in modules if not names or f"{name.rpartition('.')[2]}.py" in names]
+    mutators = {name: Mutator(name, traces[name], calls) for name in chosen}
+    if untested := [name for name, mutator in mutators.items() if mutator.is_untested]:
+        sys.exit(f"No test in tests/rules/ runs the code of: {', '.join(untested)}")
+    gc.disable()  # A collection would make each process copy all the memory that it shares.
+    for name, mutator in mutators.items():
+        labels, works = zip(("", mutator.try_unchanged), *mutator.mutants(), strict=True)
+        (_, fails_unchanged), *tried = zip(labels, _fail(works), strict=True)
+        if fails_unchanged:
+            sys.exit(f"The tests fail when {name} is put in place unchanged, so they show nothing.")
+        yield from tried
