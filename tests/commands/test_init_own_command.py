@@ -237,10 +237,19 @@ def test_a_make_target_whose_program_is_missing_is_not_run_and_init_says_so(repo
     assert "`make test` is not followed" in config["notes"]
 
 
-def test_a_variable_that_only_the_settings_read_is_passed(repo, monkeypatch):
-    monkeypatch.setenv("SHOP_DATABASE", "shop")
-    repo.commit(PYTHON | {"shop/settings.py": "NAME = os.environ['SHOP_DATABASE']"})
-    assert "SHOP_DATABASE" in written(repo, {})["scenarios"]["test"]["pass_env"]
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("SHOP_DATABASE", {"shop/settings.py": "NAME = os.environ['SHOP_DATABASE']"}),
+        ("SHOP_DATABASE", {"shop/config.py": "class Settings:\n    SHOP_DATABASE: str"}),
+        ("SHOP_DATABASE", {".env.example": "SHOP_DATABASE=x"}),
+        ("PGHOST", {}),
+    ],
+)
+def test_a_variable_that_only_the_settings_read_is_passed(repo, monkeypatch, name, files):
+    monkeypatch.setenv(name, "shop")
+    repo.commit(PYTHON | files)
+    assert name in written(repo, {})["scenarios"]["test"]["pass_env"]
 
 
 def test_a_runner_that_is_only_outside_the_environment_is_not_used(repo, monkeypatch):
@@ -359,6 +368,11 @@ CMAKE, MESON = {"CMakeLists.txt": "enable_testing()"}, {"meson.build": "test('a'
     [
         (CMAKE, b"test: all\n\tcd b && ctest\nall:\n\tcmake -B b -DA=1\n\tcmake --build b\n", "ctest"),
         (MESON, b"test:\n\tmeson setup b -Da=1\n\tninja -C b test\n", "meson"),
+        (
+            {"configure.ac": "", "Makefile.am": "TESTS = a"},
+            b"test:\n\tautoreconf -i\n\tcd b && ../configure --enable-a\n\t$(MAKE) -C b check\n",
+            "automake",
+        ),
     ],
 )
 def test_a_makefile_that_wraps_the_build_is_run_whole(repo, files, makefile, format):
@@ -392,3 +406,19 @@ def test_nodes_reporters_join_the_workflows_node_options(repo):
     files = workflow({"run": "NODE_OPTIONS=--expose-gc npm test"})
     found = written(repo, files | {"package.json": '{"scripts": {"test": "node --test"}}'})["scenarios"]
     assert found["test"]["env"]["NODE_OPTIONS"].startswith("--expose-gc --test-reporter=tap")
+
+
+@pytest.mark.parametrize(
+    ("script", "step"),
+    [
+        ("TZ=UTC npm test -ws", {}),
+        ("npm test -ws", {"run": "npm test", "env": {"TZ": "UTC"}}),
+        ("", {"run": "TZ=UTC npm run test --workspaces"}),
+        ("", {"run": "TZ=UTC npm test", "working-directory": "a"}),
+    ],
+)
+def test_a_workspaces_members_get_the_variables_of_what_calls_them(repo, script, step):
+    top = json.dumps({"workspaces": ["a"], "scripts": {"test": script}})
+    files = {"package.json": top, "a/package.json": '{"scripts": {"test": "jest"}}'}
+    found = written(repo, files | workflow(step))["scenarios"]["test"]
+    assert (own_words(found)[1:], found["steps"][1]["env"]) == (["cd a && npm test --"], {"TZ": "UTC"})

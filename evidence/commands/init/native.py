@@ -11,7 +11,13 @@ from evidence.commands.init.steps import Plan, Toolchain
 from evidence.source.scripts import MAKEFILES, Command, Makefile
 
 _COMPILER_SETTINGS = ["CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "PKG_CONFIG_PATH"]
+_KEYS = {"runtime": "${CC:-cc} --version", "pass_env": _COMPILER_SETTINGS}
 _JOBS = "-j4"
+# These take no options, so that a Makefile that starts one can be run whole.
+_BUILT_TEST = r"|(?:make|ninja) -C \S+ test"
+_CTEST = Runner("ctest", CTEST.command + _BUILT_TEST, CTEST.result, env={"CTEST_OUTPUT_ON_FAILURE": "1"})
+_MESON = Runner("meson", MESON.command + _BUILT_TEST, MESON.result)
+_AUTOMAKE = Runner("automake", r"make(?: -[Cf] \S+)? check", {"format": "automake"}, env={"VERBOSE": "1"})
 _TEST_SWITCH = re.compile(
     r"(?!.*(?:fuzz|valgrind|perf|bench|slow|disable|skip|no_))(?:.*[_-])?(?:unit)?test(?:s|ing)?", re.I
 )
@@ -20,26 +26,26 @@ _TEST_SWITCH = re.compile(
 def propose(project: ProjectFiles) -> Proposal | None:
     """Propose the build system that the checkout was built with, or else one that is installed."""
     found = []
-    for build_system, program, trace in (
-        (_cmake, "cmake", "CMakeCache.txt"),
-        (_meson, "meson", "meson-info"),
-        (_autotools, "make", "config.status"),
+    for build_system, program, trace, runner, configures in (
+        (_cmake, "cmake", "CMakeCache.txt", _CTEST, r"\bcmake +(?!--build|--install|-E|-P)\S"),
+        (_meson, "meson", "meson-info", _MESON, r"\bmeson setup\b"),
+        (_autotools, "make", "config.status", _AUTOMAKE, r"\./configure\b"),
     ):
-        if proposal := build_system(project):
+        if usual := build_system(project):
             was_used = project.has(trace) or any(project.root.glob(f"*/{trace}"))
+            is_counted = usual.kind != "make"
+            proposal = (is_counted and _wrapper(project, usual.kind, runner, configures)) or usual
+            proposal.notes += missing(program)
             found.append((not was_used, not shutil.which(program), proposal))
     return min(found, key=lambda each: each[:2])[-1] if found else None
 
 
 def _proposal(kind: str, before: list[dict[str, Any]], test: dict[str, Any], *notes: str) -> Proposal:
-    scenario = in_steps([*before, test]) | {"runtime": "${CC:-cc} --version", "pass_env": _COMPILER_SETTINGS}
-    return Proposal(kind, scenario, list(notes))
+    return Proposal(kind, in_steps([*before, test]) | _KEYS, list(notes))
 
 
 def _wrapper(project: ProjectFiles, kind: str, runner: Runner, configures: str) -> Proposal | None:
     """Propose a Makefile's `test`, if it configures the build itself: a snapshot has no build folder."""
-    # Without options to pass on, the target can be run whole.
-    runner = runner._replace(command=rf"{runner.command}|(?:make|ninja) -C \S+ test", options=())
     plan, command = Plan(Toolchain((runner,))), project.scripts.follow(Command("make test"))
     if (
         not plan.tools.running(command)
@@ -47,9 +53,9 @@ def _wrapper(project: ProjectFiles, kind: str, runner: Runner, configures: str) 
         or "left out" in map(plan.tools.kind, command.leaves)
     ):
         return None
-    plan.notes += ["The tests are run as in `make test`.", *missing(kind)]
+    plan.notes.append("The tests are run as in `make test`.")
     plan.add(command)
-    return plan.proposal(kind, [], {"runtime": "${CC:-cc} --version", "pass_env": _COMPILER_SETTINGS})
+    return plan.proposal(kind, [], _KEYS)
 
 
 def _build_folder(project: ProjectFiles) -> str:
@@ -63,9 +69,6 @@ def _cmake(project: ProjectFiles) -> Proposal | None:
     enabling = [path for path in lists if project.mentions(r"(?i)enable_testing|include\s*\(\s*CTest", path)]
     if not project.has("CMakeLists.txt") or not enabling:
         return None
-    verbose = CTEST._replace(env={"CTEST_OUTPUT_ON_FAILURE": "1"})
-    if own := _wrapper(project, "cmake", verbose, r"\bcmake +(?!--build|--install|-E|-P)\S"):
-        return own
     build = _build_folder(project)
     options = {name for path in lists for name in re.findall(r"(?i)option\s*\(\s*(\w+)", project.text(path))}
     switches = [f"-D{name}=ON" for name in sorted(options) if _TEST_SWITCH.fullmatch(name)]
@@ -76,7 +79,7 @@ def _cmake(project: ProjectFiles) -> Proposal | None:
         setup_step("build", ["cmake", "--build", build, _JOBS]),
     ]
     test = CTEST.step(["ctest", "--test-dir", f"{build}/{below}".rstrip("/")])
-    return _proposal("cmake", before, test, *missing("cmake"))
+    return _proposal("cmake", before, test)
 
 
 def _meson(project: ProjectFiles) -> Proposal | None:
@@ -84,8 +87,6 @@ def _meson(project: ProjectFiles) -> Proposal | None:
         return None
     if not project.mentions(r"\btest\s*\(", *project.matching(r"(?:^|/)meson\.build$")):
         return None
-    if own := _wrapper(project, "meson", MESON, r"\bmeson setup\b"):
-        return own
     build = _build_folder(project)
     declared = project.text("meson.options") + project.text("meson_options.txt")
     switches = [
@@ -99,7 +100,7 @@ def _meson(project: ProjectFiles) -> Proposal | None:
         setup_step("configure", ["meson", "setup", build, *switches]),
         setup_step("build", ["meson", "compile", "-C", build]),
     ]
-    return _proposal("meson", before, MESON.step(["meson", "test", "-C", build]), *missing("meson"))
+    return _proposal("meson", before, MESON.step(["meson", "test", "-C", build]))
 
 
 def _autotools(project: ProjectFiles) -> Proposal | None:
@@ -112,8 +113,7 @@ def _autotools(project: ProjectFiles) -> Proposal | None:
     if "configure" not in project.files:
         before.insert(0, setup_step("generate", ["autoreconf", "--install"]))
     if project.mentions(r"^\s*TESTS\s*\+?=", *project.matching(r"\.am$")):
-        test = {"command": ["make", "check"], "result": {"format": "automake"}, "env": {"VERBOSE": "1"}}
-        return _proposal("automake", before, test, *missing("make"))
+        return _proposal("automake", before, _AUTOMAKE.step(["make", "check"]))
     target = (
         "check"
         if "Makefile.am" in project.files or not project.mentions(r"^test\s*:", "Makefile.in")
@@ -132,5 +132,5 @@ def make(project: ProjectFiles) -> Proposal | None:
     before = [setup_step("build", ["make", "all"])] if makefile.rule("all") and not needed else []
     plan = Plan(Toolchain(RUNNERS, left_out="(?!)"))
     plan.add(project.scripts.follow(Command(f"make {target}")))
-    runtime = "${CC:-cc} --version" if project.matching(r"\.(?:c|cc|cpp|cxx)$") else ["make", "--version"]
-    return plan.proposal("make", before, {"runtime": runtime, "pass_env": _COMPILER_SETTINGS})
+    runtime = _KEYS["runtime"] if project.matching(r"\.(?:c|cc|cpp|cxx)$") else ["make", "--version"]
+    return plan.proposal("make", before, _KEYS | {"runtime": runtime})

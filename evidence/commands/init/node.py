@@ -3,7 +3,9 @@
 import json
 import posixpath
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -61,18 +63,18 @@ class Package:
         name = next(filter(self.scripts.__contains__, names), None)
         return self._reader.follow(Command(script_call(self.manager, name), self.folder)) if name else None
 
-    def test_as_in_ci(self) -> Command | None:
-        """Return the `test` script with the variables and options that a workflow adds, if it adds any."""
-        jobs = jobs_with_tests(self.project, Toolchain((_TEST_CALL,)))
-        calls = [leaf for _, job in jobs[:1] for leaf in job.leaves if _TEST_CALL.is_in(leaf.text)]
+    def test_as_in_ci(self, calls: list[Command], env: Mapping[str, str]) -> Command | None:
+        """Return the package's test command with `env`, and with what a workflow's `calls` add to it."""
+        own = [call for call in calls if call.folder == self.folder and _TEST_CALL.is_in(call.text)]
         # Each of several calls may run only a part of the tests.
-        if "test" not in self.scripts or len(calls) != 1 or calls[0].folder != self.folder:
-            return None
-        [call], dashes = calls, " --" * (self.manager == "npm")
-        given = re.fullmatch(rf"{_TEST_CALL.command}({dashes}(?: --(?!shard)\w[\w=.,:/-]*)+)", call.text)
+        if "test" not in self.scripts or len(own) != 1:
+            usual = _test_command(self)
+            return usual and self._reader.follow(Command(usual.text, self.folder, env))
+        [call], dashes = own, " --" * (self.manager == "npm")
+        options = rf"{dashes}(?: --(?!shard|filter|recursive)\w[\w=.,:/-]*)+"
+        given = re.fullmatch(f"{_TEST_CALL.command}({options})", call.text)
         text = script_call(self.manager, "test") + (given[1] if given else "")
-        command = self._reader.follow(Command(text, self.folder, call.env))
-        return command if command.parts and (given or call.env) else None
+        return self._reader.follow(Command(text, self.folder, {**env, **call.env}))
 
     @property
     def is_built(self) -> bool:
@@ -91,6 +93,13 @@ class Workspace:
         self.is_new_yarn = "__metadata:" in project.text(self.lock)
         self.top = Package(project, ".", self.manager)
         self.members = [Package(project, folder, self.manager) for folder in members_of(project)]
+
+    def calls_in_ci(self) -> list[Command]:
+        """Return the commands of the workflow's job that tests these packages."""
+        own = {f"{each.folder}/" for each in self.members}
+        project = replace(self.project, others=tuple(set(self.project.others) - own))
+        jobs = jobs_with_tests(project, Toolchain((_TEST_CALL, Runner("all", f"{_TESTS_MEMBERS}.*", {}))))
+        return jobs[0][1].leaves if jobs else []
 
     def install(self, notes: list[str]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
         """Return the steps that give a snapshot its dependencies, and the scenario's keys."""
@@ -181,9 +190,9 @@ def propose(project: ProjectFiles) -> Proposal | None:
     space = Workspace(project)
     top, members = space.top, [each for each in space.members if _test_command(each)]
     plan = Plan(Toolchain((*NODE_RUNNERS, BATS), space.start, left_out=_TESTS_MEMBERS if members else "(?!)"))
-    command = top.test if _member_patterns(project, "") else _test_command(top)
-    if not members and (in_ci := top.test_as_in_ci()):
-        command = in_ci
+    calls = space.calls_in_ci()
+    command = top.test_as_in_ci(calls, {}) if top.test or not _member_patterns(project, "") else None
+    if command and command != _test_command(top):
         plan.notes.append(f"`{command.text}` is run with what your workflow adds to it.")
     kinds = set(map(plan.tools.kind, command.leaves)) if command else set()
     # A runner at the top finds the members' tests too, unless the script also calls theirs.
@@ -193,8 +202,12 @@ def propose(project: ProjectFiles) -> Proposal | None:
         plan.add(command, prepares=True)
     elif command:
         plan.add(command, likely=_likely_runner(top))
+    # The members' steps stand in for the command that tests them all, so they get its variables.
+    callers = [*(command.leaves if command else []), *calls]
+    env = next((each.env for each in callers if re.search(_TESTS_MEMBERS, each.text)), {})
     for member in members:
-        plan.add(_test_command(member) or Command(""), label(member), likely=_likely_runner(member))
+        own = member.test_as_in_ci(calls, env) or Command("")
+        plan.add(own, label(member), likely=_likely_runner(member))
     if not plan.steps:
         return None
     before, keys = space.install(plan.notes)

@@ -11,15 +11,18 @@ from evidence.source.git.repository import Repository
 _TEST_FILES = (
     *(":(icase)*test*", ":(icase)*spec*", "t/", "*.t", "*.bats"),
     # An application reads what its tests need, such as the database's address, in its settings.
-    *(":(icase)*settings*", ":(icase)*config*"),
+    *(":(icase)*settings*", ":(icase)*config*", ":(icase)*database*", "*db.*", "*.env*", "*manage.py"),
     *(":!.github", ":!*.md", ":!*.rst", ":!*.json", ":!*.snap"),
 )
 # The recorder sets these, or they describe one shell or one CI job and mean nothing on the next machine.
 _NOT_SETTINGS = re.compile(
     r".{0,2}|NO_COLOR|SHLVL|VIRTUAL_ENV\w*|CONDA_\w+|PYTHONPATH|NODE_OPTIONS|(?:GITHUB|RUNNER|CI|PYTEST|GIT)_\w+"
 )
-# As in "NAME", process.env.NAME, $NAME, ${NAME} and $ENV{NAME}.
-_AS_A_VARIABLE = r"""["'`][A-Za-z_][A-Za-z0-9_]*["'`]|(env\.|\$\{?|ENV\{)[A-Za-z_][A-Za-z0-9_]*"""
+# As in "NAME", process.env.NAME, $NAME, ${NAME}, $ENV{NAME}, and NAME= or NAME: in a list of settings.
+_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+_AS_A_VARIABLE = rf"""["'`]{_NAME}["'`]|(env\.|\$\{{?|ENV\{{){_NAME}|^ *(export )?[A-Z][A-Z0-9_]*[=:]"""
+# PostgreSQL's client library reads these by itself.
+_OF_POSTGRES = ("PGHOST", "PGPORT", "PGUSER", "PGPASSWORD", "PGDATABASE")
 
 
 class NamedVariables(NamedTuple):
@@ -38,7 +41,8 @@ def named_variables(repository: Repository) -> NamedVariables:
         repository.git.attempt("-C", str(repository.root), *search, "--", *_TEST_FILES).output
     )
     named = NamedVariables([], [])
-    for name in sorted(set(re.findall(r"(?m)(\w+)\W?$", found)).intersection(os.environ) - given.keys()):
+    names = {*re.findall(r"(?m)(\w+)\W?$", found), *_OF_POSTGRES}
+    for name in sorted(names.intersection(os.environ) - given.keys()):
         if not (value := os.environ[name]) or not can_pass(name, ()):
             continue
         if known_secrets({name: value}, (), ()) or given_secrets([(name, value)]):
