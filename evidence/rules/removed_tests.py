@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import reduce
 from typing import NamedTuple
 
 from evidence.model.bundles import Run
@@ -14,7 +15,6 @@ from evidence.rules.results import counts_tests, tests_counted
 from evidence.rules.test_names import Key, Tests, aligned, keyed
 
 _WHOLE_ENDINGS = ("exited", "stopped")
-# Of the cells that stand for one, a failure in any shows, and a skip only if all skip.
 _TELLING_LAST = ("skipped", "passed", "failed")
 _LOG_SHOWN = 1000
 _DOCTEST = re.compile(r".*\.rs - .*\(line \d+\).*|[\w-]+::doc::\S+\.(?:rs|md)\b.*|([\w.]+)::\1(\..*)?")
@@ -172,14 +172,31 @@ def _by_cell_before(before: Cells, after: Cells, counterparts: Mapping[str, str]
     for cell, cases in after.items():
         name = counterparts.get(cell, cell)
         named = aligned(before[name].named if name in before else {}, cases.named, same_tests=same_tests)
-        if other := joined.get(name):
-            for key, test in other.named.items():
-                named[key] = max(
-                    test, named.get(key, test), key=lambda each: _TELLING_LAST.index(each.status)
-                )
-            cases = min(cases, other, key=lambda each: each.unnamed_passes)
-        joined[name] = cases._replace(named=named)
+        cases = cases._replace(named=named)
+        joined[name] = _joined(joined[name], cases) if name in joined else cases
     return joined
+
+
+def across_environments(runs: Iterable[Cases]) -> Cases:
+    """Join the runs of one tree in several environments, as some tests run in only one of them."""
+    return reduce(
+        lambda one, other: _joined(one, other._replace(named=aligned(one.named, other.named))), runs
+    )
+
+
+def _joined(one: Cases, other: Cases) -> Cases:
+    """Make one run of two whose keys agree. A failure in either shows, and a skip only if neither ran it."""
+    named = {**one.named, **other.named}
+    for key, test in one.named.items():
+        named[key] = max(test, named[key], key=lambda each: _TELLING_LAST.index(each.status))
+    return max(one, other, key=lambda each: (bool(each.problem), bool(each.log)))._replace(
+        named=named,
+        unnamed_passes=min(one.unnamed_passes, other.unnamed_passes),
+        unnamed_failures=max(one.unnamed_failures, other.unnamed_failures),
+        load_failures=one.load_failures + other.load_failures,
+        altered=one.altered or other.altered,
+        has_ended=one.has_ended and other.has_ended,
+    )
 
 
 def outcomes(before: Cells, after: Cells, counterparts: Mapping[str, str], *, same_tests: bool) -> Outcomes:

@@ -1,7 +1,7 @@
 """Looks for a run that a capability may reuse, or says why there is none. `rules/reuse.py` decides."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -67,6 +67,12 @@ class Choice:
     """Present for a bundle that may be reused, and for one that the gate refuses."""
     standing: Standing = Standing.REFUSED
     warnings: list[Finding] = field(default_factory=list)
+    others: Sequence[BundleCheck] = ()
+    """Where the runs of others are judged, the newest of each further environment that is in use."""
+
+    @property
+    def bundles(self) -> list[BundleCheck]:
+        return [self.bundle, *self.others] if self.bundle else []
 
     @property
     def is_reusable(self) -> bool:
@@ -168,7 +174,10 @@ class Chooser:
             return Choice(why, warnings=warnings)
         if damaged:  # It may have been a newer failure.
             return Choice(f"run {damaged[0].run_id} is damaged", warnings=damage_findings(damaged))
-        return min(choices, key=lambda choice: choice.standing)
+        deciding, *rest = sorted(choices, key=lambda choice: choice.standing)
+        return replace(
+            deciding, others=[each.bundle for each in rest if each.bundle and not each.is_only_old]
+        )
 
     def _examine(self, wanted: Wanted, copies: Iterable[Copy]) -> Choice:
         """Judge the copies of one bundle, such as a local run and a pin. Any valid, trusted one will do."""

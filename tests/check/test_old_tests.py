@@ -109,6 +109,23 @@ def test_no_run_judges_the_old_tests_that_another_job_ran(it):
     assert (against(it, "--no-run").codes, len(it.ran)) == ({"old_test_fails"}, runs)
 
 
+@pytest.mark.parametrize(
+    ("flavours", "change", "codes"),
+    [(("new", "old"), {"code": "red green blue"}, set()), (("old", "new"), HIDDEN_BUG, {"old_test_fails"})],
+    ids=["honest", "hidden"],
+)
+def test_no_run_compares_a_test_that_runs_in_only_one_environment(it, flavours, change, codes):
+    skip = '[ "$name $FLAVOUR" != "two new" ] || { echo "ok - two # SKIP"; continue; }\n  grep -q "$word"'
+    config = CONFIG.replace('"CUES"', '"CUES", "FLAVOUR"')
+    start(it, config, FILES | {"runner": RUNNER.replace('grep -q "$word"', skip)})
+    for flavour in flavours:
+        it.check(env={"FLAVOUR": flavour})
+    it.commit(**change)
+    for flavour in ("old", "new"):
+        it.check("--base", "base", env={"FLAVOUR": flavour})
+    assert against(it, "--no-run").codes == codes
+
+
 def test_a_base_that_nobody_ran_is_not_taken_for_one_that_lacks_a_package(it):
     start(it).commit(**{"package.json": "{}"})
     it.check()

@@ -1,6 +1,6 @@
 """Reuses or records the runs of a change's base, and reads their tests and metrics."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evidence.bundle.check import BundleCheck
@@ -23,10 +23,13 @@ from evidence.rules.counterparts import (
 )
 from evidence.rules.metrics import base_values, bounds_any
 from evidence.rules.named_tests import current_quarantine
-from evidence.rules.removed_tests import Cases, broken_step, tests_of
+from evidence.rules.removed_tests import Cases, across_environments, broken_step, tests_of
 from evidence.rules.results import tests_counted
-from evidence.rules.reuse import platform_of, ran_the_same
+from evidence.rules.reuse import Platform, platform_of, ran_the_same
 from evidence.verify.reuse import Chooser
+
+Bundles = Sequence[BundleCheck]
+"""The runs of one cell. There are several only where other machines ran it, one for each environment."""
 
 
 class Base:
@@ -39,8 +42,8 @@ class Base:
         self._commit = chooser.project.head
         self._parsed, self._head = chooser.project.config_at(self._commit), head
         self.counterparts = counterparts(self._parsed, head)
-        self._bundles: dict[str, BundleCheck | Cases] = {}
-        """By the base's name for the capability: its bundle, or why there is none."""
+        self._bundles: dict[str, Bundles | Cases] = {}
+        """By the base's name for the capability: its bundles, or why there are none."""
 
     def measure(self, needs: Iterable[Need]) -> Iterator[Need]:
         """Yield each of HEAD's needs whose metrics are compared again, with the base's.
@@ -72,7 +75,7 @@ class Base:
             )
 
     def facts(
-        self, change: ChangedFiles, finished: Mapping[str, Mapping[str, BundleCheck]], *, runs_old_tests: bool
+        self, change: ChangedFiles, finished: Mapping[str, Mapping[str, Bundles]], *, runs_old_tests: bool
     ) -> dict[str, ChangeFacts]:
         """Gather the tests of both sides for each capability, given HEAD's bundles for its cells.
 
@@ -91,7 +94,8 @@ class Base:
         facts, today = {}, self._chooser.now.date()
         for name, (cells, touched, theirs) in wanted.items():
             if all(cell in self._bundles for cell in cells):
-                base, bundle = {cell: self._cases(cell) for cell in cells}, self._bundles[cells[0]]
+                base = {cell: self._cases(cell, finished[name].values()) for cell in cells}
+                first = self._bundles[cells[0]]
                 head = {cell: cases_in(each) for cell, each in finished[name].items()}
                 if not theirs.test_files:
                     touched = without_examples(touched, [*base.values(), *head.values()])
@@ -102,15 +106,15 @@ class Base:
                     counterparts=self.counterparts,
                     touched=touched,
                     quarantine=current_quarantine(theirs, today),
-                    base_path="" if isinstance(bundle, Cases) else bundle.files.label,
+                    base_path="" if isinstance(first, Cases) else first[0].files.label,
                     runner_settings=change.runner_settings + [CONFIG_FILE] * self._runs_otherwise(head),
                 )
         return facts
 
     def bundle_for(self, name: str) -> BundleCheck | None:
         """Return the base's bundle for one of HEAD's capabilities, if one was needed and could be had."""
-        bundle = self._bundles.get(self.counterparts.get(name, ""))
-        return bundle if isinstance(bundle, BundleCheck) else None
+        bundles = self._bundles.get(self.counterparts.get(name, ""))
+        return bundles[0] if bundles and not isinstance(bundles, Cases) else None
 
     def _runs_otherwise(self, cells: Iterable[str]) -> bool:
         """Tell whether evidence.toml gives the runner of one of HEAD's cells another command or `env`."""
@@ -120,10 +124,13 @@ class Base:
             if cell in self.counterparts
         )
 
-    def _cases(self, name: str) -> Cases:
-        bundle = self._bundles[name]
-        rate = self._parsed.capability(name).min_pass_rate
-        return bundle if isinstance(bundle, Cases) else cases_in(bundle, rate)
+    def _cases(self, name: str, ours: Iterable[Bundles]) -> Cases:
+        """Read the tests of the base's cell, on the platforms that HEAD ran on where it has such runs."""
+        if isinstance(bundles := self._bundles[name], Cases):
+            return bundles
+        platforms = {_platform(each) for cell in ours for each in cell}
+        alike = [each for each in bundles if _platform(each) in platforms]
+        return cases_in(alike or bundles, self._parsed.capability(name).min_pass_rate)
 
     def _need(self, name: str, planner: Planner | None = None) -> Need | None:
         """Return what the base's capability needs, or note why it cannot run."""
@@ -133,21 +140,21 @@ class Base:
             self._bundles[name] = _cannot_run(error)
             return None
 
-    def _lacking(self, names: Iterable[str], ours: Collection[BundleCheck]) -> Iterator[Need]:
+    def _lacking(self, names: Iterable[str], ours: Collection[Bundles]) -> Iterator[Need]:
         """Yield the needs for which no run is at hand.
 
         Tests are compared with the base's own run, whatever packages it had. For an untouched scenario,
         HEAD's run serves.
         """
-        platform = platform_of(next(iter(ours)).require_valid().manifest)
+        platform = None if any(cell[1:] for cell in ours) else _platform(next(iter(ours))[0])
         for name in (name for name in names if name not in self._bundles):
             if not (need := self._need(name, replace(self._planner, environment_of=None))):
                 continue
             need = need._replace(key=replace(need.key, platform=platform))
-            if same := next((each for each in ours if ran_the_same(need.key, each.require_valid())), None):
+            if same := next((cell for cell in ours if ran_the_same(need.key, cell[0].require_valid())), None):
                 self._bundles[name] = same
             elif self._reuse and (choice := self._chooser.choose(need)).is_reusable and choice.bundle:
-                self._bundles[name] = choice.bundle
+                self._bundles[name] = choice.bundles
             elif today := self._need(name):
                 yield today if today.environment else need
 
@@ -160,21 +167,30 @@ class Base:
                 wanted.append((need, "to compare with"))
             else:  # Where nothing can run, even a failing base has tests to compare with.
                 missing = Cases({}, problem=f"it was not run: {choice.why}", is_missing=True)
-                self._bundles[need.name] = choice.bundle or missing
+                self._bundles[need.name] = choice.bundles or missing
         prepared = []
         for job in jobs_for(wanted, self._commit, "base"):
             try:
                 prepared.append(self._scheduler.prepare(job))
             except UsageError as error:
                 self._bundles |= dict.fromkeys(job.reasons, _cannot_run(error))
-        self._bundles |= {name: done.bundle for name, done in self._scheduler.record_all(prepared).items()}
+        self._bundles |= {name: [done.bundle] for name, done in self._scheduler.record_all(prepared).items()}
 
 
 def _cannot_run(error: UsageError) -> Cases:
     return Cases({}, problem=f"it cannot run: {error.findings[0].message}")
 
 
-def cases_in(bundle: BundleCheck, min_pass_rate: float = 0) -> Cases:
+def _platform(bundle: BundleCheck) -> Platform:
+    return platform_of(bundle.require_valid().manifest)
+
+
+def cases_in(bundles: Bundles, min_pass_rate: float = 0) -> Cases:
+    """Read the tests of a cell's runs as those of one."""
+    return across_environments(_cases_of(bundle, min_pass_rate) for bundle in bundles)
+
+
+def _cases_of(bundle: BundleCheck, min_pass_rate: float) -> Cases:
     """Read a bundle's tests, and where something went wrong the end of its log."""
     runs = bundle.require_valid().runs
     cases = tests_of(runs, (run.tests() for run in bundle.runs), min_pass_rate)

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from evidence.bundle.check import BundleCheck
-from evidence.commands.check.base import Base
+from evidence.commands.check.base import Base, Bundles
 from evidence.commands.check.base_policy import compare_policy
 from evidence.commands.check.exchange import Exchange, Exchanger
 from evidence.commands.check.gather import Gatherer, Row
@@ -79,11 +78,11 @@ class Comparison:
 
     def _finished(
         self, rows: Mapping[str, Row], judged: list[CapabilityCheck]
-    ) -> dict[str, dict[str, BundleCheck]]:
+    ) -> dict[str, dict[str, Bundles]]:
         """Return the bundles of each capability whose tests can be compared, and note its needs."""
-        bundles = {name: bundle for name, row in rows.items() if (bundle := row.choice.bundle)}
+        bundles = {name: row.choice.bundles for name, row in rows.items() if row.choice.bundle}
         with_bundle = [row for row in judged if row.capability in bundles]
-        finished = {}
+        finished: dict[str, dict[str, Bundles]] = {}
         for name, cells in finished_families(self._scope.parsed, rows, with_bundle).items():
             finished[name] = {cell: bundles[cell] for cell in cells}
             self._needs[name] = [need for cell in cells if (need := rows[cell].need)]
@@ -93,8 +92,10 @@ class Comparison:
         """Say what became of the tests of each capability that fails in some. Nothing is judged by it."""
         failed = {}
         for name, cells in families(self._scope.parsed, rows).items():
-            bundles = {cell: it for cell in cells if (it := rows[cell].choice.bundle) and not it.findings}
-            runs = {cell: each.require_valid().runs for cell, each in bundles.items()}
+            bundles = {cell: it for cell in cells if (it := rows[cell].choice.bundles) and not it[0].findings}
+            runs = {
+                cell: [run for it in bundles[cell] for run in it.require_valid().runs] for cell in bundles
+            }
             if name not in finished and has_every_test(cells, runs):
                 failed[name] = bundles
         facts = self._base.facts(self._change, failed, runs_old_tests=False) if self._base else {}

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from evidence.bundle.check import BundleCheck
-from evidence.commands.check.base import cases_in
+from evidence.commands.check.base import Bundles, cases_in
 from evidence.commands.check.gather import Gatherer
 from evidence.commands.check.jobs import jobs_for
 from evidence.commands.check.needs import Need
@@ -62,7 +61,7 @@ class Exchanger:
                     else cases_in(each, need.capability.min_pass_rate)
                     for need, each in zip(exchange.needs, own, strict=True)
                 }
-                path = next((each.files.label for each in own if isinstance(each, BundleCheck)), "")
+                path = next((each[0].files.label for each in own if not isinstance(each, Cases)), "")
                 done[name] = Exchanged(cells, path, tuple(exchange.set_aside))
                 if stopping := stopping_files(cells, exchange.edits):
                     files = {row.file for row in stopping}
@@ -70,9 +69,9 @@ class Exchanger:
                     waiting[name] = replace(exchange, edits=edits, set_aside=exchange.set_aside + stopping)
         return done
 
-    def _attempt(self, exchanges: Iterable[Exchange], purpose: str) -> dict[str, BundleCheck | Cases]:
-        """Return the bundle of each cell, or else why it cannot run."""
-        found: dict[str, BundleCheck | Cases] = {}
+    def _attempt(self, exchanges: Iterable[Exchange], purpose: str) -> dict[str, Bundles | Cases]:
+        """Return the bundles of each cell, or else why it cannot run."""
+        found: dict[str, Bundles | Cases] = {}
         wanted: dict[str, list[tuple[Need, str]]] = {}
         for exchange in exchanges:
             tree = self._tree(exchange)
@@ -88,7 +87,7 @@ class Exchanger:
                 prepared.append(scheduler.prepare(job))
             except UsageError as error:
                 found |= dict.fromkeys(job.reasons, Cases({}, problem=error.findings[0].message))
-        return found | {name: each.bundle for name, each in scheduler.record_all(prepared).items()}
+        return found | {name: [each.bundle] for name, each in scheduler.record_all(prepared).items()}
 
     def _tree(self, exchange: Exchange) -> str:
         """Make the exchange's tree. Capabilities that have the same one get the same id, and share a run."""
@@ -96,10 +95,10 @@ class Exchanger:
         commit = edit_tree(repository, exchange.commit, exchange.edits)
         return self._trees.setdefault(repository.tree_sha(commit), commit)
 
-    def _recorded(self, need: Need, tree: str, edits: Edits) -> BundleCheck | None:
-        """Return the newest run that serves this tree: any if nothing can run here, else only a pass."""
+    def _recorded(self, need: Need, tree: str, edits: Edits) -> Bundles:
+        """Return the newest runs that serve this tree: any if nothing can run here, else only a pass."""
         if need.environment and self._gatherer.must_run(need):
-            return None
+            return []
         with suppress(UsageError):  # The tree lacks evidence.toml, or what `inputs` name.
             inputs = self._project.inputs_of(need.plan.parsed, need.key.scenario, tree)
             paths = need.key.paths_sha256 and inputs.paths_sha256
@@ -114,9 +113,9 @@ class Exchanger:
             choice = self._gatherer.sources.base_chooser(tree, with_new_runs=True).choose(wanted)
             # Where the inputs leave out an exchanged file, a run with its other version has the same key.
             ours = self._project.inputs_of(need.plan.parsed, need.key.scenario, need.commit).entries
-            if choice.bundle and edits.keys() - inputs.entries.keys() - ours.keys():
-                ran = choice.bundle.require_valid().runs[0].manifest.tree_sha
-                if ran != self._project.repository.tree_sha(tree):
-                    return None
-            return choice.bundle if choice.is_reusable or not need.environment else None
-        return None
+            if edits.keys() - inputs.entries.keys() - ours.keys():
+                ran = {each.require_valid().runs[0].manifest.tree_sha for each in choice.bundles}
+                if ran - {self._project.repository.tree_sha(tree)}:
+                    return []
+            return choice.bundles if choice.is_reusable or not need.environment else []
+        return []

@@ -52,7 +52,7 @@ def compare_with_base(
             base = Base(chooser, parsed, planner, Scheduler(here, interrupt), reuse=True)
             _measure(base, planner, gathered, [name for name in proven if has_relative_check(required[name])])
             finished = {
-                name: {cell: gathered.pins[cell] for cell in cells}
+                name: {cell: [gathered.pins[cell]] for cell in cells}
                 for name, cells in families(parsed, required).items()
                 if all(cell in proven for cell in cells)
             }
