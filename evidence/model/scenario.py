@@ -23,6 +23,7 @@ from evidence.model.fields import (
 from evidence.model.formats import MetricsFormat, ResultFormat
 from evidence.model.patterns import compile_template, group_numbers
 from evidence.model.placeholders import names_in
+from evidence.model.rows import Role
 
 
 def named_groups(pattern: str) -> set[str]:
@@ -169,6 +170,10 @@ class Step(Work):
     @property
     def is_server(self) -> bool:
         return self.background or super().is_server
+
+    @property
+    def role(self) -> Role:
+        return "setup" if self.setup else "background" if self.background else "test"
 
     @property
     def reader(self) -> str:

@@ -25,6 +25,7 @@ from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.steps.node_guard import NodeGuard
 from evidence.recorder.steps.ports import is_listening
 from evidence.recorder.venvs import venv_path
+from evidence.source.snapshot.build import Snapshot
 from evidence.store.project import Project
 
 if TYPE_CHECKING:
@@ -38,8 +39,7 @@ class RunContext:
     plan: Plan
     workdir: Path
     """The run's temporary folder."""
-    root: Path
-    """The project root in the snapshot."""
+    snapshot: Snapshot
     inputs: InputWatch
     isolation: Isolation
     node_guard: NodeGuard
@@ -92,7 +92,7 @@ class ScenarioContext:
         self.settings_file = self.run_context.workdir / f"settings{suffix}.json"
         self.settings_file.write_text(json.dumps(self.scenario.settings, default=iso_text))
         self.values = placeholder_values(
-            self.run_context.plan, self.name, self.port, self.out, self.run_context.root
+            self.run_context.plan, self.name, self.port, self.out, self.run_context.snapshot.root
         ) | {f"port.{name}": str(port) for name, port in self.ports.items()}
 
     @property
@@ -136,7 +136,7 @@ class ScenarioContext:
     def launch(self, command: str | list[str], step_env: Mapping[str, str], **more_values: str) -> Launch:
         """Make a command ready to be started in this scenario."""
         launch = prepare(
-            command, self.values | more_values, self.environment(step_env), self.run_context.root
+            command, self.values | more_values, self.environment(step_env), self.run_context.snapshot.root
         )
         self.run_context.isolation.inspect(launch.command, launch.env)
         self.run_context.inputs.start()
@@ -159,7 +159,9 @@ class ScenarioContext:
         for pattern in patterns:
             # No file's name holds a NUL, though a captured value may.
             if "\0" not in (filled := fill(pattern, self.values, glob.escape)):
-                for path in sorted(_glob(str(self.run_context.root), filled, self.run_context.workdir)):
+                for path in sorted(
+                    _glob(str(self.run_context.snapshot.root), filled, self.run_context.workdir)
+                ):
                     # Two routes to one file, as through a linked folder, must not count its tests twice.
                     folder, name = os.path.split(path)
                     found.setdefault((real(folder), name), path)
@@ -167,4 +169,6 @@ class ScenarioContext:
 
     def label(self, path: Path) -> str:
         """Return a file's path relative to `{out}` if it is there, or else to the project root."""
-        return os.path.relpath(path, self.out if path.is_relative_to(self.out) else self.run_context.root)
+        return os.path.relpath(
+            path, self.out if path.is_relative_to(self.out) else self.run_context.snapshot.root
+        )

@@ -103,7 +103,7 @@ def withheld_from(plan: Plan) -> set[str]:
         name
         for part in plan.parts.values()
         for step in part.all_steps()
-        if not step.setup and not step.background
+        if step.role == "test"
         for name in withheld(
             configured_environment(plan, part, step.env, {}), part.unset_env, plan.all_secret_names
         )

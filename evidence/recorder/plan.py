@@ -64,6 +64,11 @@ class Plan:
         return {name for mode in self.parsed.config.modes.values() for name in mode.secrets}
 
     @property
+    def copied(self) -> list[str]:
+        """The patterns of every part's `copy`."""
+        return [pattern for part in self.parts.values() for pattern in part.copied]
+
+    @property
     def is_watched(self) -> bool:
         return self.options.watch or all(part.reuse for part in self.parts.values())
 

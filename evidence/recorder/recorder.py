@@ -1,7 +1,5 @@
 """Records one run: snapshot, steps, facts, seal, validate, publish. `run`, `batch` and `reproduce` use it."""
 
-import os
-import platform
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -13,16 +11,14 @@ from evidence.bundle.disk import KEEP_MARKER, publish, removing_meanwhile, scrat
 from evidence.bundle.files import Folder
 from evidence.bundle.write.run import BundleWriter
 from evidence.model import debug, layout
-from evidence.model.environment import Environment
 from evidence.model.errors import ToolError, UsageError
-from evidence.model.findings import Finding, finding, join_truncated
-from evidence.model.manifest import NO_CAPABILITIES, Manifest, RunManifest
-from evidence.model.version import VERSION
+from evidence.model.findings import Finding, finding
+from evidence.model.manifest import Manifest, RunManifest
 from evidence.recorder.context import RunContext
-from evidence.recorder.environment import ci_job_url, machine_id
 from evidence.recorder.fingerprint.after_steps import complete_environment
 from evidence.recorder.fingerprint.outdated import InstallCheck
-from evidence.recorder.fingerprint.survey import Fingerprinter
+from evidence.recorder.fingerprint.part import SurveyCache
+from evidence.recorder.fingerprint.survey import Survey
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.isolation.isolation import Isolation
@@ -30,21 +26,19 @@ from evidence.recorder.output.capture import Capture, Sink
 from evidence.recorder.output.committed_passwords import CommittedPasswords
 from evidence.recorder.output.effective_config import write_effective_config
 from evidence.recorder.output.environment import write_environment, write_opened
+from evidence.recorder.output.manifest import observed_facts, planned_facts
 from evidence.recorder.output.redaction import redactor_for
 from evidence.recorder.output.tables import write_tables
 from evidence.recorder.plan import Plan
 from evidence.recorder.probes import probe
 from evidence.recorder.process.supervisor import SupervisorPool
-from evidence.recorder.scenarios import Execution, execute, open_context
+from evidence.recorder.scenarios import execute, open_context
 from evidence.recorder.steps.node_guard import NodeGuard
-from evidence.redact.patterns.builtin import RULES_VERSION
 from evidence.redact.redactor import Redactor
-from evidence.redact.values.names import mask_config
 from evidence.rules.installs import summary_of
 from evidence.rules.provenance import run_verdicts
-from evidence.source.git.copies import resolve_copies
 from evidence.source.git.history import history_digest
-from evidence.source.git.repository import Repository, TreeEntry
+from evidence.source.git.repository import TreeEntry
 from evidence.source.git.status import WorkingState, working_state
 from evidence.source.git.trees import tree_of_worktree
 from evidence.source.snapshot.build import Snapshot, problems_for, snapshot_commit
@@ -78,28 +72,6 @@ def seal_and_publish(writer: BundleWriter, manifest: Manifest, untouched: Iterab
     return bundle
 
 
-def tree_facts(repository: Repository, tree: str) -> dict[str, str]:
-    """Return the manifest's facts about the source of a run: a commit, or a private one."""
-    made = repository.private.trees.get(tree)
-    return {
-        "commit_sha": repository.real_commit(tree) or "",
-        "tree_sha": repository.tree_sha(tree),
-        "tree_source": made.source if made else "",
-        "source_snapshot": "worktree" if made else "git_archive",
-        "project_dir": repository.prefix,
-    }
-
-
-def _isolation_facts(run_context: RunContext, snapshot: Snapshot) -> dict[str, str]:
-    """Return what the steps did to the snapshot, and the leaks that they ran into."""
-    altered = run_context.inputs.changed()
-    problems = snapshot.problems + ([f"a step changed {join_truncated(altered)}"] if altered else [])
-    return {
-        "snapshot_problems": join_truncated(problems),
-        "worktree_leaks": "; ".join(run_context.isolation.leaks()),
-    }
-
-
 @dataclass
 class Recorder:
     """Records the runs of one plan. The constructor raises UsageError for anything that would stop a run."""
@@ -113,7 +85,7 @@ class Recorder:
     """Likewise take this commit, and keep its runs apart: they only serve to compare a change with."""
     head: str | None = None
     """Take this commit, which the checkout had when the command began, whatever it has by now."""
-    surveyed: Fingerprinter | None = None
+    surveyed: SurveyCache | None = None
     """What has been read of the environment already, if no step has run since."""
     only_looks: bool = False
     """No run will be recorded, so an outdated installation is no error."""
@@ -130,32 +102,26 @@ class Recorder:
         at_hand = self._given or (None if self.first_state.dirty else self.commit)
         self.tree = at_hand or tree_of_worktree(repository, self._own)
         """What runs: that commit, or a private one that stands for an uncommitted tree."""
-        self.inputs = self.project.inputs_of(self.plan.parsed, self.plan.reference, self.tree)
+        self.survey = Survey(self.surveyed or SurveyCache(self.project), self.plan, self.tree, self.interrupt)
+        self.inputs = self.survey.inputs
         self._only = self.inputs if any(part.inputs_only for part in self.plan.parts.values()) else None
-        patterns = [pattern for part in self.plan.parts.values() for pattern in part.copied]
-        self._copies = resolve_copies(repository, patterns)
-        self._fingerprinter = Fingerprinter(self.project, self.interrupt, self.surveyed)
-        self._secrets = self._fingerprinter.secrets(self.plan, self.tree)
-        self._before_steps = self._fingerprinter.before_steps(self.plan, self.tree)
+        self.source_facts: dict[str, Any] = {
+            **planned_facts(self.project, self.plan, self.tree),
+            "paths_sha256": self.inputs.paths_sha256,
+            "local_sha256": self.survey.before_steps.local_sha256,
+            "config_state": "committed" if self._config_is_committed() else "uncommitted",
+            "reproduced_from": self.reproduces.run_id if self.reproduces else "",
+        }
         self.installs: InstallCheck | None = None
         """None for a base or an old run, which is meant to run with today's packages."""
         if not (self.base or self.reproduces or self.plan.options.fixture_log):
             installs = self.hold_installs()
             if installs.mismatches and not (self.only_looks or installs.steps_may_install):
                 raise UsageError.of("install_outdated", summary_of(installs.mismatches))
-        self._siblings = self._fingerprinter.siblings(self.plan, self.tree)
-        self.source_facts = {
-            **tree_facts(repository, self.tree),
-            "inputs_sha256": self.inputs.sha256,
-            "paths_sha256": self.inputs.paths_sha256,
-            "local_sha256": self._before_steps.local_sha256,
-            "scenario_sha256": self.plan.scenario_sha256,
-            "config_state": "committed" if self._config_is_committed() else "uncommitted",
-        }
 
     def hold_installs(self) -> InstallCheck:
         """Hold what is installed to the commit. Each run seals the mismatches that its steps leave."""
-        self.installs = InstallCheck(self._fingerprinter, self.repository, self.plan, self.tree)
+        self.installs = InstallCheck(self.survey)
         return self.installs
 
     def _state_at_start(self) -> WorkingState:
@@ -175,13 +141,8 @@ class Recorder:
         except UsageError:
             return False
 
-    @property
-    def environment(self) -> Environment:
-        """The environment that a run would record now."""
-        return self._fingerprinter.of(self.plan, self.tree)
-
     def redactor(self, workdir: Path | None = None) -> Redactor:
-        return redactor_for(self.plan, self._secrets, self.repository.top, workdir)
+        return redactor_for(self.plan, self.survey.secrets, self.repository.top, workdir)
 
     @contextmanager
     def workdir(self) -> Iterator[Path]:
@@ -190,7 +151,7 @@ class Recorder:
             if self.plan.options.keep_workdir:
                 (folder / KEEP_MARKER).touch()
             # The copy of a dependency on `../../lib` lies two folders above the snapshot.
-            depth = max((Path(path).parts.count("..") for path in self._siblings), default=1)
+            depth = max((Path(path).parts.count("..") for path in self.survey.siblings), default=1)
             (workdir := folder.joinpath(*[folder.name] * (depth - 1))).mkdir(parents=True, exist_ok=True)
             yield workdir
 
@@ -200,12 +161,12 @@ class Recorder:
         repository = self.repository
         snapshot = snapshot_commit(repository, self.tree, workdir / "snapshot", self._only)
         snapshot.problems = problems_for(self.inputs, snapshot.problems, snapshot.submodule_of)
-        copy_siblings(repository, snapshot, self._siblings)
-        copy_dependencies(repository, snapshot, self._copies)
+        copy_siblings(repository, snapshot, self.survey.siblings)
+        copy_dependencies(repository, snapshot, self.survey.copied)
         (scratch := workdir / "isolation").mkdir()
         tracked = repository.entries(self.tree)
         return snapshot, Isolation(
-            repository.worktrees(), snapshot.top, repository.prefix, scratch, tracked, self._copies
+            repository.worktrees(), snapshot.top, repository.prefix, scratch, tracked, self.survey.copied
         )
 
     def _watched_files(self, plan: Plan) -> dict[str, TreeEntry] | None:
@@ -224,15 +185,18 @@ class Recorder:
 
     @contextmanager
     def _workspace(
-        self, plan: Plan, workdir: Path, capture: Capture
-    ) -> Iterator[tuple[RunContext, Snapshot]]:
+        self, plan: Plan, workdir: Path, writer: BundleWriter, sink: Sink | None
+    ) -> Iterator[RunContext]:
         """Build the snapshot, and all that steps need to run in it. On leaving, no process is left."""
+        capture = Capture(
+            writer, self.redactor(workdir), sink, CommittedPasswords(self.repository, self.commit)
+        )
         with closing(SupervisorPool(self.interrupt)) as supervisors:
             snapshot, isolation = self.isolate(workdir)
-            run_context = RunContext(
+            yield RunContext(
                 plan,
                 workdir,
-                snapshot.root,
+                snapshot,
                 InputWatch(snapshot, self.inputs, self._watched_files(plan)),
                 isolation,
                 NodeGuard(workdir / "node"),
@@ -242,16 +206,13 @@ class Recorder:
                 self.project,
                 self.tree,
             )
-            yield run_context, snapshot
 
     @contextmanager
     def unsealed(self, sink: Sink | None) -> Iterator[RunContext]:
         """Give a snapshot in which to run steps without recording them."""
         with self.workdir() as workdir:
             (logs := workdir / "logs").mkdir()
-            committed = CommittedPasswords(self.repository, self.commit)
-            capture = Capture(BundleWriter(logs), self.redactor(workdir), sink, committed)
-            with self._workspace(self.plan, workdir, capture) as (run_context, _):
+            with self._workspace(self.plan, workdir, BundleWriter(logs), sink) as run_context:
                 yield run_context
 
     def build_version(self) -> str:
@@ -274,21 +235,17 @@ class Recorder:
         start = self._state_at_start() if slot else self.first_state
         with ExitStack() as stack:
             workdir = stack.enter_context(self.workdir())
-            redactor = self.redactor(workdir)
             writer = BundleWriter(stack.enter_context(staging(ensure_folder(artifacts.runs))))
             product_writer = None
             if any(part.products for part in plan.parts.values()):
                 product_writer = BundleWriter(stack.enter_context(staging(ensure_folder(artifacts.products))))
-            capture = Capture(writer, redactor, sink, CommittedPasswords(self.repository, self.commit))
-            with self._workspace(plan, workdir, capture) as (run_context, snapshot):
-                execution = execute(run_context, product_writer)
-            isolation_facts = _isolation_facts(run_context, snapshot)
+            with self._workspace(plan, workdir, writer, sink) as run_context:
+                execution, capture = execute(run_context, product_writer), run_context.capture
+            execution.altered, execution.leaks = run_context.inputs.changed(), run_context.isolation.leaks()
             history_sha256 = self._write_opened(run_context)
-            environment = complete_environment(
-                self._fingerprinter, self._before_steps, self.installs, plan, self.tree, snapshot, execution
-            )
+            environment = complete_environment(self.survey, self.installs, run_context.snapshot, execution)
             if not plan.options.keep_workdir:
-                stack.enter_context(removing_meanwhile(snapshot.top))
+                stack.enter_context(removing_meanwhile(run_context.snapshot.top))
             steps = write_tables(capture, execution)
             facts = RunManifest.model_construct(
                 run_id=run_id,
@@ -299,7 +256,8 @@ class Recorder:
                 lost_attempts=lost_attempts,
                 config_sha256=write_effective_config(capture, plan, execution),
                 environment_sha256=write_environment(capture, environment),
-                **self._observations(run_context, start, isolation_facts, execution),
+                **self.source_facts,
+                **observed_facts(run_context, execution, start, self._state_at_end(), self.survey.copied),
             )
             if product_writer and product_writer.names:
                 product_writer.sync()
@@ -308,59 +266,7 @@ class Recorder:
                 writer, facts.model_copy(update=run_verdicts(facts, steps)), capture.untouched
             )
         execution.warnings += capture.warnings
-        warnings = [finding(w.code, redactor.text(w.message)[0], hint=w.hint) for w in execution.warnings]
+        warnings = [
+            finding(w.code, capture.redactor.text(w.message)[0], hint=w.hint) for w in execution.warnings
+        ]
         return Recorded(artifacts.runs / run_id, bundle, warnings, workdir)
-
-    def _observations(
-        self,
-        run_context: RunContext,
-        start: WorkingState,
-        isolation_facts: dict[str, str],
-        execution: Execution,
-    ) -> dict[str, Any]:
-        plan, capture, end = run_context.plan, run_context.capture, self._state_at_end()
-        runtime_problem = join_truncated(probed.problem for probed in execution.runtimes if probed.problem)
-        runtimes = dict.fromkeys(probed.value for probed in execution.runtimes if probed.value)
-        described = self.repository.describe(self.commit) if self.commit and not execution.version else ""
-        free_text = {
-            "actual_seed": execution.actual_seed,
-            "build_version": execution.version.value if execution.version else described,
-            "version_problem": execution.version.problem if execution.version else "",
-            "runtime": "" if runtime_problem else "; ".join(runtimes),
-            "runtime_problem": runtime_problem,
-            "dirty_files": join_truncated(start.dirty, 20),
-            "dirty_files_end": join_truncated(end.dirty, 20),
-            **isolation_facts,
-            "run_error": "; ".join(execution.errors),
-            "outdated_installs": summary_of(execution.outdated),
-            "withheld_variables": join_truncated(dict.fromkeys(execution.withheld)),
-            "copied": join_truncated(self._copies, 50),
-            "ci_job_url": mask_config(ci_job_url(os.environ)),
-        }
-        return {
-            **{key: capture.text(text, layout.MANIFEST) for key, text in free_text.items()},
-            **self.source_facts,
-            "tool_version": VERSION,
-            "scenario": plan.reference,
-            "profile": plan.profile_name,
-            "mode": plan.mode_name,
-            "operator_capabilities": ",".join(plan.operator_capabilities) or NO_CAPABILITIES,
-            "requested_seed": plan.seed,
-            "finished_commit_sha": end.commit or "",
-            "working_tree_state": "dirty" if start.dirty else "clean",
-            "working_tree_state_end": "dirty" if end.dirty else "clean",
-            "input_source": "fixture" if plan.options.fixture_log else "live",
-            "reproduced_from": self.reproduces.run_id if self.reproduces else "",
-            "isolated_workdir": run_context.workdir.name,
-            "sandbox": execution.sandbox,
-            "network": execution.network,
-            "os": platform.system().lower(),
-            "arch": platform.machine(),
-            "machine_id": machine_id(),
-            "finished_at_utc": layout.utc_now(),
-            "interrupted": self.interrupt.name,
-            "redaction_rules": RULES_VERSION,
-            # Last, as redacting the facts above may add to them.
-            "secret_redactions": capture.secret_redactions,
-            "secret_hits": capture.secret_hits,
-        }

@@ -33,7 +33,8 @@ class Execution:
     steps: list[StepFacts] = field(default_factory=list)
     products: list[ProductRow] = field(default_factory=list)
     product_uses: list[ProductUse] = field(default_factory=list)
-    runtimes: list[Probed] = field(default_factory=list)
+    runtimes: dict[str, Probed] = field(default_factory=dict)
+    """The runtime of each part, by the part's name."""
     version: Probed | None = None
     """What the version probe gave. None where no probe was run."""
     actual_seed: str = ""
@@ -42,6 +43,10 @@ class Execution:
     outdated: list[Mismatch] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
     """The variables that the user has, the steps did not get, and a test's skip names."""
+    altered: list[str] = field(default_factory=list)
+    """The inputs that a step changed."""
+    leaks: list[str] = field(default_factory=list)
+    """Each way in which the steps ran other code than the commit's."""
     errors: list[str] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
 
@@ -72,7 +77,7 @@ def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Exe
                 products, problems = keep_products(context, product_writer, unwritten)
                 execution.products += products
                 execution.errors += problems
-            execution.runtimes.append(runtime_of(context, steps))
+            execution.runtimes[context.name] = runtime_of(context, steps)
         command = plan.parsed.config.project.version
         if command and not plan.options.fixture_log and not run_context.interrupt.name:
             run_context.inputs.end_of_steps()
@@ -84,7 +89,7 @@ def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Exe
 def _withheld_from_skips(context: ScenarioContext, steps: list[StepFacts]) -> Iterator[str]:
     secrets = context.run_context.plan.all_secret_names
     for facts in steps:
-        if facts.role == "test" and (launch := next(iter(facts.launches.values()), None)):
+        if facts.step.role == "test" and (launch := next(iter(facts.launches.values()), None)):
             lacking = withheld(launch.env, context.scenario.unset_env, secrets)
             yield from named_by_skips(facts.tally.cases, lacking, _skip_notices(context, facts))
 

@@ -74,6 +74,11 @@ class Scripts:
         self._entered: list[tuple[str, str]] = []
         self._read = 0
 
+    def of_step(self, command: str | list[str], folder: str) -> Command:
+        """Read the command of a step that starts in `folder`."""
+        line = command if isinstance(command, str) else shlex.join(command)
+        return self.read(Command(line, posixpath.normpath(folder)), line)
+
     def read(self, call: Command, body: str, *, as_lines: bool = False) -> Command:
         """Give `call` the commands of `body` as its parts. With `as_lines`, each line has its own shell."""
         body = re.sub(r"\s*\\\n\s*", " ", _HERE_DOCUMENT.sub(r"\1", body))

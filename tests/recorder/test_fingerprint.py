@@ -7,7 +7,8 @@ import pytest
 
 from evidence.bundle.check import inspect_bundle
 from evidence.bundle.files import Folder
-from evidence.recorder.fingerprint.survey import Fingerprinter
+from evidence.recorder.fingerprint.part import SurveyCache
+from evidence.recorder.fingerprint.survey import Survey
 from evidence.recorder.plan import RunOptions, make_plan
 from evidence.rules.drift import environment_changes
 from evidence.store.project import Project
@@ -27,7 +28,9 @@ def configure(repo, keys, files=None):
 
 def today(repo):
     project = Project(repo.path)
-    return Fingerprinter(project).of(make_plan(project.parsed, "test", None, RunOptions()), project.head)
+    return Survey(
+        SurveyCache(project), make_plan(project.parsed, "test", None, RunOptions()), project.head
+    ).expected()
 
 
 def changes(repo, change):
@@ -333,7 +336,7 @@ def test_a_program_that_only_the_checkouts_commit_has_is_not_asked_for_a_sandbox
     script(repo.path / "env/bin/python", f"#!/bin/sh\ntouch {tmp_path}/ran\n")
     repo.commit()
     project = Project(repo.path)
-    Fingerprinter(project).of(make_plan(project.parsed, "test", None, RunOptions()), base)
+    Survey(SurveyCache(project), make_plan(project.parsed, "test", None, RunOptions()), base).expected()
     assert not (tmp_path / "ran").exists()
 
 

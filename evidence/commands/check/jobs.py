@@ -12,7 +12,8 @@ from evidence.model.check import Event, Progress
 from evidence.model.environment import Environment
 from evidence.model.findings import Finding
 from evidence.model.outcome import summarise
-from evidence.recorder.fingerprint.survey import Fingerprinter
+from evidence.recorder.fingerprint.part import SurveyCache
+from evidence.recorder.fingerprint.survey import Survey
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.plan import Plan
 from evidence.rules.reuse import Key
@@ -85,12 +86,12 @@ class ThisMachine:
     """Whether earlier runs of a plan are looked up. If not, its `runtime` command is left to the run."""
 
     def __post_init__(self) -> None:
-        self._fingerprinter = Fingerprinter(self.project)
+        self._surveyed = SurveyCache(self.project)
         self._has_recorded = False
 
     def environment(self, plan: Plan, commit: str) -> Environment:
-        survey = self._fingerprinter.of if self.is_searched(plan) else self._fingerprinter.before_steps
-        return survey(plan, commit)
+        survey = Survey(self._surveyed, plan, commit)
+        return survey.expected() if self.is_searched(plan) else survey.before_steps
 
     def prepare(self, job: Job, interrupt: Interrupt) -> Callable[[], Recording]:
         # Loaded late: a check that reuses everything needs no recorder.
@@ -98,7 +99,7 @@ class ThisMachine:
         from evidence.recorder.recorder import Recorder
 
         check_size(job.seeds, job.key.runs or 1, 1, 1)
-        surveyed = None if self._has_recorded else self._fingerprinter
+        surveyed = None if self._has_recorded else self._surveyed
         recorder = Recorder(
             self.project, job.plan, interrupt, base=job.base, surveyed=surveyed, head=self.project.head
         )

@@ -1,7 +1,6 @@
 """Has a cluster record a plan's runs, checks what comes back against the plan, and files it here."""
 
 import os
-import platform
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,12 +18,11 @@ from evidence.model.errors import EvidenceError, ToolError, UsageError
 from evidence.model.extras import require_extra
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.layout import CONFIG_FILE
-from evidence.model.manifest import NO_CAPABILITIES
-from evidence.model.version import VERSION
 from evidence.recorder.cluster.messages import Order, PackedRun, Slot
 from evidence.recorder.interrupts import Interrupt
+from evidence.recorder.output.manifest import planned_facts
 from evidence.recorder.plan import Plan
-from evidence.recorder.recorder import Recorded, tree_facts
+from evidence.recorder.recorder import Recorded
 from evidence.rules.workers import departures
 from evidence.source.dependencies.siblings import find_siblings
 from evidence.source.dependencies.venv import venv_folder
@@ -93,19 +91,7 @@ class ClusterRecorder:
         self.lost_attempts = 0
         """Set by `record_all`."""
         inputs = project.inputs_of(plan.parsed, plan.reference, self.tree)
-        self._planned = {
-            "kind": "run",
-            "tool_version": VERSION,
-            **tree_facts(repository, self.tree),
-            "inputs_sha256": inputs.sha256,
-            "scenario": plan.reference,
-            "scenario_sha256": plan.scenario_sha256,
-            "profile": plan.profile_name,
-            "mode": plan.mode_name,
-            "operator_capabilities": ",".join(plan.operator_capabilities) or NO_CAPABILITIES,
-            "os": platform.system().lower(),
-            "arch": platform.machine(),
-        }
+        self._planned = {"kind": "run", **planned_facts(project, plan, self.tree)}
         self._sent = self.cluster.send(repository, self.tree)
         parts = plan.parts.values()
         missing = problems_for(inputs, self._sent.missing, self._sent.submodule_of)

@@ -83,7 +83,7 @@ class WorkerCheckout:
     def prepare(self, order: Order) -> Environment:
         """Return the environment that runs will have here. Raises UsageError for what would stop one."""
         with self._in_use():
-            return self._recorder(order).environment
+            return self._recorder(order).survey.expected()
 
     def record(self, slot: Slot, lost_attempts: int, interrupt: Interrupt) -> PackedRun:
         """Record one run, and keep nothing of it here."""
@@ -131,7 +131,7 @@ class WorkerCheckout:
 
 def _bring_copies(plan: Plan, provided: Repository, checkout: Snapshot) -> None:
     try:
-        paths = resolve_copies(provided, [pattern for part in plan.parts.values() for pattern in part.copied])
+        paths = resolve_copies(provided, plan.copied)
     except UsageError as error:
         raise UsageError.of("cannot_travel", error.findings[0].message, hint=_PROVIDE) from None
     copy_dependencies(provided, checkout, paths)

@@ -40,7 +40,9 @@ def case_file(context: ScenarioContext, spec: Comparison, path: Path) -> CaseFil
         str(path) if path.is_relative_to(context.out) else f"./{name}" if name.startswith("-") else name
     )
     values = {"case": argument, "case_stem": path.stem}
-    golden = spec.expected and context.run_context.root / fill(spec.expected, context.values | values)
+    golden = spec.expected and context.run_context.snapshot.root / fill(
+        spec.expected, context.values | values
+    )
     return CaseFile(name, path, values, golden or None)
 
 
@@ -171,7 +173,7 @@ class CaseWorker:
             shutil.rmtree(output, ignore_errors=True)
             output.unlink(missing_ok=True)
         values = self._context.values | case.values | {"output": str(output)}
-        launch = prepare(spec.runners[name], values, self._env, self._context.run_context.root)
+        launch = prepare(spec.runners[name], values, self._env, self._context.run_context.snapshot.root)
         # A runner that is not told the case would pass every one without having seen it.
         stdin = NOTHING if self._placeholders[name] & case.values.keys() else case.path
         # A golden file is one text, so with `stderr` it holds both streams as they were printed.

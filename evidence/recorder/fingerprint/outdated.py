@@ -10,13 +10,14 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from evidence.model.environment import STEP, Package
+from evidence.model.environment import Package
 from evidence.model.rows import EXIT_CODE
-from evidence.model.scenario import Step, words
+from evidence.model.scenario import Scenario, words
+from evidence.recorder.fingerprint.part import PartSurvey
 from evidence.recorder.fingerprint.programs import FOLDER_CHANGE
 from evidence.recorder.fingerprint.runtimes import Runtime
-from evidence.recorder.fingerprint.survey import Fingerprinter
-from evidence.recorder.plan import Plan, commands_of
+from evidence.recorder.fingerprint.survey import Survey
+from evidence.recorder.plan import commands_of
 from evidence.rules.installs import Demand, Mismatch, changed_entry_points, excluded, pep440_admits
 from evidence.source.dependencies.asked_npm import outdated_copy
 from evidence.source.dependencies.asked_python import (
@@ -30,8 +31,7 @@ from evidence.source.dependencies.files import read_small
 from evidence.source.dependencies.python import editable_source, metadata_in
 from evidence.source.dependencies.tree import Tree
 from evidence.source.dependencies.venv import serves_a_tool
-from evidence.source.git.repository import Repository
-from evidence.source.scripts import Command, Scripts
+from evidence.source.scripts import Scripts
 
 # These run the tests in an environment of their own, whichever Python starts them.
 _OWN_ENVIRONMENT = re.compile(
@@ -49,10 +49,9 @@ _INSTALLS = re.compile(
 class InstallCheck:
     """Holds the installations that a plan would use to one commit. `locked = false` exempts a part."""
 
-    def __init__(self, fingerprinter: Fingerprinter, repository: Repository, plan: Plan, commit: str) -> None:
-        self._fingerprinter, self._plan, self._commit = fingerprinter, plan, commit
-        self._top, self._prefix = repository.top, repository.prefix
-        self._parts = {name: part for name, part in plan.parts.items() if part.locked}
+    def __init__(self, survey: Survey) -> None:
+        repository, commit = survey.known.repository, survey.commit
+        self._survey, self._top, self._prefix = survey, repository.top, repository.prefix
         self.compared: set[str] = set()
         """The commit's files that were read to hold the installations to them."""
 
@@ -70,58 +69,46 @@ class InstallCheck:
     @property
     def steps_may_install(self) -> bool:
         """Whether the steps may cure the mismatches, so that only `remaining` can tell."""
-        texts = [self._text(name) for name in self._plan.parts]
+        texts = [part.command_text() for part in self._survey.parts.values()]
         return any(_INSTALLS.search(text) or _OWN_ENVIRONMENT.search(text) for text in texts)
 
     def remaining(self, snapshot: Path, packages: Iterable[Package], *, made_python: bool) -> list[Mismatch]:
-        """Return the mismatches that are still there after the steps, of packages that no step installed."""
+        """Return the mismatches that are still there after the steps, which installed these `packages`."""
         if not self.mismatches:
             return []
-        by_steps = {each.name for each in packages if each.origin == STEP}
+        by_steps = {each.name for each in packages}
         still = self._find(snapshot, with_python=not made_python)
         return [each for each in self.mismatches if each in still and each.name not in by_steps]
 
     def _find(self, top: Path, *, with_python: bool = True) -> list[Mismatch]:
         found: list[Mismatch] = []
-        for name, part in self._parts.items():
-            for path in self._fingerprinter.copies(tuple(part.copied)):
+        for part in (part for part in self._survey.parts.values() if part.scenario.locked):
+            for path in self._survey.known.copies(tuple(part.scenario.copied)):
                 found += outdated_copy(self._tree, str(top), posixpath.normpath(self._prefix + path))
             found += self._tree.take_damage()
-            found += self._of_python(name) if with_python else ()
+            found += self._of_python(part) if with_python else ()
         return list({each.name: each for each in found}.values())
 
-    def _text(self, name: str) -> str:
-        return self._fingerprinter.command_text(self._plan, name, self._commit)
-
-    def _python(self, name: str) -> Runtime | None:
+    def _python(self, part: PartSurvey) -> Runtime | None:
         """Return the Python that runs a part's tests, unless a tool makes or keeps its environment."""
-        part = self._parts[name]
-        if python := self._fingerprinter.python_of_venv(self._plan, name, self._commit):
+        if python := part.python_of_venv():
             return python
-        tests = [step for step in part.all_steps() if not step.setup and not step.background]
-        named = self._fingerprinter.runtimes_named(self._plan, name, tests, self._commit)
-        first = next((each for each in named if each.name not in ("bash", "zsh")), None)
-        if not first or not first.site_folders or _OWN_ENVIRONMENT.search(self._started_by(name, tests)):
+        first = next((each for each in part.runtimes_of(part.test_steps) if not each.is_shell), None)
+        if not first or not first.site_folders or _OWN_ENVIRONMENT.search(self._test_commands(part)):
             return None
         return None if serves_a_tool(Path(first.executable).parent.parent) else first
 
-    def _started_by(self, name: str, steps: Iterable[Step]) -> str:
-        """Return the commands that these steps reach. A script that cannot be followed counts whole."""
-        scripts, start = (
-            Scripts(self._tree.paths, self._tree.plain_text),
-            Command("", posixpath.normpath(self._prefix)),
-        )
-        lines = (
-            each if isinstance(each, str) else shlex.join(each)
-            for step in steps
-            for each in commands_of(step)
-        )
-        text = "\n".join(leaf.text for line in lines for leaf in scripts.read(start, line).leaves)
-        return self._text(name) if _RUNS_TASKS.search(text) else text
+    def _test_commands(self, part: PartSurvey) -> str:
+        """Return the commands that a part's tests reach. A script that cannot be followed counts whole."""
+        scripts = Scripts(self._tree.paths, self._tree.plain_text)
+        commands = (command for step in part.test_steps for command in commands_of(step))
+        lines = (line for each in commands for line in scripts.of_step(each, self._prefix).parts)
+        text = "\n".join(leaf.text for line in lines for leaf in line.leaves)
+        return part.command_text() if _RUNS_TASKS.search(text) else text
 
-    def _folders(self, name: str) -> list[str]:
+    def _folders(self, part: Scenario) -> list[str]:
         """Return the folders of the Python projects that a part tests, going by its `cd` and its `venv`."""
-        part, folders = self._parts[name], []
+        folders = []
         named = FOLDER_CHANGE.findall("\n".join(" ".join(words(step.command)) for step in part.all_steps()))
         if part.venv or not named:
             named.append((part.venv or "").rpartition(":")[2])  # as in `backend/.venv` and `poetry:backend`
@@ -131,13 +118,12 @@ class InstallCheck:
             folders.append(posixpath.dirname(files[0] if files else self._prefix))
         return list(dict.fromkeys(folders))
 
-    def _of_python(self, name: str) -> Iterator[Mismatch]:
-        if not self._tree.has_any((*MANIFESTS, *LOCKS, *REQUIREMENT_ENDINGS)) or not (
-            python := self._python(name)
-        ):
+    def _of_python(self, part: PartSurvey) -> Iterator[Mismatch]:
+        asks_anything = self._tree.has_any((*MANIFESTS, *LOCKS, *REQUIREMENT_ENDINGS))
+        if not (asks_anything and (python := self._python(part))):
             return
         found = dict(ChainMap(*map(metadata_in, python.site_folders)))
-        asked, folders = AskedOfPython(self._tree, python.version), self._folders(name)
+        asked, folders = AskedOfPython(self._tree, python.version), self._folders(part.scenario)
         # The members of a workspace are installed as editable.
         sources = (Path(source) for each in found.values() if (source := editable_source(each.path)))
         members = [str(each.relative_to(self._top)) for each in sources if self._top in each.parents]
@@ -148,7 +134,7 @@ class InstallCheck:
         demands = [each for folder in folders for each in asked.required(folder) if each.name not in in_lock]
         demands += [each for manifest in manifests.values() for each in manifest.demands]
         damage = self._tree.take_damage()
-        if not self._is_the_projects(name, set(found), demands):
+        if not self._is_the_projects(part.scenario, set(found), demands):
             return
         yield from damage
         own = {each.name for each in manifests.values()}
@@ -167,9 +153,9 @@ class InstallCheck:
                 cure = sync or f"{pip} -e {self._tree.shown(folder)}"
                 yield from changed_entry_points(manifest.name, points, manifest.entry_points, cure)
 
-    def _is_the_projects(self, name: str, installed: set[str], demands: Sequence[Demand]) -> bool:
+    def _is_the_projects(self, part: Scenario, installed: set[str], demands: Sequence[Demand]) -> bool:
         """Tell the project's environment from a machine's Python that only runs a script for it."""
-        part, required = self._parts[name], {each.name for each in demands if not each.group}
+        required = {each.name for each in demands if not each.group}
         counts_tests = any(step.reader != EXIT_CODE for step in part.all_steps())
         return bool(part.venv or counts_tests or (required and required <= installed))
 

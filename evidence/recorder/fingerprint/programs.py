@@ -1,15 +1,17 @@
 """Finds the programs that a scenario may start. It errs towards too many: that only costs a reuse."""
 
+import hashlib
 import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from evidence.source.dependencies.files import is_executable
+from evidence.recorder.fingerprint.runtimes import is_python
+from evidence.source.dependencies.files import file_digest, is_executable, read_small
 
 # How pip and uv begin a script whose Python has a path that is too long for `#!`, or holds a space.
-PYTHON_LAUNCHER = re.compile(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''""")
+_PYTHON_LAUNCHER = re.compile(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''""")
 
 _WORD = re.compile(r"[\w./+@~$-]+")
 FOLDER_CHANGE = re.compile(r"(?:\bcd|\s-C|--prefix|--dir|--cwd)[ =]+['\"]?([\w./-]+)")
@@ -50,6 +52,10 @@ _TAKES_FILES = re.compile(
     r"python[0-9.]*|pytest|pip3?|node|npm|cargo|go|make|git|@?echo|printf|rm|cp|mv|mkdir|cd|cat|grep|test"
 )
 _START_NOTHING = {"true", "false", "echo", "cat", "cmp", "diff", "grep", "sleep", "test"}
+# pip and uv word the script of an entry point differently, and both write the environment's path into it.
+_ENTRY_POINT = re.compile(
+    rb"(?s)#!.{0,600}\nfrom (\S+) import (\S+)\s+if __name__.{0,300}sys\.exit\([\w.]+\(\)\)\s*"
+)
 
 
 def toolchains_of(paths: Iterable[str]) -> list[str]:
@@ -143,14 +149,14 @@ class ProgramFinder:
                 if os.path.isabs(entry):
                     break
         path = os.path.join(folder, word)
-        is_script = word.endswith(_SCRIPT_SUFFIXES) or any(word in names for names in _TASK_FILES.values())
-        if is_executable(path) or (is_script and os.path.isfile(path)):
+        is_source = word.endswith(_SCRIPT_SUFFIXES) or any(word in names for names in _TASK_FILES.values())
+        if is_executable(path) or (is_source and os.path.isfile(path)):
             yield word
 
     def _words_in(self, path: str) -> list[str]:
         if path not in self._named_in:
             text = self._commands_in(path)
-            launcher = PYTHON_LAUNCHER.match(text)
+            launcher = _PYTHON_LAUNCHER.match(text)
             self._named_in[path] = [launcher[1]] if launcher else _words(_COMMENT.sub("", text))
         return self._named_in[path]
 
@@ -178,3 +184,30 @@ def _words(text: str) -> list[str]:
         takes_files = _TAKES_FILES.fullmatch(os.path.basename(first))
         found += [first, *(word for word in rest if not takes_files or "/" in word or "." in word)]
     return list(filter(None, found))
+
+
+def beside_shim(path: str) -> str:
+    """Return pyenv's `python3` for its other shims, each of which starts a script of that Python."""
+    if "/shims/" in path and not is_python(path) and b"PYENV_ROOT" in read_small(path):
+        return os.path.join(os.path.dirname(path), "python3")
+    return path
+
+
+def is_script(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return file.read(2) == b"#!"
+    except OSError:
+        return False
+
+
+def program_digest(path: str) -> str:
+    """Digest a program, without the interpreter's folder that an installer writes into a script."""
+    if not is_script(path) or not (script := read_small(path)):
+        return file_digest(path)
+    if entry_point := _ENTRY_POINT.fullmatch(script):
+        return os.fsdecode(b":".join(entry_point.groups()))
+    script = os.fsencode(
+        _PYTHON_LAUNCHER.sub(lambda found: f"#!{found[1].rpartition('/')[2]}", os.fsdecode(script))
+    )
+    return hashlib.sha256(re.sub(rb"\A#!\s*(?:\S*/)?", b"", script)).hexdigest()

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from evidence.recorder.process.launch import prepare
+from evidence.model.placeholders import names_in
+from evidence.model.scenario import Scenario, words
+from evidence.recorder.process.launch import SHELL, prepare
 from evidence.recorder.process.short_commands import ask
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.source.dependencies.python import site_folders, venv_settings
@@ -29,6 +31,9 @@ build = getattr(sys, "abiflags", "") + ("" if kind == "cpython" else "-" + kind)
 lines = [sys.version.split()[0] + build, sys.executable, site.getusersitepackages()]
 print("\\n".join(lines + site.getsitepackages([getattr(sys, "base_prefix", sys.prefix)])))
 """
+# Outside the project, these would download what they are asked about.
+INSTALLERS = {"npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "uv", "uvx", "pipx", "poetry", "hatch", "pdm"}
+_NEEDS_SNAPSHOT = re.compile(r"cd [^/]|[\w.-]+/")
 
 
 class Runtime(NamedTuple):
@@ -39,15 +44,13 @@ class Runtime(NamedTuple):
     site_folders: Sequence[str] = ()
     executable: str = ""
 
+    @property
+    def is_shell(self) -> bool:
+        return self.name in ("bash", "zsh")
+
 
 def is_python(path: str) -> bool:
     return _PYTHON.fullmatch(os.path.basename(path)) is not None
-
-
-def asks_version(argv: Sequence[str]) -> bool:
-    """Whether a command only asks a known runtime what `ask_runtime` does."""
-    option = "--version" if is_python(argv[0]) else _VERSION_OPTIONS.get(os.path.basename(argv[0]))
-    return list(argv[1:]) == [option]
 
 
 def output_of(
@@ -93,3 +96,18 @@ def _ask_python(supervisors: SupervisorPool, path: str, env: Mapping[str, str], 
         sees_system = settings.get("include-system-site-packages", "true").lower() == "true"
         folders = site_folders(prefix) + (folders if sees_system else [])
     return Runtime("python", version, folders, executable)
+
+
+def runtime_command(scenario: Scenario) -> tuple[str, ...] | None:
+    """Return a scenario's `runtime` command, if it can be run in an empty folder and tells something new."""
+    command = scenario.runtime
+    if not command or scenario.sandbox or names_in(*words(command)):
+        return None
+    text = " ".join(words(command))
+    if _NEEDS_SNAPSHOT.match(text) or not INSTALLERS.isdisjoint(re.findall(r"\w+", text)):
+        return None
+    if isinstance(command, str):
+        return (*SHELL, command)
+    # `ask_runtime` has asked a known runtime for its version already.
+    option = "--version" if is_python(command[0]) else _VERSION_OPTIONS.get(os.path.basename(command[0]))
+    return None if command[1:] == [option] else tuple(command)

@@ -1,9 +1,10 @@
-"""The inherited variables that count towards the environment's digest."""
+"""Digests the inherited variables and the copied settings of a run, so that no digest gives a secret away."""
 
+import hashlib
 import hmac
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,19 +15,13 @@ from evidence.model.scenario import Scenario
 from evidence.recorder.environment import inherited, masked_variables, without
 from evidence.recorder.plan import Plan
 from evidence.redact.patterns.builtin import MARKER
-from evidence.source.dependencies.files import file_digest
+from evidence.redact.values.collect import KnownSecret
+from evidence.source.dependencies.files import file_digest, read_small
 
 # Every step inherits these, and they change what programs do.
 _LOCALE = (
-    "TZ",
-    "LANG",
-    "LANGUAGE",
-    "LC_ALL",
-    "LC_COLLATE",
-    "LC_CTYPE",
-    "LC_MESSAGES",
-    "LC_NUMERIC",
-    "LC_TIME",
+    *("TZ", "LANG", "LANGUAGE", "LC_ALL"),
+    *("LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_NUMERIC", "LC_TIME"),
 )
 _LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_*")
 _REQUIREMENT_FILES = ("_CONSTRAINT", "_REQUIREMENT", "_OVERRIDE")
@@ -34,6 +29,7 @@ _REQUIREMENT_FILES = ("_CONSTRAINT", "_REQUIREMENT", "_OVERRIDE")
 _FOLDERS = ("PATH", "HOME", "TMPDIR", "_", "SHLVL")
 _KEY_BYTES = 32
 _KEY_OF_THIS_PROCESS = secrets.token_bytes(_KEY_BYTES)
+_SHORTEST_UNGUESSABLE = 20
 
 
 def variables_of(
@@ -78,3 +74,12 @@ def _local_key() -> bytes:
         if file.is_absolute() and len(key := file.read_bytes()) == _KEY_BYTES:
             return key
     return _KEY_OF_THIS_PROCESS
+
+
+def digest_without_guessable(path: str, secrets: Iterable[KnownSecret]) -> str | None:
+    """Digest a file less its short passwords, which trial and error could find from the file's digest."""
+    masked = text = read_small(path)
+    for secret in secrets:
+        if len(secret.value) < _SHORTEST_UNGUESSABLE:
+            masked = masked.replace(os.fsencode(secret.value), b"***")
+    return hashlib.sha256(masked).hexdigest() if masked != text else None

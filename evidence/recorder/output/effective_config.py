@@ -37,7 +37,7 @@ def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[st
     metrics, files = facts.step.metrics, {name: redact(label) for label, name in facts.metrics_files}
     return {
         "name": facts.name,
-        "role": facts.role,
+        "role": facts.step.role,
         "reader": facts.step.reader,
         "commands": {name: map_strings(launch.command, redact) for name, launch in facts.launches.items()},
         "executables": {

@@ -25,7 +25,7 @@ def sandbox_for(context: ScenarioContext, spec: SandboxSpec) -> AbstractContextM
     """Give the sandbox in which this scenario's steps and probes can run. See `open_sandbox`."""
     run = context.run_context
     launches = [
-        prepare(command, context.values, context.environment(step_env), run.root)
+        prepare(command, context.values, context.environment(step_env), run.snapshot.root)
         for command, step_env in _commands(context)
         if command
     ]

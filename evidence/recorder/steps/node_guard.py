@@ -99,7 +99,7 @@ class NodeGuard:
 
     def variables(self, step: Step, env: Mapping[str, str]) -> dict[str, str]:
         """Return NODE_OPTIONS with the script that a step needs, or nothing."""
-        if step.setup or step.background or step.reader not in _READERS:
+        if step.role != "test" or step.reader not in _READERS:
             return {}
         script = self.folder / ("exit.cjs" if step.reader == "tap" else "exit-and-hooks.cjs")
         option = f"--require {json.dumps(str(script), ensure_ascii=False)}"

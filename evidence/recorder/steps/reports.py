@@ -161,7 +161,7 @@ def doubt_about(
 def _text_of(context: ScenarioContext, path: str) -> str:
     """Read a file of the snapshot. One that cannot be read is empty."""
     run = context.run_context
-    file = run.root / os.path.relpath(f"/{path}", f"/{run.project.repository.prefix}")
+    file = run.snapshot.root / os.path.relpath(f"/{path}", f"/{run.project.repository.prefix}")
     return "" if context.is_hidden(file) else read_small(str(file)).decode(errors="replace")
 
 

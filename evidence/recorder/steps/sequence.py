@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from evidence.bundle.streams import chunks_of
 from evidence.model.bundles import Executable
 from evidence.model.findings import Finding, finding
-from evidence.model.rows import EXIT_CODE, WHOLE, Role, StepRow
+from evidence.model.rows import EXIT_CODE, WHOLE, StepRow
 from evidence.model.scenario import Step
 from evidence.model.tally import FLAKY, Metric, Tally
 from evidence.recorder.context import ScenarioContext
@@ -41,10 +41,6 @@ class StepFacts:
     seconds: float | None = None
     log_bytes: int = 0
 
-    @property
-    def role(self) -> Role:
-        return "setup" if self.step.setup else "background" if self.step.background else "test"
-
     def note_launch(self, name: str, launch: Launch) -> None:
         self.launches[name] = launch
         self.executables[name] = identify(launch.program if self.step.compare else launch.executable)
@@ -62,7 +58,7 @@ class StepFacts:
             passed=tally.passed,
             failed=tally.failed,
             skipped=tally.skipped,
-            role=self.role,
+            role=self.step.role,
             reader=self.step.reader,
             ending=outcome.ending,
             exit_code="" if outcome.status is None else str(outcome.status),

@@ -58,8 +58,7 @@ class FailedStep:
 
         A command that exits 0 though tests failed has itself said that its runner reached the end.
         """
-        line = self.command if isinstance(self.command, str) else shlex.join(self.command)
-        tree = Scripts(self.files, self.text).read(Command("", posixpath.normpath(self.folder)), line)
+        tree = Scripts(self.files, self.text).of_step(self.command, self.folder)
         followed: list[Command] = []
         parts = [list(self._leaves(part, followed)) for part in tree.parts]
         leaves = [leaf for part in parts for leaf in part]
@@ -68,7 +67,7 @@ class FailedStep:
         index, runner = self._find_runner(commands, candidates)
         has_exited_0 = self.status == 0
 
-        all_ran = has_exited_0 and "&&" not in line and len(leaves) == len(parts)
+        all_ran = has_exited_0 and "&&" not in tree.text and len(leaves) == len(parts)
         if commands[index + 1 :] and not all_ran:
             return "later_command"
         possible = [runner] if runner and runner.command else candidates or [Ending(())]
