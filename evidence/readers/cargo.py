@@ -12,6 +12,7 @@ from evidence.model.scenario import ResultSpec
 from evidence.model.tally import MAX_MESSAGE, MAX_NAME, Status, Tally
 from evidence.readers.cases import (
     Excerpt,
+    cause_first,
     count,
     kept_message,
     note_failure,
@@ -42,6 +43,8 @@ _GARBLED = re.compile(
 _BINARY = re.compile(r"[/\\]([\w-]{1,200})-[0-9a-f]{16}\b")
 _MODE = re.compile(r" - (?:should panic|compile fail|compile)$")
 _DOC_LINE = re.compile(r"(?: -)? \(line ([0-9]{1,9})\)$")
+# A test that fails without a panic says so after all that it printed.
+_CAUSES = (r"^note: (test did not panic.*)", r"\A(?s:.*)^(Error: .+)")
 _STATUSES: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 
 
@@ -184,7 +187,7 @@ class _Log:
     def _end_quote(self) -> None:
         if self.quoting:
             target, name, output = self.quoting
-            self._keep_message(target, name, output.text)
+            self._keep_message(target, name, cause_first(output.text, _CAUSES))
             self.quoting = None
 
     def _keep_message(self, target: _Target, name: str, message: str) -> None:

@@ -1,7 +1,7 @@
 """What all readers use to name a test, and to add it or a problem to a tally."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from evidence.model.patterns import without_colour
 from evidence.model.tally import (
@@ -24,12 +24,13 @@ SNAPSHOT = "$WORKDIR/snapshot/"
 
 _FULL_MESSAGES = 2000
 _BRIEF = 200
-_TRACEBACK = "Traceback (most recent call last):\n"
-# Rust first says where a test panicked, PHPUnit repeats its name, and Bats gives its file.
-_PREAMBLE = re.compile(
-    r"(?:^thread '.{1,1000} panicked at .*:|\A[\w\\]+::\w+(?: with data set .*)?"
-    r"|\A\((?:in test file|from function) [^)]*\))\n *(.+)",
-    re.MULTILINE,
+# Where runners put a failure's cause, if not first. It is the group of the first pattern that matches.
+_CAUSES = (
+    r"\A(?s:Traceback \(most recent call last\):\n(?:.*\nTraceback \(most recent call last\):\n)?.*?)^(\S.*)",
+    r"^thread '.{1,1000} panicked at .*:\n(.+(?:\n +left: .*\n +right: .*)?)",  # Rust
+    r"\A[\w\\]+::\w+(?: with data set .*)?\n(.+)",  # PHPUnit
+    r"\A\((?:in test file|from function) [^)]*\)\n(.+)",  # Bats
+    r"\A--- expected\n\+\+\+ actual\n(?:[@ ].*\n)*+((?:[-+].*\n?)+)",  # minitest
 )
 _PYTEST_ERROR = re.compile(r"^E {3}([\w.]+(?::.*)?)$", re.MULTILINE)
 # A line that states an error, and is no stack frame or quoted source.
@@ -75,20 +76,15 @@ def seconds(duration: object, per_second: int = 1) -> str:
 
 def kept_message(message: str, earlier: int) -> str:
     """Return the message to store. After thousands of `earlier` ones it is cut short, to bound memory."""
-    if not message:
-        return ""
-    return _cause_first(printable(message))[: _BRIEF if earlier >= _FULL_MESSAGES else None]
+    brief = _BRIEF if earlier >= _FULL_MESSAGES else None
+    return message and cause_first(printable(message), _CAUSES)[:brief]
 
 
-def _cause_first(message: str) -> str:
-    """Repeat the cause on the first line, where summaries look for it, if the message starts otherwise."""
-    cause = ""
-    if message.startswith(_TRACEBACK):
-        lines = message.rpartition(_TRACEBACK)[2].splitlines()
-        cause = next((line for line in lines if line[:1].strip()), "")
-    elif found := _PREAMBLE.search(message[:MAX_MESSAGE]):
-        cause = found[1]
-    return f"{cause[:_BRIEF]}\n{message}".lstrip()
+def cause_first(message: str, causes: Iterable[str]) -> str:
+    """Repeat on the first line, where summaries look for it, what the first matching pattern captures."""
+    found = next(filter(None, (re.search(cause, message, re.MULTILINE) for cause in causes)), None)
+    cause = " ".join(found[1].split())[:_BRIEF] if found else ""
+    return message if message.lstrip().startswith(cause) else f"{cause}\n{message}"
 
 
 def error_first(output: str) -> str:

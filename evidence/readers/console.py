@@ -27,9 +27,11 @@ def read(stream: BinaryIO, tally: Tally, spec: ResultSpec) -> None:
     any_rule = compile_pattern(unnamed)
     log = _Log(dialect, tally)
     try:
-        for line in lines(stream, lambda block: log.quoting or any_rule.search(block)):
+        for line in lines(stream, lambda block: log.quoting or log.held or any_rule.search(block)):
             # `re` may backtrack, so it sees only the ends of a long line.
-            log.feed(line if len(line) <= 2 * MAX_NAME else line[:MAX_NAME] + line[-MAX_NAME:])
+            ends = line if len(line) <= 2 * MAX_NAME else line[:MAX_NAME] + line[-MAX_NAME:]
+            for piece in re.split(dialect.splits, ends) if dialect.splits and not log.quoting else [ends]:
+                log.feed(piece)
     finally:
         log.end_run()
     if not log.has_runs:
@@ -43,6 +45,8 @@ class _Log:
         self.has_runs = False
         self.quoting: Excerpt | None = None
         """The message that the next lines belong to."""
+        self.held = ""
+        """The line that a `join` puts before the next."""
         self._dialect, self._tally = dialect, tally
         self._rules = [(kind, re.compile(pattern)) for kind, pattern in dialect.rules]
         self._run = PrintedRun()
@@ -51,6 +55,7 @@ class _Log:
         self._is_muted = False
 
     def feed(self, line: str) -> None:
+        line, self.held = self.held + line, ""
         is_text, is_named = True, False
         for kind, pattern in self._rules:
             names = kind in ("heading", "test")
@@ -77,7 +82,7 @@ class _Log:
             return self._add_outcome(groups, quote=kind == "recap")
         if kind == "end" and not run.has_summary:
             return False
-        self.quoting = None
+        self.quoting, self.held = None, line[-MAX_NAME:] if kind == "join" else self.held
         if kind == "stop":
             note_problem(self._tally, "the run was stopped early", line)
         elif kind == "start" or (kind == "summary" and run.has_summary):
@@ -132,22 +137,23 @@ class _Log:
         if (run.has_summary and "key" not in groups) or (self.quoting and not quote):
             return False
         test = run.tests[-1] if run.tests else None
+        status = self._dialect.status_of(groups["outcome"]) if "outcome" in groups else None
         if "key" in groups:
             test = run.by_key.get(groups["key"])
         elif "stem" in groups:
             test, self.quoting = run.by_name.get(groups["stem"]), None
         elif "name" in groups:
             test = run.by_name.get(name := self._name(groups))
-            if test is None and len(run.unlisted_failures) < _MOST_MESSAGES:
-                run.unlisted_failures[name] = None
+            if test is None and status != "skipped" and len(run.unlisted_failures) < _MOST_MESSAGES:
+                run.unlisted_failures[name] = status
         if test is None:
             return False
-        if test.status == "skipped" and groups.get("outcome") in self._dialect.skipped:
-            run.repeated_skips += 1
+        run.repeated_skips += test.status == status == "skipped" and not quote
         self._set_outcome(test, groups)
         if quote:
             self.quoting = self._message_of(test)
-            test.is_raw_output = "outcome" not in groups and "name" not in groups
+            test.is_raw_output = not status and "name" not in groups
+            test.recapped = "failed" if test.recapped == "failed" else status
         return True
 
     def _set_outcome(self, test: PrintedTest, groups: Groups) -> None:

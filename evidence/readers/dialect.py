@@ -11,6 +11,7 @@ Patterns must suit both `re` and RE2. A rule's kind is one of:
 - `recap`: the same for the test that has its `name`, `key` or `stem`, if it gives one. The lines after it
   are the message. A `stem` is a name less its extension.
 - `break`: that message ends.
+- `join`: a `break` that is read again, as the start of the next line.
 - `summary`: the summary's first line.
 - `end`: the line that makes the summary complete.
 - `count`: any other line that adds to the summary.
@@ -35,6 +36,7 @@ Kind = Literal[
     "outcome",
     "recap",
     "break",
+    "join",
     "summary",
     "end",
     "count",
@@ -58,6 +60,8 @@ class Dialect(NamedTuple):
     """A test that failed may be listed again, and its last outcome holds."""
     separator: str = SEPARATOR
     """What it prints between a test's name and its suite's."""
+    splits: str = ""
+    """A pattern for `re` of where to split a line that tests which run at once have shared."""
 
     def status_of(self, word: str) -> Status:
         return "passed" if word in self.passed else "skipped" if word in self.skipped else "failed"

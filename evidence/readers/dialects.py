@@ -14,11 +14,16 @@ _PASSED_2, _FAILED_2, _FAILED_3, _SKIPPED_2 = map(_count, ("passed_2", "failed_2
 _SECONDS = r"(?P<seconds>\d+\.\d+)"
 
 _FIXTURE = r"(?:setUp|tearDown)(?:Class|Module)"
+_RECAP = r"^(?P<outcome>FAIL|ERROR|UNEXPECTED SUCCESS): "
+# A test that code generates may have spaces and brackets in its name.
+_GENERATED = r"(?P<name>test\S* .*?) \((?P<group>[\w.]+\.test(?:[^()]|\([^()]*\))*)\)"
 UNITTEST = Dialect(
     "Ran 3 tests",
     [
-        ("recap", r"^(?P<outcome>FAIL|ERROR|UNEXPECTED SUCCESS): (?P<name>\S+) \((?P<group>[^\s(]+)\)"),
+        ("recap", rf"{_RECAP}(?P<name>\S+) \((?P<group>[^\s(]+)\)"),
+        ("recap", _RECAP + _GENERATED),
         ("test", rf"^(?P<name>test\S*|runTest|{_FIXTURE}) \((?P<group>[^\s(]+)\)(?: \.\.\. |$)"),
+        ("test", rf"^{_GENERATED}(?: \.\.\. |$)"),
         ("test", r"^(?P<after_output>\s*\S.*?)(?P<name>test\w*) \((?P<group>[\w.]+)\)(?: \.\.\. |$)"),
         ("test", r"^(?P<name>\S+) \((?P<group>unittest\.loader\.\S+)\) \.\.\. "),
         ("test", r"Doctest: (?P<name>\S+) \.\.\. "),
@@ -151,14 +156,18 @@ VITEST = Dialect(
     separator=" > ",
 )
 
+_MINITEST_NAME = r"(?P<group>\S.*?)#(?P<name>test_.*?)"
+_MINITEST_RECAP = r"^(?: *\d+\) )?(?P<outcome>Failure|Error|Skipped):"
 MINITEST = Dialect(
     "3 runs, 5 assertions, 0 failures, 0 errors, 0 skips",
     [
         ("start", r"^Run options: "),
-        ("test", r"^(?P<group>\S.*?)#(?P<name>test_.*?)(?: \d+\.\d+)? = "),
+        ("join", rf"{_MINITEST_RECAP}$"),
+        ("recap", rf"{_MINITEST_RECAP}{_MINITEST_NAME}(?: \[(?P<place>.*:\d+)\])?:$"),
+        # A spec's name may hold ` = `.
+        ("test", r"^(?P<group>\S.*?)#(?P<name>test_\d{4}_.*) = \d+\.\d+ s = [.FES]$"),
+        ("test", rf"^{_MINITEST_NAME}(?: \d+\.\d+)? = "),
         ("outcome", rf"{_SECONDS} (?:s )?= (?P<outcome>[.FES])$"),
-        ("recap", r"^(?P<group>\S.*?)#(?P<name>test_.*?)(?: \[(?P<place>.*:\d+)\])?:$"),
-        ("break", r"^(?: +\d+\) )?(?:Failure|Error|Skipped):$"),
         ("stop", r"^Interrupted\. Exiting"),
         (
             "summary",
@@ -168,7 +177,8 @@ MINITEST = Dialect(
         ("end", r" errors, \d+ skips"),
     ],
     passed=(".",),
-    skipped=("S",),
+    skipped=("S", "Skipped"),
+    splits=r"(?<= s = [.FES])(?=\S)|(?<= = )[^A-Z#=]*(?=[A-Z][\w:]*#test_)",
 )
 
 TEST_UNIT = Dialect(

@@ -12,6 +12,7 @@ from evidence.model.scenario import ResultSpec
 from evidence.model.tally import MAX_MESSAGE, MAX_NAME, WORST_LAST, Case, Status, Tally
 from evidence.readers.cases import (
     Excerpt,
+    cause_first,
     count,
     kept_message,
     note_failure,
@@ -28,6 +29,13 @@ _EVENT = r'\{ ?"(?:Time|Action|ImportPath|Package|Test)" ?:'
 _NOT_BUILT = r"FAIL\s+(\S+) \[(?:build|setup) failed\]"
 _ENDINGS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FRAMING = ("=== RUN", "=== PAUSE", "=== CONT", "=== NAME", "--- PASS", "--- FAIL", "--- SKIP")
+_CAUSES = (
+    r"^(panic: .*)",
+    r"^ *\tError: +\t(.*(?:\n *\t +\t.*)*)",  # testify
+    r"\A(got:\n(?s:.*))",  # An example
+    # t.Log and t.Error print alike, and what a test logs comes before its failure.
+    r"\A(?s:.*)^ +(\S+\.go:\d+: .*(?:\n {8}.*)*)",
+)
 
 
 @dataclass(slots=True)
@@ -166,15 +174,16 @@ class _Run:
         cases, failed_at = self._tally.cases, test.failed_child
         if failed_at is not None and ".go:" in test.output.text:
             self._tally.doubt = "other_failure"  # What it logged may be a failure of its own.
+        output = cause_first(test.output.text, _CAUSES) if status == "failed" else test.output.text
         if not test.is_parent:
-            count(self._tally, qualified(package_name, name), status, duration, test.output.text)
+            count(self._tally, qualified(package_name, name), status, duration, output)
             failed_at = len(cases) - 1 if status == "failed" else None
         elif failed_at is not None and not cases[failed_at].message:
             # Go credits a subtest's panic to the outermost test.
-            message = kept_message(test.output.text[:MAX_MESSAGE], self._tally.failed)
+            message = kept_message(output[:MAX_MESSAGE], self._tally.failed)
             cases[failed_at] = cases[failed_at]._replace(message=message)
         elif failed_at is None and status == "failed":
-            note_failure(self._tally, f"{qualified(package_name, name)} failed", test.output.text)
+            note_failure(self._tally, f"{qualified(package_name, name)} failed", output)
         if failed_at is not None and (parent := package.parent_of(name[:MAX_NAME])):
             parent.failed_child = failed_at
 

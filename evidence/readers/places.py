@@ -20,6 +20,9 @@ _PATH = re.compile(
 _LOOKS_LIKE_A_TEST = re.compile(r"(?i)test|spec|\.t$|\.bats$")
 _AVA_SEPARATOR = " \u203a "
 _GO_FUNCTION = re.compile(r"^func (\w+)\(", re.MULTILINE)
+_RUBY_GROUP = re.compile(
+    r"""^[ \t]*(?:class|module|(?:\w+\.)?describe)[ (]+(?:["']([^"'\n]+)|([\w:]+))""", re.MULTILINE
+)
 
 
 class Places:
@@ -36,7 +39,8 @@ class Places:
 
     def fill_in(self, tally: Tally, reader: str) -> None:
         """Give each test and each load failure of a tally its file, and each failed test its line."""
-        file_of = {"go-json": self._go_file, "cargo": self._rust_file}.get(reader, self._file_of)
+        ruby = dict.fromkeys(("minitest", "test-unit"), self._ruby_file)
+        file_of = {"go-json": self._go_file, "cargo": self._rust_file, **ruby}.get(reader, self._file_of)
         for index, case in enumerate(tally.cases):
             file = file_of(case)
             place = self._failed_at(case.message, file) if case.status == "failed" else ""
@@ -123,6 +127,24 @@ class Places:
             if _LOOKS_LIKE_A_TEST.search(file)
         ]
         return files[0] if len(files) == 1 else ""
+
+    def _ruby_file(self, case: Case) -> str:
+        """Find the test file that declares the modules, classes and `describe` blocks of a test's name."""
+        groups = case.name.split(SEPARATOR)[:-1]
+        declaring = sorted(filter(None, map(self._ruby_groups.get, groups)), key=len)
+        files = set.intersection(*declaring) if declaring else set()
+        files = files & {self._file(".".join(groups))} or files
+        return files.pop() if len(files) == 1 else ""
+
+    @cached_property
+    def _ruby_groups(self) -> dict[str, set[str]]:
+        index = defaultdict(set)
+        for file in self._files:
+            if file.endswith(".rb") and _LOOKS_LIKE_A_TEST.search(file):
+                for names in _RUBY_GROUP.findall(self._read(file)):
+                    for name in "".join(names).split(SEPARATOR):
+                        index[name].add(file)
+        return index
 
     def _go_file(self, case: Case) -> str:
         package, _, test = case.name.partition(SEPARATOR)

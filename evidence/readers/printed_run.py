@@ -21,6 +21,8 @@ class PrintedTest:
     name: str
     status: Status | None = None
     """None until a line says how it ended."""
+    recapped: Status | None = None
+    """How it ended according to the recap, which names it and so cannot mean another test."""
     duration: str = ""
     retried: bool = False
     message: Excerpt | None = None
@@ -44,8 +46,8 @@ class PrintedRun:
     by_name: dict[str, PrintedTest] = field(default_factory=dict)
     repeated_skips: int = 0
     """Further skips of a test that was skipped already. The summary counts each skipped subtest."""
-    unlisted_failures: dict[str, None] = field(default_factory=dict)
-    """The names that only the recap of failures gives, as without the verbose option."""
+    unlisted_failures: dict[str, Status | None] = field(default_factory=dict)
+    """The names that only the recap of failures gives, as without the verbose option, and its word."""
 
     @property
     def has_begun(self) -> bool:
@@ -60,7 +62,20 @@ class PrintedRun:
             note_problem(tally, f"a run has no summary{last}: it crashed, exited early or was cut off")
             _add_tests([test for test in self.tests if test.status == "failed"], tally)
 
+    def _follow_recap(self) -> None:
+        """Where the recap names as many failures or skips as the summary counts, no other test is one.
+
+        An outcome beside another test's name was that test's output, or is of a test that ran with it.
+        """
+        recapped = Counter([*(test.recapped for test in self.tests), *self.unlisted_failures.values()])
+        for status in ("failed", "skipped"):
+            if recapped[status] == self.counts[status] and (status == "failed" or recapped[status]):
+                self.repeated_skips *= status == "failed"
+                for test in self.tests:
+                    test.status = (test.recapped or "passed") if test.status == status else test.status
+
     def _count_by_summary(self, tally: Tally) -> None:
+        self._follow_recap()
         said, tests = self.counts, self.tests
         # A test's output may hide how it ended. The summary then decides whether it can have passed.
         listed = Counter(test.status or "passed" for test in tests)
@@ -77,7 +92,7 @@ class PrintedRun:
         agrees = (listed["passed"], listed["failed"]) == (passed, failed)
         if tests and agrees and 0 <= unnamed_skips <= _MOST_UNNAMED_SKIPS:
             _add_tests(tests + [PrintedTest("(unnamed)", "skipped")] * unnamed_skips, tally)
-        elif failed and listed["failed"] and len(tests) == total:
+        elif failed and listed["failed"] and len(tests) == total and not self.unlisted_failures:
             _add_tests(tests, tally)  # The summary counts each failed subtest or teardown.
         else:
             unfinished = next((test for test in tests if not test.status), None)

@@ -18,7 +18,7 @@ _DIRECTIVE = re.compile(r"(?:^|\s)#\s*(?:(?P<skip>skip\S*)|todo\b:?)", re.IGNORE
 _TIME = re.compile(r"(?:^|\s)# time=([0-9.]{1,20})(m?)s$")
 _ESCAPE = re.compile(r"\\([\\#])")
 _CAUSE = re.compile(r"^(message|error|details):(.*(?:\n(?: .*|$))*)", re.MULTILINE)
-_QUOTES_OR_BLOCK_MARK = re.compile(r" '([^'\n]*?):?'(?=:|$)| [|>][-+]?$", re.MULTILINE)
+_QUOTES_OR_BLOCK_MARK = re.compile(r""" '([^'\n]*?):?'(?=:|$)| "([^"\n]*)"$| [|>][-+]?$""", re.MULTILINE)
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Point:
         if self.status != "failed":
             return self.message.text
         text = textwrap.dedent(self.message.text)
-        values = _CAUSE.findall(_QUOTES_OR_BLOCK_MARK.sub(r" \1", text))
+        values = _CAUSE.findall(_QUOTES_OR_BLOCK_MARK.sub(r" \1\2", text))
         said = {key: " ".join(value.split()) for key, value in values}
         cause, details = said.get("message") or said.get("error", ""), said.get("details", "")
         cause = details if details.startswith(cause) else f"{cause} {details}"

@@ -16,6 +16,11 @@ def unittest(*lines, ran, verdict="OK"):
 A, B = "test_a (m.C.test_a) ... ", "test_b (m.C.test_b) ... "
 PYTEST = "=== test session starts ===\nt.py::test_a PASSED [ 50%]\n"
 MINITEST = "Run options: -v\n\nA#test_a = 0.01 s = .\n"
+MINITEST_END = "{} runs, 1 assertions, {} failures, 0 errors, {} skips\n".format
+PARALLEL = (
+    "A#test_a = outA#test_b = A#test_c = 0.01 s = S0.01 s = F\n0.01 s = .\n\n"
+    "  1) Failure:\nA#test_a [a.rb:3]:\nboom\n\n  2) Skipped:\nA#test_b [a.rb:4]:\nlater\n\n"
+) + MINITEST_END(3, 1, 1)
 JEST = "Tests:       {}\nSnapshots:   0 total\nTime:        0.4 s\n".format
 VITEST = " RUN  v3.0.0 /p\n Test Files  1 passed (1)\n      Tests  {}\n   Duration  1s\n".format
 CTEST = "Test project /b\n1/2 Test #1: a .....   Passed    0.01 sec\n"
@@ -285,10 +290,26 @@ def test_a_tracebacks_message_starts_with_its_last_exception():
                 "t.py::test_d": "failed",
             },
         ),
+        (
+            "unittest",
+            unittest(A + "retry ... FAIL", "ok", "test_b (1, 2) (m.C.test_b (1, 2)) ... ok", ran=2),
+            {"m.C::test_a": "passed", "m.C::test_b (1, 2)": "passed"},
+        ),
+        (
+            "minitest",
+            "A#test_0001_x = y = 0.01 s = .\n" + MINITEST_END(1, 0, 0),
+            {"A::test_0001_x = y": "passed"},
+        ),
+        ("minitest", PARALLEL, {"A::test_a": "failed", "A::test_b": "skipped", "A::test_c": "passed"}),
     ],
 )
 def test_output_that_runs_into_a_tests_line_does_not_lose_its_name(format, log, expected):
     assert {case.name: case.status for case in read(format, log).cases} == expected
+
+
+def test_names_are_dropped_where_the_recap_blames_a_test_that_no_line_names():
+    tally = read("minitest", PARALLEL.replace("A#test_a = ", "OutputA#test_a = "))
+    assert (outcome(tally), names(tally)) == (("FAIL", 1, 1, 1), [])
 
 
 def test_the_line_that_xdist_prints_as_a_test_starts_is_the_same_test():

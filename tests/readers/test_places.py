@@ -11,7 +11,10 @@ FILES = {
     "web/tests/test_shop.py": "",
     "web/tests/test_only_here.py": "",
     "src/test/java/com/shop/CartTest.java": "",
-    "test/cart_item_test.rb": "",
+    "test/cart_item_test.rb": "module Shop\n  class CartItemTest < Minitest::Test\n",
+    "test/admin/tax_test.rb": "class Admin::TaxTest < Minitest::Test\n",
+    "test/tax_test.rb": "module Shop\nclass TaxTest\ndescribe Tax do\n  describe 'at home' do\n",
+    "lib/shop.rb": "module Shop\nclass Tax\n",
     "test/sub/b.bats": "",
     "src/cart.js": "",
     "test/cart.js": "",
@@ -44,6 +47,11 @@ def placed(reader, tally, prefix="api/"):
         ("unittest", "test_shop.Shop::test_tax", "", ""),  # It fits two files.
         ("junit", "x", "com.shop.CartTest$Nested", "src/test/java/com/shop/CartTest.java"),
         ("minitest", "CartItemTest::test_adds", "", "test/cart_item_test.rb"),
+        ("minitest", "Shop::CartItemTest::test_adds", "", "test/cart_item_test.rb"),
+        ("test-unit", "Admin::TaxTest::test_adds", "", "test/admin/tax_test.rb"),
+        ("minitest", "Tax::at home::test_0001_adds", "", "test/tax_test.rb"),
+        ("minitest", "Shop::Generated::test_adds", "", ""),
+        ("junit", "x", "CartItemTest", "test/cart_item_test.rb"),
         ("junit", "x", "sub/b.bats", "test/sub/b.bats"),
         ("junit", "x", "$WORKDIR/snapshot/dist/a.test.js", "dist/a.test.js"),
         ("mocha", "cart::adds", "", ""),  # A suite's title is no file.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from evidence.cli.views.screen import Screen, bold, dim, near, verdict
 from evidence.model.outcome import Outcome, Summary
+from evidence.model.tally import abridged
 from evidence.report.text import counts, pass_rate, short
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from evidence.recorder.batch import BatchResult
     from evidence.recorder.summaries import StepSummary
 
+_NAME_SHOWN = 300
 _CAUSE_SHOWN = 160
 
 
@@ -48,9 +50,8 @@ def failures(screen: Screen, tests: Sequence["FailingTest"], total: int) -> None
     """Print these failing tests, and how many more of `total` there are."""
     for test in tests:
         odd_one = test.message.partition("\n")[0] if test.message.startswith("odd one out") else ""
-        screen.line(
-            "  ", verdict("FAIL"), " ", test.name, dim(f"  {test.cause[:_CAUSE_SHOWN]}  {odd_one}".rstrip())
-        )
+        cause = dim(f"  {test.cause[:_CAUSE_SHOWN]}  {odd_one}".rstrip())
+        screen.line("  ", verdict("FAIL"), " ", abridged(test.name, _NAME_SHOWN), cause)
     if tests and total > len(tests):
         screen.line(dim(f"  and {total - len(tests)} more in tests.tsv"))
 
