@@ -11,13 +11,13 @@ from evidence.commands.check.ci.change import Api, Change, Labels, no_base
 from evidence.rules.labels import LABELS, Labelling, Sighting, commit_of_labels_run
 
 _OF_NO_CHANGE = ("push", "schedule", "workflow_dispatch", "release")
-_QUEUED = re.compile(r"(?:refs/heads/)?gh-readonly-queue/(.+)/pr-([0-9]+)-[0-9a-f]+")
+_QUEUED = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(?P<number>[0-9]+)-(?P<base>[0-9a-f]+)")
 
 
 def change_of(environ: Mapping[str, str]) -> Change | None:
     """Return the change that the job tests, or None for a push. Raises UsageError if its base is unknown."""
     name = environ.get("GITHUB_EVENT_NAME", "")
-    # A workflow that runs on every push also runs for the queue's branches, which name their target.
+    # A workflow that runs on every push also runs for the queue's branches, whose names end in their base.
     queued = _QUEUED.fullmatch(environ.get("GITHUB_REF", "")) if name == "push" else None
     if name in _OF_NO_CHANGE and not queued:
         return None
@@ -30,18 +30,18 @@ def change_of(environ: Mapping[str, str]) -> Change | None:
         if name == "pull_request":
             pull = event[name]
             return Change(f"refs/remotes/origin/{pull['base']['ref']}", lambda: _labels(api, pull, event))
-        if queued:
-            return Change(f"refs/remotes/origin/{queued[1]}", lambda: _queued_labels(api, queued[0]))
         # The base of a queue's entry is the entry before it, so only one pull request lies between.
+        if queued:
+            return Change(queued["base"], lambda: _queued_labels(api, queued[0]))
         return Change(event[name]["base_sha"], lambda: _queued_labels(api, event[name]["head_ref"]))
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise no_base(f"the job's event cannot be read ({error!r})") from None
 
 
 def _queued_labels(api: Api, branch: str) -> Labels:
-    if not (number := _QUEUED.fullmatch(branch)):
+    if not (queued := _QUEUED.fullmatch(branch)):
         raise ValueError(f"{branch} names no pull request")
-    return _labels(api, api.get(f"/pulls/{number[2]}"), {})
+    return _labels(api, api.get(f"/pulls/{queued['number']}"), {})
 
 
 def _labels(api: Api, pull: Any, event: Any) -> Labels:
