@@ -12,7 +12,7 @@ from evidence.model.tally import FLAKY
 from evidence.report import check_words, gate_words
 from evidence.report.bundles import ShownBundle
 from evidence.report.content import FAILURE_CODES, ReleaseFile, Report, ShownCapability
-from evidence.report.html.text import line, moment
+from evidence.report.html.text import line, moment, prose
 from evidence.report.saved_check import LastCheck
 from evidence.report.text import counted, short
 from evidence.rules.trust import trusted_signers
@@ -136,7 +136,7 @@ def _about_the_file(report: Report, file: ReleaseFile) -> Iterator[tuple[str, st
     for signer in (file.signers or ())[:8]:
         yield "Signature", f"The release file is signed by {signer}, which is trusted."
     if file.signers is None:
-        yield "Signature", "Not checked. `evidence validate FILE --trust KEY` checks who signed."
+        yield "Signature", prose("Not checked. `evidence validate FILE --trust KEY` checks who signed.")
     if failures := sum(not bundle.pins for bundle in report.bundles):
         yield "Also holds", f"{counted(failures, 'failure')} of the same inputs, listed under Evidence"
 

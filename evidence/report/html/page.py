@@ -116,6 +116,7 @@ def _templates() -> Environment:
     )
     pages.filters.update(
         prose=text.prose,
+        message=text.message_of,
         output=text.output,
         log_text=text.log_text,
         gist=text.gist,

@@ -6,12 +6,15 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from evidence.model.findings import Finding
 from evidence.report.bundles import Log
 from evidence.report.text import counted, harmless, visible
 
 _LONGEST_LINE = 1000
 _LONGEST_SENTENCE = 4000
 _KILOBYTES_OF_OUTPUT = 24
+# These findings quote the names or the output of tests, as do those that have subjects.
+_ABOUT_TESTS = ("required_test_missing", "quarantined", "quarantine_expired", "flaky_test", "change_unproven")
 
 
 def line(value: object, most: int = _LONGEST_LINE) -> str:
@@ -28,6 +31,12 @@ def as_text(value: object) -> object:
 def prose(sentence: str) -> Markup:
     """Mark up one of the tool's sentences, which put commands and names in backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(line(sentence, _LONGEST_SENTENCE)))))
+
+
+def message_of(found: Finding, most: int = _LONGEST_SENTENCE) -> Markup:
+    """Mark up a finding's message, unless its backticks may be a test's own."""
+    message = line(found.message, most)
+    return escape(message) if found.subjects or found.code in _ABOUT_TESTS else prose(message)
 
 
 def plain_output(output: str | bytes) -> str:
