@@ -8,7 +8,6 @@ from typer import Option
 
 from evidence.cli import options
 from evidence.cli.output import finish, tolerating_closed_pipe, write_job_summary
-from evidence.model.errors import UsageError
 
 
 def check_command(
@@ -52,36 +51,29 @@ def check_command(
     """
     from evidence.cli.views import check as view
     from evidence.cli.views import check_for_ci as for_ci
-    from evidence.commands.check.command import check
+    from evidence.commands.check.command import run_check
+    from evidence.commands.check.scope import CheckOptions
 
-    review = None
-    if ci or author_may_accept:
-        from evidence.commands.check.ci.review import review_of_job
-
-        if base is not None or not ci:
-            message = "--ci and --base exclude each other" if ci else "--author-may-accept needs --ci"
-            raise UsageError.of("bad_usage", message, hint="Leave one out." if ci else "Add --ci.")
-        review = review_of_job(author_may_accept=author_may_accept)
-        base, accept, prove = review.base, [*(accept or ()), *review.accept], prove and bool(review.base)
+    chosen = CheckOptions(
+        capabilities=tuple(capabilities or ()),
+        worktree=worktree,
+        staged=staged,
+        commit=commit,
+        base=base,
+        accept=tuple(accept or ()),
+        allow_weaker=allow_weaker,
+        prove=prove,
+        pin=pin,
+        reuse=reuse,
+        run=not no_run,
+        allow_unverified=allow_unverified,
+        jobs=jobs,
+        dask=dask,
+        ci=ci,
+        author_may_accept=author_may_accept,
+    )
     with view.progress(sys.stderr) as progress:
-        result = check(
-            *capabilities or (),
-            worktree=worktree,
-            staged=staged,
-            commit=commit,
-            base=base,
-            accept=accept or (),
-            allow_weaker=allow_weaker,
-            prove=prove,
-            pin=pin,
-            reuse=reuse,
-            run=not no_run,
-            allow_unverified=allow_unverified,
-            jobs=jobs,
-            dask=dask,
-            progress=progress,
-        )
-    result = review.annotate(result) if review else result
+        result = run_check(chosen, ".", progress)
     write_job_summary(result, for_ci.summary)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         with tolerating_closed_pipe():

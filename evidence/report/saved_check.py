@@ -37,7 +37,7 @@ def last_check_path(project: Project) -> Path:
 
 def forget_last_check(project: Project) -> None:
     """Remove it, so that a check which never ends does not leave an older answer standing."""
-    with suppress(OSError):
+    with suppress(OSError, UsageError):
         last_check_path(project).unlink()
 
 

@@ -9,6 +9,7 @@ from evidence.commands.check.ci.review import review_of_job
 from evidence.rules.acceptance import ACCEPTABLE
 from evidence.rules.labels import LABELS
 from tests.ci.hosts import AUTHOR, REVIEWER, TOKEN, GitHub, GitLab
+from tests.support import TAP_PROJECT
 
 BASE, FIRST, SECOND = "0" * 40, "1" * 40, "2" * 40
 TESTS, POLICY = LABELS
@@ -101,7 +102,7 @@ def test_a_push_to_a_branch_of_the_queue_has_its_base_and_its_labels(host):
     host.label(TESTS)
     branch = f"refs/heads/gh-readonly-queue/main/pr-1-{SECOND}"
     found = review(host, queued=True, GITHUB_EVENT_NAME="push", GITHUB_REF=branch)
-    assert (found.base, set(found.accepted_by)) == ("refs/remotes/origin/main", {TESTS})
+    assert (found.base, set(found.accepted_by)) == (SECOND, {TESTS})
 
 
 @pytest.mark.parametrize("host", [GitLab], indirect=True)
@@ -139,3 +140,12 @@ def test_a_push_has_no_base_and_nothing_to_prove(project, job):
     assert (done.status, done.json["base_sha"]) == (0, "")
     for options in (["--ci", "--base", "HEAD"], ["--author-may-accept"]):
         assert project.ask("check", *options, env=job).codes == {"bad_usage"}
+
+
+@on_github
+def test_the_command_that_accepts_names_the_base_as_a_user_would(host, repo):
+    repo.commit(TAP_PROJECT)
+    repo.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    repo.commit({"test.sh": "echo 1..1; echo ok 1 - one"})
+    done = repo.ask("check", "--ci", env=host.job(BASE))
+    assert done.json["accept_command"].startswith("evidence check --base origin/main --accept ")

@@ -46,6 +46,24 @@ def test_a_refused_check_leaves_no_older_yes_on_the_page(project):
     assert "May merge" not in page_of(project).source
 
 
+@pytest.mark.parametrize("call", ["--commit nowhere", "--staged --worktree", "--accept nothing", "--ci"])
+def test_a_wrong_call_leaves_no_older_yes_for_the_page(project, call):
+    assert project.ask("check", "--base", "HEAD").status == 0
+    assert project.ask("check", *call.split(), env={"GITHUB_ACTIONS": "true"}).status == 2
+    assert not (project.path / LAST).exists()
+
+
+def test_backticks_in_the_name_of_a_test_stay_text(repo):
+    base = repo.commit(junit_project([(name, "passed", "") for name in ("a", "takes `null`")]))
+    repo.commit(junit_project([("a", "passed", "")], 'must_pass = ["* `null`"]'))
+    assert "required_test_missing" in repo.ask("check", "--base", base).codes
+    assert "* `null`" in page_of(repo).section("check").text
+    repo.commit(junit_project([("a", "passed", "")]))
+    assert repo.ask("check", "--base", base).codes == {"tests_removed"}
+    page = page_of(repo)
+    assert "takes `null`" in page.section("check").text and "<code>null</code>" not in page.source
+
+
 def test_a_yes_for_another_commit_than_head_is_not_green(project):
     assert project.ask("check", "--commit", "HEAD", "--base", "HEAD").status == 0
     assert 'class="answer good"' in page_of(project).section("check").source

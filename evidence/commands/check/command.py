@@ -19,7 +19,6 @@ from evidence.store.folders import block_prune
 from evidence.store.project import AnyPath, Project
 
 
-@explaining_io_errors()
 def check(
     *capabilities: str,
     project: AnyPath = ".",
@@ -65,17 +64,41 @@ def check(
         jobs=jobs,
         dask=dask,
     )
-    with ExitStack() as stack:
-        found, source, dirty = choose_what_to_judge(project, options, stack)
+    return run_check(options, project, progress)
+
+
+@explaining_io_errors()
+def run_check(options: CheckOptions, folder: AnyPath, progress: Progress | None) -> CheckResult:
+    """Do what `check` describes. With `options.ci`, the CI job gives the base and what its labels accept."""
+    if found := Project.search(folder):  # First of all, so that no wrong call leaves an older answer.
         forget_last_check(found)
+    options.require_consistent()
+    if not found:
+        needs_checkout = not options.staged and options.commit is None
+        found = Project.find(folder) if needs_checkout else Project(Path(folder).resolve())
+    if not options.ci:
+        return _check(found, options, progress)
+    from evidence.commands.check.ci.review import review_of_job
+
+    review = review_of_job(author_may_accept=options.author_may_accept)
+    accept, prove = (*options.accept, *review.accept), options.prove and bool(review.base)
+    return review.annotate(
+        _check(found, replace(options, base=review.base, accept=accept, prove=prove), progress)
+    )
+
+
+def _check(checkout: Project, options: CheckOptions, progress: Progress | None) -> CheckResult:
+    with checkout, ExitStack() as stack:
+        found, source, dirty = choose_what_to_judge(checkout, options)
+        forget_last_check(found)  # Without a readable evidence.toml on disk, only now is its place known.
         if dirty:
-            return _refuse_dirty_tree(found, capabilities, dirty)
+            return _refuse_dirty_tree(found, options.capabilities, dirty)
         parsed = found.config_at(found.head)
-        selected, base_commit = select(parsed, capabilities), None
-        if base is not None:
+        selected, base_commit = select(parsed, options.capabilities), None
+        if options.base is not None:
             from evidence.commands.check.base_policy import find_base
 
-            base_commit = find_base(found, base)
+            base_commit = find_base(found, options.base)
         scope = Scope(
             project=found,
             parsed=parsed,
@@ -85,12 +108,12 @@ def check(
             source=source,
         )
         interrupt, cluster = stack.enter_context(catching_interrupts()), None
-        if pin:
+        if options.pin:
             stack.enter_context(block_prune(found.artifacts))
-        if dask is not None:
+        if options.dask is not None:
             from evidence.recorder.cluster.recorder import connected
 
-            cluster = stack.enter_context(connected(dask))
+            cluster = stack.enter_context(connected(options.dask))
         result = _answer(scope, Gatherer(scope, interrupt, progress, cluster))
         save_last_check(found, result, options.words)
         return result

@@ -1,9 +1,7 @@
 """Step 1 of `check`: what to judge. It settles the options, the commit, its capabilities and its base."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from evidence.model.check import Source
@@ -14,7 +12,7 @@ from evidence.model.parsed_config import ParsedConfig
 from evidence.rules.acceptance import Acceptance, acceptances, check_acceptances
 from evidence.source.git.status import working_state
 from evidence.source.git.trees import tree_of_index, tree_of_worktree
-from evidence.store.project import AnyPath, Project
+from evidence.store.project import Project
 
 if TYPE_CHECKING:
     from evidence.commands.check.base_policy import BaseCommit
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
-    """The options of `check`. Making one raises UsageError if they do not go together."""
+    """The options of `check`, as its signature and its `--help` describe them."""
 
     capabilities: tuple[str, ...]
     worktree: bool
@@ -38,12 +36,16 @@ class CheckOptions:
     allow_unverified: bool
     jobs: int
     dask: str | None
+    ci: bool = False
+    author_may_accept: bool = False
 
-    def __post_init__(self) -> None:
+    def require_consistent(self) -> None:
+        """Raise UsageError if the options do not go together."""
         sources = {"--worktree": self.worktree, "--staged": self.staged, "--commit": self.commit is not None}
         chosen = [flag for flag, is_given in (*sources.items(), ("--pin", self.pin)) if is_given]
         conflicts = {
             " and ".join(chosen): len(chosen) > 1,
+            "--ci and --base": self.ci and self.base is not None,
             "--pin and --allow-unverified": self.pin and self.allow_unverified,
             "--no-run and --no-reuse": not self.run and self.reuse is False,
             "--no-run and --dask": not self.run and self.dask is not None,
@@ -53,7 +55,9 @@ class CheckOptions:
                 raise UsageError.of("bad_usage", f"{flags} exclude each other", hint="Leave one out.")
         if self.jobs < 1:
             raise UsageError.of("bad_usage", "--jobs must be at least 1")
-        if self.prove and self.base is None:
+        if self.author_may_accept and not self.ci:
+            raise UsageError.of("bad_usage", "--author-may-accept needs --ci", hint="Add --ci.")
+        if self.prove and self.base is None and not self.ci:
             raise UsageError.of("bad_usage", "--prove needs a base", hint="Add --base REF.")
         check_acceptances(self.accept)
 
@@ -64,7 +68,8 @@ class CheckOptions:
     @property
     def words(self) -> list[str]:
         """The arguments of `evidence check` that ask the same question again."""
-        valued = [("--commit", self.commit), ("--base", self.base), ("--dask", self.dask)]
+        base = self.base.removeprefix("refs/remotes/") if self.ci and self.base else self.base
+        valued = [("--commit", self.commit), ("--base", base), ("--dask", self.dask)]
         valued += (("--accept", each) for each in self.accept)
         flags = {
             "--worktree": self.worktree,
@@ -102,11 +107,9 @@ class Judged(NamedTuple):
     """Where HEAD is to be judged: the paths in which the checkout differs from it."""
 
 
-def choose_what_to_judge(folder: AnyPath, options: CheckOptions, stack: ExitStack) -> Judged:
-    """Find the project, and put the commit or tree to judge in HEAD's place until `stack` is closed."""
+def choose_what_to_judge(found: Project, options: CheckOptions) -> Judged:
+    """Put the commit or tree that the options name in HEAD's place."""
     if options.staged or options.commit is not None:
-        # The checkout plays no part, so its evidence.toml may be absent, or in the middle of an edit.
-        found = stack.enter_context(Project.search(folder) or Project(Path(folder).resolve()))
         repository = found.repository
         tree = tree_of_index(repository) if options.staged else repository.commit_named(options.commit or "")
         if tree is None:
@@ -115,10 +118,9 @@ def choose_what_to_judge(folder: AnyPath, options: CheckOptions, stack: ExitStac
         project = found.at(tree)
         try:
             project.parsed = found.parsed
-        except (UsageError, OSError):
+        except (UsageError, OSError):  # The checkout's evidence.toml is absent, or in the middle of an edit.
             project.parsed = project.config_at(project.head)
         return Judged(project, "index" if options.staged else "commit")
-    found = stack.enter_context(Project.find(folder))
     repository = found.repository
     own = found.parsed.config.paths.own_outputs(repository.prefix)
     if not options.worktree:
