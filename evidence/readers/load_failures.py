@@ -19,10 +19,11 @@ _ONE_FILE = {
     r"(?P<error>(?:  .*\n|\n){0,200})",
     "vitest": r"^ FAIL  (?P<unit>\S+) \[ \S+ \]\n(?P<error>(?:[^⎯\n].*\n|\n){0,200})",
 }
-# pytest with a broken conftest.py, Mocha, tape, PHPUnit and Ruby's runners run nothing.
+# pytest with a broken conftest.py, Mocha, tape, PHPUnit, Maven, Gradle and Ruby's runners run nothing.
 _EVERY_FILE = (
     r"(?P<error>(?:^ImportError while loading conftest|Exception during run: |^PHP (?:Fatal|Parse) error: "
     r"|^An error occurred inside PHPUnit|^\S+\.rb>?:\d+:.*\(\w+Error\)$"
+    r"|^\[ERROR\] \S+\.java:\[\d|^\S+\.java:\d+: error: |^(?:\[ERROR\]|e:) \S+\.kt:"
     r"|^Error.*: Cannot find (?:module|package) |^SyntaxError: )(?:.*\n){0,60})"
 )
 _STAND_IN = "unittest.loader._FailedTest"

@@ -10,6 +10,8 @@ import pytest
 
 from evidence.commands.init.command import init
 from evidence.model.config_file import parse_config
+from tests.ecosystems import runner_projects
+from tests.ecosystems.proving import need, with_jars
 
 
 def turn_on(repo, files):
@@ -136,9 +138,34 @@ def test_uncommenting_is_enough(repo, tool):
     else:
         install = "true" if tool == "go" else f"uv venv -q && uv pip install -q -p .venv pytest {tool}"
     subprocess.run(install, shell=True, cwd=repo.path, check=True)
+    [path] = UNTESTED.keys() & files.keys()
+    assert_finds_untested(repo, path, files[path] + UNTESTED[path])
+
+
+@pytest.mark.ecosystem
+def test_uncommenting_is_enough_for_cargo_llvm_cov(repo):
+    need("cargo-llvm-cov")
+    source = "pub fn one() -> i32 {\n    1\n}\n#[test]\nfn a() {\n    one();\n}\n"
+    repo.write({"Cargo.toml": runner_projects.RUST["Cargo.toml"], "src/lib.rs": source})
+    repo.write({"cover.sh": "cargo llvm-cov --html\n", ".gitignore": "target\n"})
+    assert_finds_untested(repo, "src/lib.rs", source + "pub fn two() -> i32 {\n    2\n}\n")
+
+
+@pytest.mark.ecosystem
+def test_uncommenting_is_enough_for_gradle(repo):
+    need("gradle")
+    path, source = "src/main/java/shop/Shop.java", "package shop;\nclass Shop {}\n"
+    test = "package shop;\npublic class ShopTest { @org.junit.Test public void a() { new Shop(); } }\n"
+    files = with_jars(repo, runner_projects.GRADLE)
+    files["build.gradle"] += "apply plugin: 'jacoco'\njacoco { toolVersion = 'debian' }\n"
+    repo.write(files | {path: source, "src/test/java/shop/ShopTest.java": test})
+    assert_finds_untested(repo, path, source + "class Two {\n  int two() { return 2; }\n}\n")
+
+
+def assert_finds_untested(repo, path, changed):
     turn_on(repo, {})
-    base, [path] = repo.commit(), UNTESTED.keys() & files.keys()
-    repo.commit({path: files[path] + UNTESTED[path]})
+    base = repo.commit()
+    repo.commit({path: changed})
     done = repo.ask("check", "coverage", "--base", base)
     assert (done.codes, done.warnings) == ({"metric_out_of_bounds"}, set()), done.stdout
     assert [each["file"] for each in done.json["capabilities"][0]["lines"]["coverage"]["uncovered"]] == [path]

@@ -1,17 +1,33 @@
 """Takes a small project from `init` through three runs: as written, with a bug, and with no test left."""
 
+import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.support import EVIDENCE, read_pairs
+
+DEBIAN_JARS = Path("/usr/share/maven-repo")
 
 
 def need(*programs):
     for program in programs:
         if not shutil.which(program):
             pytest.skip(f"needs {program}")
+
+
+def with_jars(repo, files):
+    """Replace JARS in these files by a copy of Debian's repository, so that Maven and Gradle work offline."""
+    plugins = (
+        f"org/apache/maven/plugins/maven-{name}-plugin" for name in ("resources", "compiler", "surefire")
+    )
+    if not all((DEBIAN_JARS / folder).is_dir() for folder in ("junit", "org/jacoco", *plugins)):
+        pytest.skip("needs Debian's junit4, JaCoCo and Maven plugins")
+    if not (jars := repo.path.parent / "jars").exists():
+        shutil.copytree(DEBIAN_JARS, jars, copy_function=os.symlink)
+    return {name: text.replace("JARS", str(jars)) for name, text in files.items()}
 
 
 def call(repo, *command):

@@ -190,6 +190,45 @@ BATS = """\
   [ MOOD = pass ] || { echo "bad mood"; false; }
 }
 """
+JAVA = {
+    "src/test/java/shop/SumsTest.java": """
+        package shop;
+        import org.junit.*;
+        public class SumsTest {
+            @Test public void adds() { System.out.print("some output"); }
+            @Ignore @Test public void later() {}
+            @Test public void moody() {
+                if ("MOOD" == "exit") System.exit(0);
+                if ("MOOD" == "crash") Runtime.getRuntime().halt(137);
+                Assert.assertTrue("bad mood", "MOOD" == "pass");
+            }
+        }
+        """
+}
+BROKEN_JAVA = {"src/test/java/shop/BrokenTest.java": "package shop;\nimport nope.A;\nclass BrokenTest {}\n"}
+MAVEN = {
+    "pom.xml": """
+        <project>
+          <modelVersion>4.0.0</modelVersion>
+          <groupId>shop</groupId><artifactId>shop</artifactId><version>1</version>
+          <properties>
+            <maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target>
+          </properties>
+          <dependencies>
+            <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
+          </dependencies>
+        </project>
+        """,
+    ".mvn/maven.config": "-o\n-Dmaven.repo.local=JARS\n",
+}
+GRADLE = {
+    "build.gradle": """
+        plugins { id 'java' }
+        repositories { maven { url = 'file://JARS' } }
+        dependencies { testImplementation 'junit:junit:4.x' }
+        """,
+    "settings.gradle": "rootProject.name = 'shop'\n",
+}
 
 # These runners take a whole program for a test, so one that exits 0 has passed.
 SCRIPTS = {
@@ -276,6 +315,8 @@ PROJECTS = {
     "bats": Project(
         "bats", {"test/sums.bats": BATS}, {"test/broken.bats": 'load nope\n@test "a" {\n  true\n}\n'}
     ),
+    "maven": Project("mvn", JAVA | MAVEN, BROKEN_JAVA, goes_on=False),
+    "gradle": Project("gradle", JAVA | GRADLE, BROKEN_JAVA, goes_on=False),
     "ctest": Project("ctest", SCRIPTS | {"CMakeLists.txt": CMAKE}, shows=""),
     "meson": Project("meson", SCRIPTS | {"meson.build": MESON}, shows=""),
     "automake": Project("automake", SCRIPTS | AUTOMAKE, shows="file"),

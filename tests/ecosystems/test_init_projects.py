@@ -1,19 +1,14 @@
 """`init`, commit and `run` with each real toolchain: as written, with a test broken, and with none left."""
 
 import json
-import os
-import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.ecosystems.proving import call, need, prove
+from tests.ecosystems.proving import call, need, prove, with_jars
+from tests.ecosystems.runner_projects import GRADLE, MAVEN
 
 pytestmark = pytest.mark.ecosystem
-
-DEBIAN_JARS = Path("/usr/share/maven-repo")
-"""Lets Maven and Gradle work offline."""
 
 
 PYTHON = {
@@ -178,41 +173,8 @@ JAVA = {
 }
 
 
-def need_jars(*folders):
-    if not all((DEBIAN_JARS / folder).is_dir() for folder in folders):
-        pytest.skip("needs Debian's junit4 and Maven plugins")
-
-
-def test_maven(repo, tmp_path):
-    need("mvn")
-    plugins = [
-        f"org/apache/maven/plugins/maven-{name}-plugin" for name in ("resources", "compiler", "surefire")
-    ]
-    need_jars("junit", *plugins)
-    shutil.copytree(DEBIAN_JARS, tmp_path / "jars", copy_function=os.symlink)
-    pom = """
-        <project>
-          <modelVersion>4.0.0</modelVersion>
-          <groupId>shop</groupId><artifactId>shop</artifactId><version>1</version>
-          <properties>
-            <maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target>
-          </properties>
-          <dependencies>
-            <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
-          </dependencies>
-        </project>
-        """
-    repo.write(JAVA | {"pom.xml": pom, ".mvn/maven.config": f"-o\n-Dmaven.repo.local={tmp_path / 'jars'}\n"})
-    prove(repo, "src/main/java/Shop.java", ["src/test"])
-
-
-def test_gradle(repo):
-    need("gradle")
-    need_jars("junit")
-    build = f"""
-        plugins {{ id 'java' }}
-        repositories {{ maven {{ url = '{DEBIAN_JARS.as_uri()}' }} }}
-        dependencies {{ testImplementation 'junit:junit:4.x' }}
-        """
-    repo.write(JAVA | {"build.gradle": build, "settings.gradle": "rootProject.name = 'shop'\n"})
+@pytest.mark.parametrize(("program", "build"), [("mvn", MAVEN), ("gradle", GRADLE)], ids=["maven", "gradle"])
+def test_java(repo, program, build):
+    need(program)
+    repo.write(JAVA | with_jars(repo, build))
     prove(repo, "src/main/java/Shop.java", ["src/test"])

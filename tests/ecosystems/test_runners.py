@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.ecosystems.proving import with_jars
 from tests.ecosystems.runner_projects import NODE, PROJECTS, SCRIPTS, Project, log, report, written
 from tests.readers.reading import outcome, read
 from tests.recorder.running import configure
@@ -14,17 +15,17 @@ pytestmark = pytest.mark.ecosystem
 each_runner = pytest.mark.parametrize("project", PROJECTS.values(), ids=PROJECTS)
 
 
-def files_in(project, mood):
+def files_in(repo, project, mood):
+    files = with_jars(repo, project.files) if project.needs in ("mvn", "gradle") else project.files
     return {
-        name: text.replace("MOOD", mood) if isinstance(text, str) else text
-        for name, text in project.files.items()
+        name: text.replace("MOOD", mood) if isinstance(text, str) else text for name, text in files.items()
     }
 
 
 def prepare(repo, project, monkeypatch, mood="pass"):
     if not (program := shutil.which(project.needs)):
         pytest.skip(f"{project.needs} is not installed")
-    repo.commit(files_in(project, mood) | {".gitignore": "__pycache__\ntarget\n"})
+    repo.commit(files_in(repo, project, mood) | {".gitignore": "__pycache__\ntarget\n"})
     if project.scenario:
         configure(repo, tables={"capabilities": {"tests": {"scenario": "test"}}}, **project.scenario)
     else:
@@ -39,7 +40,7 @@ def prepare(repo, project, monkeypatch, mood="pass"):
 
 
 def run_in(repo, project, mood):
-    repo.commit(files_in(project, mood))
+    repo.commit(files_in(repo, project, mood))
     return repo.run()
 
 
