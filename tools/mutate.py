@@ -48,9 +48,11 @@ NO_VECTOR = {
     "repo_not_checked": "only warns",
     "signer_not_checked": "only warns",
     "judge_today": "is for `sign`, and needs the clock",
-    "judge_commit": "is for `sign`, and needs a repository",
+    "judge_checkout": "is for `sign`, and needs a repository",
     "judge_policy_files": "is for `sign`, and needs a repository",
     "judge_sources": "is for `sign`, and needs a repository",
+    "page_to_sign": "is for `sign`",
+    "built_before_tag": "only warns",
     "choose_products": "is for making a release file",
     "own_verifier": "needs an extra to be absent",
 }

@@ -13,7 +13,15 @@ from evidence.model.config import Config
 from evidence.model.errors import UsageError
 from evidence.model.manifest import Manifest
 from evidence.model.outcome import Outcome
-from evidence.rules.retention import Entry, failures_in_force, outdated, removable, superseded, verdict_of
+from evidence.rules.retention import (
+    Entry,
+    failures_in_force,
+    outdated,
+    removable,
+    stray_products,
+    superseded,
+    verdict_of,
+)
 from evidence.store.artifacts import Artifacts, bundles_in, runs_of
 from evidence.store.folders import lock_products
 from evidence.store.project import AnyPath, Project
@@ -51,26 +59,22 @@ def _entry(run_id: str, manifest: Manifest) -> Entry:
 
 def _superseded(project: Project, cutoff: str) -> list[Path]:
     """Return the bundles in the baselines folder that no row needs, batches first."""
-    baselines, needed = project.baselines, set()
+    baselines, pins = project.baselines, dict[str, set[str] | None]()
     index = baselines.index()
-    in_doubt = {name.lower() for name in index.broken}
     for name, pin in index.pins.items():
-        if (bundle := baselines.inspect(pin)).findings:
-            in_doubt.add(name.lower())
-        needed |= {(name.lower(), Path(member.files.label).name) for member in bundle.with_children()}
+        bundle = baselines.inspect(pin)
+        needed = {Path(member.files.label).name for member in bundle.with_children()}
+        pins[name] = None if bundle.findings else needed
+    pins |= dict.fromkeys(index.broken)
     elsewhere: set[str] = set()
     with suppress(UsageError):  # There is no repository.
         elsewhere = pinned_on_unmerged_branches(project)
-    old = []
-    for folder in sorted(baselines.root.iterdir()):
-        if (
-            (name := folder.name.lower()) in in_doubt
-            or folder.is_symlink()
-            or not re.fullmatch(layout.ID, name)
-        ):
-            continue
-        pinned = elsewhere | {run_id for owner, run_id in needed if owner == name}
-        old += superseded(bundles_in(folder), pinned, cutoff, runs_of)
+    folders = {
+        folder: bundles_in(folder)
+        for folder in sorted(baselines.root.iterdir())
+        if re.fullmatch(layout.ID, folder.name.lower()) and not folder.is_symlink()
+    }
+    old = superseded(folders, pins, elsewhere, cutoff, runs_of)
     return sorted(old, key=lambda path: not (path / layout.RUNS).exists())
 
 
@@ -101,23 +105,18 @@ def _expired(artifacts: Artifacts, terms: _Terms, alone: bool) -> list[Path]:
     return removable(manifests, children, old, pinned, alone=alone)
 
 
-def _stray_products(artifacts: Artifacts, pinned: set[str], cutoff: str) -> list[Path]:
-    """Return the products of runs that died before their bundles were published."""
-    return [
-        path
-        for path in bundles_in(artifacts.products)
-        if path.name < cutoff and path.name not in pinned
-        if _is_idle(path) and not artifacts.find(path.name)
-    ]
-
-
 def _prune_local(artifacts: Artifacts, terms: _Terms, removal: Removal) -> int:
     """Remove the expired bundles and stray products of one artifacts folder. Return how many bundles stay."""
     with ExitStack() as stack:
         # With this lock no batch is being recorded, merged or unpacked, and none can start.
         alone = _lock(stack, artifacts.runs)
         bundles = _expired(artifacts, terms, alone)
-        strays = _stray_products(artifacts, terms.pinned.run_ids, terms.cutoff)
+        strays = stray_products(
+            bundles_in(artifacts.products),
+            terms.pinned.run_ids,
+            terms.cutoff,
+            lambda path: not _is_idle(path) or bool(artifacts.find(path.name)),
+        )
         kept = len(artifacts.bundles()) + len(removal.removed)
         if removal.for_real:
             for folder in filter(Path.is_dir, (artifacts.runs, artifacts.batches, artifacts.products)):

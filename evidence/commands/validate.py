@@ -18,7 +18,7 @@ from evidence.model.outcome import Outcome, ReleaseSummary, Summary, summarise
 from evidence.rules.freshness import SourceFacts
 from evidence.rules.products import ProductStatus, judge_tested, merged, product_statuses
 from evidence.rules.trust import Origin, TrustFacts, judge_signatures, trusted_signers
-from evidence.rules.validation import Demands, judge_record
+from evidence.rules.validation import Demands, judge_record, judge_released
 from evidence.store.artifacts import bundles_in
 from evidence.store.project import AnyPath, Project, as_list, locate_all
 from evidence.verify.parallel import map_on_cores
@@ -100,12 +100,9 @@ class _Checker:
         release, judged = check.require_valid(), judge_release(check, self.policy, products)
         pins = replace(self, demands=replace(self.demands, no_repo=not self.demands.fresh))
         for name in release.document.decision.capabilities:
-            found = [finding("not_pinned", "it is waived, and has no pin")]
-            if name in check.pins:
-                record = check.pins[name].require_valid()
-                found = judge_record(record, pins.demands, pins._source(record)).findings
-            if name in check.pins or self.demands.passing:
-                judged.findings.extend(prefixed(name, found))
+            record = check.pins[name].require_valid() if name in check.pins else None
+            source = pins._source(record) if record else None
+            judged.findings.extend(prefixed(name, judge_released(record, pins.demands, source)))
         return CheckedBundle(
             ok=not judged.findings,
             findings=tuple(with_path(judged.findings, path)),

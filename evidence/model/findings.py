@@ -29,7 +29,7 @@ class Finding:
     path: str
     hint: str
     subjects: tuple[Subject, ...] = ()
-    """Only the findings of a comparison with a base have any."""
+    """What a finding of the comparison with a base is about, or the reason of an `unverified`."""
     accepted: bool = False
     """It would block, and `--accept` or `--allow-weaker` has put it among the warnings."""
     capability: str = ""

@@ -14,13 +14,10 @@ from evidence.bundle.files import Folder, read_document
 from evidence.model.check import CapabilityCheck
 from evidence.model.config import Config
 from evidence.model.errors import EvidenceError, Refusal
-from evidence.model.outcome import summarise
 from evidence.report.paths import RelativePaths
 from evidence.report.saved_check import LastCheck, last_check_path
 from evidence.report.text import short
 from evidence.rules import last_check as rules
-from evidence.rules.capability import too_old
-from evidence.rules.other_runs import judge_failures
 from evidence.source.git.status import working_state
 from evidence.source.git.trees import tree_of_index, tree_of_worktree
 from evidence.store.project import Project
@@ -103,9 +100,8 @@ def _changes_of_the_tree(last: LastCheck, project: Project, tree: str, now: date
     commit = repository.real_commit(tree) or ""
     yield from rules.other_source(last.result.commit_sha, last.tree_sha, commit, repository.tree_sha(tree))
     own = project.parsed.config.paths.own_outputs(repository.prefix)
-    is_of_checkout = last.result.judged == "commit" and "--commit" not in last.flags
-    if is_of_checkout and working_state(repository, own).changed:
-        yield "tracked files have changed since"
+    if rules.judged_checkout(last.result.judged, last.flags):
+        yield from rules.edited_since(working_state(repository, own).changed)
     yield from rules.out_of_date(last.finished_at_utc, now)
 
 
@@ -113,22 +109,13 @@ def _changes_of_a_row(
     row: CapabilityCheck, check: CurrentCheck, project: Project, search: Search, now: datetime
 ) -> Iterator[str]:
     """Yield each reason why the check's answer for one capability no longer holds."""
-    name, last, bundle = f"`{row.capability}`", check.last, check.bundles.get(row.capability)
-    if (policy := check.config.capabilities.get(row.capability)) is None:
-        yield f"{name} is no capability"
-        return
-    yield from rules.ended_exemptions(row.capability, policy, last.finished_at_utc, now)
-    if bundle is None or row.summary is None:
-        return
-    if bundle.findings or summarise(bundle.require_valid().manifest, row.summary.path) != row.summary:
-        yield f"the bundle of {name} is gone or damaged"
-        return
-    record = bundle.require_valid()
-    if not row.ok or row.waived:
-        return
-    if too_old(policy, record, now):
-        yield f"the bundle of {name} has passed its `max_age_days`"
-    if any(judge_failures(policy, record, search.failures(policy, record, last.run_id), now.date())):
-        yield f"a later run of {name} did not pass"
-    if "--no-run" not in last.flags:
-        yield from rules.other_packages(row.capability, record, installed_facts(project, record))
+    name, last, bundle = row.capability, check.last, check.bundles.get(row.capability)
+    policy = check.config.capabilities.get(name)
+    record = bundle.require_valid() if bundle and not bundle.findings else None
+    yield from rules.other_policy(name, policy, last.finished_at_utc, now)
+    yield from rules.other_bundle(row, record)
+    if policy and record and row.ok and not row.waived:
+        failures = search.failures(policy, record, last.run_id)
+        yield from rules.no_longer_proven(name, policy, record, failures, now)
+        if "--no-run" not in last.flags:
+            yield from rules.other_packages(name, record, installed_facts(project, record))

@@ -54,15 +54,24 @@ def slots_of(batch: BatchManifest) -> dict[int, str]:
     return planned_slots(batch.seed_list, batch.runs, batch.shard, batch.shards)
 
 
+def absent_slots(batch: BatchManifest, runs: Sequence[Run]) -> str:
+    """List, for a message, the slots of a batch or shard that have no run. It is empty if all have one."""
+    return join_truncated(map(str, sorted(slots_of(batch).keys() - {run.manifest.slot for run in runs})))
+
+
+def is_planned_shard(batch: BatchManifest) -> bool:
+    """Tell whether a plan has runs enough for its shards, and this shard is one of them."""
+    return batch.shard <= batch.shards <= len(batch.seed_list) * batch.runs
+
+
 def differing_keys(one: Manifest, other: Manifest) -> list[str]:
     """Name the keys in which two bundles are not the same experiment."""
     return [key for key in SHARED_KEYS if getattr(one, key) != getattr(other, key)]
 
 
 def _incompleteness(batch: BatchManifest, children: Sequence[Run]) -> list[Finding]:
-    absent = sorted(slots_of(batch).keys() - {child.manifest.slot for child in children})
-    if absent:
-        return [finding("batch_incomplete", f"no run for slot {join_truncated(map(str, absent))}")]
+    if absent := absent_slots(batch, children):
+        return [finding("batch_incomplete", f"no run for slot {absent}")]
     if batch.interrupted or not children:
         return [finding("batch_incomplete", "the batch did not finish")]
     return []

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from evidence.model.bundles import Batch, Record, Run
 from evidence.model.config import DETERMINISTIC, Capability, Config
-from evidence.model.findings import Finding, Judgement, finding, join_truncated, prefixed
+from evidence.model.findings import Finding, Judgement, Subject, finding, join_truncated, prefixed
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, RunManifest
 from evidence.model.patterns import compile_pattern
 from evidence.rules.batches import reasons_of
@@ -24,9 +24,9 @@ from evidence.rules.unfit_runs import unfit_environment
 
 
 def unverified(record: Record, *, any_tree: bool = False) -> list[Finding]:
-    """Return one `unverified` for each reason why the bundle is not VERIFIED."""
+    """Return one `unverified` for each reason why the bundle is not VERIFIED. The reason is its subject."""
     return [
-        finding("unverified", f"{reason.code}: {reason.message}", hint=reason.hint)
+        finding("unverified", f"{reason.code}: {reason.message}", "", reason.hint, [Subject(reason.code)])
         for reason in reasons_of(record)
         if not any_tree or reason.code in reasons_beyond_checkout(record.manifest)
     ]

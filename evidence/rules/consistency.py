@@ -13,7 +13,7 @@ from evidence.model.formats import RESULT_READERS
 from evidence.model.layout import DEPENDENCIES, EFFECTIVE_CONFIG, ENVIRONMENT, MANIFEST, RESULTS, RUNS, TESTS
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, RunManifest, Stored
 from evidence.model.rows import SlotRow, StepRow
-from evidence.rules.batches import batch_verdicts, differing_keys, plan_sha256, slots_of
+from evidence.rules.batches import batch_verdicts, differing_keys, is_planned_shard, plan_sha256, slots_of
 from evidence.rules.provenance import run_verdicts
 from evidence.rules.results import step_counts, step_result, tests_counted
 
@@ -123,7 +123,7 @@ def plan_against_slots(manifest: BatchManifest, slots: Sequence[SlotRow]) -> Con
         yield MANIFEST, message
     if len(set(manifest.seed_list)) != len(manifest.seed_list):
         yield MANIFEST, "its plan repeats a seed"
-    if not manifest.shard <= manifest.shards <= len(manifest.seed_list) * manifest.runs:
+    if not is_planned_shard(manifest):
         yield MANIFEST, f"its plan has no shard {manifest.shard}/{manifest.shards}"
     open_slots = slots_of(manifest)
     for row in slots:

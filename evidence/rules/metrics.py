@@ -198,6 +198,11 @@ def base_values(capability: Capability, runs: Sequence[Run]) -> BaseValues:
     return dict.fromkeys(map(label, new), ()) | compared_values(capability, passed or verified)
 
 
+def comparable_values(base: BaseValues | None, machine_id: str | None, runs: Sequence[Run]) -> BaseValues:
+    """Return the base's values if these runs are of its machine. Two machines say nothing of a change."""
+    return base if base and all(run.manifest.machine_id == machine_id for run in runs) else {}
+
+
 def _lacks(run: Run, check: MetricCheck) -> bool:
     try:
         _quantities(check, run)

@@ -10,8 +10,8 @@ from evidence.model.bundles import Record
 from evidence.model.codes import HINTS
 from evidence.model.config import Config, Quarantine, Waiver
 from evidence.model.errors import Refusal, UsageError
-from evidence.model.findings import Finding, Judgement, finding
-from evidence.model.layout import CONFIG_FILE
+from evidence.model.findings import Finding, Judgement, finding, join_truncated
+from evidence.model.layout import CONFIG_FILE, RELEASE_REPORT
 from evidence.model.parsed_config import ParsedConfig
 from evidence.rules.acceptance import acceptances, accepting
 from evidence.rules.freshness import SourceFacts
@@ -181,6 +181,32 @@ def choose_products(products: Sequence[Product], runs_here: Collection[str]) -> 
     }
 
 
+def built_before_the_tag(facts: GateFacts, gate: GateResult, tag: str) -> list[Finding]:
+    """Warn of products that were built without HEAD's `tag`, from which many builds take their version.
+
+    `tag` is empty if HEAD has none. A project that states its `version` does not take it from there.
+    """
+    if not tag or facts.config.project.version:
+        return []
+    return [
+        finding("built_before_tag", f"{name}: its products were built as {version}, and HEAD is {tag}")
+        for name in sorted({product.capability for product in products_of(facts, gate)})
+        if (record := facts.evidence[name].record) and (version := record.manifest.build_version) != tag
+    ]
+
+
+def judge_unread_store(
+    errors: Sequence[Finding], proven: Sequence[str], recorded_here: Collection[str]
+) -> list[Finding]:
+    """Return a store's `errors` if they stop a release: it may hold a failure that is newer than a pin.
+
+    No failure can be newer than the pins that this very job recorded.
+    """
+    earlier = join_truncated(name for name in proven if name not in recorded_here)
+    hint = f"It may hold a newer failure of {earlier}. Restore access, or run `evidence check --pin`."
+    return [replace(each, hint=hint) for each in errors if earlier]
+
+
 def document_against_contents(
     document: ReleaseDocument, parsed: ParsedConfig, records: Mapping[str, Record]
 ) -> Iterator[str]:
@@ -235,7 +261,7 @@ def judge_today(release: Release, now: datetime) -> list[Finding]:
     return found
 
 
-def judge_commit(document: ReleaseDocument, head: str, project_dir: str, tree_sha: str) -> list[Finding]:
+def judge_checkout(document: ReleaseDocument, head: str, project_dir: str, tree_sha: str) -> list[Finding]:
     """Return why a file is not the release of the checkout's commit and project."""
     if document.commit_sha != head:
         message = f"it is the release of {document.commit_sha[:12]}, and HEAD is {head[:12]}"
@@ -268,3 +294,21 @@ def judge_sources(release: Release, sources: Mapping[str, SourceFacts]) -> Itera
     yield from gate.findings
     if decision_of(release.facts.config, gate).waivers != release.document.decision.waivers:
         yield finding("contradiction", "HEAD needs other waivers than it states", hint=_CHECK_OUT)
+
+
+def page_to_sign(
+    stored: bytes | None, render: Callable[[], bytes], path: str, *, is_signed: bool, is_vouched_for: bool
+) -> bytes | None:
+    """Return the page to put into a file before it is signed, or None if its `stored` one stays.
+
+    Test code could have edited the page, so it stays only if a trusted signer has vouched for the file, or
+    if it renders the same here. Raises a Refusal where a new page would void other signatures.
+    """
+    if is_vouched_for or (page := render()) == stored:
+        return None
+    if is_signed:
+        message = (
+            f"its {RELEASE_REPORT} is not the page that its facts give, and no trusted signer has signed it"
+        )
+        raise Refusal.of("contradiction", message, path, "Sign the file as `release` wrote it.")
+    return page

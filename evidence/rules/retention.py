@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 
 class _Named(Protocol):
-    """A bundle's folder, whose name is the bundle's id."""
+    """A folder. That of a bundle, or of a run's products, has the bundle's id as its name."""
 
     @property
     def name(self) -> str: ...
@@ -91,16 +91,34 @@ def removable(
     ]
 
 
+def stray_products(
+    folders: Iterable[_Folder], pinned: Collection[str], cutoff: str, has_run: Callable[[_Folder], bool]
+) -> list[_Folder]:
+    """Return the folders of products below `cutoff` whose run died before its bundle was published."""
+    return [each for each in folders if each.name < cutoff and each.name not in pinned and not has_run(each)]
+
+
 def superseded(
-    bundles: Sequence[_Folder],
-    pinned: Collection[str],
+    folders: Mapping[_Folder, Sequence[_Folder]],
+    pins: Mapping[str, set[str] | None],
+    on_other_branches: set[str],
     cutoff: str,
     runs_of: Callable[[_Folder], set[str] | None],
 ) -> list[_Folder]:
-    """Return a capability's former pins below `cutoff`, except the runs of a batch that stays."""
-    kept = [each for each in bundles if each.name in pinned or each.name >= cutoff]
-    needed = {each.name for each in kept}.union(*filter(None, map(runs_of, kept)))
-    return [each for each in bundles if each.name not in needed]
+    """Return the former pins below `cutoff`, except the runs of a batch that stays.
+
+    `folders` has the bundles in each capability's folder, and `pins` the ids that each capability needs. A
+    broken pin has None, and then all its former ones stay. A file system may ignore the case of a name.
+    """
+    old = []
+    for folder, bundles in folders.items():
+        own = [ids for name, ids in pins.items() if name.lower() == folder.name.lower()]
+        if None not in own:
+            pinned = on_other_branches.union(*filter(None, own))
+            kept = [each for each in bundles if each.name in pinned or each.name >= cutoff]
+            needed = {each.name for each in kept}.union(*filter(None, map(runs_of, kept)))
+            old += [each for each in bundles if each.name not in needed]
+    return old
 
 
 def failures_in_force(

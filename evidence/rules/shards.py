@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from evidence.model.bundles import Record, Run
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import BatchManifest
-from evidence.rules.batches import differing_keys, slots_of
+from evidence.rules.batches import absent_slots, differing_keys, is_planned_shard
 
 PLAN_KEYS = ("seeds", "runs", "shards")
 
 
 def _why_foreign(manifest: BatchManifest, first: BatchManifest) -> str | None:
     """Say why a shard is not of the same batch as `first`, if it is not."""
-    if not manifest.shard <= manifest.shards <= len(manifest.seed_list) * manifest.runs:
+    if not is_planned_shard(manifest):
         return "its plan has no such shard"
     keys = [key for key in PLAN_KEYS if getattr(manifest, key) != getattr(first, key)]
     differences = [
@@ -29,8 +29,8 @@ def _why_foreign(manifest: BatchManifest, first: BatchManifest) -> str | None:
 
 def _why_unfinished(manifest: BatchManifest, runs: Sequence[Run]) -> str | None:
     """Say why a shard is not whole, if it is not."""
-    if absent := sorted(slots_of(manifest).keys() - {run.manifest.slot for run in runs}):
-        return f"it has no run for slot {join_truncated(map(str, absent))}"
+    if absent := absent_slots(manifest, runs):
+        return f"it has no run for slot {absent}"
     return "it was interrupted" if manifest.interrupted else None
 
 

@@ -53,3 +53,10 @@ def judge_record(record: Record, demands: Demands, source: SourceFacts | None) -
         result.findings.extend(source_failures(manifest, source))
     report(staleness(manifest, source), demanded=demands.fresh, hint=_GATE_DECIDES)
     return result
+
+
+def judge_released(record: Record | None, demands: Demands, source: SourceFacts | None) -> list[Finding]:
+    """Hold one capability of a release file to the demands. Only a waived one can have no `record`."""
+    if record:
+        return judge_record(record, demands, source).findings
+    return [finding("not_pinned", "it is waived, and has no pin")] if demands.passing else []

@@ -6,7 +6,14 @@ import pytest
 from evidence.model.config import Capability
 from evidence.model.findings import Judgement, finding
 from evidence.model.rows import MetricRow
-from evidence.rules.metrics import base_values, bounds_any, checked_value, judge_changes, out_of_bounds
+from evidence.rules.metrics import (
+    base_values,
+    bounds_any,
+    checked_value,
+    comparable_values,
+    judge_changes,
+    out_of_bounds,
+)
 from tests.rules.facts import codes, run
 
 
@@ -144,3 +151,10 @@ def test_a_ratio_is_compared_apart_from_its_dividend():
     checks = [{"metric": "time", "max_increase": 0}, {"metric": "time", "over": "old", "max_increase": 0}]
     values = base_values(Capability(scenario="unit", checks=checks), [measuring(row(4), row(2, name="old"))])
     assert [each.value for [each] in values.values()] == [4, 2]
+
+
+def test_the_values_of_a_base_count_only_for_runs_of_its_machine():
+    here, there = (run(machine_id=digit * 16) for digit in "12")
+    assert comparable_values({"time": 1.0}, "1" * 16, [here]) == {"time": 1.0}
+    assert comparable_values({"time": 1.0}, "1" * 16, [here, there]) == {}
+    assert comparable_values(None, "1" * 16, [here]) == {}

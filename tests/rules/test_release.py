@@ -7,7 +7,7 @@ import pytest
 
 from evidence.model.config_file import parse_config
 from evidence.model.errors import Refusal
-from evidence.model.findings import Subject
+from evidence.model.findings import Subject, finding
 from evidence.rules import release as rules
 from evidence.rules.freshness import CommitFacts, SourceFacts
 from evidence.rules.other_runs import KnownFailure
@@ -166,10 +166,10 @@ def test_a_capability_that_is_not_gated_ships_nothing():
 
 
 def test_a_file_is_signed_only_at_its_own_commit_project_and_tree():
-    assert rules.judge_commit(document(), COMMIT, "", COMMIT) == []
-    assert codes(rules.judge_commit(document(), OTHER_COMMIT, "", OTHER_COMMIT)) == ["stale"]
-    assert codes(rules.judge_commit(document(), COMMIT, "sub/", COMMIT)) == ["source_unknown"]
-    assert codes(rules.judge_commit(document(), COMMIT, "", OTHER_COMMIT)) == ["source_unknown"]
+    assert rules.judge_checkout(document(), COMMIT, "", COMMIT) == []
+    assert codes(rules.judge_checkout(document(), OTHER_COMMIT, "", OTHER_COMMIT)) == ["stale"]
+    assert codes(rules.judge_checkout(document(), COMMIT, "sub/", COMMIT)) == ["source_unknown"]
+    assert codes(rules.judge_checkout(document(), COMMIT, "", OTHER_COMMIT)) == ["source_unknown"]
 
 
 def test_each_policy_file_must_be_that_of_the_checkout():
@@ -202,3 +202,31 @@ def test_a_product_cannot_leave_its_folder(name):
     with pytest.raises(Refusal) as refused:
         rules.choose_products([rules.Product("tests", RUN_ID, name, DIGEST)], set())
     assert codes(refused.value.findings) == ["unsafe_path"]
+
+
+def test_a_page_is_rendered_anew_unless_it_is_right_or_a_trusted_signer_signed_it():
+    def page(stored, is_signed=False, is_vouched_for=False):
+        signed = {"is_signed": is_signed, "is_vouched_for": is_vouched_for}
+        return rules.page_to_sign(stored, lambda: b"right", "file", **signed)
+
+    assert page(b"edited") == page(None) == b"right"
+    assert page(b"right") is page(b"right", is_signed=True) is page(b"older", True, True) is None
+    with pytest.raises(Refusal) as refused:
+        page(b"edited", is_signed=True)
+    assert codes(refused.value.findings) == ["contradiction"]
+
+
+def test_products_of_another_version_than_the_tag_warn_unless_the_project_states_one():
+    def warnings(tag, policy=""):
+        made = release(policy)
+        return codes(rules.built_before_the_tag(made.facts, made.gate, tag))
+
+    assert warnings("v2") == ["built_before_tag"]
+    assert warnings("v1") == warnings("") == warnings("v2", "required = false") == []
+    assert warnings("v2", '[project]\nversion = "cat VERSION"') == []
+
+
+def test_a_store_that_cannot_be_read_stops_a_release_unless_this_job_recorded_every_pin():
+    errors = [finding("io_failed", "no route")]
+    assert codes(rules.judge_unread_store(errors, ["a", "b"], {"a"})) == ["io_failed"]
+    assert rules.judge_unread_store(errors, ["a"], {"a"}) == rules.judge_unread_store([], ["a"], ()) == []

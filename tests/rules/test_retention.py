@@ -9,6 +9,7 @@ from evidence.rules.retention import (
     failures_in_force,
     outdated,
     removable,
+    stray_products,
     superseded,
     surplus,
     verdict_of,
@@ -118,4 +119,15 @@ def test_a_run_stays_while_a_batch_may_need_it(runs, old, pinned, alone, gone):
 
 def test_a_former_pin_goes_unless_it_is_young_or_a_run_of_a_batch_that_stays():
     runs = {PurePath("2"): {"1"}, PurePath("4"): {"3"}}
-    assert superseded(list(map(PurePath, "12345")), {"2"}, "5", runs.get) == list(map(PurePath, "34"))
+
+    def gone(pins, on_other_branches=frozenset()):
+        folders = {PurePath("Tests"): list(map(PurePath, "12345"))}
+        return "".join(each.name for each in superseded(folders, pins, on_other_branches, "5", runs.get))
+
+    assert gone({"tests": {"2"}, "lint": {"3"}, "docs": None}) == gone({}, {"2"}) == "34"
+    assert gone({"tests": {"2"}, "TESTS": None}) == ""
+
+
+def test_products_are_stray_only_if_they_are_old_and_have_no_pin_and_no_run():
+    found = stray_products(map(PurePath, "12345"), {"1"}, "4", lambda folder: folder.name == "2")
+    assert found == [PurePath("3")]

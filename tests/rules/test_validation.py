@@ -6,7 +6,7 @@ import pytest
 
 from evidence.rules.freshness import CommitFacts, SourceFacts, is_only_old
 from evidence.rules.pins import misplaced, row_for, row_mismatches
-from evidence.rules.validation import Demands, judge_record
+from evidence.rules.validation import Demands, judge_record, judge_released
 from tests.rules.facts import COMMIT, DIGEST, RUN_ID, codes, manifest, run
 
 SAME = CommitFacts(tree_sha=COMMIT, inputs_sha256=DIGEST, scenario_sha256=DIGEST)
@@ -63,3 +63,9 @@ def test_a_row_pins_only_the_bundle_that_it_was_written_for():
     assert row_mismatches(row, run()) == []
     for other in (run(scenario="lint"), replace(run(), lock_sha256="e" * 64)):
         assert codes(row_mismatches(row, other)) == ["pin_mismatch"]
+
+
+def test_a_waived_capability_of_a_release_fails_only_the_demand_for_a_pass():
+    assert codes(judge_released(None, Demands(passing=True), None)) == ["not_pinned"]
+    assert judge_released(None, Demands(verified=True), None) == []
+    assert codes(judge_released(run(result="FAIL"), Demands(passing=True), None)) == ["not_passing"]

@@ -8,8 +8,8 @@ from evidence.bundle.check import BundleCheck
 from evidence.bundle.logs import log_tail
 from evidence.commands.check.gather import Row
 from evidence.commands.check.scope import Scope
+from evidence.model.bundles import Run
 from evidence.model.check import CapabilityCheck
-from evidence.model.codes import HINTS
 from evidence.model.config import CHANGE_METRICS
 from evidence.model.findings import Judgement, finding
 from evidence.model.lines import ChangedLines
@@ -17,6 +17,7 @@ from evidence.recorder.summaries import failing_tests, why_not_passing
 from evidence.rules.gate import CapabilityStatus, judge_capability, judge_commit
 from evidence.rules.gate_facts import GateFacts
 from evidence.rules.metrics import bounds_any
+from evidence.rules.named_tests import quarantine_cure
 from evidence.store.project import Project
 from evidence.verify.reuse import Chooser
 
@@ -85,13 +86,18 @@ def _row_of(status: CapabilityStatus, row: Row, chooser: Chooser) -> CapabilityC
         summary=status.pin,
         waived=status.waived,
     )
-    return (
-        _with_failure(result, choice.bundle, chooser.project) if choice.bundle and not status.ok else result
-    )
+    if status.ok or not (choice.bundle and choice.evidence and row.need):
+        return result
+    record, tests, today = choice.evidence.record, choice.evidence.tests, chooser.now.date()
+    cure = quarantine_cure(row.need.capability, record, tests, today) if isinstance(record, Run) else ""
+    return _with_failure(result, choice.bundle, chooser.project, cure)
 
 
-def _with_failure(row: CapabilityCheck, bundle: BundleCheck, project: Project) -> CapabilityCheck:
-    """Add the failing tests, or the end of the log, and the command that shows more."""
+def _with_failure(row: CapabilityCheck, bundle: BundleCheck, project: Project, cure: str) -> CapabilityCheck:
+    """Add the failing tests, or the end of the log, and the command that shows more.
+
+    `cure` says what would let a quarantine excuse the run, if anything would.
+    """
     from evidence.recorder.hints import missing_things
 
     failing = [each for each in bundle.runs if each.require_valid().manifest.result != "PASS"]
@@ -104,10 +110,7 @@ def _with_failure(row: CapabilityCheck, bundle: BundleCheck, project: Project) -
     causes = "; ".join(found.message for found in why_not_passing(run))
     # What a step lacked is judged by this machine, so only for a run that was just made.
     lacked = missing_things(project, first) if row.action == "recorded" else {}
-    hint = " ".join(dict.fromkeys(lacked.values())) or "Fix it, and check again."
-    # The gate has a cure of its own where a quarantine could have excused the run.
-    own = (found.hint for found in row.findings if found.code == "not_passing")
-    hint = next((each for each in own if each != HINTS["not_passing"]), hint)
+    hint = cure or " ".join(dict.fromkeys(lacked.values())) or "Fix it, and check again."
     return replace(
         row,
         findings=tuple(

@@ -13,7 +13,7 @@ from evidence.model.errors import UsageError
 from evidence.model.findings import prefixed
 from evidence.recorder.interrupts import catching_interrupts
 from evidence.rules.counterparts import families, has_relative_check
-from evidence.rules.metrics import compared_values
+from evidence.rules.metrics import comparable_values, compared_values
 from evidence.rules.old_tests import compare_tests
 from evidence.rules.release_document import BaseFacts
 from evidence.store.project import Project
@@ -83,6 +83,6 @@ def _measure(base: Base, planner: Planner, gathered: Gathered, names: Sequence[s
         runs = gathered.pins[need.name].require_valid().runs
         if need.is_own_base:
             gathered.amend(need.name, base_metrics=compared_values(need.capability, runs))
-        else:  # Values from two machines say nothing of the change.
-            is_comparable = all(run.manifest.machine_id == need.machine_id for run in runs)
-            gathered.amend(need.name, base_metrics=dict(need.base_metrics or {}) if is_comparable else {})
+        else:
+            values = comparable_values(need.base_metrics, need.machine_id, runs)
+            gathered.amend(need.name, base_metrics=dict(values))

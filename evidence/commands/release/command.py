@@ -15,18 +15,23 @@ from evidence.commands.release.base import compare_with_base
 from evidence.commands.release.facts import Gathered, gather
 from evidence.commands.release.file import open_release, rewrite, write_draft
 from evidence.commands.release.products import (
-    built_before_the_tag,
     other_files,
     products_to_copy,
     publish_products,
     stage_products,
 )
 from evidence.model.errors import Refusal, ToolError, UsageError, explaining_io_errors
-from evidence.model.findings import Finding, finding, join_truncated
+from evidence.model.findings import Finding, finding
 from evidence.report.html.page import page_of_release
 from evidence.rules.acceptance import check_acceptances
 from evidence.rules.gate import GateResult
-from evidence.rules.release import Product, decide_release, products_of
+from evidence.rules.release import (
+    Product,
+    built_before_the_tag,
+    decide_release,
+    judge_unread_store,
+    products_of,
+)
 from evidence.store.project import AnyPath, Project, as_list
 from evidence.verify.release import judge_release
 from evidence.verify.trust import Policy, committed_policy
@@ -115,7 +120,8 @@ def _release(project: Project, options: ReleaseOptions) -> ReleaseResult:
     gate, interrupted = decide_release(gathered.facts, None), ""
     if gate.ok:
         proven = [row.capability for row in gate.capabilities if row.gated and not row.waived]
-        _require_store(gathered, proven)
+        if errors := judge_unread_store(gathered.store_errors, proven, gathered.recorded_here):
+            raise ToolError(errors)
         if base:
             gathered.base, interrupted = compare_with_base(
                 project, base, gathered, proven, options.accept, allow_weaker=options.allow_weaker
@@ -132,14 +138,6 @@ def _release(project: Project, options: ReleaseOptions) -> ReleaseResult:
         return _write(project, options, gathered, result, signer)
     except Refusal as refusal:
         return replace(result, ok=False, findings=tuple(refusal.findings))
-
-
-def _require_store(gathered: Gathered, proven: Sequence[str]) -> None:
-    """Raise ToolError if an unread store may hold a failure that is newer than a pin from before this job."""
-    earlier = join_truncated(name for name in proven if name not in gathered.recorded_here)
-    if gathered.store_errors and earlier:
-        hint = f"It may hold a newer failure of {earlier}. Restore access, or run `evidence check --pin`."
-        raise ToolError([replace(each, hint=hint) for each in gathered.store_errors])
 
 
 def _check_targets(options: ReleaseOptions) -> None:
@@ -179,7 +177,10 @@ def _write(
     policy = committed_policy(project, project.head, config.trust, options.trust)
     built = project.artifacts.products
     folder = Path(os.path.realpath(options.products_to or "."))
-    warnings = built_before_the_tag(project, gathered, result)
+    repository = project.repository
+    is_tagged = repository.git.line("tag", "--points-at", project.head)
+    tag = repository.describe(project.head) if is_tagged else ""
+    warnings = built_before_the_tag(gathered.facts, result, tag)
     gathered.warnings += warnings
     chosen: dict[str, Product] = {}
     if options.products_to is not None:

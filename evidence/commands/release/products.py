@@ -7,12 +7,9 @@ from pathlib import Path
 
 from evidence.bundle.disk import publish
 from evidence.bundle.files import open_regular
-from evidence.commands.release.facts import Gathered
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import Finding, finding, join_truncated
-from evidence.rules.gate import GateResult
-from evidence.rules.release import Product, choose_products, products_of
-from evidence.store.project import Project
+from evidence.rules.release import Product, choose_products
 from evidence.verify.facts import product_digest
 
 _RECORD_AGAIN = "Bring artifacts/products from the job that recorded it, or run `evidence check --pin` here."
@@ -61,19 +58,3 @@ def other_files(chosen: dict[str, Product], target: Path, output: Path) -> list[
     names = join_truncated(str(path.relative_to(target)) for path in others if path not in ours)
     hint = "Use an empty folder, so that only tested files are published from it."
     return [finding("unexpected_file", f"it also holds {names}", target, hint)] if names else []
-
-
-def built_before_the_tag(project: Project, gathered: Gathered, gate: GateResult) -> list[Finding]:
-    """Warn of products that were built without HEAD's tag, from which many builds take their version."""
-    builders = {product.capability for product in products_of(gathered.facts, gate)}
-    if not builders or gathered.facts.config.project.version:
-        return []
-    repository = project.repository
-    if not repository.git.line("tag", "--points-at", project.head):
-        return []
-    tag = repository.describe(project.head)
-    return [
-        finding("built_before_tag", f"{name}: its products were built as {version}, and HEAD is {tag}")
-        for name in sorted(builders)
-        if (version := gathered.pins[name].require_valid().manifest.build_version) != tag
-    ]

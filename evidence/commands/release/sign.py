@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from evidence.bundle.disk import locked, publish, staging
@@ -15,7 +16,13 @@ from evidence.model.findings import Finding, finding, with_path
 from evidence.model.layout import RELEASE_REPORT
 from evidence.model.outcome import Outcome, ReleaseSummary
 from evidence.report.html.page import page_of_release
-from evidence.rules.release import judge_commit, judge_policy_files, judge_sources, judge_today
+from evidence.rules.release import (
+    judge_checkout,
+    judge_policy_files,
+    judge_sources,
+    judge_today,
+    page_to_sign,
+)
 from evidence.rules.trust import judge_signatures, trusted_signers
 from evidence.store.project import AnyPath, Project
 from evidence.verify.freshness import source_facts
@@ -51,7 +58,13 @@ def sign_release(
         verifier = policy.verifier if policy.verifier.trusts_anyone else own_key
         if faults := faults or unsigned_pins(check, [verifier]):
             raise Refusal(with_path(faults, path))
-        page = _page_to_sign(check, verifier)
+        page = page_to_sign(
+            check.read(RELEASE_REPORT),
+            partial(page_of_release, check),
+            check.files.label,
+            is_signed=bool(check.files.signatures()),
+            is_vouched_for=bool(trusted_signers(file_signatures(check, verifier))),
+        )
         if key and trusted_signers(file_signatures(check, own_key)):
             signed_by = key.id  # ECDSA signatures differ each time, and would pile up.
         else:
@@ -73,25 +86,11 @@ def sign_release(
         )
 
 
-def _page_to_sign(check: ReleaseCheck, verifier: Verifier) -> bytes | None:
-    """Render report.html anew, as test code could have edited it. Return None to keep the file's own."""
-    if trusted_signers(file_signatures(check, verifier)) or (page := page_of_release(check)) == check.read(
-        RELEASE_REPORT
-    ):
-        return None
-    if check.files.signatures():  # A new page would void them.
-        message = (
-            f"its {RELEASE_REPORT} is not the page that its facts give, and no trusted signer has signed it"
-        )
-        raise Refusal.of("contradiction", message, check.files.label, "Sign the file as `release` wrote it.")
-    return page
-
-
 def _against_head(check: ReleaseCheck, project: Project) -> list[Finding]:
     """Report where the file's commit, policy, digests or decision are not those of the checkout."""
     release, repository = check.require_valid(), project.repository
     tree_sha = repository.tree_sha(project.head)
-    if faults := judge_commit(release.document, project.head, repository.prefix, tree_sha):
+    if faults := judge_checkout(release.document, project.head, repository.prefix, tree_sha):
         return faults
     if faults := judge_policy_files(policy_files(project), check.read):
         return faults

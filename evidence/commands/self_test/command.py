@@ -54,7 +54,7 @@ def _lowered(limits: Mapping[str, int]) -> Iterator[None]:
 
 
 def _code(found: Finding) -> str:
-    return f"unverified:{found.message.partition(':')[0]}" if found.code == "unverified" else found.code
+    return f"unverified:{found.subjects[0].name}" if found.code == "unverified" else found.code
 
 
 def try_vector(vector: Vector, folder: Path, paths: Sequence[Path]) -> VectorResult:
