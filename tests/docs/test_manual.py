@@ -90,7 +90,7 @@ def test_every_code_is_documented_and_no_other():
 
 
 def test_every_reader_is_documented():
-    assert {*RESULT_READERS, *METRICS_READERS} <= set(re.findall("`(.*?)`", prose(page("docs/readers.md"))))
+    assert {*RESULT_READERS, *METRICS_READERS} <= set(re.findall("`(.*?)`", prose(page("docs/runners.md"))))
 
 
 def test_every_public_name_is_documented():
