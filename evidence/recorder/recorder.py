@@ -37,11 +37,10 @@ from evidence.recorder.steps.node_guard import NodeGuard
 from evidence.redact.redactor import Redactor
 from evidence.rules.installs import summary_of
 from evidence.rules.provenance import run_verdicts
-from evidence.source.git.history import history_digest
 from evidence.source.git.repository import TreeEntry
 from evidence.source.git.status import WorkingState, working_state
 from evidence.source.git.trees import tree_of_worktree
-from evidence.source.snapshot.build import Snapshot, problems_for, snapshot_commit
+from evidence.source.snapshot.build import Snapshot, snapshot_commit
 from evidence.source.snapshot.copies import copy_dependencies, copy_siblings
 from evidence.store.folders import ensure_folder
 from evidence.store.project import Project
@@ -160,7 +159,7 @@ class Recorder:
         """Write the snapshot into `workdir`, with what `copy` brings, and set up its isolation."""
         repository = self.repository
         snapshot = snapshot_commit(repository, self.tree, workdir / "snapshot", self._only)
-        snapshot.problems = problems_for(self.inputs, snapshot.problems, snapshot.submodule_of)
+        snapshot.problems = snapshot.problems_for(self.inputs)
         copy_siblings(repository, snapshot, self.survey.siblings)
         copy_dependencies(repository, snapshot, self.survey.copied)
         (scratch := workdir / "isolation").mkdir()
@@ -181,7 +180,7 @@ class Recorder:
         if (opened := run_context.inputs.finish(compared)) is None:
             return ""
         write_opened(run_context.capture, opened.files)
-        return "" if opened.tags is None else history_digest(self.repository, self.tree, opened.tags)
+        return "" if opened.tags is None else self.repository.history_digest(self.tree, opened.tags)
 
     @contextmanager
     def _workspace(

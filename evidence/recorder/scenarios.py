@@ -15,7 +15,6 @@ from evidence.model.scenario import Step
 from evidence.readers.streams import BadReportError, matches
 from evidence.recorder.context import RunContext, ScenarioContext
 from evidence.recorder.environment import withheld
-from evidence.recorder.file_versions import versions_in
 from evidence.recorder.output.attachments import attach, keep_products
 from evidence.recorder.output.products import ProductWatch
 from evidence.recorder.probes import Probed, actual_seed, probe, runtime_of, seeds_shown
@@ -24,6 +23,7 @@ from evidence.recorder.steps.sequence import StepFacts, planned_steps, run_steps
 from evidence.rules.installs import Mismatch
 from evidence.rules.products import ProductUse
 from evidence.rules.unfit_runs import SKIP_NOTICE, named_by_skips
+from evidence.source.files import versions_in
 
 
 @dataclass

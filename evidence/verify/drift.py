@@ -9,8 +9,7 @@ from evidence.model.environment import COPY, VENV, Package
 from evidence.model.errors import UsageError
 from evidence.rules.drift import InstalledFacts
 from evidence.source.dependencies.inventory import Inventory
-from evidence.source.dependencies.python import site_folders
-from evidence.source.dependencies.venv import venv_folder
+from evidence.source.dependencies.venv import site_folders, venv_folder
 from evidence.source.git.copies import resolve_copies
 from evidence.store.project import Project
 

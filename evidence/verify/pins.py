@@ -14,7 +14,7 @@ from evidence.bundle.parse import parse_pairs
 from evidence.model import layout
 from evidence.model.config import Paths
 from evidence.model.errors import Refusal, UsageError
-from evidence.source.git.versions import is_left_out, read_blobs, tips
+from evidence.source.git.versions import is_left_out, tips
 from evidence.store.baselines import Baselines
 from evidence.store.project import Project
 
@@ -94,19 +94,19 @@ def _inputs_of(manifest: bytes | None, runs: bytes | None) -> tuple[tuple[str, s
 def _indexes_at(project: Project, commits: Sequence[str]) -> dict[bytes | None, str]:
     """Map each different index of these commits to a `COMMIT:FOLDER` that holds it."""
     repository, prefix = project.repository, project.repository.prefix
-    configs = read_blobs(repository, [f"{commit}:{prefix}{layout.CONFIG_FILE}" for commit in commits])
+    configs = repository.read_blobs([f"{commit}:{prefix}{layout.CONFIG_FILE}" for commit in commits])
     relative = {config: _baselines_folder(config) for config in set(configs)}
     folders = [
         f"{commit}:{prefix}{relative[config]}" for commit, config in zip(commits, configs, strict=True)
     ]
-    indexes = read_blobs(repository, [f"{folder}/{layout.INDEX}" for folder in folders])
+    indexes = repository.read_blobs([f"{folder}/{layout.INDEX}" for folder in folders])
     return dict(zip(indexes, folders, strict=True))
 
 
 def _read_from_pins(project: Project, indexes: Mapping[bytes | None, str], name: str) -> list[bytes | None]:
     """Read one file of each pin that these committed indexes name."""
     paths = [f"{folder}/{pin}/{name}" for index, folder in indexes.items() for pin in _pins(index or b"")]
-    return read_blobs(project.repository, paths)
+    return project.repository.read_blobs(paths)
 
 
 def _pins(index: bytes) -> list[str]:

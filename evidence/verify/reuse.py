@@ -24,7 +24,6 @@ from evidence.rules.opened import Objects, changed_since, could_have_served, ope
 from evidence.rules.other_runs import is_failure, is_failure_of, judge_failures, newest_run_id
 from evidence.rules.reuse import Standing
 from evidence.rules.trust import Origin
-from evidence.source.git.history import history_digest
 from evidence.store.project import Project
 from evidence.verify.explain import changed_files, damage_findings, explain, objects_of
 from evidence.verify.facts import evidence_of, product_digest
@@ -231,7 +230,7 @@ class Chooser:
         # A job that judges others' runs of its own commit need not have their tags.
         is_reused = key.environment_sha256 is not None or manifest.commit_sha != head
         if is_reused and any(run.manifest.history_sha256 for run in record.runs):
-            today = replace(today, history_sha256=history_digest(self.project.repository, head))
+            today = replace(today, history_sha256=self.project.repository.history_digest(head))
         return replace(today, later_failure=self._later_failure(wanted, record, any_tree=is_reused))
 
     def _has_products(self, run: Run) -> bool:

@@ -66,12 +66,12 @@ def test_the_archive_has_no_older_file_other_branch_or_setting(repo, tmp_path):
     repo.git("rm", "-q", "key")
     head = repo.commit({".gitignore": ".env\n", ".env": "ignored"})
     repo.git("config", "http.extraHeader", "made-up-credential")
-    archive, missing, _ = archive_commit(Repository.open(repo.path), head)
+    archive, snapshot = archive_commit(Repository.open(repo.path), head)
     checkout = Repo(check_out(archive, head, tmp_path / "worker").top)
     objects = subprocess.getoutput(
         f"git -C {checkout.path} cat-file --batch-all-objects --batch", errors="replace"
     )
-    assert not missing and ".env\n" in objects and b"made-up-credential" not in archive
+    assert not snapshot.problems and ".env\n" in objects and b"made-up-credential" not in archive
     assert not [text for text in ("removed later", "another branch", "ignored", "draft") if text in objects]
     assert private not in objects
     assert checkout.git("describe", "--tags") == repo.git("describe", "--tags")

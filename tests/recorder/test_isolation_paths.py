@@ -225,7 +225,9 @@ def test_npm_link_in_a_step_is_a_leak(workspaces, tmp_path):
     run.assert_leak("link node_modules/a")
 
 
-def test_a_copy_of_a_workspace_is_a_leak_once_it_differs(workspaces):
+@pytest.mark.parametrize("start", ["", "\ufeff"], ids=["plain", "BOM"])
+def test_a_copy_of_a_workspace_is_a_leak_once_it_differs(workspaces, start):
+    stage(workspaces, {"packages/a/package.json": start + '{"name": "@x/a"}'})
     workspaces.write({"node_modules/@x/a/index.js": "snapshot"})
     assert Run(workspaces, copy=["node_modules"]).leaks == []
     workspaces.write({"node_modules/@x/a/index.js": "old"})

@@ -11,7 +11,6 @@ from evidence.bundle.check import inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.recorder import watch
 from evidence.recorder.watch import FileWatch
-from evidence.source.git.history import history_digest
 from evidence.source.git.repository import Repository
 from tests.support import ROOT, overwrite, read_table, reseal
 
@@ -84,9 +83,9 @@ def test_a_run_that_asks_git_depends_on_every_file_and_on_the_tags(repo):
     head = repo.commit(config("git show HEAD:a") | {"a": "", "b": ""})
     done, repository = repo.run(), Repository.open(repo.path)
     assert opened(done).keys() == {"a", "b", "evidence.toml"}
-    assert done.manifest["history_sha256"] == history_digest(repository, head)
+    assert done.manifest["history_sha256"] == repository.history_digest(head)
     repo.git("tag", "v1")
-    assert done.manifest["history_sha256"] != history_digest(repository, head)
+    assert done.manifest["history_sha256"] != repository.history_digest(head)
 
 
 def test_a_failing_run_of_uncommitted_files_in_the_sandbox_has_the_record_too(repo):

@@ -17,7 +17,6 @@ from evidence.rules.test_files import by_convention, has_test_name, is_manifest,
 from evidence.source.git.merge_base import renames
 from evidence.source.git.pathspecs import matching
 from evidence.source.git.repository import EXECUTABLE, REGULAR, TreeEntry
-from evidence.source.git.versions import read_blobs
 from evidence.store.project import Project
 
 Edits = Mapping[str, TreeEntry | bytes | None]
@@ -175,5 +174,5 @@ class ChangedFiles:
 
     def _read(self, entries: Collection[TreeEntry | None]) -> list[bytes]:
         oids = [entry.oid for entry in entries if entry and entry.mode in (REGULAR, EXECUTABLE)]
-        blobs = dict(zip(oids, read_blobs(self._repository, oids), strict=True)) if oids else {}
+        blobs = dict(zip(oids, self._repository.read_blobs(oids), strict=True)) if oids else {}
         return [(entry and blobs.get(entry.oid)) or b"" for entry in entries]

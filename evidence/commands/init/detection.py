@@ -14,7 +14,7 @@ from typing import Any
 import tomli
 
 from evidence.model.limits import LIMITS
-from evidence.source.dependencies.tree import table as table
+from evidence.source.files import table as table
 from evidence.source.git.command import Git, split_records
 from evidence.source.git.repository import Repository
 from evidence.source.scripts import Command, Scripts

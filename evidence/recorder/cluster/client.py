@@ -24,6 +24,7 @@ from evidence.recorder.cluster.messages import Order
 from evidence.recorder.cluster.source import archive_commit
 from evidence.rules.workers import Machine, unfit_worker
 from evidence.source.git.repository import Repository
+from evidence.source.snapshot.build import Snapshot
 
 T = TypeVar("T")
 
@@ -35,10 +36,8 @@ class SentCommit(NamedTuple):
 
     name: str
     """The name of its scheduler plugin and its worker plugin."""
-    missing: list[str]
-    """The files that the client's clone lacks, each with its cause."""
-    submodule_of: dict[str, str]
-    """For each problem that is a submodule's absence, the commit's own submodule that it lies in."""
+    snapshot: Snapshot
+    """It shows what the client's clone lacks of the commit."""
 
 
 @contextmanager
@@ -162,7 +161,7 @@ class Cluster:
     def send(self, repository: Repository, commit: str) -> SentCommit:
         """Give a commit to every worker, unless they have it."""
         if commit not in self._sent:
-            archive, missing, submodule_of = archive_commit(repository, commit)
+            archive, snapshot = archive_commit(repository, commit)
             name = f"evidence_{secrets.token_hex(8)}"
             with (
                 explaining_dask_errors("the commit could not be sent"),
@@ -170,7 +169,7 @@ class Cluster:
             ):
                 self.client.register_plugin(plugins.AttemptCounter(name, self.client.id))
                 self.client.register_plugin(plugins.CommitPlugin(name, commit, archive))
-            self._sent[commit] = SentCommit(name, missing, submodule_of)
+            self._sent[commit] = SentCommit(name, snapshot)
         return self._sent[commit]
 
     def prepare(self, sent: SentCommit, order: Order) -> list[Environment]:

@@ -26,7 +26,6 @@ from evidence.recorder.recorder import Recorded
 from evidence.rules.workers import departures
 from evidence.source.dependencies.siblings import find_siblings
 from evidence.source.dependencies.venv import venv_folder
-from evidence.source.snapshot.build import problems_for
 from evidence.store.folders import ensure_folder
 from evidence.store.install import install_bundle, refuse_conflicts
 from evidence.store.project import Project
@@ -94,7 +93,7 @@ class ClusterRecorder:
         self._planned = {"kind": "run", **planned_facts(project, plan, self.tree)}
         self._sent = self.cluster.send(repository, self.tree)
         parts = plan.parts.values()
-        missing = problems_for(inputs, self._sent.missing, self._sent.submodule_of)
+        missing = self._sent.snapshot.problems_for(inputs)
         if missing and not any(part.inputs_only for part in parts):
             message = f"this clone lacks part of the commit: {join_truncated(missing)}"
             raise UsageError.of("cannot_travel", message, hint="Fetch the submodules, LFS objects or blobs.")

@@ -4,29 +4,23 @@ The archive has the commit's tree, submodules and LFS objects, and the commits a
 `git describe` gives the same answer. It has no older or ignored file, no other branch and no git settings.
 """
 
-import hashlib
 import io
 import shutil
 import tarfile
 from pathlib import Path
-from typing import NamedTuple
 
 from evidence.bundle.disk import temporary_folder
+from evidence.source.files import file_digest
 from evidence.source.git.command import Git
 from evidence.source.git.repository import Repository
 from evidence.source.snapshot.build import Snapshot, snapshot_commit
 
 
-class CommitArchive(NamedTuple):
-    """A tar of git folders without work trees, and what this clone lacks of the commit."""
+def archive_commit(repository: Repository, commit: str) -> tuple[bytes, Snapshot]:
+    """Pack a commit for `check_out`, as a tar of git folders without work trees.
 
-    content: bytes
-    missing: list[str]
-    submodule_of: dict[str, str]
-
-
-def archive_commit(repository: Repository, commit: str) -> CommitArchive:
-    """Pack a commit for `check_out`."""
+    The snapshot's files are gone on return. Its `problems` say what this clone lacks of the commit.
+    """
     with temporary_folder("evidence-source") as scratch:
         # A snapshot finds the submodules and LFS objects, exactly as a run would.
         snapshot = snapshot_commit(repository, commit, scratch / "snapshot")
@@ -38,7 +32,7 @@ def archive_commit(repository: Repository, commit: str) -> CommitArchive:
                 for path in part.lfs_files:
                     _add_lfs_object(snapshot.top / part.prefix / path, git_dir)
                 tar.add(git_dir, f"{part.prefix}.git")
-    return CommitArchive(buffer.getvalue(), snapshot.problems, snapshot.submodule_of)
+    return buffer.getvalue(), snapshot
 
 
 def _write_git_dir(repository: Repository, commit: str, git_dir: Path) -> None:
@@ -52,9 +46,9 @@ def _write_git_dir(repository: Repository, commit: str, git_dir: Path) -> None:
         f"[extensions]\nobjectformat = {repository.hash_name}\n"
     )
     (git_dir / "HEAD").write_text(f"{commit}\n")
-    if (repository.common_dir / "shallow").exists():
-        shutil.copyfile(repository.common_dir / "shallow", git_dir / "shallow")
-    tags = git.output("for-each-ref", f"--merged={commit}", "--format=%(objectname) %(refname)", "refs/tags")
+    if shallow := repository.shallow():
+        (git_dir / "shallow").write_bytes(shallow)
+    tags = repository.tags(f"--merged={commit}")
     (git_dir / "packed-refs").write_bytes(tags)
     listing = ("rev-list", "--objects", "--missing=allow-any", "--stdin")
     tips = b"\n".join([commit.encode(), *(line.split()[0] for line in tags.splitlines()), b""])
@@ -66,8 +60,7 @@ def _write_git_dir(repository: Repository, commit: str, git_dir: Path) -> None:
 
 
 def _add_lfs_object(file: Path, git_dir: Path) -> None:
-    with open(file, "rb") as content:
-        oid = hashlib.file_digest(content, "sha256").hexdigest()
+    oid = file_digest(str(file))
     (folder := git_dir / "lfs/objects" / oid[:2] / oid[2:4]).mkdir(parents=True, exist_ok=True)
     file.replace(folder / oid)
 

@@ -14,10 +14,10 @@ from evidence.model.scenario import Comparison, words
 from evidence.recorder.compare.diff import is_binary, last_lines, short_diff
 from evidence.recorder.compare.files import canonical, first_difference, is_blank, is_readable
 from evidence.recorder.context import ScenarioContext
-from evidence.recorder.file_versions import version_of
 from evidence.recorder.process.launch import Launch, prepare
 from evidence.recorder.process.run_to_files import NOTHING, Streams, collect
 from evidence.recorder.process.supervisor import SupervisorClient
+from evidence.source.files import version_of
 
 
 class CannotStart(Exception):

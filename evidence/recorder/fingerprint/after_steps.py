@@ -12,7 +12,7 @@ from evidence.recorder.fingerprint.survey import Survey
 from evidence.recorder.scenarios import Execution
 from evidence.source.dependencies.inventory import Inventory
 from evidence.source.dependencies.npm import PLUG_AND_PLAY_FILES
-from evidence.source.dependencies.python import site_folders, venv_settings
+from evidence.source.dependencies.venv import site_folders, venv_settings
 from evidence.source.snapshot.build import Snapshot
 
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "tox.ini", "noxfile.py")

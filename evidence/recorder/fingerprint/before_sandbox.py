@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from evidence.source.dependencies.files import read_small
+from evidence.source.files import read_small
 
 # Through a path or a template, a version file can name a program for its version manager to run.
 _PLAIN_LINE = re.compile(rb"""[\w \t.,=+@"'\[\]-]*""")

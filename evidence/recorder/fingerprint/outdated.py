@@ -27,10 +27,10 @@ from evidence.source.dependencies.asked_python import (
     AskedOfPython,
     installed_entry_points,
 )
-from evidence.source.dependencies.files import read_small
 from evidence.source.dependencies.python import editable_source, metadata_in
 from evidence.source.dependencies.tree import Tree
 from evidence.source.dependencies.venv import serves_a_tool
+from evidence.source.files import read_small
 from evidence.source.scripts import Scripts
 
 # These run the tests in an environment of their own, whichever Python starts them.

@@ -24,9 +24,9 @@ from evidence.recorder.plan import Plan, commands_of
 from evidence.recorder.process.launch import SHELL
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.venvs import venv_path
-from evidence.source.dependencies.files import read_small
 from evidence.source.dependencies.inventory import Inventory
 from evidence.source.dependencies.venv import venv_folder
+from evidence.source.files import read_small
 from evidence.source.git.copies import resolve_copies
 from evidence.store.project import Project
 

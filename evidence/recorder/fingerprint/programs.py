@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from evidence.recorder.fingerprint.runtimes import is_python
-from evidence.source.dependencies.files import file_digest, is_executable, read_small
+from evidence.source.files import file_digest, is_executable, read_small
 
 # How pip and uv begin a script whose Python has a path that is too long for `#!`, or holds a space.
 _PYTHON_LAUNCHER = re.compile(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''""")

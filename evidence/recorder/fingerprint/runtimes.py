@@ -11,7 +11,7 @@ from evidence.model.scenario import Scenario, words
 from evidence.recorder.process.launch import SHELL, prepare
 from evidence.recorder.process.short_commands import ask
 from evidence.recorder.process.supervisor import SupervisorPool
-from evidence.source.dependencies.python import site_folders, venv_settings
+from evidence.source.dependencies.venv import site_folders, venv_settings
 
 _PYTHON = re.compile(r"(?:python|pypy)[0-9.]*t?")
 _VERSION = re.compile(r"[0-9]+(?:\.[0-9]+)+[\w+-]*")

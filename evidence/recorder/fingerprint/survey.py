@@ -29,11 +29,11 @@ from evidence.recorder.plan import Plan, commands_of
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.redact.redactor import Redactor
 from evidence.redact.values.collect import KnownSecret
-from evidence.source.dependencies.files import digest_of
 from evidence.source.dependencies.inventory import Contents
 from evidence.source.dependencies.npm import package_around, package_at
-from evidence.source.dependencies.python import site_folders
 from evidence.source.dependencies.siblings import find_siblings, parts_of
+from evidence.source.dependencies.venv import site_folders
+from evidence.source.files import digest_of
 
 
 @dataclass

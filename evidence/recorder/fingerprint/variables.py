@@ -16,7 +16,7 @@ from evidence.recorder.environment import inherited, masked_variables, without
 from evidence.recorder.plan import Plan
 from evidence.redact.patterns.builtin import MARKER
 from evidence.redact.values.collect import KnownSecret
-from evidence.source.dependencies.files import file_digest, read_small
+from evidence.source.files import file_digest, read_small
 
 # Every step inherits these, and they change what programs do.
 _LOCALE = (

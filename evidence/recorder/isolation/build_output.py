@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from evidence.model.findings import join_truncated
-from evidence.recorder.file_versions import version_of, versions_in, walk
 from evidence.recorder.isolation.hook.paths import BUILD_FOLDERS, RunPaths, is_third_party, read
 from evidence.recorder.isolation.open_watch import OpenWatch
 from evidence.recorder.isolation.python import VENDORED
 from evidence.recorder.isolation.references import CODE_SUFFIXES
+from evidence.source.files import version_of, versions_in, walk
 
 _ARCHIVES = (".jar", ".war", ".ear", ".aar")
 _COMPILED = (

@@ -12,7 +12,6 @@ from glob import escape, glob
 from pathlib import Path
 from typing import NamedTuple
 
-from evidence.recorder.file_versions import version_of, walk
 from evidence.recorder.isolation.hook.installs import (
     COMPILED,
     NOT_SOURCE,
@@ -31,6 +30,7 @@ from evidence.recorder.isolation.hook.paths import (
 )
 from evidence.recorder.isolation.hook.programs import Sites, which
 from evidence.recorder.isolation.open_watch import OpenWatch
+from evidence.source.files import version_of, walk
 
 _NOT_MODULES = {*NOT_SOURCE, *BUILD_FOLDERS, "__pycache__", "setup.py", "noxfile.py", "conftest.py"}
 _ENVIRONMENTS = ("pyvenv.cfg", "*/pyvenv.cfg", "*/.venv/pyvenv.cfg", ".[tn]ox/*/pyvenv.cfg")

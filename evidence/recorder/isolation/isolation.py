@@ -7,19 +7,18 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from evidence.recorder.file_versions import walk
 from evidence.recorder.isolation.build_output import CopiedBuild
 from evidence.recorder.isolation.cargo_target import private_target
 from evidence.recorder.isolation.copies import PythonCopies
 from evidence.recorder.isolation.environment import Variables
 from evidence.recorder.isolation.hook.installs import MANIFESTS
 from evidence.recorder.isolation.hook.paths import RunPaths, join, read
-from evidence.recorder.isolation.links import link_leaks, linked_packages
-from evidence.recorder.isolation.node import NodePackages
+from evidence.recorder.isolation.node import NodePackages, link_leaks, linked_packages
 from evidence.recorder.isolation.open_watch import OpenWatch
 from evidence.recorder.isolation.path_programs import PathPrograms
 from evidence.recorder.isolation.python import distributions, write_hook
 from evidence.recorder.isolation.references import Scripts, code_at, references
+from evidence.source.files import walk
 
 _MAX_LEAKS = 20
 

@@ -1,16 +1,16 @@
-"""Finds installed copies of the repository's own npm packages."""
+"""Finds the installed copies of the repository's own npm packages, and the links that lead to its code."""
 
 import filecmp
-import json
 import os
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from evidence.model.rows import JAVASCRIPT_SUFFIXES
-from evidence.recorder.file_versions import walk
 from evidence.recorder.isolation.hook.paths import RunPaths, below, join, read
 from evidence.recorder.isolation.python import own_manifests
+from evidence.source.dependencies.npm import package_folders
+from evidence.source.files import read_json, walk
 
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "corepack")  # Their own tests are started by a release.
 
@@ -28,7 +28,7 @@ class NodePackages:
         """Each package.json, by its folder in the snapshot."""
         paths = own_manifests(self._files, ("package.json",), self._places.prefix)
         folders = (join(self._places.snapshot, os.path.dirname(path)) for path in paths)
-        return {folder: _manifest(folder) for folder in folders}
+        return {folder: read_json(folder + "/package.json") for folder in folders}
 
     def copied_leaks(self) -> Iterator[str]:
         """Yield a leak for each package that a copied node_modules holds with other content."""
@@ -75,9 +75,24 @@ class NodePackages:
         return any(statement.search(read(join(self._places.snapshot, path))) for path in scripts)
 
 
-def _manifest(folder: str) -> dict[str, object]:
-    try:
-        manifest = json.loads(read(folder + "/package.json"))
-    except (ValueError, RecursionError):
-        return {}
-    return manifest if isinstance(manifest, dict) else {}
+def link_leaks(places: RunPaths, links: list[str]) -> Iterator[str]:
+    """Yield a leak for each of `links` that leads to project code in a worktree."""
+    for link in links:
+        target = os.path.realpath(link)
+        if below(target, places.snapshot) is not None or not os.path.exists(target):
+            continue
+        # Node resolves a package's own imports from where it really is, which is among the workspaces.
+        top = places.worktree_of(target)
+        if places.in_snapshot(target) or (top and "/node_modules/" in target[len(top) :] + "/"):
+            yield (
+                f"the link {places.shown(link)} leads to {places.shown(target)} in the checkout; "
+                "make it a relative link, or a real folder that `copy` brings in"
+            )
+        elif os.path.basename(link) == "node_modules":
+            yield from link_leaks(places, linked_packages(places, link))
+
+
+def linked_packages(places: RunPaths, node_modules: str) -> list[str]:
+    """List the packages in a node_modules folder that are links to the checkout's code."""
+    found = package_folders(node_modules) if os.path.isabs(node_modules) else []
+    return [path for path in found if os.path.islink(path) and places.in_snapshot(os.path.realpath(path))]

@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from evidence.recorder.file_versions import walk
 from evidence.recorder.isolation.hook.installs import canonical
 from evidence.recorder.isolation.hook.paths import (
     RunPaths,
@@ -24,8 +23,8 @@ from evidence.recorder.isolation.hook.paths import (
 )
 from evidence.recorder.isolation.open_watch import OpenWatch
 from evidence.recorder.isolation.python import FOREIGN, own_manifests
-from evidence.source.dependencies.files import file_digest
 from evidence.source.dependencies.venv import serves_a_tool
+from evidence.source.files import file_digest, walk
 from evidence.source.scripts import MAKEFILES, Makefile
 
 _BUILD_FILES = (

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from evidence.model.limits import KIB
-from evidence.recorder.file_versions import walk
 from evidence.recorder.isolation.hook.paths import BUILD_FOLDERS, RunPaths, join, read
+from evidence.source.files import walk
 
 CODE_SUFFIXES = (".py", ".js", ".cjs", ".mjs", ".jar", ".so", ".dylib", ".a", ".wasm", ".sh", ".rb")
 _BUILD_FILES = {"Makefile", "makefile", "GNUmakefile", "package.json"}

@@ -12,8 +12,8 @@ from evidence.model.findings import Finding, finding
 from evidence.model.limits import LIMITS
 from evidence.model.rows import ProductRow
 from evidence.recorder.context import ScenarioContext
-from evidence.recorder.file_versions import FileVersion, version_of
 from evidence.recorder.output.capture import OverLimit
+from evidence.source.files import FileVersion, version_of
 
 T = TypeVar("T")
 

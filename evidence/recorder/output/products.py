@@ -11,10 +11,10 @@ from evidence.bundle.files import open_regular
 from evidence.bundle.streams import chunks_of
 from evidence.model.limits import LIMITS
 from evidence.recorder.context import ScenarioContext
-from evidence.recorder.file_versions import FileVersion, version_of
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.watch import FileWatch
 from evidence.rules.products import ProductUse
+from evidence.source.files import FileVersion, version_of
 
 
 class _Content(NamedTuple):

@@ -10,7 +10,6 @@ from evidence.bundle.key_variables import whole_environment
 from evidence.model.config import Redaction
 from evidence.model.limits import KIB
 from evidence.recorder.environment import inherited
-from evidence.recorder.file_versions import walk
 from evidence.recorder.output.committed_passwords import committed_among
 from evidence.recorder.plan import Plan
 from evidence.redact.passwords import MaskedPasswords
@@ -22,7 +21,7 @@ from evidence.redact.values.collect import (
     known_secrets,
     random_values,
 )
-from evidence.source.dependencies.files import read_small
+from evidence.source.files import read_small, walk
 from evidence.source.git.repository import Repository
 
 _SHORTEST_QUOTED = 8  # A shorter value may stand in a pattern by chance.

@@ -1,6 +1,5 @@
 """From a configured command to what is started, and what its exit status means."""
 
-import hashlib
 import os
 import re
 import signal
@@ -12,10 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evidence.model.bundles import Executable
+from evidence.model.environment import UNKNOWN
 from evidence.model.placeholders import fill
 from evidence.model.rows import Ending
 from evidence.recorder.process.shell_quoting import fill_shell
-from evidence.source.dependencies.files import is_executable
+from evidence.source.files import file_digest, is_executable
 
 SHELL = ["bash", "-eo", "pipefail", "-c"]
 
@@ -125,18 +125,17 @@ def prepare(command: str | list[str], values: Mapping[str, str], env: dict[str, 
 
 @lru_cache(maxsize=64)
 def _digest(path: str, version: tuple[int, ...]) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """Digest a file once for each `version` of it."""
+    return file_digest(path)
 
 
 def identify(executable: str | None) -> Executable | None:
     """The executable's real path and digest, or None if it cannot be read."""
     if executable is None:
         return None
-    path = os.path.realpath(executable)
     try:
-        status = os.stat(path)
-        digest = _digest(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+        status = os.stat(path := os.path.realpath(executable))
     except OSError:
         return None
-    return Executable.model_construct(path=path, sha256=digest)
+    digest = _digest(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+    return None if digest == UNKNOWN else Executable.model_construct(path=path, sha256=digest)

@@ -11,8 +11,8 @@ from evidence.model.scenario import SandboxSpec
 from evidence.recorder.environment import CERTIFICATE_VARIABLES
 from evidence.recorder.sandbox.mounts import MountTable
 from evidence.recorder.sandbox.toolchains import ToolchainFinder, search_path
-from evidence.source.dependencies.files import is_executable
 from evidence.source.dependencies.venv import is_environment
+from evidence.source.files import is_executable
 from evidence.store.project import Project
 from evidence.store.shared.location import folder_of, store_url
 

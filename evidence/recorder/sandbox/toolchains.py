@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from evidence.source.dependencies.files import entries_of, is_executable
+from evidence.source.files import entries_of, is_executable
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims")
 _USUAL_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")

@@ -15,10 +15,9 @@ from evidence.model.limits import CHUNK, LIMITS
 from evidence.model.scenario import MetricsSpec, ResultSpec
 from evidence.model.tally import Doubt, Measurements, Source, Tally
 from evidence.recorder.context import ScenarioContext
-from evidence.recorder.file_versions import FileVersion, version_of
 from evidence.recorder.output.capture import OverLimit
 from evidence.recorder.process.launch import Launch
-from evidence.source.dependencies.files import read_small
+from evidence.source.files import FileVersion, read_small, version_of
 
 
 class _FileStart(NamedTuple):

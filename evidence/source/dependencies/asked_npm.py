@@ -8,9 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from evidence.rules.installs import Demand, Mismatch, composer_admits, excluded, semver_admits
-from evidence.source.dependencies.files import entries_of, read_small
-from evidence.source.dependencies.npm import PLUG_AND_PLAY_FILES, package_at, plug_and_play_packages
-from evidence.source.dependencies.tree import Tree, json_object, table
+from evidence.source.dependencies.npm import (
+    PLUG_AND_PLAY_FILES,
+    package_at,
+    package_folders,
+    plug_and_play_packages,
+)
+from evidence.source.dependencies.tree import Tree
+from evidence.source.files import read_json, table
 
 # Each lock file, with the command that installs it and the marks which that leaves in node_modules.
 _LOCKS = {
@@ -79,12 +84,8 @@ def _node(tree: Tree, top: str, folder: str, copy: str) -> Iterator[Mismatch]:
 
 def _versions_in(node_modules: str) -> dict[str, str]:
     """Return the versions of the packages in a folder, less aliases and links to workspaces."""
-    paths = [
-        inner.path
-        for entry in entries_of(node_modules)
-        for inner in (entries_of(entry.path) if entry.name.startswith("@") else [entry])
-    ]
-    found = (package_at(path) for path in paths if _is_installed(path))
+
+    found = (package_at(path) for path in package_folders(node_modules) if _is_installed(path))
     return {each.name: each.version for each in found if each and each.path == f"{node_modules}/{each.name}"}
 
 
@@ -127,7 +128,7 @@ def _composer(tree: Tree, folder: str, vendor: str) -> Iterator[Mismatch]:
 
     lock = posixpath.join(folder, "composer.lock")
     demands = [Demand(name, [version], lock) for name, version in versions(tree.document(lock)).items()]
-    installed = versions(json_object(read_small(f"{vendor}/composer/installed.json")))
+    installed = versions(read_json(f"{vendor}/composer/installed.json"))
     yield from excluded(installed, demands, _is_same_version, tree.command_in(folder, "composer install"))
     if not demands:  # A library commits no lock file.
         manifest = posixpath.join(folder, "composer.json")

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from evidence.rules.installs import Demand
 from evidence.source.dependencies.python import canonical
-from evidence.source.dependencies.tree import Tree, table
+from evidence.source.dependencies.tree import Tree
+from evidence.source.files import table
 
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 LOCKS = {

@@ -9,14 +9,15 @@ from functools import cached_property
 from pathlib import Path
 
 from evidence.model.environment import COPY, STEP, UNKNOWN, Component, Package
-from evidence.source.dependencies.files import digest_of, entries_of, file_digest, read_small
 from evidence.source.dependencies.npm import (
     PLUG_AND_PLAY_FILES,
     NpmPackage,
     package_at,
     plug_and_play_packages,
 )
-from evidence.source.dependencies.python import Distribution, read_site_folder, site_folders
+from evidence.source.dependencies.python import Distribution, read_site_folder
+from evidence.source.dependencies.venv import site_folders
+from evidence.source.files import digest_of, entries_of, file_digest, read_small
 
 _NEVER_LOADED = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 # Caches, and what a package manager notes for itself, with times and absolute paths.

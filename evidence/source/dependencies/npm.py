@@ -1,13 +1,12 @@
 """Names npm packages, as npm, pnpm and Yarn lay them out. Lock files are not read: they may be stale."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from evidence.model.environment import UNKNOWN
-from evidence.source.dependencies.files import read_small
+from evidence.source.files import entries_of, read_json, read_small
 
 PLUG_AND_PLAY_FILES = (".pnp.cjs", ".pnp.data.json")
 
@@ -33,15 +32,21 @@ def package_around(path: str) -> str | None:
     return found[0] if found else None
 
 
+def package_folders(node_modules: str) -> list[str]:
+    """List what a node_modules folder holds, with the packages of each scope in the scope's place."""
+    return sorted(
+        inner.path
+        for entry in entries_of(node_modules)
+        for inner in (entries_of(entry.path) if entry.name.startswith("@") else [entry])
+    )
+
+
 def package_at(folder: str) -> NpmPackage | None:
     """Name the package whose folder this is. A damaged package.json gives the version `unknown`."""
     if not (place := _PACKAGE_FOLDER.fullmatch(folder)):
         return None
-    try:
-        manifest = json.loads(read_small(f"{folder}/package.json"))
-        name, version = manifest.get("name"), manifest.get("version")
-    except (ValueError, AttributeError, RecursionError):
-        name = version = None
+    manifest = read_json(f"{folder}/package.json")
+    name, version = manifest.get("name"), manifest.get("version")
     return NpmPackage(
         name if name and isinstance(name, str) else place[1],
         version if version and isinstance(version, str) else UNKNOWN,

@@ -2,16 +2,15 @@
 
 import base64
 import csv
-import glob
-import json
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from evidence.model.environment import UNKNOWN
-from evidence.source.dependencies.files import digest_of, entries_of, file_digest, read_small
+from evidence.source.files import digest_of, entries_of, file_digest, read_json, read_small, table
 
 _METADATA_SUFFIXES = (".dist-info", ".egg-info")
 # What an installer, and not a package, puts there.
@@ -46,18 +45,6 @@ class SiteFolder(NamedTuple):
     """The paths of the files and folders that no RECORD lists."""
     path_files: list[str]
     """The `.pth` files, less those of editable installs."""
-
-
-def venv_settings(venv: str) -> dict[str, str]:
-    """Parse a virtual environment's pyvenv.cfg. Any other folder has no settings."""
-    lines = os.fsdecode(read_small(f"{venv}/pyvenv.cfg")).splitlines()
-    return {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
-
-
-def site_folders(prefix: str) -> list[str]:
-    """Find the site-packages of a virtual or conda environment without starting its Python."""
-    found = glob.glob(f"{glob.escape(prefix)}/lib*/p*/site-packages")
-    return sorted({os.path.realpath(folder) for folder in found})
 
 
 def read_site_folder(folder: str) -> SiteFolder:
@@ -163,9 +150,8 @@ def _as_in_record(digest: str) -> str:
 
 def editable_source(info: str) -> str | None:
     """Return the source folder of the package whose metadata is at `info`, if it is editable."""
-    try:
-        origin = json.loads(read_small(f"{info}/direct_url.json"))
-        is_editable, source = origin["dir_info"]["editable"], unquote(urlsplit(origin["url"]).path)
-        return os.path.realpath(source) if is_editable else None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None
+    origin = read_json(f"{info}/direct_url.json")
+    if table(origin, "dir_info").get("editable") and isinstance(url := origin.get("url"), str):
+        with suppress(ValueError):
+            return os.path.realpath(unquote(urlsplit(url).path))
+    return None

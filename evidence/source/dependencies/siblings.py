@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from evidence.source.dependencies.files import entries_of, read_small
+from evidence.source.files import entries_of, read_small
 from evidence.source.git.repository import Repository, TreeEntry
-from evidence.source.git.versions import read_blobs
 
 _MANIFEST = re.compile(
     r"(?:^|/)(?:(?:package|composer)\.json|(?:pyproject|Cargo)\.toml|go\.(?:mod|work)|Gemfile|Pipfile"
@@ -25,7 +24,7 @@ def find_siblings(repository: Repository, files: Mapping[str, TreeEntry]) -> lis
     What those folders' own manifests name comes too. A worktree of this repository never does.
     """
     paths = [path for path in files if _MANIFEST.search(path)]
-    blobs = read_blobs(repository, [files[path].oid for path in paths])
+    blobs = repository.read_blobs([files[path].oid for path in paths])
     manifests = [(repository.top / path, blob or b"") for path, blob in zip(paths, blobs, strict=True)]
     found: set[Path] = set()
     for manifest, content in manifests:

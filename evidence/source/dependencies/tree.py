@@ -12,22 +12,9 @@ from typing import Any
 import tomli
 
 from evidence.rules.installs import Mismatch
+from evidence.source.files import table
 
 _CONFLICT = re.compile(r"(?m)^<{7} ")
-
-
-def table(value: object, *keys: str) -> dict[str, Any]:
-    """Return the table under these keys, or an empty one where there is none."""
-    for key in keys:
-        value = table(value).get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def json_object(data: str | bytes) -> Mapping[str, Any]:
-    try:
-        return table(json.loads(data))
-    except (ValueError, RecursionError):
-        return {}
 
 
 class Tree:

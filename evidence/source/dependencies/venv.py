@@ -1,7 +1,10 @@
 """Finds Python environments, and tells their kinds apart, without starting them."""
 
+import glob
 import os
 from pathlib import Path
+
+from evidence.source.files import read_small
 
 
 def venv_folder(root: Path, venv: str | None) -> Path | None:
@@ -18,3 +21,15 @@ def is_environment(folder: Path) -> bool:
 def serves_a_tool(environment: Path) -> bool:
     """Whether pipx or `uv tool` made an environment, so that it is no project's."""
     return any(os.path.exists(environment / mark) for mark in ("pipx_metadata.json", "uv-receipt.toml"))
+
+
+def venv_settings(venv: str) -> dict[str, str]:
+    """Parse a virtual environment's pyvenv.cfg. Any other folder has no settings."""
+    lines = os.fsdecode(read_small(f"{venv}/pyvenv.cfg")).splitlines()
+    return {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
+
+
+def site_folders(prefix: str) -> list[str]:
+    """Find the site-packages of a virtual or conda environment without starting its Python."""
+    found = glob.glob(f"{glob.escape(prefix)}/lib*/p*/site-packages")
+    return sorted({os.path.realpath(folder) for folder in found})

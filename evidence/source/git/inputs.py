@@ -13,7 +13,6 @@ from evidence.model.findings import join_truncated
 from evidence.model.layout import CONFIG_FILE, ID, LOCK, RUN_ID, OwnOutputs
 from evidence.source.git.pathspecs import EVERYTHING, covered_by, named_by, parse_pathspec, refusal
 from evidence.source.git.repository import SYMLINK, Repository, TreeEntry
-from evidence.source.git.versions import read_blobs
 
 Groups = tuple[tuple[str, ...], ...]
 
@@ -104,7 +103,7 @@ def _with_link_targets(repository: Repository, commit: str, paths: frozenset[str
     """Add the committed files and folders to which the symlinks among `paths` lead."""
     tree, added = repository.entries(commit), paths
     while links := [path for path in added if tree[path].mode == SYMLINK]:
-        blobs = read_blobs(repository, [tree[link].oid for link in links])
+        blobs = repository.read_blobs([tree[link].oid for link in links])
         targets = {
             posixpath.normpath(posixpath.join(posixpath.dirname(link), os.fsdecode(blob)))
             for link, blob in zip(links, blobs, strict=True)

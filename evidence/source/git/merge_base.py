@@ -23,11 +23,11 @@ def merge_base(repository: Repository, reference: str, head: str) -> str:
 
 def _may_hide_a_newer(repository: Repository, base: str, *tips: str) -> bool:
     """Tell whether a shallow history is cut off between a merge base and the tips that it was found for."""
-    shallow = repository.common_dir / "shallow"
-    if base in tips or base in map(repository.real_commit, tips) or not shallow.is_file():
+    shallow = repository.shallow().decode().split()
+    if base in tips or base in map(repository.real_commit, tips) or not shallow:
         return False
     since = repository.git.line("rev-list", *tips, f"^{base}").split()
-    return not set(shallow.read_text().split()).isdisjoint(since)
+    return not set(shallow).isdisjoint(since)
 
 
 def renames(repository: Repository, base: str, head: str) -> dict[str, str]:

@@ -5,11 +5,12 @@ import os
 import posixpath
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from evidence.model.digests import sha256
 from evidence.model.errors import ToolError, UsageError
 from evidence.source.git.command import Git, join_records, split_records
 from evidence.source.git.objects import read_objects
@@ -160,6 +161,28 @@ class Repository:
         if path.startswith("../") or "\0" in path:
             return None
         return read_objects(self.git, [f"{commit}:{path}"], "--follow-symlinks")[0].blob
+
+    def read_blobs(self, names: Sequence[str]) -> list[bytes | None]:
+        """Read files that are named by id or as `COMMIT:PATH`. One that this clone lacks is None."""
+        return [found.blob for found in read_objects(self.git, names)]
+
+    def tags(self, *selection: str) -> bytes:
+        """List the tags with the objects that they name, in the format of `packed-refs`."""
+        return self.git.output("for-each-ref", *selection, "--format=%(objectname) %(refname)", "refs/tags")
+
+    def shallow(self) -> bytes:
+        """List the commits at which a shallow clone's history is cut off, one a line."""
+        file = self.common_dir / "shallow"
+        return file.read_bytes() if file.is_file() else b""
+
+    def history_digest(self, commit: str, tags: bytes | None = None) -> str:
+        """Digest what git can tell a step beyond the files: the commit, its ancestors and the tags.
+
+        This is the manifest's `history_sha256`. `commit` may be a private one, and `tags` default to today's.
+        """
+        made = self.private.trees.get(commit)
+        name = f"{made.commit} {self.tree_sha(commit)}" if made else commit
+        return sha256(b"\0".join([name.encode(), self.tags() if tags is None else tags, self.shallow()]))
 
     def describe(self, commit: str) -> str:
         return self.git.output("describe", "--tags", "--always", commit).decode(errors="replace").strip()

@@ -50,7 +50,7 @@ class Status(NamedTuple):
 
 
 def working_state(repository: Repository, own: OwnOutputs) -> WorkingState:
-    """Compare the work tree and its submodules with HEAD, leaving out the tool's own outputs."""
+    """Return the status of the work tree, leaving out the tool's own outputs."""
     commit, changed, untracked = status_of(repository)
     return WorkingState(
         commit,
@@ -64,27 +64,22 @@ def is_sparse(repository: Repository) -> bool:
 
 
 def status_of(repository: Repository) -> Status:
+    """Compare the work tree and its submodules with HEAD."""
     with temporary_folder("evidence-status") as scratch:
-        return _status_of(repository, scratch)
-
-
-def _status_of(repository: Repository, scratch: Path) -> Status:
-    git = strict_git(repository, scratch)
-    with git.start(*_STATUS) as process:
-        # Expanding a sparse index touches the user's objects, so only a folder that is there earns it.
-        unusual = _unusual_records(git, "--sparse")
-        if any(
-            record[-1] == "/" and os.path.lexists(repository.top / _path_of(record)) for record in unusual
-        ):
-            unusual = _unusual_records(git)
-        status = finish("status", process).checked()
-    if hidden := _hidden(repository, unusual):
-        status = _without_flags(git, repository, hidden, scratch).output(*_STATUS)
+        git = strict_git(repository, scratch)
+        with git.start(*_STATUS) as process:
+            # Expanding a sparse index touches the user's objects, so only a folder that is there earns it.
+            unusual = _unusual_records(git, "--sparse")
+            if any(each[-1] == "/" and os.path.lexists(repository.top / _path_of(each)) for each in unusual):
+                unusual = _unusual_records(git)
+            status = finish("status", process).checked()
+        if hidden := _hidden(repository, unusual):
+            status = _without_flags(git, repository, hidden, scratch).output(*_STATUS)
     commit, changed, untracked = _read_status(status)
     for path in {_path_of(record) for record in unusual if record[2:8] == GITLINK}:
         folder = repository.top / path
         if submodule := repository.checked_out(path):
-            _, inner_changed, inner_untracked = _status_of(submodule, scratch)
+            _, inner_changed, inner_untracked = status_of(submodule)
             changed.update(f"{path}/{inner}" for inner in inner_changed)
             untracked.update(f"{path}/{inner}" for inner in inner_untracked)
         elif folder.is_dir() and not folder.is_symlink():  # git never looks into an absent submodule

@@ -20,7 +20,6 @@ from evidence.source.git.command import join_records, split_records
 from evidence.source.git.private import MadeTree
 from evidence.source.git.repository import GITLINK, REGULAR, Repository, TreeEntry
 from evidence.source.git.status import is_sparse, status_of, strict_git
-from evidence.source.git.versions import read_blobs
 
 _LARGEST_TEXT = 16 << 20
 
@@ -163,7 +162,7 @@ def _copy_what_git_consults(
         if path.endswith(".gitattributes")
         or (path in on_disk and os.lstat(repository.top / path).st_size < _LARGEST_TEXT)
     ]
-    for blob in read_blobs(repository, wanted):
+    for blob in repository.read_blobs(wanted):
         if blob is not None:
             repository.private.write("blob", blob, repository.hash_name)
 

@@ -1,9 +1,7 @@
 """Reads the versions of a file that are not checked out here: on other refs, staged, or in a merge."""
 
 import os
-from collections.abc import Sequence
 
-from evidence.source.git.objects import read_objects
 from evidence.source.git.repository import Repository
 
 _BRANCHES = ("refs/heads", "refs/remotes", "refs/stash")
@@ -18,11 +16,6 @@ def tips(repository: Repository, *, unmerged_branches: bool = False) -> list[str
     return sorted({*own, *repository.git.line("for-each-ref", "--format=%(objectname)", *selection).split()})
 
 
-def read_blobs(repository: Repository, names: Sequence[str]) -> list[bytes | None]:
-    """Read files that are named by id or as `COMMIT:PATH`. One that this clone lacks is None."""
-    return [found.blob for found in read_objects(repository.git, names)]
-
-
 def is_left_out(repository: Repository, path: str) -> bool:
     """Tell whether a sparse checkout lacks this tracked file. `path` is from the repository's top."""
     if os.path.lexists(repository.top / path):
@@ -34,4 +27,4 @@ def merge_base_of(repository: Repository, path: str) -> bytes | None:
     """Return what a file in an unfinished merge held before the sides parted. None if it is not in one."""
     if not repository.git.output("ls-files", "--unmerged", "--", f":(literal){path}"):
         return None
-    return read_blobs(repository, [f":1:{path}"])[0] or b""
+    return repository.read_blobs([f":1:{path}"])[0] or b""

@@ -1,7 +1,7 @@
 """The isolated copy of a project that a scenario runs in."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -40,13 +40,18 @@ class Snapshot:
     top: Path
     root: Path
     problems: list[str] = field(default_factory=list)
-    submodule_of: dict[str, str] = field(default_factory=dict)
+    _submodule_of: dict[str, str] = field(default_factory=dict)
     """For each problem that is a submodule's absence: the submodule of the commit itself that it lies in."""
     siblings: list[str] = field(default_factory=list)
     """The folders beside the checkout that were copied beside `top`."""
     repositories: list[SourceRepository] = field(default_factory=list, repr=False)
     _files: dict[str, HashedFile] = field(default_factory=dict, repr=False)
     _settled_before: int = 0
+
+    def problems_for(self, inputs: Inputs) -> list[str]:
+        """Return the `problems`, less the absence of submodules that `inputs` leave out."""
+        left_out = {problem for problem, path in self._submodule_of.items() if path not in inputs.entries}
+        return [each for each in self.problems if each not in left_out]
 
     def changed(self, inputs: Inputs, is_unopened: IsUnopened = None) -> list[str]:
         """List the inputs whose bytes, executable bit or type are no longer what the steps were given.
@@ -78,11 +83,6 @@ class Snapshot:
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return False
         return after is not None and after.entry == before.entry
-
-
-def problems_for(inputs: Inputs, problems: Iterable[str], submodule_of: Mapping[str, str]) -> list[str]:
-    """Return a snapshot's problems, less the absence of submodules that `inputs` leave out."""
-    return [each for each in problems if each not in submodule_of or submodule_of[each] in inputs.entries]
 
 
 def snapshot_commit(
@@ -134,4 +134,4 @@ def _add_submodule(snapshot: Snapshot, submodule: Repository | None, entry: Tree
     else:
         snapshot.problems.append(problem := f"{path}: submodule commit {entry.oid[:7]} is not available")
         above = (part.prefix[:-1] for part in snapshot.repositories[1:] if path.startswith(part.prefix))
-        snapshot.submodule_of[problem] = next(above, path)
+        snapshot._submodule_of[problem] = next(above, path)

@@ -53,7 +53,7 @@ def _make_folder(path: str) -> bool:
 def _copy(source: str, target: str, checkout: Path, snapshot: Snapshot) -> None:
     if not os.path.isdir(source):
         with suppress(FileExistsError):
-            copy_file(source, target, keep_times=True)
+            copy_file(source, target)
         return
     pending, made = [(source, target)], []
     while pending:
@@ -80,7 +80,7 @@ def _copy_level(source: str, target: str, checkout: Path, snapshot: Snapshot) ->
                 if is_folder:
                     folders.append((child.path, copy))
                 elif child.is_file(follow_symlinks=False):
-                    copy_file(child.path, copy, keep_times=True)
+                    copy_file(child.path, copy)
                 elif child.is_symlink():
                     os.symlink(_repointed(child.path, checkout, snapshot), copy)
                     status = child.stat(follow_symlinks=False)

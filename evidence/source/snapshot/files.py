@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evidence.model.limits import CHUNK
-from evidence.source.git.repository import EXECUTABLE, SYMLINK, TreeEntry
+from evidence.source.git.repository import EXECUTABLE, REGULAR, SYMLINK, TreeEntry
 
 _READ = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -44,12 +44,12 @@ def hash_file(path: str, hash_name: str) -> HashedFile | None:
     finally:
         os.close(descriptor)
     return HashedFile(
-        TreeEntry(EXECUTABLE if status.st_mode & 0o100 else "100644", digest.hexdigest()), status
+        TreeEntry(EXECUTABLE if status.st_mode & 0o100 else REGULAR, digest.hexdigest()), status
     )
 
 
-def copy_file(source: str, target: str, *, keep_times: bool) -> None:
-    """Copy a regular file to a name that is free; FileExistsError if it is not."""
+def copy_file(source: str, target: str) -> None:
+    """Copy a regular file with its times. Raises FileExistsError unless the new name is free."""
     reading = os.open(source, _READ)
     try:
         status = os.fstat(reading)
@@ -58,8 +58,7 @@ def copy_file(source: str, target: str, *, keep_times: bool) -> None:
             left = status.st_size
             while left and (chunk := os.pread(reading, min(left, CHUNK), status.st_size - left)):
                 left -= os.write(writing, chunk)
-            if keep_times:
-                os.utime(writing, ns=(status.st_atime_ns, status.st_mtime_ns))
+            os.utime(writing, ns=(status.st_atime_ns, status.st_mtime_ns))
         finally:
             os.close(writing)
     finally:

@@ -2,14 +2,12 @@
 
 import hashlib
 import os
-import shutil
 import struct
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from evidence.source.git.command import Git, join_records
-from evidence.source.git.history import tag_list
 from evidence.source.git.objects import read_objects
 from evidence.source.git.private import as_alternate
 from evidence.source.git.repository import Repository, TreeEntry
@@ -59,12 +57,12 @@ class PrivateGit:
         (self._folder / "objects/info/alternates").write_bytes(alternate + b"\n")
         if made:
             source.private.copy_to(self._folder / "objects")
-        if (source.common_dir / "shallow").exists():
-            shutil.copyfile(source.common_dir / "shallow", self._folder / "shallow")
+        if shallow := source.shallow():
+            (self._folder / "shallow").write_bytes(shallow)
 
     def copy_tags(self) -> None:
         staged = self._folder / "packed-refs.new"  # git may be reading this folder
-        staged.write_bytes(tag_list(self._source))
+        staged.write_bytes(self._source.tags())
         staged.rename(self._folder / "packed-refs")
 
     @contextmanager
