@@ -27,6 +27,7 @@ from evidence.model.lines import (
 from evidence.model.manifest import Manifest
 from evidence.model.rows import MetricRow
 from evidence.rules.metrics import missed_bounds, new_metric
+from evidence.rules.provenance import is_of_known_tree
 from evidence.rules.report_paths import SourceTree
 
 _LANGUAGES = (
@@ -338,9 +339,9 @@ def lack_of_scans(name: str) -> Finding:
 def lack_of_base_scans(name: str, base_runs: Iterable[Manifest], *, is_new: bool) -> Finding:
     """Judge a base that has no SARIF log. `is_new` says that it has no metrics to compare with.
 
-    The metric is also new if a VERIFIED run of the base passed without a log. Otherwise one may be lost.
+    The metric is also new if a run of the base, whose tree is known, passed without a log. Otherwise one may be lost.
     """
-    if is_new or any(each.verified and each.result == "PASS" for each in base_runs):
+    if is_new or any(is_of_known_tree(each) and each.result == "PASS" for each in base_runs):
         return new_metric(MetricCheck.model_construct(metric=name))
     return finding("base_unusable", f"the base's run has no SARIF log for `{name}`")
 

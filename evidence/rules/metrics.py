@@ -12,7 +12,7 @@ from evidence.model.config import CHANGE_METRICS, Capability, MetricCheck
 from evidence.model.findings import Finding, Judgement, Subject, finding, join_truncated
 from evidence.model.numbers import distinct_numbers
 from evidence.model.rows import MetricRow
-from evidence.rules.provenance import reasons_beyond_checkout
+from evidence.rules.provenance import is_of_known_tree
 from evidence.rules.units import PER, converted
 
 
@@ -188,11 +188,11 @@ def _median(samples: Sequence[Quantity]) -> Quantity:
 
 
 def base_values(capability: Capability, runs: Sequence[Run]) -> BaseValues:
-    """Return `compared_values` of the base's VERIFIED runs: of those that passed, if any did.
+    """Return `compared_values` of the base's runs of a known tree: of those that passed, if any did.
 
     Only a passing run shows that the base does not have a metric. Any other may have stopped short of it.
     """
-    verified = [run for run in runs if not reasons_beyond_checkout(run.manifest)]
+    verified = [run for run in runs if is_of_known_tree(run.manifest)]
     passed = [run for run in verified if run.manifest.result == "PASS"]
     new = [check for check in capability.checks if passed and all(_lacks(run, check) for run in passed)]
     return dict.fromkeys(map(label, new), ()) | compared_values(capability, passed or verified)

@@ -151,6 +151,11 @@ def reasons_beyond_checkout(manifest: Manifest) -> list[str]:
     return [code for code in manifest.reasons if code not in harmless]
 
 
+def is_of_known_tree(manifest: Manifest) -> bool:
+    """Tell whether it is known exactly what a bundle ran, committed or not. A comparison needs no more."""
+    return not reasons_beyond_checkout(manifest)
+
+
 def run_reasons(manifest: RunManifest, steps: Steps) -> list[Finding]:
     """Return why a run is UNVERIFIED. With no reason, it is VERIFIED."""
     return [finding(rule.__name__, cause) for rule in RULES if (cause := rule(manifest, steps))]

@@ -13,7 +13,7 @@ from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, Ru
 from evidence.rules.capability import unmet_requirements
 from evidence.rules.caveats import overrides
 from evidence.rules.opened import Objects, serves
-from evidence.rules.provenance import reasons_beyond_checkout
+from evidence.rules.provenance import is_of_known_tree
 
 REUSE_DAYS = 7
 _MOST_NAMED = 3
@@ -171,7 +171,7 @@ def fits(key: Key, capability: Capability, manifest: Manifest) -> bool:
     A run that went wrong may lack its environment, or what `requires` or a batch's plan asks for. It
     fits all the same, so that an older pass cannot stand in for it.
     """
-    went_wrong = manifest.result != "PASS" or bool(reasons_beyond_checkout(manifest))
+    went_wrong = manifest.result != "PASS" or not is_of_known_tree(manifest)
     lacks_environment = went_wrong and isinstance(manifest, RunManifest) and not manifest.environment_sha256
     if not has_key(replace(key, environment_sha256=None) if lacks_environment else key, manifest):
         return False

@@ -164,6 +164,15 @@ def test_a_fixed_finding_does_not_hide_a_new_one_and_a_moved_one_is_not_new(repo
     assert "::error file=b.src,line=11," in shown.stdout + shown.stderr
 
 
+def test_a_reused_run_of_uncommitted_files_gives_the_findings_of_the_base(repo):
+    start(repo, config("sarif", CLEAN))
+    repo.write({"a.src": OLD + "more\n"})
+    assert repo.ask("check", "--worktree").status == 0
+    repo.git("branch", "-f", "base", repo.commit())
+    repo.commit({"a.src": OLD + "bad name\n"})
+    assert against(repo).codes == {"metric_out_of_bounds"}
+
+
 def test_functions_that_change_places_keep_their_findings(repo):
     first, second = "def f\ntry\nbad\nend\nend\n", "def g\ntry\nok\nend\nend\nmore of g\n"
     start(repo, config("sarif", CLEAN), **{"a.src": first + second})

@@ -224,7 +224,8 @@ def test_a_metric_with_no_value_blocks_unless_the_base_never_had_it():
     assert sides(rules.lack_of_lines("coverage.changed", [])) == (["metric_out_of_bounds"], [])
     assert sides(rules.lack_of_scans("findings.new")) == (["metric_out_of_bounds"], [])
     assert of_base(is_new=True) == of_base(manifest()) == ([], ["not_compared"])
-    unverified = manifest().model_copy(update={"evidence_state": "UNVERIFIED"})
+    assert of_base(manifest(verification_reason="dirty_at_end")) == ([], ["not_compared"])
+    unverified = manifest(verification_reason="live_worktree_used")
     assert of_base() == of_base(manifest(result="FAIL"), unverified) == (["base_unusable"], [])
 
 

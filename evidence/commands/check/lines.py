@@ -18,6 +18,7 @@ from evidence.readers.metrics import read_source
 from evidence.readers.streams import BadReportError
 from evidence.rules import changed_lines as rules
 from evidence.rules.metrics import change_metrics
+from evidence.rules.provenance import is_of_known_tree
 from evidence.rules.report_paths import SourceTree
 from evidence.rules.test_files import by_convention
 from evidence.source.git.diff import changed_files
@@ -129,7 +130,7 @@ class Change:
         manifests = []
         for bundle in _measuring_runs(self._need.base_bundle) if self._need.base_bundle else ():
             manifests.append(manifest := bundle.require_valid().manifest)
-            if manifest.verified and (scans := _reports(bundle, name, "totals")):
+            if is_of_known_tree(manifest) and (scans := _reports(bundle, name, "totals")):
                 return scans, manifest.project_dir
         is_new = self._need.base_metrics is None
         raise _NotMeasured(rules.lack_of_base_scans(name, manifests, is_new=is_new))
