@@ -337,9 +337,9 @@ def lack_of_scans(name: str) -> Finding:
 
 
 def lack_of_base_scans(name: str, base_runs: Iterable[Manifest], *, is_new: bool) -> Finding:
-    """Judge a base that has no SARIF log. `is_new` says that it has no metrics to compare with.
+    """Refuse a base that has no SARIF log, as one may be lost. It only warns where the metric is new.
 
-    The metric is also new if a run of the base, whose tree is known, passed without a log. Otherwise one may be lost.
+    That is so if the base has no such capability (`is_new`), or a run of its known tree passed without a log.
     """
     if is_new or any(is_of_known_tree(each) and each.result == "PASS" for each in base_runs):
         return new_metric(MetricCheck.model_construct(metric=name))

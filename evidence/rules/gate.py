@@ -92,7 +92,7 @@ def _proof(capability: Capability, evidence: Evidence | None, facts: GateFacts) 
     findings += [*results.findings, *changes.findings]
 
     # 5. The repository holds what it ran. For an old pin in a shallow clone, `stale` says it all.
-    if not (is_only_old(manifest, source) or (evidence.serves_head and manifest.tree_source)):
+    if not is_only_old(manifest, source):
         findings += source_failures(manifest, source)
 
     # 6. HEAD has the same inputs and scenario.
@@ -222,8 +222,7 @@ def judge_pin(name: str, facts: GateFacts, *, allow_failure: bool = False) -> Ju
     results = judge_results(capability, record, evidence.tests, today)
     passing = passing_runs(capability, record, evidence.tests, today)
     findings = [*evidence.damage, *hard_failures(capability, record, facts.config.project.default_profile)]
-    if not record.manifest.tree_source:  # `unverified` says all about uncommitted work.
-        findings += source_failures(record.manifest, checkout.source)
+    findings += source_failures(record.manifest, checkout.source)
     outdated = [*staleness(record.manifest, checkout.source), *too_old(capability, record, facts.now)]
     warnings = [*outdated, *results.warnings, *judge_changes(capability, passing, None).warnings]
     warnings += pin_warnings(capability, record)

@@ -1,8 +1,10 @@
 import pytest
 
+from evidence.model.codes import HINTS
 from evidence.model.errors import UsageError
 from evidence.model.findings import Judgement, Subject, finding
-from evidence.rules.acceptance import acceptances, accepting, check_acceptances, narrowest
+from evidence.rules.acceptance import ACCEPTABLE, acceptances, accepting, check_acceptances, narrowest
+from evidence.rules.labels import LABELS
 
 
 def failing(*tests):
@@ -63,7 +65,7 @@ def test_an_accepted_finding_stays_as_a_marked_warning():
 
 def test_a_folder_accepts_only_what_lies_in_it():
     found = failing(("a", "unit/a.py"), ("b", "units/b.py"), ("c", ""))
-    assert blocking(found, "old_test_fails=unit") == found[1:]
+    assert blocking(found, "old_test_fails=unit") == blocking(found, "old_test_fails=unit/") == found[1:]
     assert blocking(found, "old_test_fails=::c") == found
 
 
@@ -77,3 +79,8 @@ def test_the_narrowest_line_adds_only_what_is_still_open():
     assert list(map(str, line)) == ["old_test_fails=b"]
     unnamed = [*failing(("a", "")), finding("old_test_fails", "")]
     assert list(map(str, narrowest(unnamed))) == ["old_test_fails"]
+
+
+def test_each_acceptable_code_exists_and_has_one_label():
+    assert set(ACCEPTABLE) <= HINTS.keys()
+    assert sorted([*LABELS["accept-tests"], *LABELS["accept-policy"]]) == sorted(ACCEPTABLE)

@@ -41,7 +41,7 @@ def spans(found):
 
 def test_counts_only_changed_lines_that_are_measured_and_any_report_may_cover_one():
     unit = {"a.py": FileCoverage({1: False, 2: True, 3: False, 4: False, 6: False, 7: False})}
-    other = {"./a.py": FileCoverage({3: False, 7: True})}
+    other = {"./a.py": FileCoverage({2: False, 3: False, 7: True})}
     found, doubts = coverage([change("old\n", "old\n2\n3\n4\n# 5\n6\n7\n")], unit, other)
     assert (found.percent, found.covered, found.measured, spans(found)) == (40, 2, 5, [(3, 4), (6, 6)])
     assert doubts == ([], [])
@@ -113,6 +113,9 @@ def test_an_ambiguous_path_blocks_only_if_it_may_be_a_changed_file():
     found, ([blocking], warnings) = coverage([change("", "1\n", "", "x/m.py")], report, files=files)
     assert (found.percent, blocking.code, warnings) == (None, "metric_out_of_bounds", [])
     assert "x/m.py, y/m.py" in blocking.message
+    assert [each.file for each in blocking.subjects] == ["x/m.py"]
+    edits = FileChange("x/m.py", "x/m.py", [Hunk(1, [b"gone"], 1, []), Hunk(5, [], 4, [b"new"])])
+    assert codes(coverage([edits], report, files=files)[1].findings) == ["metric_out_of_bounds"]
     assert coverage([change("", "1\n", "", "z.py")], report, files=files)[1][0] == []
 
 
@@ -146,6 +149,7 @@ def new(before, after, *changes):
         ("bad_import\n1\n", "bad_name\n1\n", [1]),
         ("f bad\n1\n2\n", "1\n2\ng bad\n", [3]),
         ("bad\n", "", []),
+        ("1\n2\nbad\n3\n", "1\nx\ny\n2\nbad\n3\nbad\n", [7]),
     ],
 )
 def test_a_result_is_new_unless_it_only_moved_or_its_line_was_edited(before, after, lines):
@@ -237,3 +241,42 @@ def test_the_coverage_of_all_steps_is_shown_or_else_the_lowest():
 
     steps = {"a:coverage.changed": None, "b:coverage.changed": 80, "c:coverage.changed": 50}
     assert (shown(steps), shown(steps | {"coverage.changed": 90})) == (50, 90)
+
+
+def test_a_block_with_no_statement_measures_no_line():
+    found, _ = coverage([change("", "func F() {\n}\n")], {"a.py": FileCoverage(blocks={"1.9,2.1": (0, 0)})})
+    assert found.measured == 0
+
+
+def test_a_new_file_that_is_measured_or_lies_among_other_kinds_is_judged_by_the_sources():
+    assert unloaded("app/a.py", "def f(): pass\n") == {}
+    measured = rules.measured_files([CoverageReport({"a.py": FileCoverage()})], SourceTree(["a.py"]))
+    changes = [change("", "def f(): pass\n", "", "new/b.py")]
+    found = rules.changed_coverage(measured, changes, bool)
+    assert rules.unloaded_modules(measured, changes, found, ["a.py", "new/README.md"]) == {"new/b.py": 1}
+
+
+@pytest.mark.parametrize(
+    ("least", "covered", "lines", "is_refused"),
+    [(80, 8, 2, False), (80.5, 8, 2, True), (80, 8, 3, True), (80, 1, 0, False), (None, 8, 9, False)],
+)
+def test_a_minimum_must_hold_with_the_lines_of_unloaded_modules(least, covered, lines, is_refused):
+    found = ChangedCoverage(percent=0, covered=covered, measured=8, uncovered=(), not_measured=())
+    refusals = rules.unproven_minimum("coverage.changed", least, found, {"b.py": lines} if lines else {})
+    assert codes(refusals) == ["metric_out_of_bounds"] * is_refused
+
+
+def test_one_report_with_only_totals_keeps_a_change_from_being_measured():
+    by_line, totals = CoverageReport({"a.py": FileCoverage({1: True})}), CoverageReport({}, Totals(0, 5))
+    assert rules.lack_of_lines("coverage.changed", [by_line]) is None
+    assert rules.lack_of_lines("coverage.changed", [by_line, totals]).code == "metric_out_of_bounds"
+
+
+def test_a_result_in_a_renamed_file_is_the_same_on_an_edited_line():
+    moved = change("f bad\n", "g bad\n", "a.py", "b.py")
+    assert new({"a.py": "f bad\n"}, {"b.py": "g bad\n"}, moved) == []
+
+
+def test_a_result_with_no_clear_file_is_the_same_on_any_line():
+    before, after = ([rules.Placed(Result("m.py", line, "error", "R1", ""), False)] for line in (1, 2))
+    assert rules.new_findings(before, after, []) == []

@@ -3,6 +3,7 @@ import pytest
 from evidence.model.check import CapabilityCheck
 from evidence.model.config_file import parse_config
 from evidence.model.outcome import summarise
+from evidence.model.scenario import Step
 from evidence.rules import counterparts as rules
 from tests.rules.facts import manifest
 
@@ -66,3 +67,14 @@ def test_a_matrix_is_compared_only_if_every_cell_ran_to_its_end(result, ok, waiv
     judged = [row("tests-a", "PASS", ok=True), row("tests-b", result, ok=ok, waived=waived)]
     found = rules.finished_families(parsed("a", "b"), cells, judged)
     assert found == ({"tests": cells} if is_finished else {})
+
+
+def test_the_reader_of_a_setup_step_counts_no_tests():
+    step = Step.model_validate({"name": "a", "command": "a", "result": {"format": "tap"}})
+    assert rules.is_counted(step) and not rules.is_counted(step.model_copy(update={"setup": True}))
+
+
+def test_a_capability_with_no_scenario_has_nothing_to_compare():
+    bare = parse_config(b'[scenarios.unit]\ncommand = "a"\n[capabilities.tests]\nrequired = false\n')
+    assert rules.pairs(bare, bare, ["tests"]) == rules.runner_calls(bare, "tests") == []
+    assert not rules.has_reader(bare, bare.capability("tests"))

@@ -9,7 +9,7 @@ from evidence.commands.self_test.gate import actual_answer, expected_answer, fac
 from evidence.model.codes import GATE
 from evidence.model.rows import CaseRow
 from evidence.rules.freshness import CommitFacts, SourceFacts, source_failures, staleness
-from evidence.rules.gate import decide, judge_pin
+from evidence.rules.gate import decide, judge_pin, shortfalls
 from evidence.rules.gate_facts import CheckoutFacts
 from evidence.rules.named_tests import matches, required_tests
 from evidence.rules.other_runs import is_failure_of
@@ -158,3 +158,17 @@ def test_serving_head_excuses_no_bundle_of_a_commit_from_its_tie_to_it(tree_sour
     found = codes(decide(replace(facts, evidence={"tests": offered})).findings)
     assert {expected, "source_unknown"} <= set(found)
     assert ("stale" in found) is not serves_head
+
+
+def test_a_run_of_uncommitted_files_claims_no_commit():
+    source = SourceFacts(project_dir="", head=CommitFacts(), recorded=None)
+    assert source_failures(manifest(tree_source="worktree"), source) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "is_short"), [("a fresh, passing pin", False), ("a failing pin", True), ("a damaged pin", True)]
+)
+def test_the_shortfalls_of_a_bundle_are_the_findings_of_its_row(name, is_short):
+    facts = facts_of(VECTORS[name])
+    found = shortfalls(facts.config.capabilities["tests"], facts.evidence["tests"], facts)
+    assert (bool(found), codes(found)) == (is_short, codes(decide(facts).findings))

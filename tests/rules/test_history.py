@@ -36,3 +36,9 @@ def test_a_metric_is_summed_up_over_the_runs_that_have_it():
     )
     assert (trend.repeated, trend.differed) == (2, 1)
     assert (trend.latest, trend.minimum, trend.median, trend.maximum) == (3, 1, 2, 9)
+
+
+def test_the_last_pass_and_failure_may_be_the_first_run_or_none():
+    runs = [manifest()]
+    trends = [case_trend("run", "t", outcome, runs, [[0]]) for outcome in "PF"]
+    assert [(each.last_passed, each.last_failed) for each in trends] == [(runs[0], None), (None, runs[0])]

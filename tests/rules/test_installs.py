@@ -50,7 +50,10 @@ def test_a_local_version_meets_its_pin():
         (pep440_admits, "==1.2", "1.2", "1.3"),
         (pep440_admits, "~=1.2", "1.9", "2.0"),
         (pep440_admits, "^1.2,<1.5", "1.4", "1.5 1.1"),
-        (composer_admits, "~1.2", "1.9.0", "1.1.0 2.0.0"),
+        (pep440_admits, "1.2.*", "1.2 1.2.9", "1.3"),
+        (pep440_admits, "^1.2.1", "1.3", "1.2"),
+        (semver_admits, ">= 2", "2.1.0 3.0.0", "1.9.0"),
+        (composer_admits, "~1.2", "1.9.0 2.0.x-dev", "1.1.0 2.0.0"),
         (composer_admits, "~1.2.3@dev|>=3,<4", "v1.2.9 3.1.0 dev-main", "1.3.0 4.0.0"),
     ],
 )

@@ -30,7 +30,8 @@ def test_a_check_holds_for_seven_days_and_not_from_the_future(day, is_out):
 @pytest.mark.parametrize(("until", "has_ended"), [(7, False), (8, True), (9, True), (10, False)])
 def test_only_a_waiver_that_ended_after_the_check_outdates_it(until, has_ended):
     waiver = {"reason": "It is being rewritten.", "owner": "Ann", "until": date(2026, 1, until)}
-    capability = Capability(scenario="unit", waiver=waiver)
+    lasting = waiver | {"test": "a", "until": date(2999, 1, 1)}
+    capability = Capability(scenario="unit", min_passed=1, waiver=waiver, quarantine=[lasting])
     assert any(rules.other_policy("tests", capability, "2026-01-08T12:00:00Z", NOW)) is has_ended
 
 

@@ -53,6 +53,9 @@ def compared(before, after, **bounds):
         ([bench("a", 1), bench("b", 3)], {"max": 2}, False),
         ([row(1, "s"), row(500, "ms", "old")], {"over": "old", "min": 2, "max": 2}, True),
         ([row(1, "s", full_name=None), row(500, "ms", "old")], {"over": "old", "max": 1}, True),
+        ([row(1e308, "h"), row(1, "ps", "old")], {"over": "old", "min": 2}, False),
+        ([bench("a", 3)], {"metric": "run:time", "max": 3}, True),
+        ([], {"metric": "run:coverage.changed", "min": 80}, True),
         ([row(1), row(-1, name="old")], {"over": "old", "max": 2}, False),
         ([row(1), row(0, name="old")], {"over": "old", "max": 2}, False),
         ([row(1e300), row(1e-300, name="old")], {"over": "old", "min": 2}, False),
@@ -158,3 +161,21 @@ def test_the_values_of_a_base_count_only_for_runs_of_its_machine():
     assert comparable_values({"time": 1.0}, "1" * 16, [here]) == {"time": 1.0}
     assert comparable_values({"time": 1.0}, "1" * 16, [here, there]) == {}
     assert comparable_values(None, "1" * 16, [here]) == {}
+
+
+def test_the_ratios_of_several_benchmarks_are_each_compared_with_their_own():
+    def ratios(first, second):
+        return [measuring(bench("a", first), bench("b", second), row(1, name="old"))]
+
+    assert compared(ratios(1, 9), ratios(9, 1), over="old", max_increase=0) == "metric_regressed"
+    assert compared(ratios(1, 9), ratios(1, 9), over="old", max_increase=0) == ""
+
+
+def test_runs_in_unlike_units_have_no_median():
+    unlike = [measuring(row(1, "s")), measuring(row(1, "B"))]
+    assert base_values(policy(max_increase=0), unlike) == {}
+
+
+def test_with_no_passing_run_the_metrics_of_the_change_add_nothing():
+    lines = Judgement([finding("metric_out_of_bounds", "")], [])
+    assert judge_changes(policy("coverage.changed", min=80), [], {}, lines) == ([], [])

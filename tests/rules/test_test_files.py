@@ -1,7 +1,7 @@
 import pytest
 
 from evidence.rules.inline_tests import joined, split_rust
-from evidence.rules.manifest_changes import changes_packages, changes_runner_settings
+from evidence.rules.manifest_changes import HOLDS_RUNNER_SETTINGS, changes_packages, changes_runner_settings
 from evidence.rules.test_files import by_convention, conventional_pathspecs, moved_with
 
 TESTS = """
@@ -85,7 +85,8 @@ def test_the_projects_own_version_is_no_change_of_packages():
     assert not changes_packages([(text, text.replace(b"1.0.0", b"1.1.0")) for text in (manifest, lock)])
     for text in (manifest, lock):
         assert changes_packages([(text, text.replace(b"2.0", b"2.1"))])
-        assert changes_packages([(b"", text)])
+        assert changes_packages([(b"", text)]) and changes_packages([(text, b"")])
+    assert not changes_packages([(b"six\n", b"six\r\n")])
 
 
 @pytest.mark.parametrize(
@@ -115,8 +116,14 @@ def test_a_nested_test_module_stays_with_its_code_and_the_parts_join_again():
         ("package.json", b"", b'{"jest": {}}', False),
         ("package.json", b'{"jest": {}}', b"", False),
         ("tox.ini", b"", b"[pytest]\naddopts = -k a", True),
+        ("tox.ini", b"[tox]\nenvlist = a", b"[tox]\nenvlist = b", False),
         ("vite.config.js", b"a", b"b", True),
+        *(
+            ("package.json", b"{}", b'{"%s": {}}' % runner, True)
+            for runner in (b"jest", b"mocha", b"ava", b"tap", b"vitest")
+        ),
     ],
 )
 def test_which_edits_may_leave_out_a_test(name, before, after, expected):
+    assert HOLDS_RUNNER_SETTINGS.search(name)
     assert changes_runner_settings(name, before, after) is expected
