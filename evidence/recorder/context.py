@@ -73,7 +73,7 @@ def _glob(folder: str, pattern: str, workdir: Path) -> Iterator[str]:
 class ScenarioContext:
     """What the steps of one scenario share."""
 
-    run_context: RunContext
+    run: RunContext
     name: str
     scenario: Scenario
     port: int
@@ -84,22 +84,22 @@ class ScenarioContext:
     values: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
-        suffix = f"-{self.name}" if len(self.run_context.plan.parts) > 1 else ""
-        self.out = self.run_context.workdir / f"out{suffix}"
+        suffix = f"-{self.name}" if len(self.run.plan.parts) > 1 else ""
+        self.out = self.run.workdir / f"out{suffix}"
         self.out.mkdir()
-        self.runner_outputs = self.run_context.workdir / f"outputs{suffix}"
+        self.runner_outputs = self.run.workdir / f"outputs{suffix}"
         """The folder of the files that `{output}` names. It is made when it is needed."""
-        self.settings_file = self.run_context.workdir / f"settings{suffix}.json"
+        self.settings_file = self.run.workdir / f"settings{suffix}.json"
         self.settings_file.write_text(json.dumps(self.scenario.settings, default=iso_text))
         self.values = placeholder_values(
-            self.run_context.plan, self.name, self.port, self.out, self.run_context.snapshot.root
+            self.run.plan, self.name, self.port, self.out, self.run.snapshot.root
         ) | {f"port.{name}": str(port) for name, port in self.ports.items()}
 
     @property
     def supervisors(self) -> SupervisorPool:
         """What starts this scenario's commands: inside its sandbox, if it has one."""
         assert self.sandbox or not self.scenario.sandbox, "its sandbox was not started"
-        return (self.sandbox or self.run_context).supervisors
+        return (self.sandbox or self.run).supervisors
 
     def is_listening(self, port: int) -> bool:
         """Whether a port accepts connections on the loopback that the steps see."""
@@ -115,7 +115,7 @@ class ScenarioContext:
 
     def environment(self, step_env: Mapping[str, str]) -> dict[str, str]:
         """Build the environment of a step that sets these variables of its own."""
-        plan = self.run_context.plan
+        plan = self.run.plan
         own = {
             "EVIDENCE_SEED": plan.seed,
             "EVIDENCE_PORT": str(self.port),
@@ -128,18 +128,16 @@ class ScenarioContext:
             "EVIDENCE_OPERATOR_CAPABILITIES": ",".join(plan.operator_capabilities),
         }
         configured = configured_environment(plan, self.scenario, step_env, self.values)
-        venv = venv_path(self.scenario.venv, self.run_context.project.repository.root)
-        return self.run_context.isolation.environment(
-            configured | without(own, self.scenario.unset_env), venv
-        )
+        venv = venv_path(self.scenario.venv, self.run.project.repository.root)
+        return self.run.isolation.environment(configured | without(own, self.scenario.unset_env), venv)
 
     def launch(self, command: str | list[str], step_env: Mapping[str, str], **more_values: str) -> Launch:
         """Make a command ready to be started in this scenario."""
         launch = prepare(
-            command, self.values | more_values, self.environment(step_env), self.run_context.snapshot.root
+            command, self.values | more_values, self.environment(step_env), self.run.snapshot.root
         )
-        self.run_context.isolation.inspect(launch.command, launch.env)
-        self.run_context.inputs.start()
+        self.run.isolation.inspect(launch.command, launch.env)
+        self.run.inputs.start()
         is_hidden = launch.executable and self.is_hidden(Path(launch.executable))
         return replace(launch, executable=None) if is_hidden else launch
 
@@ -149,7 +147,7 @@ class ScenarioContext:
 
     def log_pattern(self, template: str) -> str:
         """Fill a pattern's placeholders for the stored log, in which folders have become their aliases."""
-        shown = self.run_context.capture.redactor.text
+        shown = self.run.capture.redactor.text
         return fill(template, self.values, lambda value: f"(?:{literal(shown(value)[0])})")
 
     def matches(self, patterns: Sequence[str]) -> list[Path]:
@@ -159,9 +157,7 @@ class ScenarioContext:
         for pattern in patterns:
             # No file's name holds a NUL, though a captured value may.
             if "\0" not in (filled := fill(pattern, self.values, glob.escape)):
-                for path in sorted(
-                    _glob(str(self.run_context.snapshot.root), filled, self.run_context.workdir)
-                ):
+                for path in sorted(_glob(str(self.run.snapshot.root), filled, self.run.workdir)):
                     # Two routes to one file, as through a linked folder, must not count its tests twice.
                     folder, name = os.path.split(path)
                     found.setdefault((real(folder), name), path)
@@ -169,6 +165,4 @@ class ScenarioContext:
 
     def label(self, path: Path) -> str:
         """Return a file's path relative to `{out}` if it is there, or else to the project root."""
-        return os.path.relpath(
-            path, self.out if path.is_relative_to(self.out) else self.run_context.snapshot.root
-        )
+        return os.path.relpath(path, self.out if path.is_relative_to(self.out) else self.run.snapshot.root)

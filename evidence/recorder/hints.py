@@ -11,7 +11,6 @@ from evidence.bundle.check import BundleCheck
 from evidence.bundle.logs import log_chunks, log_names
 from evidence.model.errors import UsageError
 from evidence.model.findings import join_truncated
-from evidence.model.layout import EFFECTIVE_CONFIG
 from evidence.model.patterns import without_colour
 from evidence.model.scenario import Scenario
 from evidence.recorder.environment import withheld
@@ -69,8 +68,7 @@ def missing_things(project: Project, bundle: BundleCheck) -> dict[str, str]:
     except UsageError:
         return {}  # A run of another commit, whose scenario is gone.
     secrets = {name for mode in project.parsed.config.modes.values() for name in mode.secrets}
-    with bundle.files.open(EFFECTIVE_CONFIG) as file:
-        given = {step["name"]: step["environment"] for step in json.load(file)["steps"]}
+    given = {step.name: step.environment for step in run.config.steps}
     hints = {}
     for row in failed:
         owners = [part for name, part in parts.items() if len(parts) == 1 or row.step.startswith(f"{name}.")]

@@ -22,7 +22,7 @@ class Probed(NamedTuple):
 def probe(context: ScenarioContext, key: str, command: str | list[str], *, with_stderr: bool) -> Probed:
     """Run the `runtime` or `version` command, and return its answer."""
     text, failure, _ = ask(context.supervisors, context.launch(command, {}), with_stderr=with_stderr)
-    printed = context.run_context.capture.text(os.fsencode(text).decode(errors="replace"), f"the {key} probe")
+    printed = context.run.capture.text(os.fsencode(text).decode(errors="replace"), f"the {key} probe")
     if failure or not printed.strip():
         return Probed(problem=f"the `{key}` probe failed: {failure or 'it printed nothing'}")
     return Probed(" ".join(printed.split()))
@@ -33,7 +33,7 @@ def runtime_of(context: ScenarioContext, steps: Sequence[StepFacts]) -> Probed:
     started = [(facts, name, known) for facts in steps for name, known in facts.executables.items()]
     if unknown := [facts.launches[name].argv[0] for facts, name, known in started if known is None]:
         return Probed(problem=f"could not identify the executable `{join_truncated(unknown)}`")
-    if context.scenario.runtime and started and not context.run_context.interrupt.name:
+    if context.scenario.runtime and started and not context.run.interrupt.name:
         return probe(context, "runtime", context.scenario.runtime, with_stderr=True)
     return Probed(", ".join(dict.fromkeys(os.path.basename(known.path) for _, _, known in started if known)))
 
@@ -42,14 +42,14 @@ def seeds_shown(context: ScenarioContext, steps: Sequence[StepFacts]) -> list[st
     """Return every seed that the scenario's logs show, or None if the scenario uses no seed."""
     scenario = context.scenario
     if not scenario.seed or not scenario.seed.pattern:
-        written = context.run_context.plan.parsed.raw["scenarios"][context.name]
+        written = context.run.plan.parsed.raw["scenarios"][context.name]
         return [] if scenario.seed or "seed" in names_in(*strings(written)) else None
     from evidence.readers.seeds import read_seeds
 
     pattern, shown = context.log_pattern(scenario.seed.pattern), []
     for facts in steps:
         if facts.outcome.ending != "not_run":
-            with context.run_context.capture.open_log(facts.name) as log:
+            with context.run.capture.open_log(facts.name) as log:
                 shown += read_seeds(pattern, log)
     return shown
 

@@ -25,10 +25,9 @@ from evidence.recorder.isolation.isolation import Isolation
 from evidence.recorder.output.capture import Capture, Sink
 from evidence.recorder.output.committed_passwords import CommittedPasswords
 from evidence.recorder.output.effective_config import write_effective_config
-from evidence.recorder.output.environment import write_environment, write_opened
 from evidence.recorder.output.manifest import observed_facts, planned_facts
 from evidence.recorder.output.redaction import redactor_for
-from evidence.recorder.output.tables import write_tables
+from evidence.recorder.output.tables import write_environment, write_opened, write_tables
 from evidence.recorder.plan import Plan
 from evidence.recorder.probes import probe
 from evidence.recorder.process.supervisor import SupervisorPool
@@ -174,12 +173,12 @@ class Recorder:
         entries = self._only.entries if self._only else self.repository.entries(self.tree)
         return {path: entry for path, entry in entries.items() if path not in self._own}
 
-    def _write_opened(self, run_context: RunContext) -> str:
+    def _write_opened(self, run: RunContext) -> str:
         """End the watch and store what it saw. Return the manifest's `history_sha256`."""
-        compared = run_context.isolation.compared.union(self.installs.compared if self.installs else ())
-        if (opened := run_context.inputs.finish(compared)) is None:
+        compared = run.isolation.compared.union(self.installs.compared if self.installs else ())
+        if (opened := run.inputs.finish(compared)) is None:
             return ""
-        write_opened(run_context.capture, opened.files)
+        write_opened(run.capture, opened.files)
         return "" if opened.tags is None else self.repository.history_digest(self.tree, opened.tags)
 
     @contextmanager
@@ -211,15 +210,15 @@ class Recorder:
         """Give a snapshot in which to run steps without recording them."""
         with self.workdir() as workdir:
             (logs := workdir / "logs").mkdir()
-            with self._workspace(self.plan, workdir, BundleWriter(logs), sink) as run_context:
-                yield run_context
+            with self._workspace(self.plan, workdir, BundleWriter(logs), sink) as run:
+                yield run
 
     def build_version(self) -> str:
         """Return the version that a run would record now, or "" if only its steps can give that."""
         if not (command := self.plan.parsed.config.project.version):
             return self.repository.describe(self.commit) if self.commit else ""
-        with self.unsealed(None) as run_context, ExitStack() as stack:
-            context = open_context(run_context, list(self.plan.parts)[-1], stack)
+        with self.unsealed(None) as run, ExitStack() as stack:
+            context = open_context(run, list(self.plan.parts)[-1], stack)
             return probe(context, "version", command, with_stderr=False).value
 
     def record(
@@ -238,13 +237,13 @@ class Recorder:
             product_writer = None
             if any(part.products for part in plan.parts.values()):
                 product_writer = BundleWriter(stack.enter_context(staging(ensure_folder(artifacts.products))))
-            with self._workspace(plan, workdir, writer, sink) as run_context:
-                execution, capture = execute(run_context, product_writer), run_context.capture
-            execution.altered, execution.leaks = run_context.inputs.changed(), run_context.isolation.leaks()
-            history_sha256 = self._write_opened(run_context)
-            environment = complete_environment(self.survey, self.installs, run_context.snapshot, execution)
+            with self._workspace(plan, workdir, writer, sink) as run:
+                execution, capture = execute(run, product_writer), run.capture
+            execution.altered, execution.leaks = run.inputs.changed(), run.isolation.leaks()
+            history_sha256 = self._write_opened(run)
+            environment = complete_environment(self.survey, self.installs, run.snapshot, execution)
             if not plan.options.keep_workdir:
-                stack.enter_context(removing_meanwhile(run_context.snapshot.top))
+                stack.enter_context(removing_meanwhile(run.snapshot.top))
             steps = write_tables(capture, execution)
             facts = RunManifest.model_construct(
                 run_id=run_id,
@@ -256,7 +255,7 @@ class Recorder:
                 config_sha256=write_effective_config(capture, plan, execution),
                 environment_sha256=write_environment(capture, environment),
                 **self.source_facts,
-                **observed_facts(run_context, execution, start, self._state_at_end(), self.survey.copied),
+                **observed_facts(run, execution, start, self._state_at_end(), self.survey.copied),
             )
             if product_writer and product_writer.names:
                 product_writer.sync()

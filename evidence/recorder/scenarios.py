@@ -10,20 +10,17 @@ from evidence.bundle.write.run import BundleWriter
 from evidence.model import debug
 from evidence.model.findings import Finding
 from evidence.model.patterns import compile_pattern
-from evidence.model.rows import ProductRow
 from evidence.model.scenario import Step
 from evidence.readers.streams import BadReportError, matches
 from evidence.recorder.context import RunContext, ScenarioContext
 from evidence.recorder.environment import withheld
-from evidence.recorder.output.attachments import attach, keep_products
-from evidence.recorder.output.products import ProductWatch
+from evidence.recorder.output.attachments import attach
+from evidence.recorder.output.products import Products
 from evidence.recorder.probes import Probed, actual_seed, probe, runtime_of, seeds_shown
 from evidence.recorder.steps.ports import reserved_port
 from evidence.recorder.steps.sequence import StepFacts, planned_steps, run_steps, running_steps
 from evidence.rules.installs import Mismatch
-from evidence.rules.products import ProductUse
 from evidence.rules.unfit_runs import SKIP_NOTICE, named_by_skips
-from evidence.source.files import versions_in
 
 
 @dataclass
@@ -31,8 +28,7 @@ class Execution:
     """The facts that all parts of a run gave."""
 
     steps: list[StepFacts] = field(default_factory=list)
-    products: list[ProductRow] = field(default_factory=list)
-    product_uses: list[ProductUse] = field(default_factory=list)
+    products: Products = field(default_factory=Products)
     runtimes: dict[str, Probed] = field(default_factory=dict)
     """The runtime of each part, by the part's name."""
     version: Probed | None = None
@@ -51,21 +47,21 @@ class Execution:
     warnings: list[Finding] = field(default_factory=list)
 
 
-def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Execution:
+def execute(run: RunContext, product_writer: BundleWriter | None) -> Execution:
     """Run each part's steps and probes, and keep its files. Products go to `product_writer`."""
-    plan, execution, seeds = run_context.plan, Execution(), []
-    unwritten = versions_in(str(run_context.workdir)) if product_writer else set()
-    redactor = run_context.capture.redactor
+    plan, execution, seeds = run.plan, Execution(), []
+
+    redactor = run.capture.redactor
     debug.redact_with(f"{plan.reference} {plan.mode_name}", lambda text: redactor.text(text)[0])
     with ExitStack() as stack:
-        contexts = [open_context(run_context, name, stack) for name in plan.parts]
+        contexts = [open_context(run, name, stack) for name in plan.parts]
         specs = [context.scenario.sandbox if context.sandbox else None for context in contexts]
         execution.sandbox = "bubblewrap" if all(specs) else "none"
         execution.network = "none" if all(spec and not spec.network for spec in specs) else "host"
-        watch = ProductWatch(contexts, unwritten, execution.product_uses)
+        execution.products = Products(contexts, product_writer)
         for context in contexts:
             with debug.timed(f"the steps of {context.name}"):
-                steps = run_steps(context, watch)
+                steps = run_steps(context, execution.products)
             execution.steps += steps
             execution.withheld += _withheld_from_skips(context, steps)
             execution.warnings += [warning for facts in steps for warning in facts.warnings]
@@ -73,21 +69,18 @@ def execute(run_context: RunContext, product_writer: BundleWriter | None) -> Exe
             if plan.options.fixture_log:
                 continue
             execution.warnings += attach(context)
-            if product_writer:
-                products, problems = keep_products(context, product_writer, unwritten)
-                execution.products += products
-                execution.errors += problems
+            execution.errors += execution.products.keep(context)
             execution.runtimes[context.name] = runtime_of(context, steps)
         command = plan.parsed.config.project.version
-        if command and not plan.options.fixture_log and not run_context.interrupt.name:
-            run_context.inputs.end_of_steps()
+        if command and not plan.options.fixture_log and not run.interrupt.name:
+            run.inputs.end_of_steps()
             execution.version = probe(context, "version", command, with_stderr=False)
     execution.actual_seed = actual_seed(plan.seed, seeds)
     return execution
 
 
 def _withheld_from_skips(context: ScenarioContext, steps: list[StepFacts]) -> Iterator[str]:
-    secrets = context.run_context.plan.all_secret_names
+    secrets = context.run.plan.all_secret_names
     for facts in steps:
         if facts.step.role == "test" and (launch := next(iter(facts.launches.values()), None)):
             lacking = withheld(launch.env, context.scenario.unset_env, secrets)
@@ -96,19 +89,19 @@ def _withheld_from_skips(context: ScenarioContext, steps: list[StepFacts]) -> It
 
 def _skip_notices(context: ScenarioContext, facts: StepFacts) -> Iterator[str]:
     if facts.log_bytes:
-        with context.run_context.capture.open_log(facts.name) as log, suppress(BadReportError):
+        with context.run.capture.open_log(facts.name) as log, suppress(BadReportError):
             yield from (os.fsdecode(found[0]) for found in matches(compile_pattern(SKIP_NOTICE), log))
 
 
-def open_context(run_context: RunContext, name: str, stack: ExitStack) -> ScenarioContext:
+def open_context(run: RunContext, name: str, stack: ExitStack) -> ScenarioContext:
     """Give one part its ports and its sandbox, which last until `stack` is closed.
 
     Open every part before any runs: then none runs unless all can, and no step shapes a sandbox.
     """
-    scenario = run_context.plan.parts[name]
+    scenario = run.plan.parts[name]
     named = {port: stack.enter_context(reserved_port()) for port in scenario.ports}
-    context = ScenarioContext(run_context, name, scenario, stack.enter_context(reserved_port()), named)
-    if scenario.sandbox and not run_context.plan.options.fixture_log:
+    context = ScenarioContext(run, name, scenario, stack.enter_context(reserved_port()), named)
+    if scenario.sandbox and not run.plan.options.fixture_log:
         from evidence.recorder.sandbox.scenario import sandbox_for
 
         context.sandbox = stack.enter_context(sandbox_for(context, scenario.sandbox))
@@ -125,15 +118,15 @@ class PausedRun(NamedTuple):
 
 
 @contextmanager
-def steps_before(run_context: RunContext, step_name: str) -> Iterator[PausedRun]:
+def steps_before(run: RunContext, step_name: str) -> Iterator[PausedRun]:
     """Run a plan up to one step, and keep that scenario's background steps up."""
-    plan = run_context.plan
+    plan = run.plan
     with ExitStack() as stack:
-        for context in [open_context(run_context, name, stack) for name in plan.parts]:
+        for context in [open_context(run, name, stack) for name in plan.parts]:
             steps = planned_steps(context)
             for number, facts in enumerate(steps):
                 if facts.name == step_name:
-                    stopped_at = stack.enter_context(running_steps(context, steps[:number], ProductWatch()))
+                    stopped_at = stack.enter_context(running_steps(context, steps[:number], Products()))
                     yield PausedRun(context, facts.step, stopped_at)
                     return
-            run_steps(context, ProductWatch())
+            run_steps(context, Products())

@@ -44,12 +44,12 @@ def test_too_many_attachments_are_refused_before_one_is_copied(repo, monkeypatch
 def test_copying_attachments_stops_at_an_interrupt(repo, monkeypatch):
     from evidence.recorder.output import attachments as module
 
-    def open_and_interrupt(context, path, real=module._open):
+    def open_and_interrupt(context, path, real=module.open_to_keep):
         if path.name == "2":
-            context.run_context.interrupt.trip(15)
+            context.run.interrupt.trip(15)
         return real(context, path)
 
-    monkeypatch.setattr(module, "_open", open_and_interrupt)
+    monkeypatch.setattr(module, "open_to_keep", open_and_interrupt)
     done = run(repo, command="cd {out}; for n in 1 2 3; do echo x > $n; done", attachments="{out}/*")
     assert (list(attachments(done)), outcome(done)[1:]) == (["1"], ("interrupted",))
 

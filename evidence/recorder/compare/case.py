@@ -1,8 +1,10 @@
 """One case of a comparison: run every runner on it, and judge each against the reference."""
 
 import shutil
+import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +18,6 @@ from evidence.recorder.compare.files import canonical, first_difference, is_blan
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.launch import Launch, prepare
 from evidence.recorder.process.run_to_files import NOTHING, Streams, collect
-from evidence.recorder.process.supervisor import SupervisorClient
 from evidence.source.files import version_of
 
 
@@ -40,9 +41,7 @@ def case_file(context: ScenarioContext, spec: Comparison, path: Path) -> CaseFil
         str(path) if path.is_relative_to(context.out) else f"./{name}" if name.startswith("-") else name
     )
     values = {"case": argument, "case_stem": path.stem}
-    golden = spec.expected and context.run_context.snapshot.root / fill(
-        spec.expected, context.values | values
-    )
+    golden = spec.expected and context.run.snapshot.root / fill(spec.expected, context.values | values)
     return CaseFile(name, path, values, golden or None)
 
 
@@ -90,26 +89,25 @@ def can_read(context: ScenarioContext, path: Path) -> bool:
 
 
 def _size(path: Path) -> int:
-    try:
+    with suppress(OSError):
         return path.stat().st_size
-    except OSError:
-        return 0
+    return 0
 
 
 class CaseWorker:
-    """Tries one case at a time, with a supervisor and a scratch folder of its own."""
+    """Tries one case at a time, with a scratch folder of its own and a supervisor that `stack` gives back."""
 
     def __init__(
         self,
         context: ScenarioContext,
         spec: Comparison,
         env: dict[str, str],
-        supervisor: SupervisorClient,
-        folder: Path,
+        stack: ExitStack,
         halted: Callable[[], bool],
     ) -> None:
-        self._context, self._spec, self._env = context, spec, env
-        self._supervisor, self._folder, self._halted = supervisor, folder, halted
+        self._context, self._spec, self._env, self._halted = context, spec, env, halted
+        self._supervisor = stack.enter_context(context.supervisors.borrowed())
+        self._folder = folder = Path(tempfile.mkdtemp(prefix="compare-", dir=context.run.workdir))
         self._placeholders = {name: names_in(*words(command)) for name, command in spec.runners.items()}
         context.runner_outputs.mkdir(exist_ok=True)
         # Only the last is the runner's to write. In a sandbox, it cannot reach the others.
@@ -173,7 +171,7 @@ class CaseWorker:
             shutil.rmtree(output, ignore_errors=True)
             output.unlink(missing_ok=True)
         values = self._context.values | case.values | {"output": str(output)}
-        launch = prepare(spec.runners[name], values, self._env, self._context.run_context.snapshot.root)
+        launch = prepare(spec.runners[name], values, self._env, self._context.run.snapshot.root)
         # A runner that is not told the case would pass every one without having seen it.
         stdin = NOTHING if self._placeholders[name] & case.values.keys() else case.path
         # A golden file is one text, so with `stderr` it holds both streams as they were printed.
@@ -259,7 +257,7 @@ class CaseWorker:
         return "\n".join(parts)
 
     def _redacted(self, source: Path, name: str) -> Path:
-        capture = self._context.run_context.capture
+        capture = self._context.run.capture
         stream = capture.redactor.stream()
         with open(source, "rb") as raw, open(self._folder / name, "wb") as safe:
             safe.writelines(map(stream.feed, chunks_of(raw)))

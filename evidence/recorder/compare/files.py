@@ -51,17 +51,9 @@ def _line_blocks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _replaced(block: bytes, rule: Normalization) -> bytes:
-    """Apply a replacement.
-
-    The replacement is plain text, which the pattern's own `sub` would read as a template.
-    """
-    replacement, result, done = rule.replace.encode(), bytearray(), 0
-    for found in compile_pattern(rule.pattern).finditer(block):
-        start, end = found.span()
-        if start < end:
-            result += block[done:start] + replacement
-            done = end
-    return bytes(result + block[done:]) if done else block
+    """Replace each match that is not empty. Given as a function, the new text is not read as a template."""
+    replacement = rule.replace.encode()
+    return compile_pattern(rule.pattern).sub(lambda found: replacement if found[0] else b"", block)
 
 
 def canonical(source: Path, target: Path, comparison: Comparison) -> Path:

@@ -1,7 +1,6 @@
 """Shrinks one case of a comparison, in a scenario whose earlier steps have run."""
 
 import os
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -79,7 +78,7 @@ class Shrinker:
         assert step.compare
         self._context, self._spec, self._target = context, step.compare, target
         self._env = context.environment(step.env)
-        self._interrupt = context.run_context.interrupt
+        self._interrupt = context.run.interrupt
         self._out_of_time, self._progress = out_of_time, progress
         self._stack = ExitStack()
         self._history: list[bytes] = []
@@ -121,7 +120,7 @@ class Shrinker:
             hint = "Have the step that generates it take all its randomness from {seed}."
             raise Refusal.of("not_reproducible", f"the run's steps did not make {name} again", hint=hint)
         # Candidates are written in its place, so it must be this run's own copy.
-        if not path.parent.resolve().is_relative_to(context.run_context.workdir.resolve()):
+        if not path.parent.resolve().is_relative_to(context.run.workdir.resolve()):
             message = f"{name} lies outside the snapshot, and shrinking would overwrite it"
             hint = "Commit the case, or have a step copy it to {out}, and record that."
             raise Refusal.of("not_reproducible", message, hint=hint)
@@ -131,17 +130,9 @@ class Shrinker:
         return path
 
     def _slot(self, path: Path, spec: Comparison) -> _Slot:
-        run_context = self._context.run_context
-        folder = Path(tempfile.mkdtemp(prefix="compare-", dir=run_context.workdir))
-        supervisor = self._stack.enter_context(self._context.supervisors.borrowed())
         already_interrupted = self._interrupt.name  # The oracle still answers for the best case so far.
         worker = CaseWorker(
-            self._context,
-            spec,
-            self._env,
-            supervisor,
-            folder,
-            lambda: self._interrupt.name != already_interrupted,
+            self._context, spec, self._env, self._stack, lambda: self._interrupt.name != already_interrupted
         )
         return _Slot(worker, case_file(self._context, spec, path))
 

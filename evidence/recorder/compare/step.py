@@ -2,11 +2,9 @@
 
 import os
 import queue
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.placeholders import fill
@@ -23,7 +21,8 @@ from evidence.recorder.compare.case import (
 )
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.output.capture import Log, OverLimit
-from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
+from evidence.recorder.steps.deadlines import StepDeadlines
+from evidence.recorder.steps.lifecycle import StepOutcome
 
 _ORACLE_FAILED = "oracle_failed"
 
@@ -59,11 +58,9 @@ class Comparer:
         absent = [
             case.golden for case in self._cases if case.golden and not can_read(self._context, case.golden)
         ]
-        return (
-            f"the golden file is missing: {join_truncated(map(self._context.label, absent))}"
-            if absent
-            else None
-        )
+        if absent:
+            return f"the golden file is missing: {join_truncated(map(self._context.label, absent))}"
+        return None
 
     def run(self, log: Log) -> tuple[StepOutcome, Tally]:
         """Try every case, and return how the step ended and its tests."""
@@ -91,7 +88,6 @@ class Comparer:
 
     def _try_all(self, tally: Tally, log: Log) -> tuple[int, bool]:
         """Try the cases in parallel. Return how many were tried, and whether the reference ever printed."""
-        run_context = self._context.run_context
         jobs = min(self._spec.jobs or os.cpu_count() or 1, len(self._cases))
         workers: queue.SimpleQueue[CaseWorker] = queue.SimpleQueue()
 
@@ -106,11 +102,7 @@ class Comparer:
         tried, had_output = 0, False
         with ExitStack() as stack:
             for _ in range(jobs):
-                folder = Path(tempfile.mkdtemp(prefix="compare-", dir=run_context.workdir))
-                supervisor = stack.enter_context(self._context.supervisors.borrowed())
-                workers.put(
-                    CaseWorker(self._context, self._spec, self._env, supervisor, folder, self._halted)
-                )
+                workers.put(CaseWorker(self._context, self._spec, self._env, stack, self._halted))
             pool = stack.enter_context(ThreadPoolExecutor(jobs))
             stack.callback(setattr, self, "_abandoned", True)
             for case, result in zip(self._cases, pool.map(try_case, self._cases), strict=True):
@@ -141,7 +133,7 @@ class Comparer:
 
     def _attach(self, label: str, text: str) -> None:
         try:
-            self._context.run_context.capture.file("attachments", label, [os.fsencode(text + "\n")])
+            self._context.run.capture.file("attachments", label, [os.fsencode(text + "\n")])
         except OverLimit:
             self.warnings = [finding("not_attached", "there are too many diffs to attach; see tests.tsv")]
 

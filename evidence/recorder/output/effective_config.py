@@ -18,18 +18,17 @@ from evidence.recorder.steps.sequence import StepFacts
 from evidence.redact.values.names import mask_config
 
 
-def _masked(table: dict[str, Any]) -> dict[str, Any]:
-    """A scenario or step, with its `env` and `settings` masked."""
-    masked = {
-        key: mask_config(value) if key in ("env", "settings") else value for key, value in table.items()
-    }
-    return masked | ({"steps": [_masked(step) for step in table["steps"]]} if "steps" in table else {})
-
-
-def _outline(table: dict[str, Any]) -> dict[str, Any]:
-    """A scenario or step without its `env` and `settings`."""
-    outline = {key: value for key, value in table.items() if key not in ("env", "settings")}
-    return outline | ({"steps": [_outline(step) for step in table["steps"]]} if "steps" in table else {})
+def _masked(table: dict[str, Any], *, with_values: bool = True) -> dict[str, Any]:
+    """Return a scenario or a step with its `env` and `settings` masked, or else without them."""
+    masked = {}
+    for key, value in table.items():
+        if key not in ("env", "settings"):
+            masked[key] = (
+                [_masked(step, with_values=with_values) for step in value] if key == "steps" else value
+            )
+        elif with_values:
+            masked[key] = mask_config(value)
+    return masked
 
 
 def _step(plan: Plan, facts: StepFacts, redact: Callable[[str], str]) -> dict[str, Any]:
@@ -72,7 +71,9 @@ def write_effective_config(capture: Capture, plan: Plan, execution: Execution) -
             f"limit_exceeded: the settings, commands and environment take over {LIMITS.document_bytes} bytes"
         )
         config["scenarios"] = {
-            name: map_strings(_outline(written[name]), lambda text: capture.text(text, EFFECTIVE_CONFIG))
+            name: map_strings(
+                _masked(written[name], with_values=False), lambda text: capture.text(text, EFFECTIVE_CONFIG)
+            )
             for name in plan.parts
         }
         data = _encode(config | {"steps": [step | {"commands": {}, "environment": {}} for step in steps]})

@@ -1,9 +1,11 @@
 """Writes a finished run's tables, redacting all their free text."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from evidence.bundle.environment import OPENED_COLUMNS
 from evidence.model import layout
+from evidence.model.environment import Component, Environment, Package
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import Stored
 from evidence.model.rows import CaseRow, LoadFailureRow, MetricRow, StepRow
@@ -24,7 +26,7 @@ _MARK = MARKER.decode()
 def write_tables(capture: Capture, execution: Execution) -> list[StepRow]:
     """Write the tables of a run's tests, steps and measurements. Return the rows of the steps."""
     writer = capture.writer
-    _fit_limits(execution)
+    _fit_limits(execution.steps)
     writer.write(layout.TESTS, _test_lines(capture, execution.steps))
     rows = [facts.row() for facts in execution.steps]
     counted = tests_counted(rows)
@@ -55,9 +57,9 @@ def write_tables(capture: Capture, execution: Execution) -> list[StepRow]:
         for name, file, message in [capture.texts(each, layout.LOAD_FAILURES)]
     ]
     _write_if_it_fits(capture, execution, layout.LOAD_FAILURES, unloaded[:MAX_LOAD_FAILURES])
-    tested = testers(execution.product_uses, rows)
+    tested = testers(execution.products.uses, rows)
     products = [
-        row.model_copy(update={"tested_by": tested.get(row.sha256, "")}) for row in execution.products
+        row.model_copy(update={"tested_by": tested.get(row.sha256, "")}) for row in execution.products.rows
     ]
     _write_if_it_fits(capture, execution, layout.PRODUCTS, products)
     return rows
@@ -72,10 +74,10 @@ def _write_if_it_fits(capture: Capture, execution: Execution, name: str, rows: S
         execution.errors.append(f"limit_exceeded: {name} is larger than {LIMITS.document_bytes} bytes")
 
 
-def _fit_limits(execution: Execution) -> None:
+def _fit_limits(steps: Sequence[StepFacts]) -> None:
     """Drop what the validator would refuse, and make the run an ERROR for it."""
     tests, metrics = LIMITS.tests, LIMITS.files
-    for facts in execution.steps:
+    for facts in steps:
         tally = facts.tally
         if len(tally.cases) > tests:
             tally.failure = tally.failure or (f"{tally.failed} tests failed" if tally.failed else None)
@@ -84,9 +86,6 @@ def _fit_limits(execution: Execution) -> None:
         if len(facts.metrics) > metrics:
             facts.metrics, tally.problem = [], f"limit_exceeded: the run has more than {LIMITS.files} metrics"
         tests, metrics = tests - len(tally.cases), metrics - len(facts.metrics)
-    if len(execution.products) > LIMITS.files:
-        execution.products = []
-        execution.errors.append(f"limit_exceeded: the run has more than {LIMITS.files} products")
 
 
 def _test_lines(capture: Capture, steps: Sequence[StepFacts]) -> Iterator[bytes]:
@@ -112,3 +111,32 @@ def _test_lines(capture: Capture, steps: Sequence[StepFacts]) -> Iterator[bytes]
             )
             written += len(lines)
             yield lines
+
+
+def write_environment(capture: Capture, environment: Environment) -> str:
+    """Write dependencies.tsv and environment.tsv. Return their digest, or nothing if they are too large."""
+    rows = environment.components
+    # A secret among these is counted where the step's environment or the manifest shows it.
+    texts = capture.redactor.texts([each.name for each in rows] + [each.value for each in rows])[0]
+    masked = [
+        each._replace(name=name, value=value)
+        for each, name, value in zip(rows, texts, texts[len(rows) :], strict=False)
+    ]
+    tables: dict[str, list[tuple[str, ...]]] = {
+        layout.DEPENDENCIES: [Package._fields, *environment.packages],
+        layout.ENVIRONMENT: [Component._fields, *masked],
+    }
+    files = {name: b"".join(map(encode_row, table)) for name, table in tables.items()}
+    if any(len(tables[name]) > LIMITS.files or len(files[name]) > LIMITS.document_bytes for name in tables):
+        return ""
+    for name, data in files.items():
+        capture.writer.write(name, [data])
+    return environment.sha256
+
+
+def write_opened(capture: Capture, files: Mapping[str, str]) -> None:
+    """Write opened.tsv, unless it cannot be stored whole and unmasked: a shorter list would be false."""
+    data = b"".join(map(encode_row, [OPENED_COLUMNS, *files.items()]))
+    fits = len(files) < LIMITS.files and len(data) <= LIMITS.document_bytes
+    if fits and not capture.redactor.texts(list(files))[1]:
+        capture.writer.write(layout.OPENED, [data])

@@ -18,12 +18,12 @@ def _commands(context: ScenarioContext) -> Iterator[tuple[str | list[str] | None
     for step in context.scenario.all_steps():
         yield from ((command, step.env) for command in commands_of(step))
     yield context.scenario.runtime, {}
-    yield context.run_context.plan.parsed.config.project.version, {}
+    yield context.run.plan.parsed.config.project.version, {}
 
 
 def sandbox_for(context: ScenarioContext, spec: SandboxSpec) -> AbstractContextManager[Sandbox]:
     """Give the sandbox in which this scenario's steps and probes can run. See `open_sandbox`."""
-    run = context.run_context
+    run = context.run
     launches = [
         prepare(command, context.values, context.environment(step_env), run.snapshot.root)
         for command, step_env in _commands(context)

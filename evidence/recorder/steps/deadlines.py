@@ -3,11 +3,22 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from evidence.model.scenario import Step
 from evidence.recorder.context import ScenarioContext
-from evidence.recorder.steps.outcome import Cutoff, StepDeadlines
+from evidence.recorder.process.launch import CommandEnd
+
+
+@dataclass(frozen=True)
+class StepDeadlines:
+    """The limits of one step. `startup` and `stop` are in seconds."""
+
+    cutoff: Callable[[], CommandEnd | None]
+    """Why the step must end now, if it must. Any thread may ask."""
+    startup: float
+    stop: float
 
 
 class _LostServer(NamedTuple):
@@ -28,8 +39,8 @@ class DeadlineTracker:
     """
 
     def __init__(self, context: ScenarioContext) -> None:
-        self._interrupt, self._scenario = context.run_context.interrupt, context.scenario
-        self._options = context.run_context.plan.options
+        self._interrupt, self._scenario = context.run.interrupt, context.scenario
+        self._options = context.run.plan.options
         self._budget = self._options.timeout or self._scenario.timeout
         self._deadline = time.monotonic() + self._budget
         self._guard = threading.Lock()
@@ -69,14 +80,16 @@ class DeadlineTracker:
         deadline, timeout = self._limit(step)
         stop = step.stop_timeout or self._scenario.stop_timeout
 
-        def cutoff() -> Cutoff | None:
+        def cutoff() -> CommandEnd | None:
             if self._interrupt.name:
-                return Cutoff("interrupted", f"interrupted by {self._interrupt.name}")
+                return CommandEnd("interrupted", f"interrupted by {self._interrupt.name}")
             if time.monotonic() > deadline:
-                return Cutoff("timeout", f"timed out after {timeout:g} s")
+                return CommandEnd("timeout", f"timed out after {timeout:g} s")
             # The step gets time to report what it found, but may not wait for a dead server for ever.
             if (loss := self._lost_server()) and time.monotonic() > loss.noticed_at + stop:
-                return Cutoff("killed", f"still running {stop:g} s after background step `{loss.step}` ended")
+                return CommandEnd(
+                    "killed", f"still running {stop:g} s after background step `{loss.step}` ended"
+                )
             return None
 
         startup = self._options.startup_timeout or step.startup_timeout or self._scenario.startup_timeout

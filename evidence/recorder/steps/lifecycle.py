@@ -5,19 +5,36 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
+from dataclasses import dataclass
+from typing import Literal, NoReturn
 
 from evidence.model.placeholders import fill
-from evidence.model.rows import Ending
+from evidence.model.rows import Ending, Fault
 from evidence.model.scenario import Exchange, Step
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.running import Process
 from evidence.recorder.steps.console_buffer import ConsoleBuffer
-from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
+from evidence.recorder.steps.deadlines import StepDeadlines
 
 # A program that was about to exit by itself must not have its status hidden by our SIGTERM.
 _MOMENT = 0.25
 _TIME_TO_FAIL_AT_START = 1.0
+
+
+@dataclass
+class StepOutcome:
+    """How a step went, apart from what its report says."""
+
+    ending: Ending = "not_run"
+    status: int | None = None
+    ready: Literal["", "yes", "no"] = ""
+    fault: Fault = ""
+    detail: str = ""
+
+    def note(self, ending: Ending, detail: str) -> None:
+        """Set the ending, and add to the detail."""
+        self.ending = ending
+        self.detail = "; ".join(filter(None, [self.detail, detail]))
 
 
 class _StepAborted(Exception):
@@ -201,7 +218,7 @@ class StepLifecycle:
 
     def _ask_to_stop(self) -> None:
         """Ask the server to stop, and wait until it has. The scenario's timeout plays no part here."""
-        process, interrupt = self._process, self._context.run_context.interrupt
+        process, interrupt = self._process, self._context.run.interrupt
         deadline = time.monotonic() + self._deadlines.stop
         unsent = b"" if self._step.stop is None else self._line(self._step.stop)
         if not unsent:

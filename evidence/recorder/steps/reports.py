@@ -71,11 +71,11 @@ class StepFiles:
         return False
 
     def log(self) -> BinaryIO:
-        return self._context.run_context.capture.open_log(self._step)
+        return self._context.run.capture.open_log(self._step)
 
     def sources(self) -> Iterator[Source]:
         """Each new file as it was stored, so redacted; or else the step's log."""
-        capture = self._context.run_context.capture
+        capture = self._context.run.capture
         if not self._patterns:
             with self.log() as log:
                 yield Source("the log", log)
@@ -89,7 +89,7 @@ class StepFiles:
         """Return the label of each source that was read, with its name in the bundle."""
         if self._patterns:
             return self._stored or []
-        return [("", name) for name in log_names(self._step, self._context.run_context.capture.writer.names)]
+        return [("", name) for name in log_names(self._step, self._context.run.capture.writer.names)]
 
     def _store(self) -> list[tuple[str, str]]:
         context, stored = self._context, []
@@ -115,9 +115,7 @@ class StepFiles:
                 with file:
                     if os.fstat(file.fileno()).st_size > LIMITS.report_bytes:
                         raise OverLimit(f"limit_exceeded: {label} is larger than {LIMITS.report_bytes} bytes")
-                    stored.append(
-                        (label, context.run_context.capture.file("reports", label, chunks_of(file)))
-                    )
+                    stored.append((label, context.run.capture.file("reports", label, chunks_of(file))))
             except OverLimit as error:
                 self.problems.append(str(error))
         return stored
@@ -135,7 +133,7 @@ def count_tests(context: ScenarioContext, spec: ResultSpec, files: StepFiles) ->
         spec = spec.model_copy(update={"pattern": context.log_pattern(spec.pattern)})
     tally = read_results(spec, files.sources())
     tally.problem = join_truncated(files.problems) or tally.problem
-    run = context.run_context
+    run = context.run
     if tally.failed or tally.failure or tally.problem:
         with files.log() as log:
             find_load_failures(log, tally, spec.format)
@@ -151,7 +149,7 @@ def doubt_about(
     """Return why a step's failed tests may not be all that went wrong in it."""
     from evidence.recorder.steps.whole import FailedStep
 
-    run = context.run_context
+    run = context.run
     log, files = partial(run.capture.open_log, name), set(run.isolation.files)
     text, folder = partial(_text_of, context), run.project.repository.prefix
     return FailedStep(launch.command, launch.env, status, reader, log, files, text, folder).doubt()
@@ -159,7 +157,7 @@ def doubt_about(
 
 def _text_of(context: ScenarioContext, path: str) -> str:
     """Read a file of the snapshot. One that cannot be read is empty."""
-    run = context.run_context
+    run = context.run
     file = run.snapshot.root / os.path.relpath(f"/{path}", f"/{run.project.repository.prefix}")
     return "" if context.is_hidden(file) else read_small(str(file)).decode(errors="replace")
 
@@ -170,8 +168,8 @@ def measure(context: ScenarioContext, spec: MetricsSpec, files: StepFiles) -> Me
     from evidence.rules.report_paths import SourceTree
 
     def tree() -> SourceTree:
-        repository = context.run_context.project.repository
-        return SourceTree(repository.entries(context.run_context.tree), repository.prefix)
+        repository = context.run.project.repository
+        return SourceTree(repository.entries(context.run.tree), repository.prefix)
 
     metrics, problem = read_metrics(spec.format, files.sources(), tree)
     return Measurements(metrics, join_truncated(files.problems) or problem)

@@ -14,13 +14,12 @@ from evidence.model.tally import FLAKY, Metric, Tally
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.environment import without
 from evidence.recorder.output.capture import Log
-from evidence.recorder.output.products import ProductWatch
+from evidence.recorder.output.products import Products
 from evidence.recorder.process.launch import Launch, identify
 from evidence.recorder.process.running import LINGER, Process
 from evidence.recorder.steps.console_buffer import ConsoleBuffer
-from evidence.recorder.steps.deadlines import DeadlineTracker
-from evidence.recorder.steps.lifecycle import StepLifecycle
-from evidence.recorder.steps.outcome import StepDeadlines, StepOutcome
+from evidence.recorder.steps.deadlines import DeadlineTracker, StepDeadlines
+from evidence.recorder.steps.lifecycle import StepLifecycle, StepOutcome
 from evidence.recorder.steps.reports import StepFiles, count_tests, doubt_about, measure
 from evidence.rules.results import retry_warnings, step_result
 
@@ -78,13 +77,13 @@ class StepFacts:
 
 def planned_steps(context: ScenarioContext) -> list[StepFacts]:
     """Return the facts of a scenario's steps, as they are before any has run."""
-    plan = context.run_context.plan
+    plan = context.run.plan
     return [StepFacts(plan.step_name(context.name, step), step) for step in context.scenario.all_steps()]
 
 
-def run_steps(context: ScenarioContext, products: ProductWatch) -> list[StepFacts]:
+def run_steps(context: ScenarioContext, products: Products) -> list[StepFacts]:
     """Run a scenario's steps in order. Returns the facts of all, also of those that did not run."""
-    plan, all_facts = context.run_context.plan, planned_steps(context)
+    plan, all_facts = context.run.plan, planned_steps(context)
     if plan.options.fixture_log:
         if context.name == list(plan.parts)[-1]:
             _replay_fixture(context, all_facts)
@@ -95,7 +94,7 @@ def run_steps(context: ScenarioContext, products: ProductWatch) -> list[StepFact
 
 @contextmanager
 def running_steps(
-    context: ScenarioContext, all_facts: list[StepFacts], products: ProductWatch
+    context: ScenarioContext, all_facts: list[StepFacts], products: Products
 ) -> Iterator[str | None]:
     """Run these steps, and yield the name of the one at which they stopped short, if any.
 
@@ -107,7 +106,7 @@ def running_steps(
             if not tracker.may_go_on():
                 stopped_at = facts.name
                 break
-            context.run_context.inputs.check_before_step()
+            context.run.inputs.check_before_step()
             deadlines = tracker.deadlines(facts.step)
             if facts.step.compare:
                 _compare(context, facts, deadlines, products)
@@ -118,7 +117,7 @@ def running_steps(
             else:
                 with _running(context, facts, deadlines, products):
                     pass
-            if context.run_context.plan.options.every_step and not facts.step.setup:
+            if context.run.plan.options.every_step and not facts.step.setup:
                 continue
             if facts.row().result not in (("PASS", "FAIL") if facts.step.keep_going else ("PASS",)):
                 stopped_at = facts.name
@@ -133,17 +132,14 @@ def _observed(context: ScenarioContext, facts: StepFacts, *, from_log: bool = Fa
     reports = StepFiles(context, facts.name, result.path if result and not from_log else [])
     measurements = StepFiles(context, facts.name, metrics.path if metrics and not from_log else [])
     started = time.monotonic()
-    with context.run_context.capture.log(facts.name) as log:
+    with context.run.capture.log(facts.name) as log:
         yield log
     facts.seconds, facts.log_bytes = time.monotonic() - started, log.size
     if result and result.format != EXIT_CODE:
         facts.tally = count_tests(context, result, reports)
         facts.warnings += retry_warnings(case.name for case in facts.tally.cases if case.verdict == FLAKY)
-        if (
-            (facts.tally.passed or facts.tally.failed)
-            and not facts.tally.cases
-            and result.format != "summary"
-        ):
+        has_counts = facts.tally.passed or facts.tally.failed
+        if has_counts and not facts.tally.cases and result.format != "summary":
             message = (
                 f"step `{facts.name}` has counts but no test names, as its output does not list each test"
             )
@@ -158,13 +154,13 @@ def _observed(context: ScenarioContext, facts: StepFacts, *, from_log: bool = Fa
 
 @contextmanager
 def _running(
-    context: ScenarioContext, facts: StepFacts, deadlines: StepDeadlines, products: ProductWatch
+    context: ScenarioContext, facts: StepFacts, deadlines: StepDeadlines, products: Products
 ) -> Iterator[StepLifecycle]:
     """Run a step. A background step stays up during the block; after it, the step's facts are complete."""
     step = facts.step
     assert step.command
     launch = context.launch(step.command, step.env)
-    guard = context.run_context.node_guard.variables(step, launch.env)
+    guard = context.run.node_guard.variables(step, launch.env)
     guard = without(guard, context.scenario.unset_env)
     launch = replace(launch, env=launch.env | guard, awaits_sigterm=step.is_server and step.stop is None)
     facts.note_launch(step.name, launch)
@@ -190,7 +186,7 @@ def _running(
 
 
 def _compare(
-    context: ScenarioContext, facts: StepFacts, deadlines: StepDeadlines, products: ProductWatch
+    context: ScenarioContext, facts: StepFacts, deadlines: StepDeadlines, products: Products
 ) -> None:
     from evidence.recorder.compare.step import Comparer
 
@@ -206,7 +202,7 @@ def _compare(
 def _replay_fixture(context: ScenarioContext, all_facts: list[StepFacts]) -> None:
     """Read the `--fixture-log` file as the output of the last step that has a reader."""
     facts = next((facts for facts in reversed(all_facts) if facts.step.result), all_facts[-1])
-    fixture = context.run_context.plan.options.fixture_log
+    fixture = context.run.plan.options.fixture_log
     assert fixture
     with _observed(context, facts, from_log=True) as log, open(fixture, "rb") as file:
         for chunk in chunks_of(file):
