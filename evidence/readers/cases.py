@@ -24,20 +24,21 @@ SNAPSHOT = "$WORKDIR/snapshot/"
 
 _FULL_MESSAGES = 2000
 _BRIEF = 200
-# Where runners put a failure's cause, if not first. It is the group of the first pattern that matches.
+# These patterns find a failure's cause, where it is not first. It is the group of the first that matches.
+_RAISED = r"\A(?s:.*^Traceback \(most recent call last\):\n.*?)^(\S.*)"
 _CAUSES = (
-    r"\A(?s:Traceback \(most recent call last\):\n(?:.*\nTraceback \(most recent call last\):\n)?.*?)^(\S.*)",
+    r"\A(?=Traceback)" + _RAISED,
     r"^thread '.{1,1000} panicked at .*:\n(.+(?:\n +left: .*\n +right: .*)?)",  # Rust
     r"\A[\w\\]+::\w+(?: with data set .*)?\n(.+)",  # PHPUnit
     r"\A\((?:in test file|from function) [^)]*\)\n(.+)",  # Bats
     r"\A--- expected\n\+\+\+ actual\n(?:[@ ].*\n)*+((?:[-+].*\n?)+)",  # minitest
 )
-_PYTEST_ERROR = re.compile(r"^E {3}([\w.]+(?::.*)?)$", re.MULTILINE)
-# A line that states an error, and is no stack frame or quoted source.
-_ERROR = re.compile(
+_ERRORS = (
+    r"\A(?s:.*)^E {3}([\w.]+(?::.*)?)$",  # pytest
+    _RAISED,
+    # A line that states an error, and is no stack frame or quoted source.
     r"^(?![ \t]*(?:at |raise |throw |>|\d+ \||File |Failure/))"
     r"(.{0,300}?(?:(?:Error|Exception|\berror)(?: ?\[\w+\])?: |\.go:\d+:\d+: |Cannot find |Error\)$).*)",
-    re.MULTILINE,
 )
 
 
@@ -89,10 +90,7 @@ def cause_first(message: str, causes: Iterable[str]) -> str:
 
 def error_first(output: str) -> str:
     """Lead a program's output with the line that states its error, if it has one."""
-    output = shorten(printable(output))
-    errors = _PYTEST_ERROR.findall(output) or _ERROR.findall(output)[:1] or [""]
-    cause = errors[-1].strip()[:_BRIEF]
-    return output if output.startswith(cause) else shorten(f"{cause}\n{output}")
+    return shorten(cause_first(shorten(printable(output)), _ERRORS))
 
 
 def count(

@@ -65,6 +65,15 @@ NODE = "1..1\n# loader.js:1\n# Error: nope\nnot ok 1 - b.js\n  ---\n  exitCode: 
             "KeyError: 'nope'",
         ),
         ("minitest", "a.rb:1:in `require': nope (LoadError)\n", "", "a.rb:1:in `require': nope (LoadError)"),
+        (
+            "unittest",
+            "ERROR: test_b (unittest.loader._FailedTest.test_b)\n---\nTraceback (most recent call last):\n"
+            "  File 'b.py', line 1\nconf.ImproperlyConfigured: nope\n"
+            "\n---\nRan 1 test in 0.1s\nFAILED (errors=1)",
+            "test_b",
+            "conf.ImproperlyConfigured: nope",
+        ),
+        ("junit", "[ERROR] /a/B.java:[2,1] no nope\n[INFO] 1 error\n", "", "[ERROR] /a/B.java:[2,1] no nope"),
     ],
 )
 def test_a_load_failure_has_its_name_and_its_cause(format, output, name, cause):
