@@ -1,4 +1,4 @@
-"""The command that judges a change: check."""
+"""The command line of `evidence check`."""
 
 import os
 import sys

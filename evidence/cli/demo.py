@@ -18,11 +18,12 @@ def demo_command(as_json: options.Json = False) -> None:
     Example:
       evidence demo
     """
-    from evidence.cli.views import check, verify
+    from evidence.cli.gate import print_gate
+    from evidence.cli.views import check
     from evidence.commands.demo import demo
     from evidence.model.outcome import Outcome
 
-    views: dict[str, Any] = {"check": check.check, "gate": verify.gate}
+    views: dict[str, Any] = {"check": check.check, "gate": print_gate}
 
     def narrate(story: str, command: str, outcome: object) -> None:
         if as_json:

@@ -1,7 +1,13 @@
 """The command line of `evidence doctor`."""
 
+from typing import TYPE_CHECKING
+
 from evidence.cli import options
 from evidence.cli.output import finish
+from evidence.cli.views.screen import Screen, verdict
+
+if TYPE_CHECKING:
+    from evidence.commands.doctor import DoctorResult
 
 
 def doctor_command(scenario: options.AnyScenario = None, as_json: options.Json = False) -> None:
@@ -11,7 +17,20 @@ def doctor_command(scenario: options.AnyScenario = None, as_json: options.Json =
     Example:
       evidence doctor --scenario test
     """
-    from evidence.cli.views import inspect
     from evidence.commands.doctor import doctor
 
-    finish(doctor(scenario), inspect.diagnosis, as_json=as_json)
+    finish(doctor(scenario), _view, as_json=as_json)
+
+
+def _view(screen: Screen, result: "DoctorResult") -> None:
+    """Print what `doctor` found."""
+    names = ", ".join(result.scenarios)
+    if result.ok:
+        screen.line(verdict("OK"), f" Nothing that can be seen without running keeps {names} from VERIFIED.")
+    else:
+        screen.line(verdict("UNVERIFIED"), " A run would not be VERIFIED:")
+    screen.remarks(result)
+    if result.sandbox != "none":
+        screen.line(f"The sandbox starts, on {result.sandbox}.")
+    if result.ok:
+        screen.next(f"evidence check, or evidence run --scenario {result.scenarios[0]}")

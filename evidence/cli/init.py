@@ -1,12 +1,16 @@
 """The command line of `evidence init`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evidence.cli import options
 from evidence.cli.output import finish
+from evidence.cli.views.screen import Screen, near
+
+if TYPE_CHECKING:
+    from evidence.commands.init.command import InitResult
 
 
 def init_command(
@@ -27,7 +31,16 @@ def init_command(
       evidence init
       evidence init --package
     """
-    from evidence.cli.views import inspect
     from evidence.commands.init.command import init
 
-    finish(init(Path.cwd(), package=package), inspect.new_configuration, as_json=as_json)
+    finish(init(Path.cwd(), package=package), _view, as_json=as_json)
+
+
+def _view(screen: Screen, result: "InitResult") -> None:
+    """Print what `init` wrote, and the next step."""
+    screen.line(f"Wrote {near(result.path)} ({next(iter(result.scenarios.values()))} project).")
+    if len(result.scenarios) > 1:
+        screen.table(list(result.scenarios.items()), indent="  ")
+    for note in result.notes:
+        screen.line("  ", note)
+    screen.next("commit evidence.toml, then run evidence check")

@@ -35,8 +35,8 @@ def _bundle_names(project: "Project") -> list[str]:
 scenarios = _completing(lambda project: project.parsed.config.scenarios)
 capabilities = _completing(lambda project: project.parsed.config.capabilities)
 bundles = _completing(_bundle_names)
-_profiles = _completing(lambda project: ["strict", *project.parsed.config.profiles])
-_modes = _completing(lambda project: ["deterministic", *project.parsed.config.modes])
+profiles = _completing(lambda project: ["strict", *project.parsed.config.profiles])
+modes = _completing(lambda project: ["deterministic", *project.parsed.config.modes])
 
 BUNDLE_HELP = "A bundle's folder or pack, a run id, or a pinned capability."
 
@@ -75,24 +75,12 @@ Keyless = Annotated[bool, Option("--keyless", help="Sign as this CI job, through
 AnyScenario = Annotated[
     str | None, Option("--scenario", metavar="ID", help="A scenario, or `a+b`.", autocompletion=scenarios)
 ]
-Seed = Annotated[str | None, Option("--seed", metavar="N", help="A 64-bit seed, in place of the default.")]
-Profile = Annotated[
-    str | None, Option("--profile", metavar="ID", help="A profile.", autocompletion=_profiles)
-]
-OperatorCapabilities = Annotated[
-    str | None,
-    Option("--operator-capabilities", metavar="all|none|A,B", help="Which of the profile's powers to grant."),
-]
-Mode = Annotated[str | None, Option("--mode", metavar="ID", help="A mode.", autocompletion=_modes)]
 WithSecrets = Annotated[
     bool, Option("--with-llm", "--with-secrets", help="Pass the mode's secrets to the steps.")
 ]
 Timeout = Annotated[float | None, Option("--timeout", metavar="SECONDS", help="For all steps of a scenario.")]
 StartupTimeout = Annotated[
     float | None, Option("--startup-timeout", metavar="SECONDS", help="For a server to become ready.")
-]
-FixtureLog = Annotated[
-    str | None, Option("--fixture-log", metavar="FILE", help="Seal this log and run nothing. Never VERIFIED.")
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Do not show the scenario's output.")]
 KeepWorkdir = Annotated[

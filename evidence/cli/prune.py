@@ -6,6 +6,8 @@ from typer import Option
 
 from evidence.cli import options
 from evidence.cli.output import finish
+from evidence.cli.views.screen import Screen, near
+from evidence.report.text import counted
 
 
 def prune_command(
@@ -28,19 +30,25 @@ def prune_command(
     Example:
       evidence prune --keep 3 --yes
     """
-    from evidence.cli.views import inspect
     from evidence.commands.prune import prune
+    from evidence.commands.prune_store import prune_store
 
+    if store and pins:
+        raise options.conflict("--store", "--pins")
     if store:
-        from evidence.cli.views import sharing
-        from evidence.commands.prune_store import prune_store
+        result = prune_store(keep=keep, older_than=older_than, yes=yes)
+        amount = f"{counted(len(result.removed), 'object')} from the store"
+    else:
+        result = prune(keep=keep, older_than=older_than, pins=pins, yes=yes)
+        amount = f"{counted(len(result.removed), 'bundle')} ({result.bytes / 2**20:.1f} MiB)"
 
-        if pins:
-            raise options.conflict("--store", "--pins")
-        finish(prune_store(keep=keep, older_than=older_than, yes=yes), sharing.pruned, as_json=as_json)
-    finish(
-        prune(keep=keep, older_than=older_than, pins=pins, yes=yes),
-        inspect.pruning,
-        as_json=as_json,
-        failure=3,
-    )
+    def view(screen: Screen, _: object) -> None:
+        for path in result.removed:
+            screen.line("  ", near(path))
+        kept = result.kept
+        screen.line(f"Removed {amount}; kept {kept}." if yes else f"Would remove {amount} and keep {kept}.")
+        screen.remarks(result, indent="")
+        if result.removed and not yes:
+            screen.next("add --yes to remove them")
+
+    finish(result, view, as_json=as_json, failure=3)

@@ -1,10 +1,17 @@
 """The command line of `evidence push`."""
 
 import sys
+from typing import TYPE_CHECKING
 
 from evidence.cli import options
 from evidence.cli.output import finish
-from evidence.cli.views import sharing
+from evidence.cli.views.progress import transfer_progress
+from evidence.cli.views.record import headlines
+from evidence.cli.views.screen import Screen
+from evidence.report.text import counted
+
+if TYPE_CHECKING:
+    from evidence.commands.push import PushResult
 
 
 def push_command(
@@ -26,6 +33,14 @@ def push_command(
     from evidence.bundle.signing.options import SigningOptions
     from evidence.commands.push import push
 
-    with sharing.transfer_progress(sys.stderr, "Pushing") as progress:
+    with transfer_progress(sys.stderr, "Pushing") as progress:
         result = push(paths or (), SigningOptions(key, keyless, sigstore_config), progress=progress)
-    finish(result, sharing.pushed, as_json=as_json)
+    finish(result, _view, as_json=as_json)
+
+
+def _view(screen: Screen, result: "PushResult") -> None:
+    headlines(screen, result.pushed)
+    screen.remarks(result)
+    signed = f", signed by {result.signer}" if result.signer and result.pushed else ""
+    count = counted(len(result.pushed), "bundle")
+    screen.line(f"Pushed {count} to {result.store}{signed}; it had {result.present} already.")

@@ -1,12 +1,18 @@
-"""The command that decides a release and writes its file."""
+"""The command line of `evidence release`."""
 
-from typing import Annotated
+import shlex
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from evidence.bundle.signing.options import TrustOptions
 from evidence.cli import options
+from evidence.cli.gate import gate_summary, print_gate
 from evidence.cli.output import finish, write_job_summary
+from evidence.cli.views.screen import Screen, near
+
+if TYPE_CHECKING:
+    from evidence.commands.release.command import ReleaseResult
 
 
 def release_command(
@@ -37,8 +43,6 @@ def release_command(
     Example:
       evidence release --output ../v2.tar.zst --products-to ../dist
     """
-    from evidence.cli.views import markdown
-    from evidence.cli.views.release import released
     from evidence.commands.release.command import release
 
     result = release(
@@ -54,5 +58,18 @@ def release_command(
         keyless=keyless,
         sigstore_config=sigstore_config,
     )
-    write_job_summary(result, markdown.gate_summary)
-    finish(result, released, as_json=as_json)
+    write_job_summary(result, gate_summary)
+    finish(result, _view, as_json=as_json)
+
+
+def _view(screen: Screen, result: "ReleaseResult") -> None:
+    """Print the gate's answer, and what `release` wrote."""
+    print_gate(screen, result)
+    if not result.ok:
+        screen.line("Nothing was written.")
+        return
+    screen.names("Products", [near(path) for path in result.products])
+    screen.line(f"Wrote {near(result.path)}", f", signed by {result.signer}" if result.signer else "")
+    if result.needs_signature:
+        screen.line("It is not valid until a trusted signer has signed it.")
+        screen.next(f"evidence sign {shlex.quote(near(result.path))} --key KEY")

@@ -1,12 +1,16 @@
 """The command line of `evidence report`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 from evidence.bundle.signing.options import TrustOptions
 from evidence.cli import options
 from evidence.cli.output import finish
+from evidence.cli.views.screen import Screen, near, verdict
+
+if TYPE_CHECKING:
+    from evidence.commands.report import ReportResult
 
 
 def report_command(
@@ -26,9 +30,14 @@ def report_command(
     Example:
       evidence report --output ../report.html
     """
-    from evidence.cli.views.inspect import report_written
     from evidence.commands.report import report_project, report_release
 
     trusted = TrustOptions(trust or (), identity or (), issuer, sigstore_config)
     result = report_project(output, trusted) if file is None else report_release(file, output, trusted)
-    finish(result, report_written, as_json=as_json)
+    finish(result, _view, as_json=as_json)
+
+
+def _view(screen: Screen, result: "ReportResult") -> None:
+    screen.findings(result.warnings, warn=True, indent="")
+    answer = (result.check,) if result.check else ("gate ", verdict(result.gate))
+    screen.line(f"Wrote {near(result.path)}: ", *answer)

@@ -1,7 +1,16 @@
 """The command line of `evidence reproduce`."""
 
+from typing import TYPE_CHECKING
+
 from evidence.cli import options
+from evidence.cli.diff import print_differences
 from evidence.cli.output import finish, live_output
+from evidence.cli.views.record import directory_line, headline
+from evidence.cli.views.screen import Screen, dim, verdict
+from evidence.report.text import short
+
+if TYPE_CHECKING:
+    from evidence.commands.reproduce import ReproduceResult
 
 
 def reproduce_command(
@@ -19,7 +28,6 @@ def reproduce_command(
     Example:
       evidence reproduce tests
     """
-    from evidence.cli.views import inspect
     from evidence.commands.reproduce import reproduce
     from evidence.recorder.plan import RunOptions
 
@@ -28,4 +36,18 @@ def reproduce_command(
     )
     with live_output(quiet=quiet) as output:
         result = reproduce(path, run_options, output=output)
-    finish(result, inspect.reproduction, as_json=as_json)
+    finish(result, _view, as_json=as_json)
+
+
+def _view(screen: Screen, result: "ReproduceResult") -> None:
+    """Print a reproduced run beside the original."""
+    comparison = result.comparison
+    headline(screen, comparison.before, [dim("Then  ")])
+    headline(screen, comparison.after, [dim("Now   ")])
+    print_differences(screen, comparison)
+    if not (comparison.configuration or comparison.facts or comparison.environment):
+        screen.line("Nothing that was recorded of the environment differs.")
+    screen.remarks(result)
+    what = "came out as before" if result.ok else "did not come out as before"
+    screen.line(verdict("SAME" if result.ok else "DIFFERS"), f" {short(result.commit_sha)} {what}.")
+    directory_line(screen, result)

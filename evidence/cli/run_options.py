@@ -13,7 +13,6 @@ from evidence.cli import options
 if TYPE_CHECKING:
     from evidence.recorder.plan import RunOptions
 
-RequireVerified = Annotated[bool, Option("--require-verified", help="Exit 1 unless it is VERIFIED.")]
 
 OfCapability = Annotated[
     str | None,
@@ -30,15 +29,31 @@ OfCapability = Annotated[
 class Shared:
     """The options that `run` and `batch` both take."""
 
-    seed: options.Seed = None
-    profile: options.Profile = None
-    operator_capabilities: options.OperatorCapabilities = None
-    mode: options.Mode = None
+    seed: Annotated[
+        str | None, Option("--seed", metavar="N", help="A 64-bit seed, in place of the default.")
+    ] = None
+    profile: Annotated[
+        str | None, Option("--profile", metavar="ID", help="A profile.", autocompletion=options.profiles)
+    ] = None
+    operator_capabilities: Annotated[
+        str | None,
+        Option(
+            "--operator-capabilities", metavar="all|none|A,B", help="Which of the profile's powers to grant."
+        ),
+    ] = None
+    mode: Annotated[
+        str | None, Option("--mode", metavar="ID", help="A mode.", autocompletion=options.modes)
+    ] = None
     with_secrets: options.WithSecrets = False
     timeout: options.Timeout = None
     startup_timeout: options.StartupTimeout = None
-    fixture_log: options.FixtureLog = None
-    require_verified: RequireVerified = False
+    fixture_log: Annotated[
+        str | None,
+        Option("--fixture-log", metavar="FILE", help="Seal this log and run nothing. Never VERIFIED."),
+    ] = None
+    require_verified: Annotated[bool, Option("--require-verified", help="Exit 1 unless it is VERIFIED.")] = (
+        False
+    )
     quiet: options.Quiet = False
     keep_workdir: options.KeepWorkdir = False
     as_json: options.Json = False

@@ -1,12 +1,24 @@
-"""The `shrink` command."""
+"""The command line of `evidence shrink`."""
 
 import sys
-from typing import Annotated
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 from typer import Argument, Option
 
 from evidence.cli import options
 from evidence.cli.output import finish, live_output
+from evidence.cli.views.screen import Screen, bold, can_redraw, dim, near
+
+if TYPE_CHECKING:
+    from evidence.commands.shrink import ShrinkResult
+    from evidence.recorder.compare.shrinker import Progress
+
+
+_SECONDS_BETWEEN_REDRAWS, _SECONDS_BETWEEN_LINES = 0.1, 5.0
 
 
 def shrink_command(
@@ -34,10 +46,51 @@ def shrink_command(
     Example:
       evidence shrink RUN_ID --output cases/small.lua --expected golden/small.txt
     """
-    from evidence.cli.views import shrink as view
     from evidence.commands.shrink import ShrinkOptions, shrink
 
     chosen = ShrinkOptions(expected=expected, timeout=timeout, jobs=jobs, with_secrets=with_secrets)
-    with live_output(quiet=quiet) as live, view.progress(None if quiet else sys.stderr) as progress:
+    with live_output(quiet=quiet) as live, _progress(None if quiet else sys.stderr) as progress:
         result = shrink(path, case, output, chosen, live=live, progress=progress)
-    finish(result, view.result, as_json=as_json)
+    finish(result, _view, as_json=as_json)
+
+
+def _view(screen: Screen, shrunk: "ShrinkResult") -> None:
+    """Print how far the case shrank, and where it was written."""
+    sizes = (
+        f"from {shrunk.original_lines} lines ({shrunk.original_bytes} bytes)"
+        f" to {shrunk.lines} ({shrunk.bytes} bytes), in {shrunk.tries} tries"
+    )
+    screen.line(bold("SHRUNK "), f"{shrunk.case} {sizes}: {shrunk.runner} still gives {shrunk.verdict}")
+    if not shrunk.finished:
+        screen.line("  The search was cut short, so this is only the best case so far.")
+    screen.findings(shrunk.warnings, warn=True)
+    if shrunk.expected_path:
+        status = f", with `expected_exit = {shrunk.expected_exit}`" if shrunk.expected_exit else ""
+        screen.line(dim("Golden file: "), near(shrunk.expected_path), status)
+    screen.variable("EVIDENCE_CASE", shrunk.path)
+
+
+@contextmanager
+def _progress(stream: TextIO | None) -> Iterator[Callable[["Progress"], None]]:
+    """Show the size so far: on a terminal in one line that is redrawn, elsewhere in a line now and then."""
+    redraws = bool(stream and can_redraw(stream))
+    guard, due = threading.Lock(), 0.0
+
+    def write(text: str) -> None:
+        with suppress(OSError):  # Nobody is watching any more; the search goes on.
+            print(
+                f"\r\x1b[K{text}" if redraws else text, end="" if redraws else "\n", file=stream, flush=True
+            )
+
+    def show(now: "Progress") -> None:
+        nonlocal due
+        with guard:
+            if stream and time.monotonic() >= due:
+                due = time.monotonic() + (_SECONDS_BETWEEN_REDRAWS if redraws else _SECONDS_BETWEEN_LINES)
+                write(f"Shrinking: {now.best_bytes} of {now.original_bytes} bytes left, try {now.tries}")
+
+    try:
+        yield show
+    finally:
+        if redraws and due:
+            write("")

@@ -2,15 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from evidence.bundle.signing.options import SigningOptions, TrustOptions
 from evidence.cli import options
 from evidence.cli.output import finish
+from evidence.cli.views.record import headline
 from evidence.cli.views.screen import Screen, near
 from evidence.model.errors import UsageError
+from evidence.report.gate_words import release_in_brief
+
+if TYPE_CHECKING:
+    from evidence.commands.release.sign import SignedRelease
 
 
 def sign_command(
@@ -36,14 +41,12 @@ def sign_command(
     """
     signing = SigningOptions(key, keyless, sigstore_config)
     if os.path.isfile(path):
-        from evidence.cli.views.release import signed
         from evidence.commands.release.sign import sign_release
 
         trusted = TrustOptions(trust or (), sigstore_config=sigstore_config)
-        finish(sign_release(Path(path).resolve(), signing, trusted), signed, as_json=as_json)
+        finish(sign_release(Path(path).resolve(), signing, trusted), _signed_release, as_json=as_json)
     if trust:
         raise UsageError.of("bad_usage", "--trust is for signing a release file", hint="Leave it out.")
-    from evidence.cli.views.record import headline
     from evidence.commands.sign import SignedMatrix, SignResult, sign
 
     def view(screen: Screen, result: SignResult | SignedMatrix) -> None:
@@ -52,3 +55,9 @@ def sign_command(
             screen.line(f"Signed by {each.signer} in {near(each.signature)}")
 
     finish(sign(path, signing), view, as_json=as_json)
+
+
+def _signed_release(screen: Screen, result: "SignedRelease") -> None:
+    screen.line(release_in_brief(result))
+    screen.line(f"Signed by {result.signer} in {near(result.path)}")
+    screen.remarks(result)

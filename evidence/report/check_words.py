@@ -27,11 +27,9 @@ def in_brief(row: CapabilityCheck) -> str:
 
 
 def general(result: CheckResult) -> Judgement:
-    """Return the findings and warnings that belong to no capability. They come first in each list."""
-    rows = result.capabilities
-    findings = result.findings[: len(result.findings) - sum(len(row.findings) for row in rows)]
-    warnings = result.warnings[: len(result.warnings) - sum(len(row.warnings) for row in rows)]
-    return Judgement(list(findings), list(warnings))
+    """Return the findings and warnings that belong to no capability."""
+    sides = result.findings, result.warnings
+    return Judgement(*([found for found in side if not found.capability] for side in sides))
 
 
 def headline(result: CheckResult) -> str:

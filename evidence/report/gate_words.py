@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evidence.model.findings import Judgement, join_truncated
-from evidence.model.outcome import ReleaseSummary
 from evidence.report.text import counts, short
 
 if TYPE_CHECKING:
+    from evidence.model.outcome import ReleaseSummary
     from evidence.rules.gate import CapabilityStatus, GateResult
     from evidence.rules.products import ProductStatus
 
 
-def release_in_brief(release: ReleaseSummary) -> str:
+def release_in_brief(release: "ReleaseSummary") -> str:
     waived = f"; WAIVED: {join_truncated(release.waived)}" if release.waived else ""
     what = f"Release of {release.project} at {short(release.commit_sha)}, decided {release.decided_at_utc}"
     return f"{what}. Proven: {join_truncated(release.proven)}{waived}."

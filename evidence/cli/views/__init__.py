@@ -1,1 +1,1 @@
-"""What commands print on a terminal."""
+"""The views that several verbs share, and those of `check`. Any other is in its verb's module."""

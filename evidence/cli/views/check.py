@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
-from evidence.cli.views.lines import in_terminal
 from evidence.cli.views.record import failures
 from evidence.cli.views.screen import Screen, bold, can_redraw, dim, live_console, verdict
 from evidence.report.check_words import (
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from evidence.model.check import CapabilityCheck, CheckResult, Event, Progress
 
 _FAILURES_SHOWN = 10
+_LINES_SHOWN = 30
 
 
 def _label(event: "Event") -> str:
@@ -93,16 +93,14 @@ def check(screen: Screen, result: "CheckResult") -> None:
     screen.table(
         [(verdict(standing(row)), row.capability, row.action, in_brief(row), dim(row.why)) for row in rows]
     )
-    for row in rows:
-        if row.findings or row.warnings or any(lines_in_words(row)):
-            screen.line()
-            screen.line(bold(row.capability))
-            _details(screen, row)
-    findings, warnings = general(result)
-    if findings or warnings or any(row.findings or row.warnings or any(lines_in_words(row)) for row in rows):
+    detailed = [row for row in rows if row.findings or row.warnings or any(lines_in_words(row))]
+    for row in detailed:
         screen.line()
-    screen.findings(findings, indent="")
-    screen.findings(warnings, warn=True, indent="")
+        screen.line(bold(row.capability))
+        _details(screen, row)
+    if detailed or any(general(result)):
+        screen.line()
+    screen.remarks(general(result), indent="")
     if result.accept_command:
         screen.line(dim("If this is meant, a reviewer accepts it with: "), result.accept_command)
     screen.line("Check ", verdict("PASSED" if result.ok else "FAILED"), " ", decision(result))
@@ -118,12 +116,28 @@ def _details(screen: Screen, row: "CapabilityCheck") -> None:
     failures(screen, row.failing_tests[:_FAILURES_SHOWN], total)
     for line in row.log_tail:
         screen.line(dim("  | "), line)
-    in_terminal(screen, row)
+    _changed_lines(screen, row)
     old = [found for found in row.findings if found.code == "old_test_fails"]
     screen.findings(old[:_FAILURES_SHOWN], known=row.path)
-    if len(old) > _FAILURES_SHOWN:
-        screen.line(dim(f"  and {len(old) - _FAILURES_SHOWN} more; --json lists them all"))
+    screen.left_out(len(old) - _FAILURES_SHOWN)
     screen.findings((found for found in row.findings if found.code != "old_test_fails"), known=row.path)
     screen.findings(row.warnings, warn=True, known=row.path)
     if row.cure:
         screen.line(dim("  Next: "), row.cure)
+
+
+def _changed_lines(screen: Screen, row: "CapabilityCheck") -> None:
+    """Print a capability's metrics of the change, with the uncovered lines and the new findings."""
+    if row.lines is None:
+        return
+    for headline in lines_in_words(row):
+        screen.line("  ", headline)
+    coverage = row.lines.coverage
+    rows = [("not run", f"{file}:{spans}") for file, spans in (coverage.by_file() if coverage else ())]
+    rows += [
+        (f"new {found.level}", " ".join(f"{found.place} {found.rule} {found.message}".split()))
+        for found in row.lines.new_findings or ()
+    ]
+    for kind, what in rows[:_LINES_SHOWN]:
+        screen.line("    ", dim(kind), "  ", what)
+    screen.left_out(len(rows) - _LINES_SHOWN, "    ")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from evidence.cli.views.lines import notes
 from evidence.cli.views.markdown import document, remarks, table, text
 from evidence.report.check_words import (
     cautions,
@@ -21,9 +20,11 @@ from evidence.report.text import visible
 
 if TYPE_CHECKING:
     from evidence.model.check import CapabilityCheck, CheckResult
+    from evidence.model.lines import ChangedLines
 
 _FILE_AND_LINE = re.compile(r"(?<![\w./-])/?(\w[\w./-]*):(\d+)")
 _MOST_FINDINGS = 50
+_LEVELS = {"error": "error", "warning": "warning"}
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _MESSAGE, _PROPERTY = str.maketrans(_IN_MESSAGE), str.maketrans(_IN_MESSAGE | {":": "%3A", ",": "%2C"})
 
@@ -109,5 +110,21 @@ def annotations(result: "CheckResult") -> Iterator[str]:
                 file = next((each.file for each in found.subjects if each.file), "")
                 title = f"{row.capability}: {found.code}"
                 yield _annotation(title, "\n".join([found.message, *tail]), _place(file))
-        for note in notes(row):
-            yield _annotation(note.title, note.message, _place(note.file, note.first, note.last), note.level)
+        if row.lines:
+            yield from _on_changed_lines(row.capability, row.lines)
+
+
+def _on_changed_lines(name: str, lines: "ChangedLines") -> Iterator[str]:
+    """Annotate the first of each kind: uncovered ranges, files that no report has, and new findings."""
+    if coverage := lines.coverage:
+        for span in coverage.uncovered[:_MOST_FINDINGS]:
+            said = f"No test ran {'line' if span.first == span.last else 'lines'} {span}."
+            yield _annotation(
+                f"{name}: not covered", said, _place(span.file, span.first, span.last), "warning"
+            )
+        for file in coverage.not_measured[:_MOST_FINDINGS]:
+            said = "No coverage report has this file."
+            yield _annotation(f"{name}: not measured", said, _place(file), "warning")
+    for found in (lines.new_findings or ())[:_MOST_FINDINGS]:
+        said, level = found.message or "A new finding.", _LEVELS.get(found.level, "notice")
+        yield _annotation(f"{name}: new {found.rule}", said, _place(found.file, found.line), level)

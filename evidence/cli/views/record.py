@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evidence.cli.views.screen import Screen, bold, dim, near, verdict
-from evidence.model.outcome import Outcome, Summary
 from evidence.model.tally import abridged
 from evidence.report.text import counts, pass_rate, short
 
 if TYPE_CHECKING:
     from evidence.commands.run import RunResult
-    from evidence.model.outcome import FailingTest
+    from evidence.model.outcome import FailingTest, Summary
     from evidence.recorder.batch import BatchResult
     from evidence.recorder.summaries import StepSummary
 
 _NAME_SHOWN = 300
 _CAUSE_SHOWN = 160
+_MOST_LISTED = 20
 
 
-def headline(screen: Screen, summary: Summary, lead: Sequence[object] = ()) -> None:
+def headline(screen: Screen, summary: "Summary", lead: Sequence[object] = ()) -> None:
     seed = f", seed {summary.seed}" if summary.seed else ""
     verdicts = (verdict(summary.result), " ", verdict(summary.evidence_state))
     screen.line(
@@ -27,9 +27,12 @@ def headline(screen: Screen, summary: Summary, lead: Sequence[object] = ()) -> N
     )
 
 
-def remarks(screen: Screen, outcome: Outcome, known: str = "") -> None:
-    screen.findings(outcome.findings, known=known)
-    screen.findings(outcome.warnings, warn=True, known=known)
+def headlines(screen: Screen, bundles: Sequence["Summary"]) -> None:
+    """Print a line for each of the last few bundles."""
+    if len(bundles) > _MOST_LISTED:
+        screen.line(dim(f"and {len(bundles) - _MOST_LISTED} older ones"))
+    for bundle in bundles[-_MOST_LISTED:]:
+        headline(screen, bundle, [dim(f"{bundle.run_id}  ")])
 
 
 def step_table(screen: Screen, steps: Sequence["StepSummary"]) -> None:
@@ -56,11 +59,11 @@ def failures(screen: Screen, tests: Sequence["FailingTest"], total: int) -> None
         screen.line(dim(f"  and {total - len(tests)} more in tests.tsv"))
 
 
-def directory_line(screen: Screen, summary: Summary) -> None:
+def directory_line(screen: Screen, summary: "Summary") -> None:
     screen.variable("EVIDENCE_BATCH_DIR" if summary.kind == "batch" else "EVIDENCE_DIR", summary.path)
 
 
-def _next_step(summary: Summary, pinnable: Sequence[str]) -> str:
+def _next_step(summary: "Summary", pinnable: Sequence[str]) -> str:
     if pinnable:
         return f"evidence pin {pinnable[0]} {summary.run_id}"
     if summary.result == "PASS" and summary.evidence_state != "VERIFIED" and summary.kind == "run":
@@ -74,7 +77,7 @@ def run(screen: Screen, result: "RunResult") -> None:
     if len(result.steps) > 1:
         step_table(screen, result.steps)
     failures(screen, result.failing_tests, result.failed)
-    remarks(screen, result)
+    screen.remarks(result)
     if result.result == "ERROR" and not result.interrupted:
         screen.line(dim("  Steps get no ignored file and few variables; `copy` and `pass_env` add them."))
     for label, folder in (("Products", result.products_dir), ("Work folder", result.workdir)):
@@ -84,7 +87,7 @@ def run(screen: Screen, result: "RunResult") -> None:
     directory_line(screen, result)
 
 
-def seed_rows(runs: Sequence[Summary]) -> list[tuple[str, ...]]:
+def seed_rows(runs: Sequence["Summary"]) -> list[tuple[str, ...]]:
     """Return a row for each seed, under SEED_HEADER."""
     by_seed = defaultdict(list)
     for each in runs:
@@ -108,7 +111,7 @@ def batch(screen: Screen, result: "BatchResult") -> None:
     screen.table(seed_rows(result.runs), SEED_HEADER)
     headline(screen, result, [bold(f"Shard {result.shard}: ")] if result.shard else [])
     screen.line("  ", pass_rate(result.pass_rate, result.pass_rate_interval))
-    remarks(screen, result)
+    screen.remarks(result)
     screen.names("Work folders", result.workdirs)
     if result.shard:
         screen.next(f"evidence pack {result.run_id} --output FILE, then evidence merge with every shard")

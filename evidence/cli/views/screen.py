@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from evidence.model.findings import Finding
+from evidence.model.findings import Finding, Judgement
 from evidence.report.text import visible
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from evidence.model.outcome import Outcome
 
 _GREEN, _RED, _YELLOW, _DIM, _BOLD = "1;32", "1;31", "1;33", "2", "1"
 _VERDICTS = {
@@ -94,8 +96,7 @@ class Screen:
             self.line(bold(f"{title} ({len(names)})"))
         for name in names[:most]:
             self.line("  ", name)
-        if len(names) > most:
-            self.line(dim(f"  and {len(names) - most} more; --json lists them all"))
+        self.left_out(len(names) - most)
 
     def findings(
         self, findings: Iterable[Finding], *, warn: bool = False, indent: str = "  ", known: str = ""
@@ -112,8 +113,17 @@ class Screen:
             self.line(indent, label, ": ", f"{place}: " if place else "", found.message)
             if not found.accepted and (following is None or following.hint != found.hint):
                 self.line(indent, dim(f"  {found.hint}"))
-        if len(listed) > _FINDINGS_SHOWN:
-            self.line(indent, f"and {len(listed) - _FINDINGS_SHOWN} more; --json lists them all")
+        self.left_out(len(listed) - _FINDINGS_SHOWN, indent)
+
+    def remarks(self, result: "Outcome | Judgement", known: str = "", indent: str = "  ") -> None:
+        """Print a result's findings, and then its warnings."""
+        self.findings(result.findings, indent=indent, known=known)
+        self.findings(result.warnings, warn=True, indent=indent, known=known)
+
+    def left_out(self, count: int, indent: str = "  ") -> None:
+        """Say how many items of a list were not printed, if any were."""
+        if count > 0:
+            self.line(indent, dim(f"and {count} more; --json lists them all"))
 
     def next(self, command: str) -> None:
         self.line(dim("Next: "), command)
