@@ -10,11 +10,12 @@ from evidence.source.git.repository import Repository, TreeEntry
 
 _MANIFEST = re.compile(
     r"(?:^|/)(?:(?:package|composer)\.json|(?:pyproject|Cargo)\.toml|go\.(?:mod|work)|Gemfile|Pipfile"
-    r"|requirements[^/]*\.txt)$"
+    r"|requirements[^/]*\.txt|pnpm-workspace\.yaml|pom\.xml|settings\.gradle(?:\.kts)?)$"
 )
 _BY_PATH = re.compile(
     r"""(?m)(?:\b(?:file|link|portal):|\b(?:path|url)"?[ \t]*(?:=>?|:)[ \t]*["']|=>[ \t]*"""
-    r"""|^[ \t]*(?:(?:-e|--editable|use)[ \t=]+)?)(?:\./)?(\.\./[^\s"',;#\[)\0]*)"""
+    r"""|<(?:relativePath|module)>\s*|\b(?:includeBuild|file)[ (]+["']"""
+    r"""|^[ \t]*(?:(?:-e|--editable|use)[ \t=]+)?)(?:\./)?(\.\./[^\s"',;#\[)<\0]*)"""
 )
 
 
