@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from evidence.model.patterns import without_colour
 from evidence.model.scenario import Scenario
 from evidence.recorder.environment import withheld
 from evidence.recorder.venvs import venv_path
+from evidence.source.git.repository import GITLINK
 from evidence.store.project import Project
 
 _TAIL_BYTES = 64 * 1024
@@ -79,6 +81,7 @@ def missing_things(project: Project, bundle: BundleCheck) -> dict[str, str]:
             *_variables(said, lacking, given[row.step]),
             *_ignored_files(said, project, owners[0].copied if owners else ()),
             *_branches(said),
+            *_submodules(said, project, run.manifest.scenario),
         ]
         if causes:
             hints[row.step] = " ".join(causes)
@@ -122,7 +125,7 @@ def _variables(said: str, lacking: Collection[str], given: Mapping[str, str]) ->
 
 def _ignored_files(said: str, project: Project, copied: Collection[str]) -> Iterator[str]:
     """Name the ignored files and folders that the snapshot lacks, and that a line about a lack mentions."""
-    if not (text := "\n".join(line for line in said.splitlines() if _LACKS_FILE.search(line))):
+    if not (text := "\n".join(filter(_LACKS_FILE.search, said.splitlines()))):
         return
     modules = {name.replace(".", "/") + "." for name in re.findall(rf"No module named '{_NAME}", text)}
     named = set(re.findall(r"[\w+-]*(?:\.[\w+-]+)+|[\w+-]+", text)) - {".venv", "venv", "node_modules"}
@@ -137,6 +140,17 @@ def _ignored_files(said: str, project: Project, copied: Collection[str]) -> Iter
         listed = json.dumps([path.rstrip("/") for path in ignored[:3]], ensure_ascii=False)
         names = join_truncated(ignored, 3)
         yield f"The snapshot lacks the ignored {names}: build it, or add `copy = {listed}`."
+
+
+def _submodules(said: str, project: Project, scenario: str) -> Iterator[str]:
+    """Name the submodules that `inputs` keep empty, where a line about a lack mentions them."""
+    text = "\n".join(filter(_LACKS_FILE.search, said.splitlines()))
+    with suppress(UsageError):
+        excluded = project.inputs_of(project.parsed, scenario, project.head).excluded if text else ()
+        for path in sorted(excluded):
+            entry = project.repository.entries(project.head).get(path)
+            if entry and entry.mode == GITLINK and os.path.basename(path) in text:
+                yield f"The submodule {path} is empty, as `inputs` exclude it: take it out of that list."
 
 
 def _branches(said: str) -> Iterator[str]:

@@ -157,7 +157,9 @@ class Recorder:
     def isolate(self, workdir: Path) -> tuple[Snapshot, Isolation]:
         """Write the snapshot into `workdir`, with what `copy` brings, and set up its isolation."""
         repository = self.repository
-        snapshot = snapshot_commit(repository, self.tree, workdir / "snapshot", self._only)
+        snapshot = snapshot_commit(
+            repository, self.tree, workdir / "snapshot", self._only, self.inputs.excluded
+        )
         snapshot.problems = snapshot.problems_for(self.inputs)
         copy_siblings(repository, snapshot, self.survey.siblings)
         copy_dependencies(repository, snapshot, self.survey.copied)

@@ -29,6 +29,9 @@ def siblings(repo, files):
         ("go.work", "use (\n\t.\n\t../lib\n)"),
         ("composer.json", '{"repositories": [{"type": "path", "url": "../lib"}]}'),
         ("Gemfile", 'gem "lib", path: "../lib"'),
+        ("pnpm-workspace.yaml", "overrides:\n  lib: link:../lib"),
+        ("pom.xml", "<parent><relativePath>../lib</relativePath></parent>"),
+        ("settings.gradle.kts", 'includeBuild("../lib")'),
     ],
 )
 def test_each_kind_of_manifest_can_name_a_sibling(repo, tmp_path, name, text):
@@ -85,6 +88,21 @@ def test_init_leaves_out_the_submodules_that_the_checkout_lacks(nested, tmp_path
     clone.commit()
     assert clone.run().verdicts == ("PASS", "VERIFIED")
     assert "submodule" not in nested.cli("init").stdout
+
+
+def test_init_leaves_out_a_submodule_that_lies_in_another(nested, tmp_path):
+    nested.commit({"Makefile": 'test:\n\ttest -n "`ls vendor/lib`"\n'})
+    clone = nested.clone(tmp_path / "plain")
+    clone.git("submodule", "update", "-q", "--init")
+    assert "not checked out: vendor/lib/" in clone.cli("init").stdout
+    clone.commit()
+    assert clone.run().verdicts == ("PASS", "VERIFIED")
+
+
+def test_no_test_can_come_to_depend_on_a_submodule_that_inputs_exclude(nested):
+    nested.commit(config("ls vendor/lib/*", "inputs = [':/', ':!vendor/lib/']"))
+    done = nested.cli("run", "--scenario", "test")
+    assert "FAIL" in done.stdout and "The submodule vendor/lib is empty" in done.stdout
 
 
 def test_git_answers_for_every_name_whatever_it_or_the_content_looks_like(repo):

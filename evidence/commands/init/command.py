@@ -64,7 +64,7 @@ def init(folder: Path, *, package: bool = False) -> InitResult:
             entries += [
                 entry for part in _packages(project, parts) for entry in _entries("package", part, notes)
             ]
-        if absent := absent_submodules(project.repository):
+        if absent := list(absent_submodules(project.repository, project.repository.head())):
             for entry in entries:
                 entry.scenario["inputs"] = [":/", *(f":(top,exclude,literal){path}" for path in absent)]
             notes.append(

@@ -27,6 +27,13 @@ class Inputs:
 
     entries: Mapping[str, TreeEntry]
     sha256: str
+    excluded: frozenset[str] = frozenset()
+    """The paths that every list of pathspecs excludes by name. A submodule among them stays empty."""
+
+    def need_submodule(self, path: str) -> bool:
+        """Tell whether a submodule, which may lie in another, is part of these inputs."""
+        on_the_way = {path[: slash.start()] for slash in re.finditer("/|$", path)}
+        return any(each in self.entries for each in on_the_way) and on_the_way.isdisjoint(self.excluded)
 
     @cached_property
     def paths_sha256(self) -> str:
@@ -70,7 +77,15 @@ def _select(repository: Repository, commit: str, groups: Groups, own: OwnOutputs
         chosen = chosen | selected if chosen else selected
     paths = list(filter(chosen.__contains__, records))
     digest = hashlib.sha256(b"".join(map(records.__getitem__, paths)))
-    return Inputs({path: tree[path] for path in paths}, digest.hexdigest())
+    excluded = (_excluded_by_name(repository.prefix, group) for group in groups)
+    return Inputs({path: tree[path] for path in paths}, digest.hexdigest(), frozenset.intersection(*excluded))
+
+
+def _excluded_by_name(prefix: str, group: tuple[str, ...]) -> frozenset[str]:
+    specs = (spec for spec in map(parse_pathspec, group) if spec.excludes)
+    return frozenset(
+        posixpath.normpath(("" if "top" in each.magic else prefix) + each.pattern) for each in specs
+    )
 
 
 @lru_cache(maxsize=16)

@@ -41,16 +41,19 @@ class Snapshot:
     root: Path
     problems: list[str] = field(default_factory=list)
     _submodule_of: dict[str, str] = field(default_factory=dict)
-    """For each problem that is a submodule's absence: the submodule of the commit itself that it lies in."""
+    """For each problem that is a submodule's absence: the path of that submodule."""
     siblings: list[str] = field(default_factory=list)
     """The folders beside the checkout that were copied beside `top`."""
     repositories: list[SourceRepository] = field(default_factory=list, repr=False)
     _files: dict[str, HashedFile] = field(default_factory=dict, repr=False)
     _settled_before: int = 0
+    _empty: Collection[str] = ()
 
     def problems_for(self, inputs: Inputs) -> list[str]:
         """Return the `problems`, less the absence of submodules that `inputs` leave out."""
-        left_out = {problem for problem, path in self._submodule_of.items() if path not in inputs.entries}
+        left_out = {
+            problem for problem, path in self._submodule_of.items() if not inputs.need_submodule(path)
+        }
         return [each for each in self.problems if each not in left_out]
 
     def changed(self, inputs: Inputs, is_unopened: IsUnopened = None) -> list[str]:
@@ -86,11 +89,18 @@ class Snapshot:
 
 
 def snapshot_commit(
-    repository: Repository, commit: str, destination: Path, only: Inputs | None = None
+    repository: Repository,
+    commit: str,
+    destination: Path,
+    only: Inputs | None = None,
+    empty: Collection[str] = (),
 ) -> Snapshot:
-    """Extract `commit`, or `only` these files of it, into `destination`, a new folder in a private one."""
+    """Extract `commit`, or `only` these files of it, into `destination`, a new folder in a private one.
+
+    The submodules in `empty` stay empty, so that no test can depend on one whose changes go unnoticed.
+    """
     (top := destination.absolute()).mkdir()
-    snapshot = Snapshot(top, top / repository.prefix)
+    snapshot = Snapshot(top, top / repository.prefix, _empty=empty)
     _add_commit(snapshot, repository, commit, "", only.entries if only else None)
     snapshot.root.mkdir(parents=True, exist_ok=True)
     snapshot._settled_before = settled_before(destination.parent)
@@ -129,9 +139,10 @@ def _add_commit(
 
 def _add_submodule(snapshot: Snapshot, submodule: Repository | None, entry: TreeEntry, path: str) -> None:
     (snapshot.top / path).mkdir(parents=True, exist_ok=True)
+    if path in snapshot._empty:
+        return
     if submodule:
         _add_commit(snapshot, submodule, entry.oid, f"{path}/")
     else:
         snapshot.problems.append(problem := f"{path}: submodule commit {entry.oid[:7]} is not available")
-        above = (part.prefix[:-1] for part in snapshot.repositories[1:] if path.startswith(part.prefix))
-        snapshot._submodule_of[problem] = next(above, path)
+        snapshot._submodule_of[problem] = path

@@ -14,11 +14,15 @@ def find_submodule(
     return next((place for place in places if place and place.has_commit(commit)), None)
 
 
-def absent_submodules(repository: Repository) -> list[str]:
-    """List HEAD's submodules whose commits are not on this machine, by path from the top."""
-    entries = repository.entries(head) if (head := repository.head()) else {}
-    links = {path: entry.oid for path, entry in entries.items() if entry.mode == GITLINK}
-    return [path for path, commit in links.items() if not find_submodule(repository, head, path, commit)]
+def absent_submodules(repository: Repository, commit: str | None) -> Iterator[str]:
+    """Yield, by path from the top, a commit's submodules and theirs whose commits are not on this machine."""
+    for path, entry in (repository.entries(commit) if commit else {}).items():
+        if entry.mode != GITLINK:
+            continue
+        if submodule := find_submodule(repository, commit, path, entry.oid):
+            yield from (f"{path}/{inner}" for inner in absent_submodules(submodule, entry.oid))
+        else:
+            yield path
 
 
 def _places(parent: Repository, parent_commit: str | None, path: str) -> Iterator[Repository | None]:
