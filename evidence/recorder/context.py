@@ -25,6 +25,7 @@ from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.steps.node_guard import NodeGuard
 from evidence.recorder.steps.ports import is_listening
 from evidence.recorder.venvs import venv_path
+from evidence.source.git.repository import TreeEntry
 from evidence.source.snapshot.build import Snapshot
 from evidence.store.project import Project
 
@@ -49,6 +50,11 @@ class RunContext:
     project: Project
     tree: str
     """The commit that the snapshot holds, or the private one that stands for its tree."""
+
+    @property
+    def files(self) -> Mapping[str, TreeEntry]:
+        """The tree's files, by their paths from the repository's top."""
+        return self.project.repository.entries(self.tree)
 
 
 def placeholder_values(plan: Plan, name: str, port: int, out: Path, root: Path) -> dict[str, str]:

@@ -1,6 +1,8 @@
-"""Reads shell scripts, Makefiles and the scripts of package.json into trees of commands. Nothing is run."""
+"""Reads shell scripts, Makefiles and the scripts of package.json into trees of commands. Nothing is run.
 
-import json
+It follows only the calls that are certain, so a tree shows what does run, not all that may.
+"""
+
 import posixpath
 import re
 import shlex
@@ -8,7 +10,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+from evidence.source.script_files import MAKEFILES, is_shell_script, package_scripts
+
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
 # One command reaches up to a `&&`, `;` or line end that is not in quotes.
 _STATEMENT = re.compile(rf"(?:{_QUOTED}|(?<!\S)#.*|\\.|&(?!&)(?<!&&)|[^&;\n])+")
@@ -113,12 +116,7 @@ class Scripts:
             self._entered.pop()
 
     def package_scripts(self, folder: str) -> dict[str, str]:
-        """Return the scripts of a folder's package.json, less npm's placeholder for `test`."""
-        try:
-            scripts = json.loads(self._file(folder, "package.json"))["scripts"].items()
-        except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
-            return {}
-        return {name: str(text) for name, text in scripts if text and "no test specified" not in str(text)}
+        return package_scripts(self._file(folder, "package.json"))
 
     def _file(self, folder: str, name: str) -> str:
         path = posixpath.normpath(f"{folder}/{name}")
@@ -135,7 +133,7 @@ class Scripts:
             return self._make(command, target[1])
         if script := re.match(r"((?:ba)?sh +)?([\w./-]+)", command.text):
             body = self._file(command.folder, script[2])
-            if body and (script[1] or re.match(r"#!.*\b(?:ba|z|da)?sh\b", body)):
+            if body and (script[1] or is_shell_script(body)):
                 has_arguments = script.end() < len(command.text)
                 body = re.sub(r'\s"?\$(?:[@*]|\{[@*]\})"?', "", body)
                 is_alone = not has_arguments and not re.search(r"\$\{?[\d@]|BASH_SOURCE", body)

@@ -1,9 +1,11 @@
 """Ways to load code that the environment's digest must follow, beside a package's own files."""
 
+import os
+
 import pytest
 
 from tests.packages import install_python, make_venv
-from tests.recorder.test_fingerprint import changes, configure
+from tests.recorder.test_fingerprint import changes, configure, tool
 
 
 @pytest.fixture
@@ -44,3 +46,19 @@ def test_a_folder_that_a_package_s_own_pth_file_adds_is_followed(repo, site, tmp
 def test_a_copied_folder_is_not_passed_over_for_holding_a_pyvenv_cfg(repo):
     configure(repo, "command = ['true']\ncopy = ['data']", {"data/pyvenv.cfg": "", "data/a": "1"})
     assert changes(repo, lambda: repo.write({"data/a": "2"})) == ["the copied data changed"]
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("./go", {"go": "#!/bin/sh\ncd sub && ./inner\n"}),
+        ("sub/go", {"sub/go": '#!/bin/sh\n. "$(dirname "$0")/lib.sh"\n', "sub/lib.sh": "linter"}),
+        ("npm test", {"package.json": '\ufeff{"scripts": {"test": "linter"}}'}),
+    ],
+    ids=["cd", "dirname", "BOM"],
+)
+def test_a_program_behind_a_script_counts(repo, tmp_path, monkeypatch, command, files):
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.defpath}")
+    configure(repo, f"command = '{command}'", {"sub/inner": "#!/bin/sh\nlinter\n", **files})
+    tool(tmp_path / "bin", "linter", "true")
+    assert changes(repo, lambda: tool(tmp_path / "bin", "linter", "true 2")) == ["the program linter changed"]

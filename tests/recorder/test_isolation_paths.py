@@ -6,7 +6,6 @@ import pytest
 
 from evidence.recorder.isolation.environment import Variables
 from evidence.recorder.isolation.hook.paths import RunPaths
-from evidence.recorder.isolation.isolation import Isolation
 from evidence.recorder.isolation.node import NodePackages
 from tests.recorder.isolation_support import IGNORED, Run
 from tests.support import Repo
@@ -36,14 +35,6 @@ def test_a_project_without_python_gets_only_a_ceiling(repo):
     assert set(run.env) == {"PATH", "HOME", "EVIDENCE_OUT", "GIT_CEILING_DIRECTORIES"}
     assert run.env["GIT_CEILING_DIRECTORIES"] == str(run.snapshot.parent)
     assert run.env["PATH"] == os.defpath
-
-
-def test_no_commit(repo, tmp_path):
-    for name in ("snapshot", "scratch"):
-        (tmp_path / name).mkdir()
-    (tmp_path / "snapshot/new.py").touch()
-    isolation = Isolation([repo.path], tmp_path / "snapshot", "", tmp_path / "scratch", (), ())
-    assert "PYTHONPATH" in isolation.environment({}, None)
 
 
 def test_variables_are_repointed(repo, tmp_path):
@@ -247,3 +238,12 @@ def test_node_path_to_the_checkouts_workspace_links_is_a_leak(workspaces):
     (workspaces.path / "node_modules/@x/a").symlink_to("../../packages/a")
     Run(workspaces, NODE_PATH=node_path).assert_leak("node_modules/@x/a", "packages/a")
     assert Run(workspaces, copy=["node_modules"], NODE_PATH=node_path).leaks == []
+
+
+@pytest.mark.parametrize(
+    ("runner", "file"), [("just", "justfile"), ("task", "Taskfile.yml"), ("tox", "tox.ini")]
+)
+def test_an_absolute_path_in_a_task_file_is_a_leak(repo, runner, file):
+    run = Run(stage(repo, {file: f"{repo.path}/bin/tool"}))
+    assert run.step(f"{runner}() {{ sh {file[:2]}*; }}; {runner}") == "original"
+    run.assert_leak("an absolute path", "bin/tool")

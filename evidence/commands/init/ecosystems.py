@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evidence.commands.init import compiled, native, node, python, scripting
 from evidence.commands.init.detection import ProjectFiles, Proposal
 from evidence.commands.init.python_tests import TEST_FILE
-from evidence.source.scripts import MAKEFILES
+from evidence.source.script_files import MAKEFILES
 
 
 class Ecosystem(NamedTuple):

@@ -15,7 +15,7 @@ from evidence.commands.init.steps import in_folder
 from evidence.model.layout import CONFIG_FILE
 from evidence.recorder.venvs import MANAGERS
 from evidence.source.git.repository import Repository
-from evidence.source.scripts import MAKEFILES
+from evidence.source.script_files import MAKEFILES
 
 _MARKERS = {marker for ecosystem in ECOSYSTEMS for marker in ecosystem.markers} | {
     "requirements.txt",

@@ -8,7 +8,8 @@ from typing import Any
 from evidence.commands.init.detection import ProjectFiles, Proposal, in_steps, missing, setup_step
 from evidence.commands.init.runners import CTEST, MESON, RUNNERS, Runner, uncounted
 from evidence.commands.init.steps import Plan, Toolchain
-from evidence.source.scripts import MAKEFILES, Command, Makefile
+from evidence.source.script_files import MAKEFILES
+from evidence.source.scripts import Command, Makefile
 
 _COMPILER_SETTINGS = ["CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "PKG_CONFIG_PATH"]
 _KEYS = {"runtime": "${CC:-cc} --version", "pass_env": _COMPILER_SETTINGS}

@@ -28,6 +28,7 @@ from evidence.source.dependencies.inventory import Inventory
 from evidence.source.dependencies.venv import venv_folder
 from evidence.source.files import read_small
 from evidence.source.git.copies import resolve_copies
+from evidence.source.script_files import scripts_by_name
 from evidence.store.project import Project
 
 _VERSION_FILES = (
@@ -51,6 +52,7 @@ class SurveyCache:
         self.head = cache(self.repository.head)
         self.copies = cache(partial(resolve_copies, self.repository))
         self.inventory = cache(self.new_inventory)
+        self._scripts = cache(lambda commit: scripts_by_name(self.repository.entries(commit)))
         self.finder = cache(self._new_finder)
         self.program_digest = cache(program_digest)
         self.runtimes: dict[object, Runtime | None] = {}
@@ -75,7 +77,10 @@ class SurveyCache:
                 return repository.read_file(commit, os.path.relpath(path, repository.top)) or b""
             return read_small(path)
 
-        return ProgramFinder(str(repository.root), dict(env), in_snapshot, read)
+        def named(name: str) -> list[str]:
+            return [f"{repository.top}/{path}" for path in self._scripts(commit).get(name, ())]
+
+        return ProgramFinder(str(repository.root), dict(env), in_snapshot, read, named)
 
 
 @dataclass

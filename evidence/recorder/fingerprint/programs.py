@@ -1,14 +1,19 @@
 """Finds the programs that a scenario may start. It errs towards too many: that only costs a reuse."""
 
 import hashlib
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 
 from evidence.recorder.fingerprint.runtimes import is_python
 from evidence.source.files import file_digest, is_executable, read_small
+from evidence.source.script_files import (
+    SHELL_SUFFIXES,
+    TASK_FILE_NAMES,
+    TASK_FILES,
+    is_shell_script,
+    package_scripts,
+)
 
 # How pip and uv begin a script whose Python has a path that is too long for `#!`, or holds a space.
 _PYTHON_LAUNCHER = re.compile(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''""")
@@ -19,18 +24,9 @@ _ACTIVATE = re.compile(
     r"(?<![^\s;&(@])(?:source|\.)\s+(\S+/bin)/activate\b|\bPATH ?:?= ?([^\s;]+?):\$+[{(]?PATH\b"
 )
 _COMMENT = re.compile(r"(?m)^\s*#(?!!).*")
-_SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|da|z|k)?sh\b")
-_SCRIPT_SUFFIXES = (".sh", ".bash", ".mk", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".jar")
+_SCRIPT_SUFFIXES = (*SHELL_SUFFIXES, ".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".jar")
 _LONGEST_SCRIPT = 256 * 1024
 
-# The files from which a task runner takes its commands.
-_TASK_FILES = {
-    "make": ("GNUmakefile", "makefile", "Makefile"),
-    "just": ("justfile", "Justfile"),
-    "task": ("Taskfile.yml",),
-    "tox": ("tox.ini",),
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
-}
 _JVM_TOOLS = ("mvn", "mvnw", "gradle", "gradlew", "sbt", "ant")
 # What a program starts without any command naming it.
 _STARTS = {"cargo": ("rustc",), **dict.fromkeys(_JVM_TOOLS, ("java",))}
@@ -78,7 +74,8 @@ class ProgramFinder:
     """Takes each word of a command for a program, and reads on in the scripts that it names.
 
     Relative paths are looked up in the checkout's `root`, and count only if a snapshot would have them.
-    `read` gives a script's bytes as the snapshot would have them.
+    `read` gives a script's bytes as the snapshot would have them. `named` gives the commit's scripts of a
+    file name.
     """
 
     def __init__(
@@ -87,8 +84,10 @@ class ProgramFinder:
         env: Mapping[str, str],
         in_snapshot: Callable[[str], bool],
         read: Callable[[str], bytes],
+        named: Callable[[str], list[str]],
     ) -> None:
         self._root, self._env, self._in_snapshot, self._read = root, env, in_snapshot, read
+        self._named = named
         self._path = env.get("PATH", os.defpath).split(os.pathsep)
         self._files: dict[tuple[str, str], list[str]] = {}
         self._named_in: dict[str, list[str]] = {}
@@ -101,8 +100,12 @@ class ProgramFinder:
         seen = set(words)
         found: dict[str, None] = {}
         for word in words:
-            more = [*_TASK_FILES.get(word, ()), *_STARTS.get(os.path.basename(word), ())]
-            for path in (path for folder in folders for path in self._files_named(word, folder)):
+            more = [*TASK_FILES.get(word, ()), *_STARTS.get(os.path.basename(word), ())]
+            paths = [path for folder in folders for path in self._files_named(word, folder)]
+            # A script may call another after a `cd` of its own, or as "$(dirname "$0")/other.sh".
+            if not paths and (word.startswith("./") or word.endswith(SHELL_SUFFIXES)):
+                paths = list(filter(os.path.isfile, self._named(os.path.basename(word))))
+            for path in paths:
                 found[path] = None
                 more += self._words_in(path)
             words += [each for each in dict.fromkeys(more) if each not in seen]
@@ -149,7 +152,7 @@ class ProgramFinder:
                 if os.path.isabs(entry):
                     break
         path = os.path.join(folder, word)
-        is_source = word.endswith(_SCRIPT_SUFFIXES) or any(word in names for names in _TASK_FILES.values())
+        is_source = word.endswith(_SCRIPT_SUFFIXES) or word in TASK_FILE_NAMES
         if is_executable(path) or (is_source and os.path.isfile(path)):
             yield word
 
@@ -166,12 +169,9 @@ class ProgramFinder:
             return ""
         text, name = os.fsdecode(self._read(path)), os.path.basename(path)
         if name == "package.json":
-            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                return "\n".join(json.loads(text)["scripts"].values())
-            return ""
-        is_task_file = any(name in names for names in _TASK_FILES.values())
-        is_shell = name.endswith((".sh", ".bash", ".mk")) or _SHELL_SCRIPT.match(text)
-        if is_task_file or (is_shell and not path.startswith(("/usr/bin/", "/bin/"))):
+            return "\n".join(package_scripts(text).values())
+        is_shell = name.endswith(SHELL_SUFFIXES) or is_shell_script(text)
+        if name in TASK_FILE_NAMES or (is_shell and not path.startswith(("/usr/bin/", "/bin/"))):
             return text
         return text.partition("\n")[0] if text.startswith("#!") else ""
 

@@ -17,7 +17,7 @@ from evidence.recorder.isolation.node import NodePackages, link_leaks, linked_pa
 from evidence.recorder.isolation.open_watch import OpenWatch
 from evidence.recorder.isolation.path_programs import PathPrograms
 from evidence.recorder.isolation.python import distributions, write_hook
-from evidence.recorder.isolation.references import Scripts, code_at, references
+from evidence.recorder.isolation.references import ScriptTexts, code_at, references
 from evidence.source.files import walk
 
 _MAX_LEAKS = 20
@@ -27,8 +27,8 @@ class Isolation:
     """Gives each step its environment, and watches the other copies of the project that it could reach.
 
     `worktrees` are the tops of the repository's worktrees, the checkout first. `prefix` is the project root
-    below each, and below `snapshot`. `scratch` is an empty folder beside the snapshot. `tracked` is relative
-    to the top, and `copied` to the project root.
+    below each, and below `snapshot`. `scratch` is an empty folder beside the snapshot. `files` are the
+    commit's, relative to the top, and `copied` to the project root.
     """
 
     def __init__(
@@ -37,11 +37,11 @@ class Isolation:
         snapshot: Path,
         prefix: str,
         scratch: Path,
-        tracked: Collection[str],
+        files: Collection[str],
         copied: Sequence[str],
     ) -> None:
         top = os.path.realpath(snapshot)
-        self.files = files = tracked or [os.path.relpath(entry.path, top) for entry in walk(top)]
+
         home = os.path.realpath(os.path.expanduser("~"))
         projects = distributions(top, files, prefix)
         tops = list(map(str, worktrees))
@@ -56,7 +56,7 @@ class Isolation:
         self.compared = node_packages.compared
         """The files, from the top, that an installed copy was found to equal before the steps began."""
         self._variables = Variables(places, node_packages, self._report)
-        self._scripts = Scripts(top, files)
+        self._scripts = ScriptTexts(top, files)
         self._report(link_leaks(places, [entry.path for entry in walk(top) if entry.is_symlink()]))
         if copied:
             self._report(node_packages.copied_leaks())

@@ -25,10 +25,11 @@ from evidence.recorder.isolation.open_watch import OpenWatch
 from evidence.recorder.isolation.python import FOREIGN, own_manifests
 from evidence.source.dependencies.venv import serves_a_tool
 from evidence.source.files import file_digest, walk
-from evidence.source.scripts import MAKEFILES, Makefile
+from evidence.source.script_files import MAKEFILES
+from evidence.source.scripts import Makefile
 
 _BUILD_FILES = (
-    *("Makefile", "makefile", "GNUmakefile", "Makefile.am", "CMakeLists.txt", "meson.build", "build.zig"),
+    *(*MAKEFILES, "Makefile.am", "CMakeLists.txt", "meson.build", "build.zig"),
     *("Cargo.toml", "go.mod", "pyproject.toml", "setup.cfg", "setup.py", ".gitignore"),
 )
 _MOST_BUILD_FILES = 200

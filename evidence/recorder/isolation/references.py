@@ -8,14 +8,17 @@ from typing import NamedTuple
 from evidence.model.limits import KIB
 from evidence.recorder.isolation.hook.paths import BUILD_FOLDERS, RunPaths, join, read
 from evidence.source.files import walk
+from evidence.source.script_files import MAKEFILES, TASK_FILES, scripts_by_name
 
 CODE_SUFFIXES = (".py", ".js", ".cjs", ".mjs", ".jar", ".so", ".dylib", ".a", ".wasm", ".sh", ".rb")
-_BUILD_FILES = {"Makefile", "makefile", "GNUmakefile", "package.json"}
+_ALWAYS_READ = (*MAKEFILES, "package.json")
 _MAX_SCRIPTS = 200
 _MAX_SCRIPT_SIZE = 64 * KIB  # a longer one is generated, like `configure`
 
 
 class Reference(NamedTuple):
+    """An absolute path in a text that leads to the project's code in a worktree."""
+
     match: re.Match[str]  # group 1 is the path
     target: str  # where it leads
     twin: str  # the same place in the snapshot
@@ -50,22 +53,20 @@ def code_at(places: RunPaths, target: str) -> Iterator[str]:
             yield path
 
 
-class Scripts:
-    """The snapshot's scripts and build files, which can hold a path as well as a command can."""
+class ScriptTexts:
+    """Reads the snapshot's scripts and task files, which can hold a path as well as a command can."""
 
     def __init__(self, snapshot: str, files: Collection[str]) -> None:
-        self._snapshot = snapshot
-        self._unread: dict[str, list[str]] = {}
-        for path in files:
-            name = path.rpartition("/")[2]
-            if name in _BUILD_FILES or "." not in name or name.endswith((".sh", ".bash", ".mk")):
-                self._unread.setdefault(name, []).append(path)
+        self._snapshot, self._unread = snapshot, scripts_by_name(files)
 
     def with_command(self, command: str, env: Mapping[str, str]) -> str:
-        """`command` and the unread scripts that it may lead to, with $HOME and the like filled in."""
-        texts = [command, " ".join(_BUILD_FILES)]
+        """Return `command` and the unread scripts that it may lead to, with $HOME and the like filled in."""
+        texts = [command, " ".join(_ALWAYS_READ)]
         for text in texts:
-            paths = [path for name in re.findall(r"[\w.-]+", text) for path in self._unread.pop(name, ())]
+            names = (
+                name for word in re.findall(r"[\w.-]+", text) for name in (word, *TASK_FILES.get(word, ()))
+            )
+            paths = [path for name in names for path in self._unread.pop(name, ())]
             paths = sorted(paths, key=len)[: max(0, _MAX_SCRIPTS - len(texts))]
             texts += [read(join(self._snapshot, path), _MAX_SCRIPT_SIZE) for path in paths]
         variable = r"""\$[({]?(\w+)[)}]?"?(?=/)|~(?=/)"""

@@ -16,6 +16,7 @@ from evidence.model.placeholders import fill
 from evidence.model.rows import Ending
 from evidence.recorder.process.shell_quoting import fill_shell
 from evidence.source.files import file_digest, is_executable
+from evidence.source.script_files import SHELLS, is_shell_script
 
 SHELL = ["bash", "-eo", "pipefail", "-c"]
 
@@ -25,9 +26,7 @@ _REPORT_ON_SIGTERM = (
     "exit 143' TERM; "
 )
 _COMPOUND = re.compile(r"[;&|(<>\n]")  # bash replaces itself with any simpler command
-_SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
-_WRAPPERS = {*_SHELLS, "env", "npm", "npx", "pnpm", "yarn", "uv", "poetry", "cargo", "go"}
-_SHELL_SCRIPT = re.compile(rf"#!.*\b(?:{'|'.join(_SHELLS)})\b".encode())
+_WRAPPERS = {*SHELLS, "env", "npm", "npx", "pnpm", "yarn", "uv", "poetry", "cargo", "go"}
 _BACKGROUND_JOB = re.compile(r"(?<![&<>|])&(?![&>])")
 _FIRST_WORD = re.compile(r"\s*(?:\w+=[\w./-]*\s+)*(?:exec\s+)?([\w./+-]+)(?:\s|$)")
 
@@ -84,7 +83,7 @@ class Launch:
         if os.path.basename(self.executable) in _WRAPPERS:
             return True
         with suppress(OSError), open(self.executable, "rb") as file:
-            return bool(_SHELL_SCRIPT.match(file.read(100)))
+            return is_shell_script(os.fsdecode(file.read(100)))
         return False
 
     @property

@@ -137,7 +137,7 @@ def count_tests(context: ScenarioContext, spec: ResultSpec, files: StepFiles) ->
     if tally.failed or tally.failure or tally.problem:
         with files.log() as log:
             find_load_failures(log, tally, spec.format)
-    Places(set(run.isolation.files), partial(_text_of, context), run.project.repository.prefix).fill_in(
+    Places(set(run.files), partial(_text_of, context), run.project.repository.prefix).fill_in(
         tally, spec.format
     )
     return tally
@@ -150,7 +150,7 @@ def doubt_about(
     from evidence.recorder.steps.whole import FailedStep
 
     run = context.run
-    log, files = partial(run.capture.open_log, name), set(run.isolation.files)
+    log, files = partial(run.capture.open_log, name), run.files
     text, folder = partial(_text_of, context), run.project.repository.prefix
     return FailedStep(launch.command, launch.env, status, reader, log, files, text, folder).doubt()
 
@@ -167,9 +167,6 @@ def measure(context: ScenarioContext, spec: MetricsSpec, files: StepFiles) -> Me
     from evidence.readers.metrics import read_metrics
     from evidence.rules.report_paths import SourceTree
 
-    def tree() -> SourceTree:
-        repository = context.run.project.repository
-        return SourceTree(repository.entries(context.run.tree), repository.prefix)
-
+    tree = partial(SourceTree, context.run.files, context.run.project.repository.prefix)
     metrics, problem = read_metrics(spec.format, files.sources(), tree)
     return Measurements(metrics, join_truncated(files.problems) or problem)
