@@ -1,10 +1,10 @@
 """When `check` may take an earlier run in place of a new one. It never looks past the newest that fits."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from evidence.model.bundles import Record
 from evidence.model.config import DETERMINISTIC, Capability
@@ -12,11 +12,16 @@ from evidence.model.findings import Finding, join_truncated
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, RunManifest
 from evidence.rules.capability import unmet_requirements
 from evidence.rules.caveats import overrides
-from evidence.rules.opened import Objects, serves
+from evidence.rules.opened import Objects, could_have_served, serves
+from evidence.rules.other_runs import is_failure
 from evidence.rules.provenance import is_of_known_tree
 
 REUSE_DAYS = 7
 _MOST_NAMED = 3
+_MOST_COMPARED = 20
+"""So many runs of other inputs are compared with today's tree, newest first."""
+_MOST_FAILURES = 100
+"""With more failures after it than this, a pass is not reused: a new run costs less than ruling them out."""
 _OTHER_LOCAL_VALUES = "a masked variable, or the mode of a copied file, is not the same"
 _CLOCK_SKEW = timedelta(minutes=5)
 
@@ -30,7 +35,7 @@ class Platform(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Key:
-    """What a run made now would have. Capabilities with equal keys share one."""
+    """What identifies a run that is made now. Capabilities with equal keys share one run."""
 
     project_dir: str
     scenario: str
@@ -53,7 +58,7 @@ class Key:
 
 @dataclass(frozen=True, kw_only=True)
 class Today:
-    """What else reuse depends on. A field that is None does not matter to this scenario."""
+    """The facts of today, beyond its `Key`, that a run must agree with. None means that it need not."""
 
     commit_sha: str | None = None
     machine_id: str | None = None
@@ -85,7 +90,7 @@ class Verdict(NamedTuple):
     standing: Standing
     why: str
     is_evidence: bool
-    """The gate may be asked about it: it will accept it, or say what is wrong."""
+    """Whether the run goes to the gate, which will accept it or say what is wrong."""
 
 
 def no_reuse(keys: Collection[bool | None], option: bool | None, *, is_pinning: bool = False) -> str | None:
@@ -132,7 +137,7 @@ def is_comparable(key: Key, manifest: Manifest) -> bool:
 
 
 def has_key(key: Key, manifest: Manifest) -> bool:
-    """Tell whether a bundle ran this scenario, on this platform and in this environment. Its files aside."""
+    """Tell whether a bundle ran this scenario, on this platform and in this environment, on any files."""
     return (
         is_comparable(key, manifest)
         and manifest.scenario_sha256 == key.scenario_sha256
@@ -152,6 +157,11 @@ def may_serve_other_content(key: Key, manifest: Manifest) -> bool:
     """
     has_run_tests = manifest.result == "PASS" or manifest.passed > 0
     return has_run_tests and bool(key.paths_sha256) and manifest.paths_sha256 == key.paths_sha256
+
+
+def is_worth_comparing(number: int, run_id: str, young_after: str) -> bool:
+    """Tell whether the search goes on to this bundle of other inputs, the `number`th from the newest."""
+    return number <= _MOST_COMPARED and run_id >= young_after
 
 
 def stands_for(key: Key, record: Record, tree: Objects) -> bool:
@@ -232,6 +242,48 @@ def ran_the_same(key: Key, record: Record) -> bool:
     return has_inputs and has_key(key, record.manifest) and seeds == set(key.seeds)
 
 
+def is_reuse(key: Key, manifest: Manifest, commit: str) -> bool:
+    """Tell whether taking a bundle for `commit` is reuse, and so depends on today's tags and other trees.
+
+    It is not where a job only judges the runs that others recorded of that very commit.
+    """
+    return key.environment_sha256 is not None or manifest.commit_sha != commit
+
+
+class _Listed(Protocol):
+    """A bundle as a search lists it. It has no `manifest` if it cannot be read."""
+
+    @property
+    def run_id(self) -> str: ...
+    @property
+    def manifest(self) -> Manifest | None: ...
+    @property
+    def is_lost_failure(self) -> bool: ...
+
+
+_Later = TypeVar("_Later", bound=_Listed)
+
+
+def later_failure(
+    key: Key,
+    capability: Capability,
+    record: Record,
+    later: Iterable[_Later],
+    tree_of: Callable[[_Later, Manifest], Objects],
+) -> str | None:
+    """Return the id of a run that failed where this bundle could have served, or that may have.
+
+    `later` has the newer bundles that did not pass, and `tree_of` returns what is known of such a one's tree.
+    """
+    for count, each in enumerate(later):
+        if count == _MOST_FAILURES or each.is_lost_failure:
+            return each.run_id
+        is_alike = (other := each.manifest) and is_failure(other) and fits(key, capability, other)
+        if other and is_alike and could_have_served(record, other, tree_of(each, other)):
+            return each.run_id
+    return None
+
+
 def judge(
     key: Key,
     capability: Capability,
@@ -304,7 +356,7 @@ def age_obstacle(capability: Capability, record: Record, now: datetime) -> str |
 
 
 def obstacles(key: Key, capability: Capability, record: Record, today: Today) -> Iterator[str]:
-    """Say why a bundle that fits, and that the gate would accept, may not be reused. Age aside."""
+    """Yield each reason, other than age, against reusing a bundle that fits and that the gate accepts."""
     for run in record.runs:
         manifest = run.manifest
         if run is not record and not (has_key(key, manifest) and manifest.environment_sha256):

@@ -20,8 +20,8 @@ from evidence.rules import reuse as rules
 from evidence.rules.gate import shortfalls
 from evidence.rules.gate_facts import Evidence, GateFacts
 from evidence.rules.metrics import BaseValues, compared_values
-from evidence.rules.opened import Objects, changed_since, could_have_served, opened_by
-from evidence.rules.other_runs import is_failure, is_failure_of, judge_failures, newest_run_id
+from evidence.rules.opened import Objects, changed_since, opened_by
+from evidence.rules.other_runs import is_failure_of, judge_failures, newest_run_id
 from evidence.rules.reuse import Standing
 from evidence.rules.trust import Origin
 from evidence.store.project import Project
@@ -34,10 +34,6 @@ if TYPE_CHECKING:
     from evidence.verify.stored import StoredRuns
 
 _MOST_NAMED = 3
-_MOST_COMPARED = 20
-"""So many runs of other inputs are compared with today's tree, newest first."""
-_MOST_FAILURES = 100
-"""With more failures after it than this, a pass is not reused: a new run costs less than ruling them out."""
 
 
 class Wanted(Protocol):
@@ -129,7 +125,7 @@ class Chooser:
         for candidate in self.search.newest_first(query):
             if (manifest := candidate.manifest) and manifest.inputs_sha256 != key.inputs_sha256:
                 compared += 1
-                if compared > _MOST_COMPARED or candidate.run_id < young_after:
+                if not rules.is_worth_comparing(compared, candidate.run_id, young_after):
                     last = candidate.run_id
                     break
             if self._may_serve(key, candidate):
@@ -227,8 +223,7 @@ class Chooser:
             today = replace(today, changed_files=[path for path in files if path not in opened])
         if today.build_version is not None:
             today = replace(today, has_products=all(map(self._has_products, record.runs)))
-        # A job that judges others' runs of its own commit need not have their tags.
-        is_reused = key.environment_sha256 is not None or manifest.commit_sha != head
+        is_reused = rules.is_reuse(key, manifest, head)
         if is_reused and any(run.manifest.history_sha256 for run in record.runs):
             today = replace(today, history_sha256=self.project.repository.history_digest(head))
         return replace(today, later_failure=self._later_failure(wanted, record, any_tree=is_reused))
@@ -249,15 +244,8 @@ class Chooser:
         query = Query(
             key.scenario, "" if any_tree else record.manifest.inputs_sha256, after, skip_passing=True
         )
-        for count, candidate in enumerate(self.search.newest_first(query)):
-            if count == _MOST_FAILURES or candidate.is_lost_failure:
-                return candidate.run_id
-            other = candidate.manifest
-            if not (other and is_failure(other) and rules.fits(key, wanted.capability, other)):
-                continue
-            if could_have_served(record, other, self._tree_of(candidate, other)):
-                return candidate.run_id
-        return None
+        later = self.search.newest_first(query)
+        return rules.later_failure(key, wanted.capability, record, later, self._tree_of)
 
     def _tree_of(self, failure: Candidate, manifest: Manifest) -> Objects:
         """Return what is known of a failed run's tree: its commit, or else the files that it opened."""

@@ -172,7 +172,7 @@ def test_the_reason_names_this_changes_files_and_the_bases_run_is_found_among_ma
     passed.check()
     passed.repo.git("switch", "-qc", "prose", "base")
     passed.commit(README="2")
-    with mock.patch("evidence.verify.reuse._MOST_COMPARED", 0):
+    with mock.patch("evidence.rules.reuse._MOST_COMPARED", 0):
         assert only(passed.check("--base", "base")) == ("reused", "README changed, and no test opened it")
     passed.commit(**{"test.sh": SCRIPT + "\n"})
     assert only(passed.check("--base", "base")) == ("recorded", "test.sh changed")

@@ -1,12 +1,13 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from evidence.model.config import Capability
 from evidence.model.findings import finding
 from evidence.rules import reuse
-from tests.rules.facts import DIGEST, batch, batch_manifest, manifest, run
+from tests.rules.facts import COMMIT, DIGEST, OTHER_COMMIT, batch, batch_manifest, manifest, run
 
 OTHER = "e" * 64
 THEN = datetime(2026, 1, 1, tzinfo=UTC)
@@ -219,3 +220,24 @@ def test_a_damaged_run_stops_reuse_unless_it_is_old_and_a_newer_one_fits():
     assert newest.could_count("2024")
     assert newest.counts(manifest(**HERE))
     assert newest.could_count("20251231") and not newest.could_count("2024")
+
+
+def test_only_the_newest_young_runs_of_other_inputs_are_compared():
+    assert reuse.is_worth_comparing(20, "2026", "2026")
+    assert not (reuse.is_worth_comparing(21, "2026", "2026") or reuse.is_worth_comparing(1, "2025", "2026"))
+
+
+def test_judging_what_others_recorded_of_this_commit_is_no_reuse():
+    assert not reuse.is_reuse(OTHERS, manifest(), COMMIT)
+    assert reuse.is_reuse(KEY, manifest(), COMMIT) and reuse.is_reuse(OTHERS, manifest(), OTHER_COMMIT)
+
+
+def test_a_later_failure_counts_if_this_run_could_have_served_there_or_that_cannot_be_told():
+    def found(*manifests, is_lost=False):
+        later = [SimpleNamespace(run_id="id", manifest=each, is_lost_failure=is_lost) for each in manifests]
+        return reuse.later_failure(KEY, ANY, run(**HERE), later, lambda *_: {})
+
+    failed = {"result": "FAIL", **HERE}
+    others = [{"inputs_sha256": OTHER}, {"os": "darwin"}, {"result": "ERROR", "interrupted": "SIGINT"}]
+    assert found(None, *(manifest(**failed | each) for each in others)) is found(*[None] * 100) is None
+    assert found(None, manifest(**failed)) == found(None, is_lost=True) == found(*[None] * 101) == "id"
