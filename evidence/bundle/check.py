@@ -1,7 +1,7 @@
 """The whole check of one bundle by itself: seal, form, consistency and secrets. It needs no git."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from evidence.bundle.check_run import RunChecker, inspect_run
 from evidence.bundle.files import BundleFiles
@@ -15,6 +15,7 @@ from evidence.model.findings import Finding
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest
 from evidence.model.rows import CaseRow, SlotRow
+from evidence.model.startup import dataclass
 from evidence.rules.consistency import batch_against_runs, plan_against_slots, slot_against_run
 
 

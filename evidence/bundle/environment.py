@@ -8,14 +8,15 @@ from evidence.bundle.parse import Unknown, read_columns
 from evidence.model.environment import Component, Package
 from evidence.model.errors import Refusal
 from evidence.model.limits import LIMITS
+from evidence.model.startup import lazy_regex
 
 OPENED_COLUMNS = ("path", "object")
 
-_PACKAGE = re.compile(
+_PACKAGE = lazy_regex(
     r"pkg:[a-z]+/[\w.~%/-]+(?:@[\w.~%-]+)?\t(?:[0-9a-f]{64}|unknown)\t[a-z]{1,20}", re.ASCII
 )
-_OBJECT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_COMPONENT = re.compile(r"[a-z]{1,20}\t[0-9a-f]{64}")
+_OBJECT = lazy_regex(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_COMPONENT = lazy_regex(r"[a-z]{1,20}\t[0-9a-f]{64}")
 
 
 def parse_packages(data: bytes, unknown: Unknown = None) -> tuple[Package, ...]:

@@ -16,8 +16,9 @@ from evidence.model import layout
 from evidence.model.errors import Refusal
 from evidence.model.limits import LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest
+from evidence.model.startup import lazy_regex
 
-_SCENARIO = re.compile(rb"\nscenario\t([^\n]*)")
+_SCENARIO = lazy_regex(rb"\nscenario\t([^\n]*)")
 # Neither a link nor a FIFO in a bundle may lead the search astray, or hold it up.
 _FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 

@@ -4,7 +4,7 @@ It needs no git and no key. `verify/release.py` finds out who signed.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.named_tests import tests_for
@@ -19,6 +19,7 @@ from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import Finding, join_truncated, with_path
 from evidence.model.layout import RELEASE_DOCUMENT, RELEASE_REPORT, trust_file
 from evidence.model.parsed_config import ParsedConfig
+from evidence.model.startup import dataclass
 from evidence.rules import release as rules
 from evidence.rules.release import Release
 from evidence.rules.release_document import ReleaseDocument

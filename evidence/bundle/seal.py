@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from itertools import islice
@@ -16,9 +15,10 @@ from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding
 from evidence.model.limits import KIB, LIMITS
 from evidence.model.manifest import Lock
+from evidence.model.startup import lazy_regex
 from evidence.model.tsv import encode_pairs
 
-_CHECKSUM_LINE = re.compile(r"([0-9a-f]{64})  ([^\r\n]+)\n")
+_CHECKSUM_LINE = lazy_regex(r"([0-9a-f]{64})  ([^\r\n]+)\n")
 _SEAL = {layout.CHECKSUMS, layout.LOCK}
 _KEPT_FILES, _KEPT_BYTES = 32, 128 * KIB
 

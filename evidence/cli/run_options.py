@@ -1,7 +1,7 @@
 """The options that the verbs which record have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from evidence.cli import options
+from evidence.model.startup import dataclass
 
 if TYPE_CHECKING:
     from evidence.recorder.plan import RunOptions

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from evidence.bundle.check import BundleCheck
@@ -16,6 +16,7 @@ from evidence.model.findings import Finding, finding
 from evidence.model.layout import utc_now
 from evidence.model.limits import LIMITS
 from evidence.model.outcome import Summary, summarise
+from evidence.model.startup import dataclass
 from evidence.recorder.batch import BatchResult, batch_result, seal_batch
 from evidence.recorder.interrupts import Interrupt, catching_interrupts
 from evidence.recorder.output.capture import Sink

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.open import inspected
@@ -11,6 +10,7 @@ from evidence.model.bundles import Batch, Record
 from evidence.model.errors import EvidenceError
 from evidence.model.manifest import Manifest
 from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.model.startup import dataclass
 from evidence.model.statuses import statuses
 from evidence.rules.changes import (
     CaseChanges,

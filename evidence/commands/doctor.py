@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from evidence.bundle.signing.files import read_key_file
@@ -14,6 +14,7 @@ from evidence.model.outcome import Outcome
 from evidence.model.placeholders import names_in
 from evidence.model.rows import EXIT_CODE
 from evidence.model.scenario import Scenario, Step
+from evidence.model.startup import dataclass
 from evidence.model.trees import strings
 from evidence.recorder.context import placeholder_values
 from evidence.recorder.environment import configured_environment

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from evidence.model.findings import Finding, finding
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Outcome, summary_fields
 from evidence.model.rows import MetricRow, label_of
+from evidence.model.startup import dataclass
 from evidence.model.tally import FLAKY
 from evidence.rules import history as rules
 from evidence.rules.history import CaseTrend, MetricKey, MetricTrend, PastRun, Source

@@ -2,13 +2,13 @@
 
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.bundle.disk import write_new
 from evidence.bundle.signing.signers.key_file import KeyType, generate_pair
 from evidence.model.errors import UsageError
 from evidence.model.outcome import Outcome
+from evidence.model.startup import dataclass
 from evidence.store.project import AnyPath
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.model.errors import Refusal, UsageError
@@ -10,6 +9,7 @@ from evidence.model.findings import did_you_mean, with_path
 from evidence.model.layout import LOCK
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.model.startup import dataclass
 from evidence.rules.provenance import run_reasons
 from evidence.store.artifacts import peek_manifest
 from evidence.store.project import AnyPath, Project

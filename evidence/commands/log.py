@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from evidence.bundle.check import BundleCheck
 from evidence.bundle.logs import log_chunks, log_names
@@ -11,6 +10,7 @@ from evidence.model.bundles import Batch
 from evidence.model.errors import UsageError
 from evidence.model.findings import did_you_mean, finding, join_truncated
 from evidence.model.outcome import Outcome
+from evidence.model.startup import dataclass
 from evidence.store.project import AnyPath
 
 

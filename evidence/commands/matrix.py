@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
 
 from evidence.bundle.named_tests import tests_for
@@ -12,6 +11,7 @@ from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding
 from evidence.model.limits import LIMITS
 from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.model.startup import dataclass
 from evidence.rules.capability import hard_failures, judge_results
 from evidence.rules.named_tests import Tests, required_tests
 from evidence.store.index import Index

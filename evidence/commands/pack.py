@@ -1,7 +1,5 @@
 """`evidence pack`: write a bundle as one file, to move it between machines."""
 
-from dataclasses import dataclass
-
 from evidence.bundle.disk import new_file, publish, staging
 from evidence.bundle.open import inspected
 from evidence.bundle.write.output import is_replaceable, writable
@@ -9,6 +7,7 @@ from evidence.bundle.write.pack import write_pack
 from evidence.model.errors import UsageError
 from evidence.model.layout import RUN_ID
 from evidence.model.outcome import Outcome, Summary, summary_fields
+from evidence.model.startup import dataclass
 from evidence.store.project import AnyPath, Project, locate
 
 

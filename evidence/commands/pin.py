@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from evidence.model.findings import Finding, finding, prefixed, with_path
 from evidence.model.layout import INDEX
 from evidence.model.manifest import Manifest
 from evidence.model.outcome import Outcome, Summary, summary_fields
+from evidence.model.startup import dataclass
 from evidence.rules.capability import is_candidate, policy_terms, recording_command
 from evidence.rules.changes import MetricMove, metric_moves
 from evidence.rules.freshness import SourceFacts, staleness

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from evidence.model.config import Config
 from evidence.model.errors import UsageError
 from evidence.model.manifest import Manifest
 from evidence.model.outcome import Outcome
+from evidence.model.startup import dataclass
 from evidence.rules.retention import (
     Entry,
     failures_in_force,

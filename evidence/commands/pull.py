@@ -1,12 +1,12 @@
 """`evidence pull`: fetch bundles from the shared store. Fetching makes none of them more believable."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from evidence.model.errors import UsageError
 from evidence.model.findings import finding, join_truncated
 from evidence.model.layout import is_run_id
 from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.model.startup import dataclass
 from evidence.store.artifacts import peek_manifest
 from evidence.store.project import AnyPath, Project
 from evidence.store.shared.backend import Progress

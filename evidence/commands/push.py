@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
@@ -19,6 +19,7 @@ from evidence.model.findings import Finding, with_path
 from evidence.model.layout import is_run_id
 from evidence.model.limits import LIMITS, MIB
 from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.model.startup import dataclass
 from evidence.source.git.committed import tracked_bundles
 from evidence.store.artifacts import bundles_in, runs_of
 from evidence.store.folders import block_prune

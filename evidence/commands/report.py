@@ -1,7 +1,7 @@
 """`evidence report`: writes the page of a checkout, or of a release file."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from evidence.bundle.disk import replace_file
 from evidence.bundle.signing.files import read_key_file
@@ -10,6 +10,7 @@ from evidence.bundle.write.output import writable, write_page
 from evidence.commands.release.file import open_release
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.outcome import Outcome
+from evidence.model.startup import dataclass
 from evidence.report.check_words import headline
 from evidence.report.gather import gather_report
 from evidence.report.html.page import page_of_release, report_page

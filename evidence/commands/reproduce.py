@@ -1,6 +1,6 @@
 """`evidence reproduce`: record a bundle's commit again, and see whether each test comes out the same."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from evidence.bundle.open import inspected
 from evidence.commands.diff import DiffResult, compare
@@ -9,6 +9,7 @@ from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Outcome, Summary, summary_fields
+from evidence.model.startup import dataclass
 from evidence.recorder.interrupts import catching_interrupts
 from evidence.recorder.output.capture import Sink
 from evidence.recorder.plan import Plan, RunOptions, make_plan

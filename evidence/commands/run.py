@@ -1,13 +1,13 @@
 """`evidence run`: record one run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.bundle.named_tests import pinnable_as
 from evidence.model.errors import explaining_io_errors
 from evidence.model.findings import finding
 from evidence.model.outcome import FailingTest, Outcome, Summary, summary_fields
+from evidence.model.startup import dataclass
 from evidence.recorder.interrupts import catching_interrupts
 from evidence.recorder.plan import RunOptions, make_plan
 from evidence.recorder.recorder import Recorded, Recorder

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck
@@ -12,6 +11,7 @@ from evidence.model.bundles import Run
 from evidence.model.errors import UsageError
 from evidence.model.findings import did_you_mean
 from evidence.model.outcome import FailingTest, Outcome, Summary, summarise, summary_fields
+from evidence.model.startup import dataclass
 from evidence.recorder.summaries import (
     StepSummary,
     failing_tests,

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.bundle.check import BundleCheck
@@ -15,6 +14,7 @@ from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import Finding, did_you_mean, finding
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Outcome
+from evidence.model.startup import dataclass
 from evidence.recorder.compare.shrinker import Progress, Shrinker, Shrunk, Target
 from evidence.recorder.context import RunContext
 from evidence.recorder.interrupts import catching_interrupts

@@ -1,7 +1,5 @@
 """`evidence sign` of a bundle. `release/sign.py` signs a release file."""
 
-from dataclasses import dataclass
-
 from evidence.bundle.check import inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.bundle.signatures import statement
@@ -12,6 +10,7 @@ from evidence.bundle.write.signatures import add_envelopes
 from evidence.model.bundles import Record
 from evidence.model.errors import UsageError
 from evidence.model.outcome import Outcome, Summary, summary_fields
+from evidence.model.startup import dataclass
 from evidence.rules.trust import trusted_signers
 from evidence.store.project import AnyPath, Project, locate_all
 from evidence.verify.trust import read_signatures

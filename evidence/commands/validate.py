@@ -1,7 +1,7 @@
 """`evidence validate`: check runs, batches, packs and release files."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +15,7 @@ from evidence.model.bundles import Record
 from evidence.model.errors import Refusal, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding, prefixed, with_path
 from evidence.model.outcome import Outcome, ReleaseSummary, Summary, summarise
+from evidence.model.startup import dataclass
 from evidence.rules.freshness import SourceFacts
 from evidence.rules.products import ProductStatus, judge_tested, merged, product_statuses
 from evidence.rules.trust import Origin, TrustFacts, judge_signatures, trusted_signers

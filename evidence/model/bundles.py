@@ -1,7 +1,7 @@
 """A bundle's contents, parsed. Tests are left out: they are streamed when needed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -10,6 +10,7 @@ from evidence.model.config import Redaction
 from evidence.model.environment import Environment
 from evidence.model.manifest import BatchManifest, Digest, MaybeSeed, Name, RunManifest, Stored
 from evidence.model.rows import EXIT_CODE, LoadFailureRow, MetricRow, ProductRow, Role, SlotRow, StepRow
+from evidence.model.startup import dataclass
 
 
 class Executable(Stored):

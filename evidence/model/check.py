@@ -1,11 +1,12 @@
 """What `check` answers, and what it reports on the way."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from evidence.model.lines import ChangedLines
 from evidence.model.outcome import FailingTest, Outcome, Summary
+from evidence.model.startup import dataclass
 
 Action = Literal["recorded", "reused", "none"]
 Source = Literal["commit", "worktree", "index"]

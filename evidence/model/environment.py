@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
 from evidence.model.digests import json_sha256, sha256
+from evidence.model.startup import dataclass
 
 UNKNOWN = "unknown"
 """Stands for a version or a digest that damaged metadata does not give."""

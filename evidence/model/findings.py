@@ -1,10 +1,11 @@
 """A finding: one thing that is wrong, and what to do about it."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from evidence.model.codes import HINTS
+from evidence.model.startup import dataclass
 
 
 @dataclass(frozen=True)

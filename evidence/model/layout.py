@@ -2,9 +2,10 @@
 
 import re
 import secrets
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+
+from evidence.model.startup import dataclass
 
 CONFIG_FILE = "evidence.toml"
 

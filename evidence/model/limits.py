@@ -1,6 +1,6 @@
 """Every size limit. The recorder keeps within them and the validator refuses what does not."""
 
-from dataclasses import dataclass
+from evidence.model.startup import dataclass
 
 KIB = 1024
 MIB = 1024 * KIB

@@ -1,9 +1,11 @@
 """What reports say about lines of source, and which lines a change touched."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import groupby
 from typing import NamedTuple
+
+from evidence.model.startup import dataclass
 
 _RANGES_IN_A_ROW = 30
 

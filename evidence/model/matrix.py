@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from evidence.model.errors import UsageError
 from evidence.model.findings import did_you_mean
 from evidence.model.layout import CONFIG_FILE, ID
+from evidence.model.startup import lazy_regex
 
 MAX_CELLS = 256
 
-_PLACEHOLDER = re.compile(r"(?<!\$)\{matrix\.([\w-]+)\}")
+_PLACEHOLDER = lazy_regex(r"(?<!\$)\{matrix\.([\w-]+)\}")
 
 Axes = dict[str, list[str]]
 Cell = dict[str, str]

@@ -1,12 +1,12 @@
 """What all results of actions share. `--json` prints these objects field for field."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from evidence.model.findings import Finding
 from evidence.model.manifest import Manifest, Result, State
 from evidence.model.rows import CaseRow
+from evidence.model.startup import dataclass
 from evidence.model.tally import NOT_LOADED
 
 

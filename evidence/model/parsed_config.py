@@ -1,7 +1,6 @@
 """One parsed evidence.toml, and look-ups by name in it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from evidence.model.config import DETERMINISTIC, STRICT, Capability, Config, Mode, Profile
@@ -11,6 +10,7 @@ from evidence.model.findings import did_you_mean, join_truncated
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.matrix import Cells
 from evidence.model.scenario import Scenario
+from evidence.model.startup import dataclass
 
 T = TypeVar("T")
 

@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import cast
 
 from evidence.model.placeholders import PLACEHOLDER
+from evidence.model.startup import lazy_regex
 
-_COLOUR = re.compile(
+_COLOUR = lazy_regex(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\([A-Z0-9]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\))"
 )
 

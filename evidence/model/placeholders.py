@@ -1,10 +1,11 @@
 """The `{name}` placeholders of evidence.toml."""
 
-import re
 from collections.abc import Callable, Mapping
 
+from evidence.model.startup import lazy_regex
+
 # `${out}` is the shell's own variable, so it passes through.
-PLACEHOLDER = re.compile(
+PLACEHOLDER = lazy_regex(
     r"(?<!\$)\{(seed|port|out|workdir|scenario|profile|case|case_stem|output|captured\.\w+|port\.[\w.-]+)\}"
 )
 

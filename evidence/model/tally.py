@@ -1,9 +1,10 @@
 """What a reader is given, and what it finds there."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import BinaryIO, Literal, NamedTuple
 
 from evidence.model.limits import LIMITS
+from evidence.model.startup import dataclass
 
 Status = Literal["passed", "failed", "skipped"]
 WORST_LAST: tuple[Status, ...] = ("passed", "skipped", "failed")

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from evidence.model.startup import lazy_regex
+
 _SHORT = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 _LONG = {escaped: char for char, escaped in _SHORT.items()}
-_UNSAFE = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_ESCAPED = re.compile(r"\\(?:u[0-9a-f]{4}|.?)")
+_UNSAFE = lazy_regex(r"[\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_ESCAPED = lazy_regex(r"\\(?:u[0-9a-f]{4}|.?)")
 
 
 def _escape(found: re.Match[str]) -> str:

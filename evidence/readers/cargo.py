@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import BinaryIO, NamedTuple
 
 from evidence.model.limits import LIMITS
 from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
+from evidence.model.startup import dataclass
 from evidence.model.tally import MAX_MESSAGE, MAX_NAME, Status, Tally
 from evidence.readers.cases import (
     Excerpt,

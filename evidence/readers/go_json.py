@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import field
 from json import JSONDecodeError
 from typing import Any, BinaryIO
 
 from evidence.model.limits import LIMITS
 from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
+from evidence.model.startup import dataclass
 from evidence.model.tally import MAX_MESSAGE, MAX_NAME, WORST_LAST, Case, Status, Tally
 from evidence.readers.cases import (
     Excerpt,

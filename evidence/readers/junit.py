@@ -1,10 +1,11 @@
 """JUnit XML, in the dialects that runners write."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import BinaryIO
 
 from evidence.model.scenario import ResultSpec
+from evidence.model.startup import dataclass
 from evidence.model.tally import FLAKY, MAX_NAME, Case, Status, Tally
 from evidence.readers.cases import (
     Excerpt,

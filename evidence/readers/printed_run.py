@@ -5,9 +5,10 @@ since the tests' own output is mixed in with them.
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from evidence.model.findings import join_truncated
+from evidence.model.startup import dataclass
 from evidence.model.tally import Status, Tally
 from evidence.readers.cases import Excerpt, count, error_first, note_failure, note_problem
 

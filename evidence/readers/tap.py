@@ -1,12 +1,13 @@
 """TAP 12 to 14, with indented and braced subtests."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import BinaryIO
 
 from evidence.model.limits import LIMITS
 from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import ResultSpec
+from evidence.model.startup import dataclass
 from evidence.model.tally import MAX_NAME, NOT_LOADED, Tally
 from evidence.readers.cases import (
     Excerpt,

@@ -2,8 +2,9 @@
 
 import re
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from evidence.model.startup import dataclass
 from evidence.model.tally import Status
 from evidence.readers.cases import Excerpt, seconds
 

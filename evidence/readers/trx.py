@@ -1,10 +1,11 @@
 """Visual Studio's test results, as `dotnet test --logger trx` writes them."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import BinaryIO
 
 from evidence.model.limits import LIMITS
 from evidence.model.scenario import ResultSpec
+from evidence.model.startup import dataclass
 from evidence.model.tally import MAX_NAME, Status, Tally
 from evidence.readers.cases import Excerpt, count, note_failure, note_problem, qualified, seconds
 from evidence.readers.streams import BadReportError

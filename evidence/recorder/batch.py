@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import BatchManifest, Manifest
 from evidence.model.outcome import Outcome, Summary, summarise, summary_fields
 from evidence.model.rows import SlotRow
+from evidence.model.startup import dataclass
 from evidence.model.statuses import statuses
 from evidence.model.version import VERSION
 from evidence.recorder.recorder import seal_and_publish

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from evidence.model.digests import iso_text
 from evidence.model.patterns import literal
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Scenario, Step, port_variable
+from evidence.model.startup import dataclass
 from evidence.recorder.environment import configured_environment, without
 from evidence.recorder.input_watch import InputWatch
 from evidence.recorder.interrupts import Interrupt

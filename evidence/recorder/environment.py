@@ -11,6 +11,7 @@ from pathlib import Path
 from evidence.model.digests import json_sha256
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Scenario
+from evidence.model.startup import lazy_regex
 from evidence.recorder.plan import Plan
 from evidence.redact.values.names import mask_config
 
@@ -42,8 +43,8 @@ _NEVER_INHERITED = (
 _IDENTITY_VARIABLES = {"USER", "LOGNAME", "USERNAME", "HOSTNAME", "HOST", "SUDO_USER"}
 
 # Tools resolve these against the folder that they start in, which for a step is not the user's.
-_PATH_LISTS = re.compile(r"(?:PIP|UV)_(?:(?:BUILD_)?CONSTRAINT|REQUIREMENT|OVERRIDE|FIND_LINKS)")
-_PATHS = re.compile(
+_PATH_LISTS = lazy_regex(r"(?:PIP|UV)_(?:(?:BUILD_)?CONSTRAINT|REQUIREMENT|OVERRIDE|FIND_LINKS)")
+_PATHS = lazy_regex(
     r"(?:PIP|UV)_(?:CONFIG_FILE|CACHE_DIR|(?:CLIENT_)?CERT)|SSL_CERT_(?:FILE|DIR)|\w+_(?:CA_BUNDLE|CAINFO)"
     r"|NODE_EXTRA_CA_CERTS|(?:CARGO|RUSTUP|JAVA|GRADLE_USER)_HOME|(?i:npm_config_(?:userconfig|cache|cafile))"
 )

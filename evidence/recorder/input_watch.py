@@ -1,16 +1,16 @@
 """What the steps do to the snapshot's files: which inputs they change, and which files they open."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from evidence.model.startup import lazy_regex
 from evidence.recorder.watch import FileWatch
 from evidence.source.git.inputs import Inputs
 from evidence.source.git.repository import EXECUTABLE, REGULAR, TreeEntry
 from evidence.source.snapshot.build import Snapshot
 
 # These shape a run though no test opens them: they fix what is installed, or how files are written.
-_ALWAYS_COUNTS = re.compile(
+_ALWAYS_COUNTS = lazy_regex(
     r"(?:[.-]lock(?:b|file|\.[^/.]+)?|(?:^|/)(?:npm-shrinkwrap\.json|go(?:\.work)?\.sum|Package\.resolved"
     r"|pylock[^/]*\.toml|(?i:[^/]*(?:requirements?|constraints)/?[^/]*\.(?:txt|pip))"
     r"|pyproject\.toml|setup\.(?:cfg|py)|composer\.json|\.gitattributes|\.gitmodules))$"

@@ -4,7 +4,6 @@ import math
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.model.config import DETERMINISTIC, Profile
@@ -15,6 +14,7 @@ from evidence.model.layout import CONFIG_FILE
 from evidence.model.parsed_config import ParsedConfig
 from evidence.model.placeholders import names_in
 from evidence.model.scenario import Scenario, Step, named_groups
+from evidence.model.startup import dataclass
 from evidence.model.trees import strings
 
 

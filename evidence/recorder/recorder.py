@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from evidence.model import debug, layout
 from evidence.model.errors import ToolError, UsageError
 from evidence.model.findings import Finding, finding
 from evidence.model.manifest import Manifest, RunManifest
+from evidence.model.startup import dataclass
 from evidence.recorder.context import RunContext
 from evidence.recorder.fingerprint.after_steps import complete_environment
 from evidence.recorder.fingerprint.outdated import InstallCheck

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from evidence.bundle.write.run import BundleWriter
@@ -11,6 +11,7 @@ from evidence.model import debug
 from evidence.model.findings import Finding
 from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import Step
+from evidence.model.startup import dataclass
 from evidence.readers.streams import BadReportError, matches
 from evidence.recorder.context import RunContext, ScenarioContext
 from evidence.recorder.environment import withheld

@@ -1,13 +1,13 @@
 """The parts of a valid bundle that results show: its steps, and its failing tests."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import chain, islice
 
 from evidence.bundle.check import BundleCheck
 from evidence.model.bundles import Run
 from evidence.model.findings import Finding, finding
 from evidence.model.outcome import FailingTest
+from evidence.model.startup import dataclass
 from evidence.model.tally import NOT_LOADED
 
 

@@ -1,10 +1,10 @@
 """Decodes the escapes of URLs, JSON, XML and string literals, and keeps masks from splitting one."""
 
-import re
 from bisect import bisect_right
 from functools import lru_cache
 
 from evidence.model.limits import KIB
+from evidence.model.startup import lazy_regex
 from evidence.redact.patterns.builtin import MARKER
 
 Span = tuple[int, int]
@@ -17,7 +17,7 @@ _LONGEST = 48
 _ENTITIES = {b"amp": b"&", b"lt": b"<", b"gt": b">", b"quot": b'"', b"apos": b"'"}
 _CONTROLS = {b"n": b"", b"r": b"", b"t": b"\t", b"b": b"\b", b"f": b"\f"}
 _HEX = rb"[0-9a-fA-F]"
-_ESCAPE = re.compile(
+_ESCAPE = lazy_regex(
     rb"\x1b\[[0-9;]{0,32}[mK]|\x00+|\r|\n[ \t]*|\xe2\x80\xa6|\[\d{1,6} chars\]"
     rb"|%(?:25){0,2}(?P<byte>HH)"
     rb"|&(?:amp;){0,2}(?:(?P<entity>amp|lt|gt|quot|apos)|#(?P<decimal>\d{1,7})|#[xX](?P<hex>H{1,6}));"
@@ -27,13 +27,13 @@ _ESCAPE = re.compile(
     )
 )
 # What JSON, XML and UTF-8 need whole.
-_UNIT = re.compile(
+_UNIT = lazy_regex(
     rb"\\u[dD][89abAB]HH\\u[dD]HHH|\\uHHHH|\\[ -~]|&#?\w{1,8};|[\xc2-\xf4][\x80-\xbf]{1,3}".replace(
         b"H", _HEX
     )
 )
-_OPENS_UNIT = re.compile(rb"[\\&\xc2-\xf4]")
-_UNFINISHED = re.compile(
+_OPENS_UNIT = lazy_regex(rb"[\\&\xc2-\xf4]")
+_UNFINISHED = lazy_regex(
     rb"(?:\x1b(?:\[[0-9;]{0,32})?|\[(?:\d{1,6}(?: [chars]{0,5})?)?|%(?:25){0,2}H?|&(?:amp;){0,2}#?\w{0,8}"
     rb"|(?:\\+u[dD][89abAB]HH)?\\+(?:uH{0,3}|UH{0,7}|u\{H{0,6}|xH?|[0-3][0-7]?)?|\\+u[dD][89abAB]HH"
     rb"|[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z".replace(b"H", _HEX)

@@ -1,13 +1,12 @@
 """Chooses which bytes of a match to mask, so that JSON and XML around it stay well-formed."""
 
-import re
-
+from evidence.model.startup import lazy_regex
 from evidence.redact.escapes import Span, widen
 
 _PUNCTUATION = b'"<>:,{}[] \r\n'
-_KEPT = re.compile(rb'\\[ -~]|((?:[{\[]{0,4}"(?:[:,{}\[\] ]{0,8}")?[:,}\]]{0,4}|\r?\n)+)')
-_DELIMITER = re.compile(rb"""\\[ -~]|(["'])|(</|\]\]>)""")
-_KEY_TEXT = re.compile(
+_KEPT = lazy_regex(rb'\\[ -~]|((?:[{\[]{0,4}"(?:[:,{}\[\] ]{0,8}")?[:,}\]]{0,4}|\r?\n)+)')
+_DELIMITER = lazy_regex(rb"""\\[ -~]|(["'])|(</|\]\]>)""")
+_KEY_TEXT = lazy_regex(
     rb"\\+[rn]|&#\w+;|-----BEGIN [A-Z0-9 ]+-----|-----END|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\&]*"
     rb"""|(?<= )(?:b(?=\\*["'])|\+(?= ))|([A-Za-z0-9+/=]+)"""
 )

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
+from evidence.model.startup import lazy_regex
+
 PASSWORD_RULES = ("url-password", "authorization-header")
 """These find a credential by its place alone. What has an issuer's format may well be real."""
 
 _MOST = 500
 _SHORTEST = 4
 _LAYERS = 3  # A test's name may be escaped by its runner, then as a string, and then for the report.
-_ESCAPE = re.compile(
+_ESCAPE = lazy_regex(
     rb"\\(?:[ux]\{([0-9a-fA-F]{1,6})\}|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})"
     rb"|U([0-9a-fA-F]{8})|([0-3][0-7]{2})|(\W))"
 )

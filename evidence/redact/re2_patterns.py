@@ -7,15 +7,16 @@ from typing import cast
 import re2
 
 from evidence.model.limits import MIB
+from evidence.model.startup import lazy_regex
 
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"""(?P<repeat>\{\d+(?:,\d*)?\})
       | (?P<structure>\(\?P?<\w+>|\(\?[a-zA-Z-]*[:)]|[()|*+?])
       | \[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\] | \\[pPx]\{[^}]*\} | \\x.. | \\[pP].
       | \\[0-7]{1,3} | \\. | .""",
     re.VERBOSE | re.DOTALL,
 )
-_QUOTED = re.compile(r"\\Q(.*?)(?:\\E|\Z)|\\.", re.DOTALL)
+_QUOTED = lazy_regex(r"\\Q(.*?)(?:\\E|\Z)|\\.", re.DOTALL)
 
 
 def _options(*, unicode: bool, one_line: bool = False, longest: bool = False) -> re2.Options:

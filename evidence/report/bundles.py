@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from evidence.model.errors import Refusal
 from evidence.model.findings import Finding
 from evidence.model.outcome import Summary, summarise
 from evidence.model.rows import EXIT_CODE, CaseRow, SlotRow, StepRow
+from evidence.model.startup import dataclass
 from evidence.recorder.summaries import why_not_passing
 from evidence.report.history import Measurement, measurements
 from evidence.report.outcomes import CaseOutcome, outcomes_of

@@ -1,11 +1,12 @@
 """What the HTML report shows, as plain data. `gather.py` and `from_facts.py` fill it in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 
 from evidence.model.config import Capability
 from evidence.model.findings import Finding
+from evidence.model.startup import dataclass
 from evidence.report.bundles import ShownBundle
 from evidence.report.history import Comparison, History
 from evidence.report.saved_check import LastCheck

@@ -2,13 +2,13 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
 from evidence.model.bundles import Record
 from evidence.model.config import Capability
 from evidence.model.outcome import Summary, summarise
+from evidence.model.startup import dataclass
 from evidence.model.statuses import statuses
 from evidence.rules.changes import CaseChanges, MetricMove, case_changes, metric_moves, metric_values
 from evidence.rules.drift import recorded_changes

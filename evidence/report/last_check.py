@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from evidence.bundle.files import Folder, read_document
 from evidence.model.check import CapabilityCheck
 from evidence.model.config import Config
 from evidence.model.errors import EvidenceError, Refusal
+from evidence.model.startup import dataclass
 from evidence.report.paths import RelativePaths
 from evidence.report.saved_check import LastCheck, last_check_path
 from evidence.report.text import short

@@ -1,11 +1,12 @@
 """Each test of a bundle, once, however many runs of a batch had it."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
 from evidence.model.rows import CaseRow
+from evidence.model.startup import dataclass
 from evidence.model.tally import FLAKY
 
 STATUSES = ("failed", FLAKY, "skipped", "passed")

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 from evidence.bundle.disk import replace_file
 from evidence.model import layout
 from evidence.model.check import CheckResult
 from evidence.model.errors import UsageError
+from evidence.model.startup import dataclass
 from evidence.store.folders import refuse_foreign
 from evidence.store.project import Project
 

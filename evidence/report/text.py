@@ -1,19 +1,19 @@
 """Wording that every view shares, and the rule that users' text stays text."""
 
-import re
 from typing import TYPE_CHECKING
 
 from evidence.model.numbers import distinct_numbers
+from evidence.model.startup import lazy_regex
 
 if TYPE_CHECKING:
     from evidence.model.outcome import Summary
     from evidence.rules.changes import MetricMove
 
 # Every control byte but tab and line ends, and ESC unless it only sets a colour; C1 controls in UTF-8.
-_STEERING = re.compile(rb"\x1b(?!\[[0-9;]*m)|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]|\xc2[\x80-\x9f]")
+_STEERING = lazy_regex(rb"\x1b(?!\[[0-9;]*m)|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]|\xc2[\x80-\x9f]")
 # `isprintable` refuses these, but French, Japanese, Persian and emoji are written with them.
 _SPACES_AND_JOINERS = "\u00a0\u2009\u202f\u3000\u200c\u200d"
-_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+_COLOUR = lazy_regex(rb"\x1b\[[0-9;]*m")
 
 
 def visible(text: object) -> str:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import NamedTuple
 
 from evidence.model.check import EditedFile, NamedTest
 from evidence.model.outcome import FailingTest
 from evidence.model.rows import CaseRow, LoadFailureRow
+from evidence.model.startup import dataclass
 from evidence.rules.removed_tests import Cases, Cells
 from evidence.rules.test_files import has_test_name
 

@@ -4,10 +4,10 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evidence.model.bundles import Record
+from evidence.model.startup import dataclass
 from evidence.rules.units import converted
 
 

@@ -1,9 +1,8 @@
 """A bundle against a repository: does it hold what the bundle ran, and is that still what HEAD holds?"""
 
-from dataclasses import dataclass
-
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import Manifest
+from evidence.model.startup import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,12 +6,13 @@ some of them before a bundle is pinned.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 
 from evidence.model.config import Capability, Waiver
 from evidence.model.findings import Finding, Judgement, finding, join_truncated, prefixed, with_path
 from evidence.model.outcome import Outcome, Summary, summarise
+from evidence.model.startup import dataclass
 from evidence.rules.acceptance import accepting
 from evidence.rules.capability import hard_failures, judge_results, policy_terms, too_old
 from evidence.rules.caveats import pin_warnings

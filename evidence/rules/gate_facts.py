@@ -1,13 +1,14 @@
 """The facts that the gate decides from. `verify/facts.py` gathers them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from typing import Literal
 
 from evidence.model.bundles import Record
 from evidence.model.config import Config
 from evidence.model.findings import Finding, Judgement
+from evidence.model.startup import dataclass
 from evidence.rules.acceptance import Acceptance
 from evidence.rules.freshness import SourceFacts
 from evidence.rules.metrics import BaseValues

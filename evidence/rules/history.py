@@ -3,11 +3,11 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Summary
+from evidence.model.startup import dataclass
 
 PASSED, RETRIED, FAILED, SKIPPED, ABSENT = "PRFS-"
 """One letter for each outcome. A retried test failed, and then passed in the same run."""

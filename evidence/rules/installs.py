@@ -12,9 +12,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from evidence.model.findings import join_truncated
+from evidence.model.startup import lazy_regex
 
-_FOR_TESTS = re.compile(r"(?i)(?:unit[-_]?)?test(?:s|ing)?|dev(?:el(?:op(?:ment)?)?)?")
-_COMPARATOR = re.compile(
+_FOR_TESTS = lazy_regex(r"(?i)(?:unit[-_]?)?test(?:s|ing)?|dev(?:el(?:op(?:ment)?)?)?")
+_COMPARATOR = lazy_regex(
     r"(<=|>=|[<>=^~]?)v?([0-9]+|[xX*])(?:\.([0-9]+|[xX*]))?(?:\.([0-9]+|[xX*]))?([-+]\S+)?"
 )
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

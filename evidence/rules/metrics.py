@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from evidence.model.bundles import Run
@@ -12,6 +12,7 @@ from evidence.model.config import CHANGE_METRICS, Capability, MetricCheck
 from evidence.model.findings import Finding, Judgement, Subject, finding, join_truncated
 from evidence.model.numbers import distinct_numbers
 from evidence.model.rows import MetricRow
+from evidence.model.startup import dataclass
 from evidence.rules.provenance import is_of_known_tree
 from evidence.rules.units import PER, converted
 

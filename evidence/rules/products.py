@@ -1,12 +1,13 @@
 """Whether a file that ships was tested, or only built. `gate`, `release` and `validate` all ask here."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from evidence.model.bundles import Run
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.rows import StepRow
+from evidence.model.startup import dataclass
 from evidence.rules.results import counts_tests
 
 

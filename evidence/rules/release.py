@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import Finding, Judgement, finding, join_truncated
 from evidence.model.layout import CONFIG_FILE, RELEASE_REPORT
 from evidence.model.parsed_config import ParsedConfig
+from evidence.model.startup import dataclass
 from evidence.rules.acceptance import acceptances, accepting
 from evidence.rules.freshness import SourceFacts
 from evidence.rules.gate import GateResult, decide

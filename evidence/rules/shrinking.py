@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from evidence.model.startup import dataclass
 
 _WORD = re.compile(rb"[A-Za-z_]{2,}")
 _ADDRESS = re.compile(rb"0x[0-9a-fA-F]+")

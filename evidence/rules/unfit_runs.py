@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable, Iterator
 from evidence.model.bundles import Record
 from evidence.model.findings import Finding, finding
 from evidence.model.rows import CaseRow
+from evidence.model.startup import lazy_regex
 from evidence.model.tally import Case
 
 # A name such as `DISPLAY` or `http_proxy`. Plain lower-case words are in every reason.
-_VARIABLE = re.compile(r"\b(?:[A-Z][A-Z0-9]{2,}|\w+_\w+)\b", re.ASCII)
-_WANT = re.compile(
+_VARIABLE = lazy_regex(r"\b(?:[A-Z][A-Z0-9]{2,}|\w+_\w+)\b", re.ASCII)
+_WANT = lazy_regex(
     r"(?i)\$|\b(?:env|variable|(?:un)?set\b|(?:un)?defined|missing|not?\b|without|need|requir)"
 )
 SKIP_NOTICE = (

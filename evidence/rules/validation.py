@@ -1,9 +1,10 @@
 """What `validate` holds against one bundle. Only the gate decides a release."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from evidence.model.bundles import Record
 from evidence.model.findings import Finding, Judgement, finding
+from evidence.model.startup import dataclass
 from evidence.rules.capability import unverified
 from evidence.rules.freshness import SourceFacts, source_failures, staleness
 

@@ -7,28 +7,29 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fnmatch import fnmatchcase
 
+from evidence.model.startup import dataclass, lazy_regex
 from evidence.source.script_files import MAKEFILES, is_shell_script, package_scripts
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
 # One command reaches up to a `&&`, `;` or line end that is not in quotes.
-_STATEMENT = re.compile(rf"(?:{_QUOTED}|(?<!\S)#.*|\\.|&(?!&)(?<!&&)|[^&;\n])+")
-_SETTING = re.compile(r"""(?:(?:export|env|cross-env) +)?(\w+)=("[^"$`]*"|'[^']*'|[^\s"'$`(]*)(?:\s+|$)""")
-_SILENT = re.compile(r"#.*|set [-+].*|(?:echo|printf)\b[^>|]*|true|:")
+_STATEMENT = lazy_regex(rf"(?:{_QUOTED}|(?<!\S)#.*|\\.|&(?!&)(?<!&&)|[^&;\n])+")
+_SETTING = lazy_regex(r"""(?:(?:export|env|cross-env) +)?(\w+)=("[^"$`]*"|'[^']*'|[^\s"'$`(]*)(?:\s+|$)""")
+_SILENT = lazy_regex(r"#.*|set [-+].*|(?:echo|printf)\b[^>|]*|true|:")
 # The commands after these depend on the state of the shell that runs them.
-_STATEFUL = re.compile(
+_STATEFUL = lazy_regex(
     r"(?:if|for|while|case|function|cd|pushd|export|source|trap|\.)\s|\w+ *\(\)|[({]|\w+=\S*$|.*<<"
 )
-_HERE_DOCUMENT = re.compile(r"""(<<-? *['"]?(\w+)\b.*)\n(?:.*\n){0,1000}?\t*\2$""", re.M)
-_ACTIVATE = re.compile(r"(?:source|\.) +\S*bin/activate")
-_MAKE_VARIABLE = re.compile(r"\$\$|\$[({](\w+)[)}]")
-_PACKAGE_SCRIPT = re.compile(
+_HERE_DOCUMENT = lazy_regex(r"""(<<-? *['"]?(\w+)\b.*)\n(?:.*\n){0,1000}?\t*\2$""", re.M)
+_ACTIVATE = lazy_regex(r"(?:source|\.) +\S*bin/activate")
+_MAKE_VARIABLE = lazy_regex(r"\$\$|\$[({](\w+)[)}]")
+_PACKAGE_SCRIPT = lazy_regex(
     r"(?P<wrapper>.* )??(?P<manager>npm|pnpm|yarn|bun(?= run)|node --run)(?: run(?:-script)?)?"
     r"(?: -s| --silent)? (?P<name>\w[\w:.-]*)(?: -s| --silent)?(?P<dashes> --(?= |$))?(?P<arguments> [^|]*)?"
 )
-_SEVERAL_SCRIPTS = re.compile(r"(?:run-[sp]|npm-run-all)((?: +['\"]?[\w:*.-]+['\"]?)+)")
+_SEVERAL_SCRIPTS = lazy_regex(r"(?:run-[sp]|npm-run-all)((?: +['\"]?[\w:*.-]+['\"]?)+)")
 _MOST_COMMANDS = 2000
 
 

@@ -3,7 +3,7 @@
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from evidence.bundle.parse import parse_stored
 from evidence.model import layout
@@ -11,6 +11,7 @@ from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding
 from evidence.model.limits import LIMITS
 from evidence.model.rows import PinRow
+from evidence.model.startup import dataclass
 from evidence.model.tsv import decode_row, encode_row
 
 _HEADER = encode_row(PinRow.model_fields)

@@ -2,12 +2,13 @@
 
 import errno
 import os
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from evidence.bundle.disk import discard
 from evidence.bundle.files import Folder
 from evidence.model.findings import Finding, finding
+from evidence.model.startup import dataclass
 from evidence.store.artifacts import runs_of
 
 

@@ -1,6 +1,6 @@
 """Loads the trusted signers, and gathers who signed a bundle for `rules/trust.py`."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
@@ -13,6 +13,7 @@ from evidence.model.bundles import Batch, Record
 from evidence.model.config import Trust
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.layout import BATCHES_FOLDER, RUNS, RUNS_FOLDER, SIGNATURE_SUFFIX
+from evidence.model.startup import dataclass
 from evidence.rules.trust import Origin, TrustFacts, trusted_signers
 from evidence.store.artifacts import bundles_in
 from evidence.store.project import Project

@@ -1,13 +1,12 @@
 """Reads the files that hold keys, without ever showing a key in a message."""
 
-import re
-
 from evidence.bundle.signing.options import FilePath
 from evidence.model.errors import UsageError
 from evidence.model.limits import LIMITS
+from evidence.model.startup import lazy_regex
 
 # A key that was pasted in place of its path, with its armour or without.
-_KEY_MATERIAL = re.compile(r"PRIVATE KEY|\A[A-Za-z0-9+/=\s]{43,}\Z")
+_KEY_MATERIAL = lazy_regex(r"PRIVATE KEY|\A[A-Za-z0-9+/=\s]{43,}\Z")
 
 
 def read_key_file(path: FilePath) -> bytes:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,6 +10,7 @@ from evidence.bundle.signing.dsse import PAYLOAD_TYPE, Opened
 from evidence.bundle.signing.files import require_utf8
 from evidence.model.errors import UsageError
 from evidence.model.extras import require_extra
+from evidence.model.startup import dataclass
 from evidence.rules.identities import Identity, is_trusted
 
 if TYPE_CHECKING:

@@ -1,12 +1,12 @@
 """What a caller says about who signs and who is trusted. Every command takes these in the same form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from os import PathLike
 
 from evidence.bundle.key_variables import whole_environment
 from evidence.model.errors import UsageError
 from evidence.model.layout import SIGNING_KEY_VARIABLE
+from evidence.model.startup import dataclass
 
 FilePath = str | PathLike[str]
 

@@ -1,7 +1,6 @@
 """Finds out, offline, who signed a statement. `rules/trust.py` decides whether that is good enough."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from evidence.bundle.parse import parse_json
@@ -9,6 +8,7 @@ from evidence.bundle.signatures import envelope_lines
 from evidence.bundle.signing.dsse import PAYLOAD_TYPE, Opened, Statement, decode_base64, signed_bytes
 from evidence.model.errors import Refusal
 from evidence.model.limits import LIMITS
+from evidence.model.startup import dataclass
 from evidence.rules.trust import Signature
 
 if TYPE_CHECKING:

@@ -1,11 +1,11 @@
 """Views of `check` for GitHub Actions: the job summary, and the annotations."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from evidence.cli.views.markdown import document, remarks, table, text
+from evidence.model.startup import lazy_regex
 from evidence.report.check_words import (
     cautions,
     changes_in_words,
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from evidence.model.check import CapabilityCheck, CheckResult
     from evidence.model.lines import ChangedLines
 
-_FILE_AND_LINE = re.compile(r"(?<![\w./-])/?(\w[\w./-]*):(\d+)")
+_FILE_AND_LINE = lazy_regex(r"(?<![\w./-])/?(\w[\w./-]*):(\d+)")
 _MOST_FINDINGS = 50
 _LEVELS = {"error": "error", "warning": "warning"}
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}

@@ -1,6 +1,5 @@
 """Writes Markdown in which users' text stays text, and the job summaries of runs and batches."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 from evidence.cli.views.record import SEED_HEADER, seed_rows
 from evidence.cli.views.screen import near
 from evidence.model.findings import Finding
+from evidence.model.startup import lazy_regex
 from evidence.model.tally import abridged
 from evidence.report.text import counts, pass_rate, short
 
@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from evidence.recorder.batch import BatchResult
 
 # An underscore inside a word is no markup. A bare address would become a link.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_MARKUP = lazy_regex(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # A fixed list: what `str.isprintable` says changes with Python's release, and the matrix must not.
-_HIDDEN = re.compile(
+_HIDDEN = lazy_regex(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]"
 )
-_SPACES = re.compile(r"[ \t\r\n]+")
+_SPACES = lazy_regex(r"[ \t\r\n]+")
 # A forge finds mentions, references and emoji in the rendered text, where a backslash is gone.
-_REFERENCE = re.compile(
+_REFERENCE = lazy_regex(
     r"""(\\[@#!~$]|&amp;|(?<![\w&])%|(?<![\w:]):(?=[\w+-]+:)|\b[Gg][Hh]-)(?=[\w"+-]|\\_)"""
 )
 _CHARACTERS_SHOWN = 500

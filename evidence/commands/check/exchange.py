@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from evidence.commands.check.base import Bundles, cases_in
 from evidence.commands.check.gather import Gatherer
@@ -12,6 +12,7 @@ from evidence.commands.check.touched import Edits
 from evidence.model.config import Capability
 from evidence.model.errors import UsageError
 from evidence.model.rows import LoadFailureRow
+from evidence.model.startup import dataclass
 from evidence.rules.change_facts import Exchanged
 from evidence.rules.removed_tests import Cases
 from evidence.rules.stopping_files import stopping_files

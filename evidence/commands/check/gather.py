@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from evidence.commands.check.jobs import Backend, Prepared, Scheduler, ThisMachine, jobs_for
@@ -11,6 +10,7 @@ from evidence.commands.check.scope import Scope
 from evidence.model.check import Action, Event, Progress
 from evidence.model.codes import ERRORS
 from evidence.model.errors import UsageError
+from evidence.model.startup import dataclass
 from evidence.recorder.environment import withheld_from
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.plan import Plan

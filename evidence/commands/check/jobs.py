@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
@@ -12,6 +12,7 @@ from evidence.model.check import Event, Progress
 from evidence.model.environment import Environment
 from evidence.model.findings import Finding
 from evidence.model.outcome import summarise
+from evidence.model.startup import dataclass
 from evidence.recorder.fingerprint.part import SurveyCache
 from evidence.recorder.fingerprint.survey import Survey
 from evidence.recorder.interrupts import Interrupt

@@ -3,7 +3,6 @@
 import platform
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from evidence.model.environment import Environment
 from evidence.model.errors import UsageError
 from evidence.model.manifest import NO_CAPABILITIES
 from evidence.model.parsed_config import ParsedConfig
+from evidence.model.startup import dataclass
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.plan import Plan, RunOptions, make_plan
 from evidence.rules.metrics import BaseValues

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from evidence.commands.batch import NothingRecorded, check_size, record_batch
 from evidence.commands.check.jobs import Job, Recording, ThisMachine
 from evidence.model.environment import Environment
+from evidence.model.startup import dataclass
 from evidence.recorder.cluster.recorder import ClusterRecorder, refuse_what_cannot_travel
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.plan import Plan

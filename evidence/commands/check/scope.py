@@ -1,7 +1,6 @@
 """Step 1 of `check`: what to judge. It settles the options, the commit, its capabilities and its base."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from evidence.model.check import Source
@@ -9,6 +8,7 @@ from evidence.model.config import Capability
 from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.parsed_config import ParsedConfig
+from evidence.model.startup import dataclass
 from evidence.rules.acceptance import Acceptance, acceptances, check_acceptances
 from evidence.source.git.status import working_state
 from evidence.source.git.trees import tree_of_index, tree_of_worktree

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from evidence.model.config_file import parse_config
 from evidence.model.errors import Refusal, ToolError, UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.outcome import Outcome
+from evidence.model.startup import dataclass
 from evidence.rules.test_files import conventional_pathspecs
 from evidence.source.git.repository import Repository
 from evidence.source.snapshot.submodules import absent_submodules

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import tomli
 
 from evidence.model.limits import LIMITS
+from evidence.model.startup import dataclass
 from evidence.source.files import table as table
 from evidence.source.git.command import Git, split_records
 from evidence.source.git.repository import Repository

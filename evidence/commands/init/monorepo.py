@@ -4,7 +4,6 @@ import copy
 import glob
 import posixpath
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from evidence.commands.init.detection import ProjectFiles, Proposal
 from evidence.commands.init.ecosystems import ECOSYSTEMS, NODE, PYTHON, Ecosystem, proposals
 from evidence.commands.init.steps import in_folder
 from evidence.model.layout import CONFIG_FILE
+from evidence.model.startup import dataclass
 from evidence.recorder.venvs import MANAGERS
 from evidence.source.git.repository import Repository
 from evidence.source.script_files import MAKEFILES

@@ -5,12 +5,12 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from evidence.commands.init.detection import ProjectFiles, table
 from evidence.model.errors import UsageError
+from evidence.model.startup import dataclass
 from evidence.recorder.process.short_commands import ask_once
 from evidence.recorder.venvs import venv_path
 

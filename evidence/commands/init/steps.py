@@ -9,11 +9,12 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from evidence.commands.init.detection import Proposal, in_steps
 from evidence.commands.init.runners import Runner, runner_in, uncounted
+from evidence.model.startup import dataclass
 from evidence.source.scripts import Command, plain_words
 
 LEFT_OUT = r"\b(?:docker|podman|vagrant|sudo)\b|^(?:npm|npx|pnpm|yarn|bun) "

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from evidence.bundle.disk import publish, staging
@@ -22,6 +22,7 @@ from evidence.commands.release.products import (
 )
 from evidence.model.errors import Refusal, ToolError, UsageError, explaining_io_errors
 from evidence.model.findings import Finding, finding
+from evidence.model.startup import dataclass
 from evidence.report.html.page import page_of_release
 from evidence.rules.acceptance import check_acceptances
 from evidence.rules.gate import GateResult

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import islice
 
 from evidence.bundle.check import BundleCheck
@@ -14,6 +14,7 @@ from evidence.model.digests import sha256
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, Subject, finding, prefixed
 from evidence.model.layout import LOCK
+from evidence.model.startup import dataclass
 from evidence.recorder.environment import ci_job_url, machine_id
 from evidence.rules.gate_facts import GateFacts
 from evidence.rules.other_runs import newest_run_id

@@ -1,11 +1,10 @@
 """`evidence show` of a release file."""
 
-from dataclasses import dataclass
-
 from evidence.bundle.release import ReleaseCheck
 from evidence.bundle.release_statement import named_products
 from evidence.bundle.signatures import envelope_lines
 from evidence.model.outcome import ReleaseSummary
+from evidence.model.startup import dataclass
 from evidence.rules.gate import GateResult
 from evidence.rules.other_runs import KnownFailure
 from evidence.rules.release_document import Exemption

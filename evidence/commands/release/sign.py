@@ -1,6 +1,5 @@
 """`evidence sign` of a release file. The job that made the file ran test code, so its facts are checked."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding, with_path
 from evidence.model.layout import RELEASE_REPORT
 from evidence.model.outcome import Outcome, ReleaseSummary
+from evidence.model.startup import dataclass
 from evidence.report.html.page import page_of_release
 from evidence.rules.release import (
     judge_checkout,

@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.commands.self_test.build import KEY_FILE, materialise
@@ -18,6 +17,7 @@ from evidence.model.digests import input_records, sha256
 from evidence.model.findings import Finding, finding
 from evidence.model.limits import LIMITS
 from evidence.model.outcome import Outcome
+from evidence.model.startup import dataclass
 from evidence.rules.batches import plan_sha256
 
 

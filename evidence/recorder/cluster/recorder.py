@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evidence.bundle.disk import publish, staging
@@ -18,6 +18,7 @@ from evidence.model.errors import EvidenceError, ToolError, UsageError
 from evidence.model.extras import require_extra
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.layout import CONFIG_FILE
+from evidence.model.startup import dataclass
 from evidence.recorder.cluster.messages import Order, PackedRun, Slot
 from evidence.recorder.interrupts import Interrupt
 from evidence.recorder.output.manifest import planned_facts

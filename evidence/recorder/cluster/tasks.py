@@ -9,12 +9,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from distributed import KilledWorker
 
 from evidence.model.errors import EvidenceError, ToolError
+from evidence.model.startup import dataclass
 from evidence.recorder.cluster import plugins
 from evidence.recorder.cluster.client import (
     Cluster,

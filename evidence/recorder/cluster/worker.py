@@ -6,13 +6,14 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from evidence.bundle.disk import temporary_folder
 from evidence.bundle.write.pack import write_pack
 from evidence.model.environment import Environment
 from evidence.model.errors import ToolError, UsageError, explaining_io_errors
+from evidence.model.startup import dataclass
 from evidence.recorder.cluster.messages import Order, PackedRun, Product, Slot
 from evidence.recorder.cluster.source import check_out
 from evidence.recorder.interrupts import Interrupt

@@ -5,7 +5,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from evidence.bundle.streams import chunks_of
 from evidence.model.limits import LIMITS
 from evidence.model.placeholders import fill, names_in
 from evidence.model.scenario import Comparison, words
+from evidence.model.startup import dataclass
 from evidence.recorder.compare.diff import is_binary, last_lines, short_diff
 from evidence.recorder.compare.files import canonical, first_difference, is_blank, is_readable
 from evidence.recorder.context import ScenarioContext

@@ -4,16 +4,16 @@ They are asked before there is a snapshot, and so outside the sandbox.
 """
 
 import os
-import re
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from evidence.model.startup import lazy_regex
 from evidence.source.files import read_small
 
 # Through a path or a template, a version file can name a program for its version manager to run.
-_PLAIN_LINE = re.compile(rb"""[\w \t.,=+@"'\[\]-]*""")
+_PLAIN_LINE = lazy_regex(rb"""[\w \t.,=+@"'\[\]-]*""")
 _READ_BY_THE_RECORDER = ("PYTHONPATH", "NODE_PATH")
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import posixpath
-import re
 import shlex
 import shutil
 from collections import ChainMap
@@ -13,6 +12,7 @@ from pathlib import Path
 from evidence.model.environment import Package
 from evidence.model.rows import EXIT_CODE
 from evidence.model.scenario import Scenario, words
+from evidence.model.startup import lazy_regex
 from evidence.recorder.fingerprint.part import PartSurvey
 from evidence.recorder.fingerprint.programs import FOLDER_CHANGE
 from evidence.recorder.fingerprint.runtimes import Runtime
@@ -34,13 +34,13 @@ from evidence.source.files import read_small
 from evidence.source.scripts import Scripts
 
 # These run the tests in an environment of their own, whichever Python starts them.
-_OWN_ENVIRONMENT = re.compile(
+_OWN_ENVIRONMENT = lazy_regex(
     r"(?:(?<![\w./=-])|(?<=bin/))(?:tox|nox|uvx|-m ?venv|virtualenv"
     r"|(?:hatch|uv|pixi|conda|poetry|pdm|pipenv|docker(?:-compose)?)"
     r" (?:[^\n;&|]* )?(?:run|exec|test|activate)(?![^\n;&|]* (?:-d|--detach)\b))(?![\w./-])"
 )
-_RUNS_TASKS = re.compile(r"(?:^|[\s/])(?:g?make|just|task|npm|pnpm|yarn|\S+\.sh)(?:\s|$)")
-_INSTALLS = re.compile(
+_RUNS_TASKS = lazy_regex(r"(?:^|[\s/])(?:g?make|just|task|npm|pnpm|yarn|\S+\.sh)(?:\s|$)")
+_INSTALLS = lazy_regex(
     r"\b(?:pip[0-9.]*|uv|npm|pnpm|yarn|bun|poetry|pdm|pipenv|composer)\b[^\n;&|]*"
     r"[ -](?<!run )(?:install|ci|i|sync|add|update)(?![\w:-])"
 )

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
 
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Scenario, Step, words
+from evidence.model.startup import dataclass
 from evidence.recorder.environment import configured_environment
 from evidence.recorder.fingerprint import before_sandbox
 from evidence.recorder.fingerprint.programs import (

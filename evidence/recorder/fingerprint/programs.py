@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from evidence.model.startup import lazy_regex
 from evidence.recorder.fingerprint.runtimes import is_python
 from evidence.source.files import file_digest, is_executable, read_small
 from evidence.source.script_files import (
@@ -16,14 +17,14 @@ from evidence.source.script_files import (
 )
 
 # How pip and uv begin a script whose Python has a path that is too long for `#!`, or holds a space.
-_PYTHON_LAUNCHER = re.compile(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''""")
+_PYTHON_LAUNCHER = lazy_regex(r"""#!/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''""")
 
-_WORD = re.compile(r"[\w./+@~$-]+")
-FOLDER_CHANGE = re.compile(r"(?:\bcd|\s-C|--prefix|--dir|--cwd)[ =]+['\"]?([\w./-]+)")
-_ACTIVATE = re.compile(
+_WORD = lazy_regex(r"[\w./+@~$-]+")
+FOLDER_CHANGE = lazy_regex(r"(?:\bcd|\s-C|--prefix|--dir|--cwd)[ =]+['\"]?([\w./-]+)")
+_ACTIVATE = lazy_regex(
     r"(?<![^\s;&(@])(?:source|\.)\s+(\S+/bin)/activate\b|\bPATH ?:?= ?([^\s;]+?):\$+[{(]?PATH\b"
 )
-_COMMENT = re.compile(r"(?m)^\s*#(?!!).*")
+_COMMENT = lazy_regex(r"(?m)^\s*#(?!!).*")
 _SCRIPT_SUFFIXES = (*SHELL_SUFFIXES, ".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".jar")
 _LONGEST_SCRIPT = 256 * 1024
 
@@ -44,12 +45,12 @@ _TOOLCHAINS = {
     (".php",): ("php",),
     (".csproj",): ("dotnet",),
 }
-_TAKES_FILES = re.compile(
+_TAKES_FILES = lazy_regex(
     r"python[0-9.]*|pytest|pip3?|node|npm|cargo|go|make|git|@?echo|printf|rm|cp|mv|mkdir|cd|cat|grep|test"
 )
 _START_NOTHING = {"true", "false", "echo", "cat", "cmp", "diff", "grep", "sleep", "test"}
 # pip and uv word the script of an entry point differently, and both write the environment's path into it.
-_ENTRY_POINT = re.compile(
+_ENTRY_POINT = lazy_regex(
     rb"(?s)#!.{0,600}\nfrom (\S+) import (\S+)\s+if __name__.{0,300}sys\.exit\([\w.]+\(\)\)\s*"
 )
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from evidence.model.placeholders import names_in
 from evidence.model.scenario import Scenario, words
+from evidence.model.startup import lazy_regex
 from evidence.recorder.process.launch import SHELL, prepare
 from evidence.recorder.process.short_commands import ask
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.source.dependencies.venv import site_folders, venv_settings
 
-_PYTHON = re.compile(r"(?:python|pypy)[0-9.]*t?")
-_VERSION = re.compile(r"[0-9]+(?:\.[0-9]+)+[\w+-]*")
+_PYTHON = lazy_regex(r"(?:python|pypy)[0-9.]*t?")
+_VERSION = lazy_regex(r"[0-9]+(?:\.[0-9]+)+[\w+-]*")
 _VERSION_OPTIONS = {
     **dict.fromkeys(("node", "deno", "bun", "ruby", "perl", "php", "dotnet", "rustc", "cargo"), "--version"),
     **dict.fromkeys(("cc", "c++", "gcc", "g++", "clang", "clang++", "bash", "zsh"), "--version"),
@@ -33,7 +34,7 @@ print("\\n".join(lines + site.getsitepackages([getattr(sys, "base_prefix", sys.p
 """
 # Outside the project, these would download what they are asked about.
 INSTALLERS = {"npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "uv", "uvx", "pipx", "poetry", "hatch", "pdm"}
-_NEEDS_SNAPSHOT = re.compile(r"cd [^/]|[\w.-]+/")
+_NEEDS_SNAPSHOT = lazy_regex(r"cd [^/]|[\w.-]+/")
 
 
 class Runtime(NamedTuple):

@@ -4,12 +4,13 @@ import os
 import platform
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import chain
 from tempfile import TemporaryDirectory
 
 from evidence.model.environment import COPY, MACHINE, STEP, VENV, Component, Environment, Package
+from evidence.model.startup import dataclass
 from evidence.recorder.fingerprint.part import PartSurvey, SurveyCache
 from evidence.recorder.fingerprint.programs import (
     is_script,

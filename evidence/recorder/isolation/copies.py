@@ -12,6 +12,7 @@ from glob import escape, glob
 from pathlib import Path
 from typing import NamedTuple
 
+from evidence.model.startup import lazy_regex
 from evidence.recorder.isolation.hook.installs import (
     COMPILED,
     NOT_SOURCE,
@@ -36,7 +37,7 @@ _NOT_MODULES = {*NOT_SOURCE, *BUILD_FOLDERS, "__pycache__", "setup.py", "noxfile
 _ENVIRONMENTS = ("pyvenv.cfg", "*/pyvenv.cfg", "*/.venv/pyvenv.cfg", ".[tn]ox/*/pyvenv.cfg")
 _MAX_DEPTH = 4  # of namespace packages
 _READ_BY_THE_HOOK = ("RECORD", "direct_url.json", "entry_points.txt", "top_level.txt")
-_OTHER_BYTECODE = re.compile(
+_OTHER_BYTECODE = lazy_regex(
     r"(?i)\s-[a-z]*(?-i:[OB])[a-z]*\s|PYTHONOPTIMIZE|DONTWRITEBYTECODE|PYCACHE_?PREFIX"
 )
 _CURE = "uninstall that, or keep `python -I`, `-E`, `env -i` and a new PYTHONPATH from skipping the hook"

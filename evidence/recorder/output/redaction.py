@@ -9,6 +9,7 @@ from pathlib import Path
 from evidence.bundle.key_variables import whole_environment
 from evidence.model.config import Redaction
 from evidence.model.limits import KIB
+from evidence.model.startup import lazy_regex
 from evidence.recorder.environment import inherited
 from evidence.recorder.output.committed_passwords import committed_among
 from evidence.recorder.plan import Plan
@@ -25,9 +26,9 @@ from evidence.source.files import read_small, walk
 from evidence.source.git.repository import Repository
 
 _SHORTEST_QUOTED = 8  # A shorter value may stand in a pattern by chance.
-_DOTENV = re.compile(r"(?i)\.env(?:[._-].*|rc)?|.*\.env(?:\..*)?|\.flaskenv|\.dev\.vars|\.secrets")
-_SETTINGS = re.compile(r"(?i).*(?:\.(?:json|ya?ml|toml|ini|cfg|cnf|conf|properties|tfvars)|/\.\w+rc)")
-_SETTING = re.compile(
+_DOTENV = lazy_regex(r"(?i)\.env(?:[._-].*|rc)?|.*\.env(?:\..*)?|\.flaskenv|\.dev\.vars|\.secrets")
+_SETTINGS = lazy_regex(r"(?i).*(?:\.(?:json|ya?ml|toml|ini|cfg|cnf|conf|properties|tfvars)|/\.\w+rc)")
+_SETTING = lazy_regex(
     r"""([\w.-]{1,64})["']?\]?[ \t]*(?:=>?|:(?=[ "'])|(?<=["']),(?= *["']))[ \t]*"""
     r"""(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|(?=([^\s{\[].{0,1024}?)(?:[ \t]+[#;]|,?\r?$)))""",
     re.MULTILINE,

@@ -1,11 +1,9 @@
 """From a configured command to what is started, and what its exit status means."""
 
 import os
-import re
 import signal
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +12,7 @@ from evidence.model.bundles import Executable
 from evidence.model.environment import UNKNOWN
 from evidence.model.placeholders import fill
 from evidence.model.rows import Ending
+from evidence.model.startup import dataclass, lazy_regex
 from evidence.recorder.process.shell_quoting import fill_shell
 from evidence.source.files import file_digest, is_executable
 from evidence.source.script_files import SHELLS, is_shell_script
@@ -25,10 +24,10 @@ _REPORT_ON_SIGTERM = (
     """trap 'for s in "${PIPESTATUS[@]}"; do case $s in 0|141|143) ;; *) exit $s;; esac; done; """
     "exit 143' TERM; "
 )
-_COMPOUND = re.compile(r"[;&|(<>\n]")  # bash replaces itself with any simpler command
+_COMPOUND = lazy_regex(r"[;&|(<>\n]")  # bash replaces itself with any simpler command
 _WRAPPERS = {*SHELLS, "env", "npm", "npx", "pnpm", "yarn", "uv", "poetry", "cargo", "go"}
-_BACKGROUND_JOB = re.compile(r"(?<![&<>|])&(?![&>])")
-_FIRST_WORD = re.compile(r"\s*(?:\w+=[\w./-]*\s+)*(?:exec\s+)?([\w./+-]+)(?:\s|$)")
+_BACKGROUND_JOB = lazy_regex(r"(?<![&<>|])&(?![&>])")
+_FIRST_WORD = lazy_regex(r"\s*(?:\w+=[\w./-]*\s+)*(?:exec\s+)?([\w./+-]+)(?:\s|$)")
 
 
 class CommandEnd(NamedTuple):

@@ -8,10 +8,11 @@ import re
 from collections.abc import Mapping
 
 from evidence.model.placeholders import PLACEHOLDER, fill
+from evidence.model.startup import lazy_regex
 
-_PLAIN_WORD = re.compile(r"[\w@%+:./-]+", re.ASCII)
+_PLAIN_WORD = lazy_regex(r"[\w@%+:./-]+", re.ASCII)
 _HERE_DOCUMENT = r"""(?P<operator><<-?[ \t]*)(?P<quote>['"\\]?)(?P<word>[A-Za-z_][\w-]*)(?P=quote)?"""
-_TOKEN = re.compile(rf"{PLACEHOLDER.pattern}|<<<|{_HERE_DOCUMENT}|\$[(']|\$\w+|.", re.DOTALL)
+_TOKEN = lazy_regex(rf"{PLACEHOLDER.pattern}|<<<|{_HERE_DOCUMENT}|\$[(']|\$\w+|.", re.DOTALL)
 
 # Where the scanner can be: in code, or in one of the contexts that these open.
 _DOCUMENT = "<<"

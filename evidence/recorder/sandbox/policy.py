@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.scenario import SandboxSpec
+from evidence.model.startup import dataclass
 from evidence.recorder.environment import CERTIFICATE_VARIABLES
 from evidence.recorder.sandbox.mounts import MountTable
 from evidence.recorder.sandbox.toolchains import ToolchainFinder, search_path

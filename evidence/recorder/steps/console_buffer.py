@@ -1,14 +1,14 @@
 """A server's output as `ready`, `expect` and `fail` see it: as it comes, before any redaction."""
 
 import queue
-import re
 import time
 from contextlib import suppress
 
 from evidence.model.patterns import compile_pattern, group_numbers, without_colour
+from evidence.model.startup import lazy_regex
 
 _WINDOW = 64 * 1024
-_UNFINISHED = re.compile(rb"(?:\x1b(?:\[[0-?]*|\()?|\r)\Z")
+_UNFINISHED = lazy_regex(rb"(?:\x1b(?:\[[0-?]*|\()?|\r)\Z")
 # A match that ends where the output does may be half of a value, so more is waited for.
 _SETTLE, _SETTLE_FOR_CAPTURE = 0.05, 1.0
 

@@ -3,10 +3,10 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evidence.model.scenario import Step
+from evidence.model.startup import dataclass
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.launch import CommandEnd
 

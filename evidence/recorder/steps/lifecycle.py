@@ -5,12 +5,12 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Literal, NoReturn
 
 from evidence.model.placeholders import fill
 from evidence.model.rows import Ending, Fault
 from evidence.model.scenario import Exchange, Step
+from evidence.model.startup import dataclass
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.running import Process
 from evidence.recorder.steps.console_buffer import ConsoleBuffer

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from evidence.bundle.streams import chunks_of
 from evidence.model.bundles import Executable
 from evidence.model.findings import Finding, finding
 from evidence.model.rows import EXIT_CODE, WHOLE, StepRow
 from evidence.model.scenario import Step
+from evidence.model.startup import dataclass
 from evidence.model.tally import FLAKY, Metric, Tally
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.environment import without

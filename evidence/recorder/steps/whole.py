@@ -5,9 +5,10 @@ import re
 import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import BinaryIO
 
+from evidence.model.startup import dataclass
 from evidence.model.tally import Doubt
 from evidence.readers.endings import ENDINGS, Ending, doubt_in_log
 from evidence.source.scripts import Command, Scripts

@@ -4,18 +4,18 @@ import binascii
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from evidence.model.limits import KIB
+from evidence.model.startup import dataclass, lazy_regex
 from evidence.redact.escapes import Span, widen
 from evidence.redact.mask_spans import between_quotes, closers, key_body
 from evidence.redact.patterns.builtin import MARKER, STAND_IN_LOGIN
 from evidence.redact.re2_patterns import compile_bytes, unfinished
 
-_NAMES_A_LINE_BREAK = re.compile(r"\\n|\n|\(\?[a-zA-Z]*s|\\s\\S|\\S\\s")
-_NAMES_UNICODE = re.compile(r"[^\x00-\x7f]|\\[pP]|\\x\{")
+_NAMES_A_LINE_BREAK = lazy_regex(r"\\n|\n|\(\?[a-zA-Z]*s|\\s\\S|\\S\\s")
+_NAMES_UNICODE = lazy_regex(r"[^\x00-\x7f]|\\[pP]|\\x\{")
 # What goes on being masked after a match that ran out of reach.
 _OVERRUNS = {"key": rb"[A-Za-z0-9+/=\r\n]*", "user": rb"""[^\r\n"'<\\\]]*"""}
 _TOKEN_OVERRUN = rb"[A-Za-z0-9+/=_.~-]*"

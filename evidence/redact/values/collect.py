@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from evidence.model.startup import dataclass, lazy_regex
 from evidence.redact.patterns.builtin import STAND_IN_LOGIN
 from evidence.redact.values.entropy import looks_random
 from evidence.redact.values.names import holds_secret, secret_fields, secret_json_fields, url_credentials
@@ -12,25 +13,25 @@ SHORTEST_AMBIENT = 12
 """Shorter values, such as `POSTGRES_PASSWORD=postgres`, would mask ordinary text. See `given_secrets`."""
 
 # Base64 can start with a slash too, but hardly with a word between two.
-_PATH = re.compile(
+_PATH = lazy_regex(
     r"(?:~/|\.\.?/|[A-Z]:\\|/\.?[A-Z]?[a-z_-]+/).*|/[a-z_.-]+|[\w./-]+\.(?:json|pem|key|txt)"
     r"|[a-z_.-]+(?:/[a-z_.-]+[0-9]*)+|[\w.-]+(?:/[\w.-]+)+\.[a-z]{2,4}"
 )
-_REFERENCE = re.compile(r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<[\w -]+>|[*X-]+|(?:op|vault|file)://.*|arn:aws:.*")
+_REFERENCE = lazy_regex(r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<[\w -]+>|[*X-]+|(?:op|vault|file)://.*|arn:aws:.*")
 # Under a secret's name these are settings, and masking them would garble ordinary text.
-_NO_PASSWORD = re.compile(
+_NO_PASSWORD = lazy_regex(
     r"(?s).{0,3}|[a-z]{4,5}|[0-9.]{4,5}"
     r"|(?i:true|false|(?:en|dis)abled?|required|optional|default|bearer|digest|session|oauth2?)"
 )
-_FOR_TESTS = re.compile(r"(?i)(?:test|dummy|fake|example)[-_]")
-_PROSE = re.compile(r"CI_(?:COMMIT|MERGE_REQUEST)_.*|.*_(?:MESSAGE|TITLE|BODY|DESCRIPTION)")
+_FOR_TESTS = lazy_regex(r"(?i)(?:test|dummy|fake|example)[-_]")
+_PROSE = lazy_regex(r"CI_(?:COMMIT|MERGE_REQUEST)_.*|.*_(?:MESSAGE|TITLE|BODY|DESCRIPTION)")
 # A password in base64 may start like a port and a path, which the built-in shapes take it for.
-_PORT_LIKE_PASSWORD = re.compile(r"[\w+:-]+://(?!localhost:)[\w-]*:([0-9]{1,5}/[A-Za-z0-9+/=]+)@[^@]+")
-_PUBLIC = re.compile(r"(?i)PUBLIC|PUBLISHABLE|(?:^|_)(?:ID|SHA\d*|COMMIT|VERSION)$")
-_LONG_WORD = re.compile(r"(?<![\w+-])[\w+-]{16,}(?![\w+.-])")  # Before a dot, it is a host's name.
+_PORT_LIKE_PASSWORD = lazy_regex(r"[\w+:-]+://(?!localhost:)[\w-]*:([0-9]{1,5}/[A-Za-z0-9+/=]+)@[^@]+")
+_PUBLIC = lazy_regex(r"(?i)PUBLIC|PUBLISHABLE|(?:^|_)(?:ID|SHA\d*|COMMIT|VERSION)$")
+_LONG_WORD = lazy_regex(r"(?<![\w+-])[\w+-]{16,}(?![\w+.-])")  # Before a dot, it is a host's name.
 # Base64 has slashes, and some keys have dots. A class's path starts with a word, and a host ends in one.
-_KEY_IN_PARTS = re.compile(r"\A(?=.*[A-Z])(?![a-z_]{3,}\.|.*\.[a-z]{2,}(?:/|\Z))[\w+/=.-]{24,}\Z")
-_ENDPOINT = re.compile(r"[a-z][a-z0-9+.-]*://[^/]*(?:/[a-z._-]*[0-9]{0,2})*")
+_KEY_IN_PARTS = lazy_regex(r"\A(?=.*[A-Z])(?![a-z_]{3,}\.|.*\.[a-z]{2,}(?:/|\Z))[\w+/=.-]{24,}\Z")
+_ENDPOINT = lazy_regex(r"[a-z][a-z0-9+.-]*://[^/]*(?:/[a-z._-]*[0-9]{0,2})*")
 
 
 @dataclass(frozen=True)

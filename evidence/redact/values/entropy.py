@@ -1,11 +1,12 @@
 """Tells words from random text."""
 
 import os
-import re
 
-SEGMENT = re.compile(rb"[A-Za-z0-9]+")
-_SYLLABLES = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
-_UNSPEAKABLE = re.compile(rb"(?i)[b-df-hj-np-tv-xz]{5}|q[^ul]|^[^aeiouy]+$")
+from evidence.model.startup import lazy_regex
+
+SEGMENT = lazy_regex(rb"[A-Za-z0-9]+")
+_SYLLABLES = lazy_regex(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_UNSPEAKABLE = lazy_regex(rb"(?i)[b-df-hj-np-tv-xz]{5}|q[^ul]|^[^aeiouy]+$")
 _SHORTEST_RANDOM = 8
 
 

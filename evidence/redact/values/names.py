@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TypeVar, cast
 
+from evidence.model.startup import lazy_regex
 from evidence.redact.patterns.builtin import SLASH_LOGIN
 from evidence.redact.values.entropy import looks_random
 
@@ -11,14 +12,14 @@ T = TypeVar("T")
 
 MASK = "***"
 
-_WORD = re.compile(r"[Ss]3(?![A-Za-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SECRET_WORD = re.compile(
+_WORD = lazy_regex(r"[Ss]3(?![A-Za-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORD = lazy_regex(
     r"\w*(?:password|passwd|passphrase|passcode|secret|token|credential)s?|creds"
     r"|\w*(?:api|access|secret|private|priv|signing|auth|master|license|app)keys?|pass|sshpass|pwd|pw|pats?"
     r"|jwts?|psk|auth|authorization|bearer|cookie|webhook|keys?"
 )
 # A secret word that is joined to another, as in DBPASS or TOKENPROD, may be there by chance.
-_JOINED_WORD = re.compile(
+_JOINED_WORD = lazy_regex(
     r"(?!tokeni[sz]|secretar|passwordless|(?:old|ask|by|com|pub|public|cache|sort|host|gpg|hot|mon)[kp])"
     r"(?:\w+(?:key|pass|pwd|jwt|pat)|\w*(?:password|passwd|secret|token|apikey)\w+)"
 )
@@ -44,19 +45,19 @@ _PUBLIC_TOKENS = "public publishable eos bos pad unk sep cls mask page next canc
 _PUBLIC_KIND = {"key": _PUBLIC_KEYS.split(), "token": _PUBLIC_TOKENS.split()}
 _UNCLEAR_KEYS = frozenset(["routing", "s3"])
 _SWITCHES = frozenset(["use", "has", "is", "no", "skip", "enable", "disable", "require", "max", "min", "num"])
-_PATH_LIKE = re.compile(r"[a-z_-]+/")
-_FIELD = re.compile(r"""(?<![^\s;,"'=])([\w.-]{1,64})=(?=\S)""")
+_PATH_LIKE = lazy_regex(r"[a-z_-]+/")
+_FIELD = lazy_regex(r"""(?<![^\s;,"'=])([\w.-]{1,64})=(?=\S)""")
 # Quoted, or up to the next field or option: it may hold spaces, as `Bearer x` and a PEM key do.
-_FIELD_VALUE = re.compile(
+_FIELD_VALUE = lazy_regex(
     r""""([^"]{1,8192})"|'([^']{1,8192})'|\{([^}]{1,512})\}"""
     r"""|(.{1,8192}?)(?=[;"']|\s{1,64}--?[A-Za-z]|[\s,]{1,64}[A-Za-z_][\w.-]{0,64}=[^=\s]|\Z)""",
     re.DOTALL,
 )
-_JSON_FIELD = re.compile(r'"([\w.-]{1,64})"\s{0,8}:\s{0,8}"((?:[^"\\]|\\.){1,8192})"')
-_PASSWORD_FIELD = re.compile(r"(?i).*(?:password|passwd|passphrase|pwd|secret)")
-_LOGIN = re.compile(r"(?<=://)([^\s/:@?#]*(?:@[^\s/:@?#]+(?=:[^\s/]+@))?)(?::([^\s/]+))?@")
-_LOGIN_WITH_SLASH = re.compile(SLASH_LOGIN.pattern)
-_PARAMETER = re.compile(r"(?<=[?&;])([\w.-]{1,64})=([^&;#\s\"']+)")
+_JSON_FIELD = lazy_regex(r'"([\w.-]{1,64})"\s{0,8}:\s{0,8}"((?:[^"\\]|\\.){1,8192})"')
+_PASSWORD_FIELD = lazy_regex(r"(?i).*(?:password|passwd|passphrase|pwd|secret)")
+_LOGIN = lazy_regex(r"(?<=://)([^\s/:@?#]*(?:@[^\s/:@?#]+(?=:[^\s/]+@))?)(?::([^\s/]+))?@")
+_LOGIN_WITH_SLASH = lazy_regex(SLASH_LOGIN.pattern)
+_PARAMETER = lazy_regex(r"(?<=[?&;])([\w.-]{1,64})=([^&;#\s\"']+)")
 _PUBLIC_USERS = frozenset(["git", "hg", "svn", "root", "postgres", "anonymous"])
 
 

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 from evidence.model.numbers import distinct_numbers
 from evidence.model.outcome import Summary
+from evidence.model.startup import dataclass
 from evidence.report.content import ShownCapability
 from evidence.report.history import Point
 from evidence.rules.terms import check_name

@@ -5,10 +5,10 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from evidence.model.startup import dataclass
 from evidence.report.bundles import ShownBundle
 from evidence.report.html.text import duration, line, plain_output
 from evidence.report.outcomes import STATUSES, CaseOutcome

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evidence.model.check import Changes, CheckResult
 from evidence.model.findings import Finding, join_truncated
 from evidence.model.rows import label_of
+from evidence.model.startup import dataclass
 from evidence.model.tally import FLAKY
 from evidence.report import check_words, gate_words
 from evidence.report.bundles import ShownBundle

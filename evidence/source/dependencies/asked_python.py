@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from evidence.model.startup import lazy_regex
 from evidence.rules.installs import Demand
 from evidence.source.dependencies.python import canonical
 from evidence.source.dependencies.tree import Tree
@@ -27,13 +28,13 @@ LOCKS = {
 REQUIREMENT_ENDINGS = (".txt", ".lock", ".pip")
 
 # Parsing a lock file whole would cost every run a tenth of a second.
-_LOCKED = re.compile(
+_LOCKED = lazy_regex(
     r'(?m)^\[\[packages?\]\]\s+name = "(.+)"\s+version = "(.+)"(?!\s+source = \{ (?!registry))'
 )
 _SEEDED = ("pip", "setuptools", "wheel")  # A new environment comes with these, whatever is locked.
-_REQUIREMENTS = re.compile(r"(?i)(?:(tests?)/|([\w.-]+)[-_.])?requirements?(?:[-_./]([\w.-]+))?\.\w+")
+_REQUIREMENTS = lazy_regex(r"(?i)(?:(tests?)/|([\w.-]+)[-_.])?requirements?(?:[-_./]([\w.-]+))?\.\w+")
 _ALWAYS_INSTALLED = ("base", "common", "main", "lock", "locked", "frozen")
-_INCLUDE = re.compile(r"(?:-[rc]|--requirement|--constraint)[ =]*(\S+)")
+_INCLUDE = lazy_regex(r"(?:-[rc]|--requirement|--constraint)[ =]*(\S+)")
 _SCRIPT_GROUPS = {"scripts": "console_scripts", "gui-scripts": "gui_scripts"}
 
 

@@ -1,14 +1,14 @@
 """Walks installed and copied files, and gathers their packages and digests."""
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 
 from evidence.model.environment import COPY, STEP, UNKNOWN, Component, Package
+from evidence.model.startup import dataclass, lazy_regex
 from evidence.source.dependencies.npm import (
     PLUG_AND_PLAY_FILES,
     NpmPackage,
@@ -21,7 +21,7 @@ from evidence.source.files import digest_of, entries_of, file_digest, read_small
 
 _NEVER_LOADED = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 # Caches, and what a package manager notes for itself, with times and absolute paths.
-_NODE_MODULES_NOTES = re.compile(
+_NODE_MODULES_NOTES = lazy_regex(
     r"\.(?:cache|tmp|vite.*|package-lock\.json|modules\.yaml|pnpm-workspace-state.*|yarn-.*)"
 )
 _PTH_CODE = ("import ", "import\t")

@@ -1,17 +1,17 @@
 """Names npm packages, as npm, pnpm and Yarn lay them out. Lock files are not read: they may be stale."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from evidence.model.environment import UNKNOWN
+from evidence.model.startup import lazy_regex
 from evidence.source.files import entries_of, read_json, read_small
 
 PLUG_AND_PLAY_FILES = (".pnp.cjs", ".pnp.data.json")
 
-_PACKAGE_FOLDER = re.compile(r"(?s).*/node_modules/((?:@[^/]+/)?[^/.@][^/]*)")
-_PLUG_AND_PLAY_ENTRY = re.compile(
+_PACKAGE_FOLDER = lazy_regex(r"(?s).*/node_modules/((?:@[^/]+/)?[^/.@][^/]*)")
+_PLUG_AND_PLAY_ENTRY = lazy_regex(
     r'npm(?::|%3A)([\w.+-]+)[^"\n]*", \{\\?\s*"packageLocation": '
     r'"([^"]*)/node_modules/((?:@[^/"]+/)?[^/"]+)/"'
 )

@@ -1,18 +1,18 @@
 """Finds the folders beside the repository that its manifests name as dependencies, such as `file:../lib`."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from evidence.model.startup import lazy_regex
 from evidence.source.files import entries_of, read_small
 from evidence.source.git.repository import Repository, TreeEntry
 
-_MANIFEST = re.compile(
+_MANIFEST = lazy_regex(
     r"(?:^|/)(?:(?:package|composer)\.json|(?:pyproject|Cargo)\.toml|go\.(?:mod|work)|Gemfile|Pipfile"
     r"|requirements[^/]*\.txt|pnpm-workspace\.yaml|pom\.xml|settings\.gradle(?:\.kts)?)$"
 )
-_BY_PATH = re.compile(
+_BY_PATH = lazy_regex(
     r"""(?m)(?:\b(?:file|link|portal):|\b(?:path|url)"?[ \t]*(?:=>?|:)[ \t]*["']|=>[ \t]*"""
     r"""|<(?:relativePath|module)>\s*|\b(?:includeBuild|file)[ (]+["']"""
     r"""|^[ \t]*(?:(?:-e|--editable|use)[ \t=]+)?)(?:\./)?(\.\./[^\s"',;#\[)<\0]*)"""

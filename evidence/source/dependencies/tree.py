@@ -3,7 +3,6 @@
 import codecs
 import json
 import posixpath
-import re
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache
@@ -11,10 +10,11 @@ from typing import Any
 
 import tomli
 
+from evidence.model.startup import lazy_regex
 from evidence.rules.installs import Mismatch
 from evidence.source.files import table
 
-_CONFLICT = re.compile(r"(?m)^<{7} ")
+_CONFLICT = lazy_regex(r"(?m)^<{7} ")
 
 
 class Tree:

@@ -5,13 +5,14 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NamedTuple
 
 from evidence.bundle.key_variables import SIGNING_VARIABLES
 from evidence.model import debug
 from evidence.model.errors import ToolError
+from evidence.model.startup import dataclass
 
 # Any other inherited GIT_ variable could redirect git, or change what it matches or prints.
 _INSTALLATION = ("GIT_EXEC_PATH",)

@@ -1,18 +1,18 @@
 """Finds what a scenario's `copy` names in the checkout."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE
+from evidence.model.startup import lazy_regex
 from evidence.source.git.repository import Repository
 
 _INSTALL = "Install or build it first, as you do for the tests, or take it out of `copy` in evidence.toml."
 _STAY_INSIDE = "In `copy`, name ignored files or folders inside the repository, such as node_modules."
 # Each developer has their own or none, and CI sets variables instead.
-_LOCAL_SETTINGS = re.compile(r"\.env(?:\..*)?")
+_LOCAL_SETTINGS = lazy_regex(r"\.env(?:\..*)?")
 
 
 def resolve_copies(repository: Repository, patterns: Sequence[str]) -> list[str]:

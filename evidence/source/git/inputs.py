@@ -5,20 +5,20 @@ import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from evidence.model.digests import input_records
 from evidence.model.findings import join_truncated
 from evidence.model.layout import CONFIG_FILE, ID, LOCK, RUN_ID, OwnOutputs
+from evidence.model.startup import dataclass, lazy_regex
 from evidence.source.git.pathspecs import EVERYTHING, covered_by, named_by, parse_pathspec, refusal
 from evidence.source.git.repository import SYMLINK, Repository, TreeEntry
 
 Groups = tuple[tuple[str, ...], ...]
 
-_PIN = re.compile(rf"(.+)/{ID}/{RUN_ID}/{LOCK}", re.DOTALL)
+_PIN = lazy_regex(rf"(.+)/{ID}/{RUN_ID}/{LOCK}", re.DOTALL)
 # A project below one of these is test data, so its pins are inputs like any other file.
-_TEST_DATA = re.compile(r"(?:^|/)_*(?:tests?|spec|fixtures?|test_?data|samples)_*/")
+_TEST_DATA = lazy_regex(r"(?:^|/)_*(?:tests?|spec|fixtures?|test_?data|samples)_*/")
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 import io
 import os
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from evidence.model.startup import lazy_regex
 from evidence.source.git.command import Git, join_records
 
 # Under --follow-symlinks, a link that leads nowhere is answered with a word and a size, but no id.
-_HEADER = re.compile(rb"(?:[0-9a-f]+ )?([a-z]+) ([0-9]+)\n")
+_HEADER = lazy_regex(rb"(?:[0-9a-f]+ )?([a-z]+) ([0-9]+)\n")
 
 
 class GitObject(NamedTuple):

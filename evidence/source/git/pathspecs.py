@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE
+from evidence.model.startup import lazy_regex
 from evidence.source.git.command import split_records
 from evidence.source.git.repository import GITLINK, Repository
 
 EVERYTHING = ":/"
 
-_LONG_MAGIC = re.compile(r":\(([^)]*)\)(.*)", re.DOTALL)
-_SHORT_MAGIC = re.compile(r":([/!^]+):?(.*)", re.DOTALL)
+_LONG_MAGIC = lazy_regex(r":\(([^)]*)\)(.*)", re.DOTALL)
+_SHORT_MAGIC = lazy_regex(r":([/!^]+):?(.*)", re.DOTALL)
 _SHORT_WORDS = {"/": "top", "!": "exclude", "^": "exclude"}
-_WILDCARD = re.compile(r"[*?\[]")
-_PLAIN_PATH = re.compile(r"(?:\.?\w[\w.-]*(?:/|\Z))+", re.ASCII)
+_WILDCARD = lazy_regex(r"[*?\[]")
+_PLAIN_PATH = lazy_regex(r"(?:\.?\w[\w.-]*(?:/|\Z))+", re.ASCII)
 _HINT = (
     "Correct `inputs` in evidence.toml: git pathspecs for committed files, relative to that file's folder. "
     "Name a submodule whole, write `:!docs` to leave a folder out, and spell `{a,b}` as two entries."

@@ -7,13 +7,13 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from git import RemoteProgress
 
 from evidence.model import debug
+from evidence.model.startup import dataclass
 from evidence.source.git.command import Git, Reply, child_environment
 
 OnProgress = Callable[[float], object]

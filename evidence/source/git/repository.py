@@ -6,12 +6,13 @@ import posixpath
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from evidence.model.digests import sha256
 from evidence.model.errors import ToolError, UsageError
+from evidence.model.startup import dataclass
 from evidence.source.git.command import Git, join_records, split_records
 from evidence.source.git.objects import read_objects
 from evidence.source.git.private import PrivateObjects

@@ -1,14 +1,14 @@
 """Whether the work tree differs from HEAD, whatever settings or index flags would hide."""
 
 import os
-import re
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from evidence.bundle.disk import temporary_folder
 from evidence.model.layout import OwnOutputs
+from evidence.model.startup import dataclass, lazy_regex
 from evidence.source.git.command import Git, finish, join_records, split_records
 from evidence.source.git.repository import GITLINK, Repository
 
@@ -25,7 +25,7 @@ _TRUST_NOTHING = (
     "core.splitIndex=false",
 )
 # In `ls-files -v --stage`, a small letter is assume-unchanged and S is skip-worktree.
-_FLAGGED_OR_GITLINK = re.compile(rb"\0((?:[a-zS] |. 160000 )[^\0]*)")
+_FLAGGED_OR_GITLINK = lazy_regex(rb"\0((?:[a-zS] |. 160000 )[^\0]*)")
 
 
 @dataclass(frozen=True)

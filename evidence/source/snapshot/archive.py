@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 from evidence.model.errors import ToolError
+from evidence.model.startup import lazy_regex
 from evidence.source.git.repository import GITLINK, Repository, TreeEntry
 from evidence.source.snapshot.files import HashedFile, hash_file, parent_of, real_folders
 from evidence.source.snapshot.git_dir import PrivateGit
@@ -19,7 +20,7 @@ _TAR_VARIABLES = {"LC_ALL": "en_US.UTF-8" if sys.platform == "darwin" else "C", 
 _PARTIAL_CLONE = (
     " in this partial clone (`git sparse-checkout disable` fetches the rest; or set `inputs_only`)"
 )
-_UNSAFE_NAME = re.compile(r"/(?:\.|\.\.|\.git)/", re.IGNORECASE)
+_UNSAFE_NAME = lazy_regex(r"/(?:\.|\.\.|\.git)/", re.IGNORECASE)
 
 
 class Extracted(NamedTuple):

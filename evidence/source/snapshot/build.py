@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NamedTuple
 
+from evidence.model.startup import dataclass
 from evidence.source.git.inputs import Inputs
 from evidence.source.git.repository import GITLINK, Repository, TreeEntry
 from evidence.source.snapshot.archive import extract

@@ -2,20 +2,20 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from evidence.model.limits import CHUNK
+from evidence.model.startup import lazy_regex
 from evidence.source.git.command import join_records, split_records
 from evidence.source.git.repository import SYMLINK, Repository
 from evidence.source.snapshot.files import HashedFile
 from evidence.source.snapshot.git_dir import PrivateGit
 
-_MAY_CONVERT = re.compile(rb"eol=crlf|ident|working-tree-encoding|filter=lfs")
+_MAY_CONVERT = lazy_regex(rb"eol=crlf|ident|working-tree-encoding|filter=lfs")
 _POINTER_BYTES = 1024
-_POINTER = re.compile(
+_POINTER = lazy_regex(
     rb"version https://\S+/spec/v1\r?\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\r?\nsize (\d+)\s*"
 )
 

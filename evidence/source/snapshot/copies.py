@@ -1,18 +1,18 @@
 """Copies the dependencies that no commit holds: a scenario's `copy`, and folders beside the repository."""
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from evidence.model.startup import lazy_regex
 from evidence.source.dependencies.siblings import parts_of
 from evidence.source.git.repository import Repository
 from evidence.source.snapshot.build import Snapshot
 from evidence.source.snapshot.files import copy_file, is_real_folder
 
 # These names beside a snapshot are taken.
-_OF_THE_RECORDER = re.compile(r"\.\./(?:snapshot|isolation|node|logs|(?:out|outputs)(?:-[^/]*)?)(?:/|$)")
+_OF_THE_RECORDER = lazy_regex(r"\.\./(?:snapshot|isolation|node|logs|(?:out|outputs)(?:-[^/]*)?)(?:/|$)")
 
 
 def copy_dependencies(repository: Repository, snapshot: Snapshot, paths: Sequence[str]) -> None:

@@ -1,12 +1,12 @@
 """The protocol of all signers, and what those with a key share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from evidence.bundle.signing.dsse import Statement, compact_json, envelope, signed_bytes
 from evidence.bundle.signing.keys import PublicKey
 from evidence.model.errors import ToolError
+from evidence.model.startup import dataclass
 
 
 class SignedStatement(NamedTuple):

@@ -3,11 +3,12 @@
 import json
 import urllib.request
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import urlencode
 
 from evidence.model.errors import UsageError
+from evidence.model.startup import dataclass
 from evidence.rules.labels import Labelling
 
 _PAGE, _MOST_PAGES = 100, 100

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from http.client import HTTPException
 
 from evidence.commands.check.ci import github, gitlab
 from evidence.commands.check.ci.change import no_base
 from evidence.model.check import CheckResult
 from evidence.model.findings import finding
+from evidence.model.startup import dataclass
 from evidence.rules.acceptance import is_acceptable
 from evidence.rules.labels import LABELS, objection
 
