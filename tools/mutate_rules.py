@@ -16,6 +16,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from itertools import chain, groupby, product
@@ -174,22 +175,24 @@ class Mutator:
 
     def try_unchanged(self) -> None:
         """Try the module as it is, in both ways. If that raises, its mutants would only seem noticed."""
-        for function, definition in functions(self._tree):
-            self._try_redefined(function, definition, range(definition.lineno, definition.lineno + 1))
+        with ExitStack() as stack:
+            for function, definition in functions(self._tree):
+                stack.enter_context(redefined(self._module, function, definition))
+            self._run(self._trace.tests)
         self._try_imported(self._tree)
 
     def _try(self, node: ast.AST, variant: ast.AST) -> None:
         if id(node) in self._inside:
             function, definition, lines = self._inside[id(node)]
-            self._try_redefined(function, replaced(definition, node, variant), lines)
+            with redefined(self._module, function, replaced(definition, node, variant)):
+                self._run(lines)
             if self._trace.at_import.isdisjoint(lines):
                 return
         self._try_imported(replaced(self._tree, node, variant))
 
-    def _try_redefined(self, function: str, definition: ast.FunctionDef, lines: range) -> None:
-        with redefined(self._module, function, definition):
-            for test in sorted(self._reaching(lines), key=lambda test: (self._is_foreign(test), test)):
-                self._calls[test.file][test.number]()
+    def _run(self, lines: Iterable[int]) -> None:
+        for test in sorted(self._reaching(lines), key=lambda test: (self._is_foreign(test), test)):
+            self._calls[test.file][test.number]()
 
     def _try_imported(self, tree: ast.Module) -> None:
         own = f"tests.rules.test_{self._name}"

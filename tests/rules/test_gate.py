@@ -18,9 +18,9 @@ from tests.rules.facts import RUN_ID, batch, batch_manifest, codes, manifest, ru
 VECTORS = {vector.name: vector for vector in load_gate_vectors()}
 
 
-def test_each_vector_gets_its_answer():
-    for name, vector in VECTORS.items():
-        assert actual_answer(vector) == expected_answer(vector), name
+@pytest.mark.parametrize("name", VECTORS)
+def test_each_vector_gets_its_answer(name):
+    assert actual_answer(VECTORS[name]) == expected_answer(VECTORS[name])
 
 
 def test_the_vectors_cover_the_codes_that_these_rules_give():
@@ -30,15 +30,11 @@ def test_the_vectors_cover_the_codes_that_these_rules_give():
     assert len(VECTORS) == len(load_gate_vectors())
 
 
-def test_a_decision_is_the_same_from_facts_that_were_stored_as_json():
+def test_the_facts_of_a_checkout_survive_being_stored_as_json():
     adapter = TypeAdapter(CheckoutFacts)
     for facts in map(facts_of, VECTORS.values()):
-        stored = {
-            name: replace(each, checkout=adapter.validate_json(adapter.dump_json(each.checkout)))
-            for name, each in facts.evidence.items()
-            if each.checkout
-        }
-        assert decide(replace(facts, evidence=facts.evidence | stored)) == decide(facts)
+        for checkout in (each.checkout for each in facts.evidence.values() if each.checkout):
+            assert adapter.validate_json(adapter.dump_json(checkout)) == checkout
 
 
 @pytest.mark.parametrize(
