@@ -1,4 +1,4 @@
-"""A batch's plan, and the verdicts that follow from its children."""
+"""Lays out a batch's plan, and derives the batch's verdicts from its runs, its children."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What a bundle does not prove, though it may be pinned."""
+"""Warns of what a bundle does not prove, though it may be pinned."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

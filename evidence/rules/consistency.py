@@ -1,6 +1,6 @@
-"""Do a bundle's files agree with each other? No stored verdict is believed.
+"""Checks that a bundle's files agree with each other. No stored verdict is believed.
 
-Each function yields (file, what contradicts it).
+Each function yields the name of a file, with a message that says what contradicts it.
 """
 
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Could the scenario, as the bundle itself quotes it, have given these rows?"""
+"""Checks that the scenario, as a bundle itself quotes it, could have given that bundle's rows."""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,4 +1,4 @@
-"""A bundle against a repository: does it hold what the bundle ran, and is that still what HEAD holds?"""
+"""Judges whether a repository holds what a bundle ran, and whether HEAD still has the same."""
 
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.manifest import Manifest
@@ -10,7 +10,7 @@ class CommitFacts:
     """One commit's digests for a bundle's scenario, profile and mode."""
 
     tree_sha: str = ""
-    """Empty for HEAD, whose tree is not compared."""
+    """The id of the commit's tree. It is empty for HEAD, whose tree is not compared."""
     inputs_sha256: str = ""
     scenario_sha256: str = ""
     plain_inputs_sha256: str = ""
@@ -31,7 +31,7 @@ class SourceFacts:
     recorded: CommitFacts | None
     """The commit that the bundle names. None after a squash, and in a shallow clone."""
     changed_files: tuple[str, ...] = ()
-    """The inputs that differ between the two."""
+    """The inputs that differ between that commit and HEAD."""
 
 
 def source_failures(manifest: Manifest, source: SourceFacts) -> list[Finding]:

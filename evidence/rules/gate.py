@@ -41,11 +41,11 @@ class CapabilityStatus(Outcome):
     gated: bool
     """Whether the answer depends on this capability. One that is not gated is only shown."""
     pin: Summary | None
-    """None without a valid pin."""
+    """The summary of the bundle that was judged. It is None if there is no valid one."""
     cure: str
     """The command to type next, if anything is wrong."""
     waived: bool = False
-    """It is not proven, and a waiver lets the gate open without it."""
+    """Whether it is not proven, and a waiver lets the gate open without it."""
     signers: tuple[str, ...] = ()
     """The trusted signers who signed its pin, in plain text."""
     policy: tuple[str, ...] = ()
@@ -114,7 +114,7 @@ def _proof(capability: Capability, evidence: Evidence | None, facts: GateFacts) 
 
 
 def shortfalls(capability: Capability, evidence: Evidence, facts: GateFacts) -> list[Finding]:
-    """Return what steps 1 to 7 hold against some evidence. No waiver excuses it, and no code is tolerated."""
+    """Return why some evidence does not prove a capability, before any waiver or tolerated code."""
     return _integrity(evidence).findings + _proof(capability, evidence, facts).findings
 
 

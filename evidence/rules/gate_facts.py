@@ -24,11 +24,11 @@ class CheckoutFacts:
     source: SourceFacts
     failures: tuple[KnownFailure, ...] = ()
     base_metrics: BaseValues | None = None
-    """The base's metrics, by `metrics.base_values`. None where there is no base."""
+    """The base's values for each check that bounds a change. It is None where there is no base."""
     uncommitted: Literal["bundle", "signature"] | None = None
     """The part of a pin that HEAD lacks."""
     package_drift: tuple[str, ...] = ()
-    """How the checkout's packages differ from a pin's, by `drift.package_drift`."""
+    """How the checkout's packages differ from a pin's, as in "flask 3.0 is now 3.1"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ class Evidence:
     damage: Sequence[Finding] = ()
     """What the validator holds against the bundle, or against its row in the index."""
     record: Record | None = None
-    """None where the bundle is too damaged to parse."""
+    """The parsed bundle. It is None where that is too damaged to parse."""
     tests: Tests = field(default_factory=dict)
     trust: TrustFacts = field(default_factory=TrustFacts)
     checkout: CheckoutFacts | None = None

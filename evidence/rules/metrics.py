@@ -23,7 +23,7 @@ class Quantity:
 
     value: float
     unit: str | None = None
-    """None if it is not known."""
+    """The value's unit, or None if it is not known."""
     full_name: str = ""
     """A benchmark's name with its package or file. Other metrics have none."""
     uncovered: float | None = None
@@ -133,7 +133,7 @@ def change_metrics(check: MetricCheck, run: Run) -> list[str]:
 def out_of_bounds(capability: Capability, run: Run) -> Iterator[Finding]:
     """Yield a finding for each check whose metric is missing, or outside `min` and `max`.
 
-    The metrics of a change are left to `rules/changed_lines.py`.
+    `coverage.changed` and `findings.new` are not judged here, as no run holds their values.
     """
     for check in capability.checks:
         if not (names := change_metrics(check, run)):
@@ -215,9 +215,9 @@ def _lacks(run: Run, check: MetricCheck) -> bool:
 def judge_changes(
     capability: Capability, runs: Sequence[Run], base: BaseValues | None, lines: Judgement | None = None
 ) -> Judgement:
-    """Hold the runs to `max_increase` and `max_decrease`. `base` comes from `base_values`.
+    """Hold the runs to `max_increase` and `max_decrease`. Without a `base`, those bounds only warn.
 
-    `lines` is what `rules/changed_lines.py` found of the metrics of a change. Without it, they only warn.
+    `lines` is the verdict on `coverage.changed` and `findings.new`. Without it, their bounds only warn too.
     """
     ours = compared_values(capability, runs)
     result = Judgement([*lines.findings], [*lines.warnings]) if lines and runs else Judgement([], [])

@@ -1,4 +1,4 @@
-"""VERIFIED, from facts alone. The recorder and the validator both call `run_verdicts`.
+"""Decides from facts alone whether a run is VERIFIED. The recorder and the validator both ask here.
 
 There is one rule for each reason. It returns the cause, or None where the reason does not apply.
 The rules are frozen for schema version 1.

@@ -85,11 +85,11 @@ class ReleaseDocument(_Part):
     commit_sha: Annotated[str, Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
     tree_sha: MaybeObjectId
     tags: tuple[str, ...] = ()
-    """Those that the commit had when the file was made. They are for people, and nothing checks them."""
+    """The commit's tags when the file was made. They are for people, and nothing checks them."""
     policy_sha256: Digest
     decided_at_utc: Annotated[str, Field(pattern="^2[0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$")]
     signature_required: bool
-    """By [trust], or by the trust options of `release`."""
+    """Whether [trust], or the trust options of `release`, demanded signatures."""
     pins: dict[Name, PinFacts]
     base: BaseFacts | None
     bundles: dict[RunId, BundleSeal]

@@ -1,4 +1,4 @@
-"""PASS, FAIL or ERROR, from how each step ended and what it counted."""
+"""Decides between PASS, FAIL and ERROR, from how each step ended and what it counted."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""When `check` may take an earlier run in place of a new one. It never looks past the newest that fits."""
+"""Decides when `check` may take an earlier run in place of a new one: only the newest that fits counts."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -43,7 +43,7 @@ class Key:
     scenario_sha256: str
     profile: str
     seeds: tuple[str, ...]
-    """Sorted. An unseeded scenario has one seed: the empty one."""
+    """The seeds, sorted. An unseeded scenario has one: the empty one."""
     runs: int | None
     """How many runs each seed must have. None where a single run will do."""
     platform: Platform | None = None
@@ -51,7 +51,8 @@ class Key:
     """This, `platform` and `local_sha256` are None for judging what other machines recorded."""
     local_sha256: str | None = None
     paths_sha256: str = ""
-    """Set where reuse is on. A run of an uncommitted tree, or of other content, may then serve."""
+    """The digest of the inputs' paths and modes. It is set only where reuse is on, and a run of an
+    uncommitted tree, or of other content, may then serve."""
     is_for_pin: bool = False
     """Whether the run is to be pinned. Only a VERIFIED run of these very inputs will do then."""
 
@@ -66,7 +67,7 @@ class Today:
     has_products: bool = True
     history_sha256: str | None = None
     is_served: bool = True
-    """The run's files are good for today's tree, by `stands_for`."""
+    """Whether the run would have read the same bytes in today's tree."""
     changed_files: Sequence[str] = ()
     """The files that differ from the run's, as far as they can be named."""
     later_failure: str | None = None

@@ -1,4 +1,4 @@
-"""Does a smaller case fail in the same way as the one that it was cut from?"""
+"""Decides whether a smaller case fails in the same way as the one that it was cut from."""
 
 import re
 from collections.abc import Sequence

@@ -31,6 +31,7 @@ Tests = Mapping[Key, CaseRow]
 
 
 def keyed(tests: Iterable[CaseRow]) -> dict[Key, CaseRow]:
+    """Give each test of one run its key."""
     seen: Counter[tuple[str, str]] = Counter()
     result = {}
     for test in tests:

@@ -45,7 +45,7 @@ class TrustFacts:
 
     required: bool = False
     signatures: tuple[Signature, ...] = ()
-    """Empty too where no signer is trusted, as nothing could be checked."""
+    """Its envelopes. There are none here if no signer is trusted, as nothing could be checked."""
     unreadable: tuple[Finding, ...] = ()
     """Why the file of signatures could not be read."""
 

@@ -15,7 +15,7 @@ class Machine(NamedTuple):
     """How a client or a worker describes itself."""
 
     version: str
-    """Of the tool. Empty if it has none that can work for a cluster."""
+    """Its version of this tool. It is empty if it has none that can work for a cluster."""
     platform: str
     time: float
 

@@ -25,7 +25,7 @@ class Pinned(NamedTuple):
     """What pruning must leave."""
 
     run_ids: set[str]
-    """Of the pins and their runs. Their local folders stay: the products ship, and a copy repairs a pin."""
+    """The ids of the pins and their runs. Their local folders stay, to ship products and repair a pin."""
     oldest: dict[tuple[str, str], str]
     """By scenario and inputs, the last run of the oldest pin. Any failure after it contradicts that pin."""
 

@@ -37,7 +37,11 @@ _MOST_NAMED = 3
 
 
 class Wanted(Protocol):
-    """What a capability needs of a run. `Need`, in `commands/check/needs.py`, describes each member."""
+    """What a capability needs of a run.
+
+    `environment` is that of a run made here, or None where none can be. `base_metrics` are the values that
+    its metrics are compared with, unless `is_own_base`: the change leaves its scenario as the base has it.
+    """
 
     @property
     def capability(self) -> Capability: ...
@@ -59,7 +63,7 @@ class Choice:
     why: str
     bundle: BundleCheck | None = None
     evidence: Evidence | None = None
-    """Present for a bundle that may be reused, and for one that the gate refuses."""
+    """The gate's facts about a bundle that may be reused, or that the gate refuses."""
     standing: Standing = Standing.REFUSED
     warnings: list[Finding] = field(default_factory=list)
     others: Sequence[BundleCheck] = ()

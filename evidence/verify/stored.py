@@ -57,7 +57,7 @@ class StoredRuns(Pulled):
         self._oldest = oldest
         self._tried: set[ObjectName] = set()
         self._lost_failures: set[ObjectName] = set()
-        """Those that the store lists, and that could not be fetched."""
+        """The failures that the store lists, and that could not be fetched."""
         self._vouched: set[str] = set()
         """The seals of the bundles that a trusted store lists."""
         self._unbelieved: set[ObjectName] = set()
