@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from evidence.model.lines import Count, CoverageReport, FileCoverage, Totals
 from evidence.model.tally import Metric
+from evidence.readers.cases import Excerpt
 from evidence.readers.json_stream import JsonStream, array, table
 from evidence.readers.streams import BadReportError, EmptyReportError, blocks, lines
 from evidence.readers.xml_stream import Elements, documents
@@ -231,7 +232,9 @@ class _Tracefile:
 
 def read_cobertura(stream: BinaryIO, names: Names = None) -> Iterator[CoverageReport]:
     """Read Cobertura's XML. Several classes may list a line of one source, and so do their methods."""
-    return (document.report for document in documents(stream, "coverage", lambda: _Cobertura(names), _fold))
+    for document in documents(stream, lambda: _Cobertura(names), _fold):
+        document.report.roots += (source.text.strip() for source in document.sources)
+        yield document.report
 
 
 def _fold(chunk: bytes) -> bytes:
@@ -255,6 +258,7 @@ def _add_lines(known: dict[int, bool], words: Sequence[str]) -> None:
 
 
 class _Cobertura(Elements):
+    root = "coverage"
     _TOTALS = ("lines-covered", "lines-valid", "branches-covered", "branches-valid")
 
     def __init__(self, names: Names) -> None:
@@ -263,6 +267,7 @@ class _Cobertura(Elements):
         self.report = CoverageReport(self._files)
         self._file = FileCoverage()
         self._depth_of_lines = -1
+        self.sources: list[Excerpt] = []
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "line":
@@ -274,7 +279,8 @@ class _Cobertura(Elements):
                 self.skip(tag)
             self._depth_of_lines = len(self.parents) + 2
         elif tag == "source":
-            self.read_text(self.report.roots.append)
+            self.sources.append(Excerpt())
+            self.read_text(self.sources[-1])
         elif not self.parents and attributes.keys() >= set(self._TOTALS[:2]):
             self.report.stated = _totals(*(attributes.get(name, 0) for name in self._TOTALS))
 
@@ -294,13 +300,15 @@ class _Cobertura(Elements):
 
 def read_jacoco(stream: BinaryIO, names: Names = None) -> Iterator[CoverageReport]:
     """Read JaCoCo's XML. Each group of an aggregate report is a module, and counts as a report."""
-    for document in documents(stream, "report", lambda: _Jacoco(names)):
+    for document in documents(stream, lambda: _Jacoco(names)):
         counters = document.counters
         stated = _totals(*counters.get("LINE", (0, 0)), *counters.get("BRANCH", (0, 0)))
         yield from [each for each in document.reports if each.has_lines] or [CoverageReport(stated=stated)]
 
 
 class _Jacoco(Elements):
+    root = "report"
+
     def __init__(self, names: Names) -> None:
         super().__init__()
         self._names, self._files = names, _Files(names)

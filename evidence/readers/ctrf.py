@@ -6,8 +6,7 @@ from typing import Any, BinaryIO
 from evidence.model.scenario import ResultSpec
 from evidence.model.tally import MAX_NAME, Status, Tally
 from evidence.readers.cases import check_totals, count, note_problem, printable, qualified, seconds
-from evidence.readers.json_stream import JsonStream, table
-from evidence.readers.streams import BadReportError
+from evidence.readers.json_stream import JsonStream, Shape, table
 
 _START = r'\{\s*"(?:reportFormat|specVersion|reportId|generatedBy|results|\$schema)"\s*:'
 _STATUSES: dict[str, Status] = {
@@ -21,27 +20,15 @@ _STATUSES: dict[str, Status] = {
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
     """Count the tests of every CTRF report into `tally`. Raises BadReportError if there is none."""
-    json, found = JsonStream(stream), False
-    while json.find(_START):
-        for _ in json.only("results"):
-            found = True
-            _read_results(json, tally)
-    if not found:
-        raise BadReportError("holds no CTRF report: there is no `results`")
-
-
-def _read_results(json: JsonStream, tally: Tally) -> None:
-    summary: dict[str, Any] = {}
-    listed: Counter[str] = Counter()
-    for key in json.members():
-        if key == "tests":
-            listed.update(_count_test(table(json.value()), tally) for _ in json.items())
-        elif key == "summary":
-            summary = table(json.value())
-        else:
-            json.skip()
-    shown = {"tests": listed.total(), "passed": listed["passed"], "failed": listed["failed"]}
-    check_totals(tally, summary, shown)
+    json = JsonStream(stream)
+    results: Shape = {
+        "summary": None,
+        "tests": lambda: Counter(_count_test(table(test), tally) for test in json.values()),
+    }
+    for report in json.documents(_START, {"results": results}, "holds no CTRF report: there is no `results`"):
+        listed = report["results"].get("tests", Counter())
+        shown = {"tests": listed.total(), "passed": listed["passed"], "failed": listed["failed"]}
+        check_totals(tally, table(report["results"].get("summary")), shown)
 
 
 def _count_test(test: dict[str, Any], tally: Tally) -> str:

@@ -16,10 +16,11 @@ from evidence.readers.cases import (
     qualified,
     seconds,
 )
-from evidence.readers.json_stream import JsonStream, array
-from evidence.readers.streams import BadReportError
+from evidence.readers.json_stream import JsonStream, Shape, array
 
 _START = r'\{\s*(?:"success"\s*:\s*\w+\s*,\s*)?"(?:num[A-Z][a-zA-Z]{1,20}Test(?:Suite)?s|testResults)"\s*:'
+_HEADER = ("success", "wasInterrupted", "numTotalTests", "numPassedTests")
+_FAILURE_COUNTS = ("numFailedTests", "numFailedTestSuites", "numRuntimeErrorTestSuites")
 _STATUSES: dict[str, Status] = {
     "passed": "passed",
     "failed": "failed",
@@ -33,26 +34,12 @@ _STATUSES: dict[str, Status] = {
 def read(stream: BinaryIO, tally: Tally, spec: ResultSpec) -> None:
     """Count the tests of every Jest report into `tally`. Raises BadReportError if there is none."""
     json = JsonStream(stream)
-    if not json.find(_START):
-        cure = "Vitest 5 prints none, so add --outputFile={out}/tests.json and set `result.path` to it"
-        raise BadReportError("holds no Jest JSON report" + ("" if spec.path else f"; {cure}"))
-    _read_report(json, tally)
-    while json.find(_START):
-        _read_report(json, tally)
-
-
-def _read_report(json: JsonStream, tally: Tally) -> None:
-    header: dict[str, Any] = {}
-    found: Counter[Status] = Counter()
-    for key in json.members():
-        if key == "testResults":
-            for _ in json.items():
-                found += _read_file(json, tally)
-        elif json.peek() in "{[":
-            json.skip()
-        else:
-            header[key] = json.value()
-    _check_header(header, found, tally)
+    shape: Shape = dict.fromkeys((*_HEADER, *_FAILURE_COUNTS)) | {
+        "testResults": lambda: sum((_read_file(json, tally) for _ in json.items()), Counter[Status]())
+    }
+    cure = "; Vitest 5 prints none, so add --outputFile={out}/tests.json and set `result.path` to it"
+    for header in json.documents(_START, shape, "holds no Jest JSON report" + ("" if spec.path else cure)):
+        _check_header(header, header.get("testResults", Counter()), tally)
 
 
 def _check_header(header: dict[str, Any], found: Counter[Status], tally: Tally) -> None:
@@ -61,7 +48,7 @@ def _check_header(header: dict[str, Any], found: Counter[Status], tally: Tally) 
     check_totals(tally, header, {"numTotalTests": found.total(), "numPassedTests": found["passed"]})
     if tally.failed or tally.failure:
         return
-    for key in ("numFailedTests", "numFailedTestSuites", "numRuntimeErrorTestSuites"):
+    for key in _FAILURE_COUNTS:
         if header.get(key):
             note_problem(tally, f"`{key}` is {header[key]}, but the report shows no failure")
     if header.get("success") is not True and found.total():
@@ -71,16 +58,11 @@ def _check_header(header: dict[str, Any], found: Counter[Status], tally: Tally) 
 def _read_file(json: JsonStream, tally: Tally) -> Counter[Status]:
     """Count one test file. Its name comes after its tests."""
     first = len(tally.cases)
-    facts: dict[str, Any] = {}
-    found: Counter[Status] = Counter()
-    for key in json.members():
-        if key == "assertionResults":
-            for _ in json.items():
-                found[_count_test(json.value(), tally)] += 1
-        elif key in ("name", "status", "message"):
-            facts[key] = json.value()
-        else:
-            json.skip()
+    shape: Shape = dict.fromkeys(("name", "status", "message")) | {
+        "assertionResults": lambda: Counter(_count_test(test, tally) for test in json.values())
+    }
+    facts = json.select(shape)
+    found: Counter[Status] = facts.get("assertionResults", Counter())
     path, message = printable(str(facts.get("name", "")))[:MAX_NAME], str(facts.get("message", ""))
     prefix_names(tally, first, file := qualified(path), path)
     if facts.get("status") == "failed" and not found["failed"]:

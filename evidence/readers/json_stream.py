@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, BinaryIO
 
 from evidence.model.limits import KIB, LIMITS, MIB
@@ -15,7 +15,8 @@ _LONGEST_START = KIB
 _LONGEST_NUMBER = 100
 _CUT_OFF = "is cut off: the JSON does not end"
 
-Shape = Mapping[str, "Shape | None"]
+Shape = Mapping[str, "Shape | Callable[[], object] | None"]
+"""How to read each wanted member of an object: as an object of that shape, with that function, or whole."""
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def decode(text: str, start: int = 0) -> tuple[Any, int]:
 class JsonStream:
     """Walks JSON a piece at a time.
 
-    Each time `members`, `only` or `items` yields, the caller must read that value with one of the methods.
+    Each time `members` or `items` yields, the caller must read that value with one of the methods.
     All raise BadReportError for JSON that is invalid, cut off or past a limit.
     """
 
@@ -115,17 +116,13 @@ class JsonStream:
             self._take(":")
             yield key
 
-    def only(self, wanted: str) -> Iterator[None]:
-        """Yield at this member of the next object, if it has one, and pass over the others."""
-        for key in self.members():
-            if key == wanted:
-                yield
-            else:
-                self.skip()
-
     def items(self) -> Iterator[None]:
         """Yield at each item of the next array."""
         return self._container("[", "]")
+
+    def values(self) -> Iterator[Any]:
+        """Yield the items of the next array, each read whole."""
+        return (self.value() for _ in self.items())
 
     def select(self, shape: Shape) -> dict[str, Any]:
         """Read the members of the next object that `shape` names. The others are never held whole."""
@@ -133,9 +130,20 @@ class JsonStream:
         for key in self.members():
             if key not in shape:
                 self.skip()
+            elif callable(inner := shape[key]):
+                selected[key] = inner()
             else:
-                selected[key] = self.select(inner) if (inner := shape[key]) else self.value()
+                selected[key] = self.select(inner) if inner else self.value()
         return selected
+
+    def documents(self, start: str, shape: Shape, missing: str = "") -> Iterator[dict[str, Any]]:
+        """Select from each object that begins with `start`. If that gives nothing, `missing` is raised."""
+        while self.find(start):
+            if selected := self.select(shape):
+                missing = ""
+                yield selected
+        if missing:
+            raise BadReportError(missing)
 
     def skip(self) -> None:
         """Pass over a value that may be large, such as a map of coverage by file."""
@@ -175,11 +183,9 @@ class JsonStream:
 
 def records(stream: BinaryIO, start: str, key: str, shape: Shape) -> Iterator[dict[str, Any]]:
     """Yield the objects in the array `key` of each document that begins with the pattern `start`."""
-    document = JsonStream(stream)
-    while document.find(start):
-        for _ in document.only(key):
-            for _ in document.items():
-                yield document.select(shape)
+    json = JsonStream(stream)
+    for document in json.documents(start, {key: lambda: [json.select(shape) for _ in json.items()]}):
+        yield from document[key]
 
 
 def table(value: object) -> dict[str, Any]:

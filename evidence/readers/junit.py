@@ -18,9 +18,8 @@ from evidence.readers.cases import (
     seconds,
 )
 from evidence.readers.streams import BadReportError
-from evidence.readers.xml_stream import XmlStream
+from evidence.readers.xml_stream import Elements, documents
 
-_START = r"<\?xml\s|<!DOCTYPE\s+testsuite|<(?:testsuites?|testrun)[\s/>]"
 _COLLECTION_FAILURE = "\ncollection failure\n"
 _SUITES = {"testsuites", "testsuite", "testrun"}
 _FAILURES = {"failure", "error", "rerunFailure", "rerunError"}
@@ -69,31 +68,25 @@ class _Test:
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
     """Count the tests of every JUnit document into `tally`. Raises BadReportError for an unusable one."""
-    xml = XmlStream(stream)
-    found = False
-    while xml.find(_START):
-        report = _Report(tally)
-        try:
-            xml.parse(report)
-        except BadReportError:
-            report.keep_only_failures()
-            raise
-        found |= report.recognised
-    if not found:
+    if not sum(1 for _ in documents(stream, lambda: _Report(tally))):
         raise BadReportError("holds no JUnit XML: there is no <testsuite>")
 
 
-class _Report:
+class _Report(Elements):
     """Counts one XML document."""
 
+    root = "testsuites?|testrun"
+
     def __init__(self, tally: Tally) -> None:
-        self.recognised = False
+        super().__init__()
         self._tally = tally
         self._first_case = len(tally.cases)
         self._suites: list[_Suite] = []
         self._tests: list[_Test] = []
-        self._message: Excerpt | None = None
         self._is_pytest = False
+
+    def recognises(self, tag: str) -> bool:
+        return tag == "testcase" or tag in _SUITES
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "testcase":
@@ -106,18 +99,13 @@ class _Report:
             what = f"the suite `{self._suites[-1].name}` has an <{tag}> outside any test"
             note_problem(self._tally, what, attributes.get("message", ""))
 
-    def text(self, text: str) -> None:
-        if self._message:
-            self._message.add(text)
-
     def end(self, tag: str) -> None:
-        self._message = None
         if tag == "testcase":
             self._end_test()
         elif tag in _SUITES:
             self._end_suite(tag)
 
-    def keep_only_failures(self) -> None:
+    def abandon(self) -> None:
         """Drop a broken document's passes and skips. A failure in it still happened."""
         while self._tests:
             self._end_test()
@@ -126,7 +114,6 @@ class _Report:
                 self._tally.add(case)
 
     def _start_suite(self, tag: str, attributes: dict[str, str]) -> None:
-        self.recognised = True
         self._is_pytest |= attributes.get("name") in ("pytest", "pytest tests")
         if self._suites:
             self._suites[-1].is_parent = True
@@ -146,9 +133,7 @@ class _Report:
             note_problem(tally, f"<{tag}> {suite.name} claims failures that no test case shows")
         if suite.unshown_skips > 0 and len(tally.cases) > suite.first_case:
             note_problem(tally, f"<{tag}> {suite.name} claims skipped tests that no test case shows")
-        if suite.is_parent:
-            return
-        if self._lists_attempts(suite):
+        if not suite.is_parent and self._lists_attempts(suite):
             for case in _last_attempts(tally.take_back(suite.first_case)):
                 tally.add(case)
 
@@ -163,7 +148,6 @@ class _Report:
         return self._is_pytest and (are_whole or names.total() > suite.tests)
 
     def _start_test(self, attributes: dict[str, str]) -> None:
-        self.recognised = True
         if self._tests:
             self._tests[-1].is_parent = True
         states = {attributes.get(key, "").lower().translate(_SEPARATORS) for key in ("status", "result")}
@@ -198,10 +182,10 @@ class _Report:
             test.failed |= tag != "skipped"
             test.skipped |= tag == "skipped"
             test.todo |= tag == "skipped" and attributes.get("type") == "todo"
-            self._message = test.message
+            self.read_text(test.message)
             test.message.add(f"\n{attributes.get('message', '')}\n")
         elif tag in ("system-out", "system-err") and test.failed:  # What it printed is often the cause.
-            self._message = test.message
+            self.read_text(test.message)
             test.message.add("\n")
 
     def _note_skip(self) -> None:
@@ -229,17 +213,9 @@ class _Report:
             note_not_loaded(self._tally, qualified(unit), output, file=unit, counted_as=self._full_name(test))
         elif test.name and not test.is_parent:
             # pytest's `file` is where a test is defined, which for an inherited one is not where it runs.
-            file = "" if self._is_pytest else test.file
+            file = ("" if self._is_pytest else test.file) or printable(test.classname)
             name, message = self._full_name(test), test.message.text
-            count(
-                self._tally,
-                name,
-                status,
-                test.duration,
-                message,
-                retried=test.retried,
-                file=file or printable(test.classname),
-            )
+            count(self._tally, name, status, test.duration, message, retried=test.retried, file=file)
         elif status == "failed":
             note_failure(
                 self._tally, f"{self._full_name(test) or 'a nameless test'} failed", test.message.text

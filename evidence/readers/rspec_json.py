@@ -15,8 +15,7 @@ from evidence.readers.cases import (
     qualified,
     seconds,
 )
-from evidence.readers.json_stream import JsonStream, array, table
-from evidence.readers.streams import BadReportError
+from evidence.readers.json_stream import JsonStream, Shape, array, table
 
 _START = r'\{\s*"version"\s*:\s*"[^"]{1,30}"\s*,\s*"(?:messages|seed|examples)"\s*:'
 _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "pending": "skipped"}
@@ -24,24 +23,16 @@ _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "pending
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
     """Count the examples of every report into `tally`. Raises BadReportError if there is none."""
-    json, found = JsonStream(stream), False
-    while json.find(_START):
-        found = True
-        _read_report(json, tally)
-    if not found:
-        raise BadReportError("holds no report of `rspec --format json`")
+    json = JsonStream(stream)
+    shape: Shape = dict.fromkeys(("version", "summary", "messages")) | {
+        "examples": lambda: Counter(_count_example(table(each), tally) for each in json.values())
+    }
+    for report in json.documents(_START, shape, "holds no report of `rspec --format json`"):
+        _check_report(report, tally)
 
 
-def _read_report(json: JsonStream, tally: Tally) -> None:
-    header: dict[str, Any] = {}
-    listed: Counter[str] = Counter()
-    for key in json.members():
-        if key == "examples":
-            listed.update(_count_example(table(json.value()), tally) for _ in json.items())
-        elif key in ("summary", "messages"):
-            header[key] = json.value()
-        else:
-            json.skip()
+def _check_report(header: dict[str, Any], tally: Tally) -> None:
+    listed = header.get("examples", Counter())
     summary = table(header.get("summary"))
     if summary.get("errors_outside_of_examples_count"):
         note_failure(tally, "RSpec failed outside its examples", str(header.get("messages", "")))

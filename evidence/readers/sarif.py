@@ -2,14 +2,14 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
 
 from evidence.model.lines import SUPPRESSED, Result, Scan
 from evidence.model.tally import Metric
 from evidence.readers.cases import printable
-from evidence.readers.json_stream import JsonStream, array, table
+from evidence.readers.json_stream import JsonStream, Shape, array, table
 from evidence.readers.streams import BadReportError
 
 _LEVELS = ("error", "warning", "note", "none")
@@ -42,31 +42,20 @@ def totals(scans: Sequence[Scan], _tree: object) -> Iterator[Metric]:
 def read(stream: BinaryIO) -> Iterator[Scan]:
     """Yield the results of each run."""
     json = JsonStream(stream)
-    while json.find(r'\n\{\s*"'):
-        for _ in json.only("runs"):
-            for _ in json.items():
-                yield Scan(list(_read_run(json)))
+    shape: Shape = {"runs": lambda: [Scan(list(_read_run(json))) for _ in json.items()]}
+    for log in json.documents(r'\n\{\s*"', shape):
+        yield from log["runs"]
 
 
 def _read_run(json: JsonStream) -> Iterator[Result]:
-    listed: list[_Listed] | None = None
-    artifacts: dict[str | int, tuple[str | int, str]] = {}
-    facts: dict[str, Any] = {}
-    for key in json.members():
-        if key == "results" and json.peek() == "[":
-            listed = list(filter(None, (_listed(json.value()) for _ in json.items())))
-        elif key == "artifacts" and json.peek() == "[":
-            artifacts = dict(enumerate(_place(table(json.value()).get("location")) for _ in json.items()))
-        elif key in (
-            "results",
-            "tool",
-            "invocations",
-            "originalUriBaseIds",
-            "externalPropertyFileReferences",
-        ):
-            facts[key] = json.value()
-        else:
-            json.skip()
+    def listing(read: Callable[[Any], object]) -> Callable[[], object]:
+        return lambda: list(map(read, json.values())) if json.peek() == "[" else json.skip()
+
+    whole = dict.fromkeys(("tool", "invocations", "originalUriBaseIds", "externalPropertyFileReferences"))
+    places = listing(lambda artifact: _place(table(artifact).get("location")))
+    facts = json.select({"results": listing(_listed), "artifacts": places, **whole})
+    listed = facts.get("results")
+    artifacts: dict[str | int, tuple[str | int, str]] = dict(enumerate(facts.get("artifacts") or ()))
     invocations = [table(each) for each in array(facts.get("invocations"))]
     for invocation in invocations:
         _refuse_failed_analysis(invocation)
@@ -77,7 +66,7 @@ def _read_run(json: JsonStream) -> Iterator[Result]:
     if listed is None and ("results" in facts or not has_succeeded):
         raise BadReportError("has a run without `results`, so the analysis did not finish")
     rules, bases = _rules(table(facts.get("tool")), invocations), table(facts.get("originalUriBaseIds"))
-    for each in listed or ():
+    for each in filter(None, listed or ()):
         # Rules may share an id, so the index comes first. A result may extend the id, as in `CA5350/md5`.
         keys: list[str | int] = [each.rule_index, each.rule_id, each.rule_id.rpartition("/")[0]]
         rule_id, usual = next((rules[key] for key in keys if key in rules), ("", "warning"))

@@ -9,9 +9,8 @@ from evidence.model.startup import dataclass
 from evidence.model.tally import MAX_NAME, Status, Tally
 from evidence.readers.cases import Excerpt, count, note_failure, note_problem, qualified, seconds
 from evidence.readers.streams import BadReportError
-from evidence.readers.xml_stream import XmlStream
+from evidence.readers.xml_stream import Elements, documents
 
-_START = r"<\?xml\s|<TestRun[\s/>]"
 _RESULTS = {"UnitTestResult", "TestResultAggregation", "TestResult", "WebTestResult", "GenericTestResult"}
 _STATUSES: dict[str, Status] = {
     "passed": "passed",
@@ -34,22 +33,17 @@ class _Result:
 
 def read(stream: BinaryIO, tally: Tally, _spec: ResultSpec) -> None:
     """Count the tests of every TRX document into `tally`. Raises BadReportError if there is none."""
-    xml, found = XmlStream(stream), False
-    while xml.find(_START):
-        report = _Report(tally)
-        xml.parse(report)
-        if report.recognised:
-            found = True
-            report.finish()
-    if not found:
+    if not sum(1 for _ in documents(stream, lambda: _Report(tally))):
         raise BadReportError("holds no TRX report: there is no <TestRun>")
 
 
-class _Report:
+class _Report(Elements):
     """Counts one document. The classes of its tests may be defined before or after their results."""
 
+    root = "TestRun"
+
     def __init__(self, tally: Tally) -> None:
-        self.recognised = False
+        super().__init__()
         self._tally = tally
         self._first_case, self._failed_before = len(tally.cases), tally.failed
         self._open: list[_Result] = []
@@ -59,19 +53,15 @@ class _Report:
         self._summary: dict[str, str] = {}
         self._parents = 0
         self._run_info = Excerpt()
-        self._message: Excerpt | None = None
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.recognised |= tag == "TestRun"
-        if not self.recognised:
-            return
         if tag in _RESULTS:
             self._start_result(attributes)
         elif tag in ("Message", "StackTrace") and self._open:
-            self._message = self._open[-1].message
-            self._message.add("\n")
+            self._open[-1].message.add("\n")
+            self.read_text(self._open[-1].message)
         elif tag == "Text":
-            self._message = self._run_info
+            self.read_text(self._run_info)
         elif tag == "UnitTest":
             self._defined = attributes.get("id", "")
         elif tag == "TestMethod" and len(self._classes) < LIMITS.tests:
@@ -79,12 +69,9 @@ class _Report:
         elif tag in ("ResultSummary", "Counters"):
             self._summary |= attributes
 
-    def text(self, text: str) -> None:
-        if self._message:
-            self._message.add(text)
-
     def end(self, tag: str) -> None:
-        self._message = None
+        if self.recognised and not self.parents:
+            self._finish()
         if tag not in _RESULTS or not self._open:
             return
         result, tally = self._open.pop(), self._tally
@@ -105,7 +92,7 @@ class _Report:
         duration = _seconds(attributes.get("duration", ""))
         self._open.append(_Result(name[:MAX_NAME], test_id, outcome, duration, self._tally.failed))
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
         """Add the classes to the names, and hold the results against the summary."""
         tally, summary = self._tally, self._summary
         for index, test_id in zip(range(self._first_case, len(tally.cases)), self._test_ids, strict=False):

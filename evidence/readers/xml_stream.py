@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, Protocol, TypeVar
+from typing import BinaryIO, TypeVar
 from xml.parsers import expat
 
 from evidence.model.limits import KIB, LIMITS, MIB
 from evidence.model.patterns import compile_pattern, without_colour
+from evidence.readers.cases import Excerpt
 from evidence.readers.streams import BadReportError, chunks
 
 # XML forbids these characters, yet runners copy them from a test's name or output, raw or as references.
@@ -20,20 +21,8 @@ _LOST_DATA = bytes(16)
 """A crash leaves a run of NULs in a file. It is kept, so that the parser refuses it."""
 _LONGEST_START = KIB
 _FIRST_FEED = KIB
-_LONGEST_TEXT = 4 * KIB
 _UTF8_ALIAS = re.compile(rb"""<\?xml[^>]{1,100}encoding\s*=\s*["']utf_?8""", re.IGNORECASE)
 """Python's names for UTF-8, which expat does not know."""
-
-
-class Handler(Protocol):
-    """Takes the events of one XML document."""
-
-    recognised: bool
-    """Whether this has proved to be a document of the wanted kind."""
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None: ...
-    def text(self, text: str) -> None: ...
-    def end(self, tag: str) -> None: ...
 
 
 class _RootClosed(Exception):
@@ -54,10 +43,10 @@ def _legal_chunks(stream: BinaryIO) -> Iterator[bytes]:
         yield (_FORBIDDEN_REFERENCE.sub(b"", chunk) if b"#" in chunk else chunk).translate(None, controls)
 
 
-class XmlStream:
+class _XmlStream:
     """Finds and parses XML documents in a stream, a piece at a time."""
 
-    def __init__(self, stream: BinaryIO, rewrite: Callable[[bytes], bytes] = bytes) -> None:
+    def __init__(self, stream: BinaryIO, rewrite: Callable[[bytes], bytes]) -> None:
         self._chunks = map(rewrite, _legal_chunks(stream))
         self._buffer = b""
         self._position = 0
@@ -71,19 +60,16 @@ class XmlStream:
         self._position = found.start()
         return True
 
-    def parse(self, handler: "Handler | Elements", root: str = "") -> None:
+    def parse(self, elements: "Elements") -> None:
         """Read the document that starts here. Broken XML of another kind is passed over."""
         parser = _parser("UTF-8" if _UTF8_ALIAS.match(self._buffer, self._position) else None)
-        if isinstance(handler, Elements):
-            handler.listen(parser, root)
-        else:
-            _listen(parser, handler)
+        elements.listen(parser)
         try:
             self._feed(parser)
         except _RootClosed as closed:
             self._position += closed.args[0]
         except expat.ExpatError as error:
-            if handler.recognised:
+            if elements.recognised:
                 raise BadReportError(f"is not well-formed XML: {error}") from None
             self._position += max(parser.ErrorByteIndex, 1)
         except (LookupError, ValueError) as error:
@@ -125,59 +111,61 @@ class XmlStream:
 
 
 class Elements:
-    """Takes the start tags of one XML document. It costs less for each element than a `Handler` does."""
+    """Takes the elements of one XML document, from the one that shows it to be of the wanted kind."""
+
+    root = ""
+    """The tag of its root, or a pattern for those that it may have."""
 
     def __init__(self) -> None:
         self.recognised = False
         self.parents: list[str] = []
-        """The tags around the element that starts."""
+        """The tags around the element that starts or ends."""
+
+    def recognises(self, tag: str) -> bool:
+        return tag == self.root and not self.parents
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         raise NotImplementedError
 
-    def read_text(self, take: Callable[[str], None]) -> None:
-        """Pass on the text of the element that starts, at the next end tag."""
-        parser, end, pieces = self._parser, self._parser.EndElementHandler, list[str]()
+    def end(self, tag: str) -> None:
+        """Take an element's end."""
 
-        def text(piece: str) -> None:
-            if sum(map(len, pieces)) < _LONGEST_TEXT:
-                pieces.append(piece)
+    def abandon(self) -> None:
+        """Learn that the document is broken, and that no more of it will come."""
 
-        def text_ends(tag: str) -> None:
-            parser.CharacterDataHandler, parser.EndElementHandler = None, end
-            take("".join(pieces).strip())
-            assert end
-            end(tag)
-
-        if parser.CharacterDataHandler is None:
-            parser.CharacterDataHandler, parser.EndElementHandler = text, text_ends
+    def read_text(self, into: Excerpt) -> None:
+        """Collect the text of the element that starts, up to the next end tag."""
+        self._parser.CharacterDataHandler = into.add
 
     def skip(self, tag: str) -> None:
         """Pass over what the element that starts holds, up to the next end of this tag."""
         parser, start, end = self._parser, self._parser.StartElementHandler, self._parser.EndElementHandler
 
         def look_for_end(ended: str) -> None:
-            if ended == tag and end:
+            if ended.endswith(tag) and ended.rpartition(":")[2] == tag and end:
                 parser.StartElementHandler, parser.EndElementHandler = start, end
                 end(tag)
 
         parser.StartElementHandler, parser.EndElementHandler = None, look_for_end
 
-    def listen(self, parser: expat.XMLParserType, root: str) -> None:
-        """Take a parser's events, if its document has this root."""
-        self._parser, parents, visit, deepest = parser, self.parents, self.start, LIMITS.nesting
+    def listen(self, parser: expat.XMLParserType) -> None:
+        """Take a parser's events. Tags lose the prefix of their namespace."""
+        self._parser, parents, deepest = parser, self.parents, LIMITS.nesting
+        visit, leave = self.start, self.end
 
         def start(tag: str, attributes: dict[str, str]) -> None:
-            if not parents:
-                self.recognised = tag == root
-            if self.recognised:
+            tag = tag.rpartition(":")[2] if ":" in tag else tag
+            if self.recognised or self.recognises(tag):
+                self.recognised = True
                 visit(tag, attributes)
             parents.append(tag)
             if len(parents) > deepest:
-                raise _too_deep()
+                raise BadReportError(f"limit_exceeded: the XML is nested more than {deepest} deep")
 
         def end(_tag: str) -> None:
-            parents.pop()
+            if parser.CharacterDataHandler:
+                parser.CharacterDataHandler = None
+            leave(parents.pop())
             if not parents:
                 raise _RootClosed(parser.CurrentByteIndex)
 
@@ -188,42 +176,22 @@ E = TypeVar("E", bound=Elements)
 
 
 def documents(
-    stream: BinaryIO, root: str, kind: Callable[[], E], rewrite: Callable[[bytes], bytes] = bytes
+    stream: BinaryIO, kind: Callable[[], E], rewrite: Callable[[bytes], bytes] = bytes
 ) -> Iterator[E]:
-    """Read each document that has this root with a new object from `kind`, and yield that.
+    """Read each document with a new object from `kind`, and yield those that recognised theirs.
 
     `rewrite` gets each chunk of the stream before the parser does.
     """
-    xml = XmlStream(stream, rewrite)
-    while xml.find(rf"<\?xml\s|<!DOCTYPE\s+{root}|<{root}[\s/>]"):
-        xml.parse(elements := kind(), root)
+    xml, elements = _XmlStream(stream, rewrite), kind()
+    while xml.find(rf"<\?xml\s|<!DOCTYPE\s+(?:{elements.root})|<(?:{elements.root})[\s/>]"):
+        try:
+            xml.parse(elements)
+        except BadReportError:
+            elements.abandon()
+            raise
         if elements.recognised:
             yield elements
-
-
-def _too_deep() -> BadReportError:
-    return BadReportError(f"limit_exceeded: the XML is nested more than {LIMITS.nesting} deep")
-
-
-def _listen(parser: expat.XMLParserType, handler: Handler) -> None:
-    depth = 0
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        depth += 1
-        if depth > LIMITS.nesting:
-            raise _too_deep()
-        handler.start(tag.rpartition(":")[2], attributes)
-
-    def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        handler.end(tag.rpartition(":")[2])
-        if not depth:
-            raise _RootClosed(parser.CurrentByteIndex)
-
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler = handler.text
+        elements = kind()
 
 
 def _parser(encoding: str | None) -> expat.XMLParserType:
