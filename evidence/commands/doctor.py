@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 from evidence.bundle.signing.files import read_key_file
 from evidence.model.config import DETERMINISTIC
@@ -13,21 +12,17 @@ from evidence.model.findings import Finding, Judgement, finding, join_truncated
 from evidence.model.outcome import Outcome
 from evidence.model.placeholders import names_in
 from evidence.model.rows import EXIT_CODE
-from evidence.model.scenario import Scenario, Step
+from evidence.model.scenario import Step
 from evidence.model.startup import dataclass
 from evidence.model.trees import strings
-from evidence.recorder.context import placeholder_values
-from evidence.recorder.environment import configured_environment
+from evidence.recorder.context import ScenarioContext
 from evidence.recorder.interrupts import Interrupt
-from evidence.recorder.isolation.isolation import Isolation
-from evidence.recorder.plan import Plan, RunOptions, make_plan
-from evidence.recorder.process.launch import prepare
+from evidence.recorder.plan import Plan, RunOptions, commands_of, make_plan
 from evidence.recorder.process.short_commands import try_starting
 from evidence.recorder.process.supervisor import SupervisorPool
 from evidence.recorder.recorder import Recorder
 from evidence.recorder.sandbox.bubblewrap import open_sandbox
 from evidence.recorder.sandbox.policy import StepNeeds
-from evidence.recorder.venvs import venv_path
 from evidence.rules.installs import summary_of
 from evidence.store.pinning import refuse_adoption
 from evidence.store.project import AnyPath, Project
@@ -61,7 +56,7 @@ def _examine(found: Project, scenario: str | None) -> DoctorResult:
     findings: list[Finding] = []
     warnings: list[Finding] = []
     for name in names:
-        recorder = Recorder(found, _trial_plan(found, name), Interrupt(), only_looks=True)
+        recorder = Recorder(found, _trial_plan(found, name), Interrupt(), allows_outdated=True)
         redact = recorder.redactor().text
         findings += [replace(f, message=redact(f.message)[0]) for f in _tree_reasons(recorder)]
         findings += _sandbox_reasons(recorder)
@@ -142,18 +137,14 @@ def _sandbox_reasons(recorder: Recorder) -> Iterator[Finding]:
 
 def _snapshot_reasons(recorder: Recorder) -> Judgement:
     """Make the snapshot, and return what it shows: certain reasons as findings, possible ones as warnings."""
-    plan = recorder.plan
-    with recorder.workdir() as workdir:
-        snapshot, isolation = recorder.isolate(workdir)
-        certain, possible = [finding("snapshot_mismatch", problem) for problem in snapshot.problems], []
-        for name, scenario in plan.parts.items():
-            values = placeholder_values(plan, name, 0, workdir / "out", snapshot.root)
-            venv = venv_path(scenario.venv, recorder.repository.root)
-            certain += _missing_programs(plan, scenario, values, isolation, snapshot.root, venv)
+    with recorder.unsealed(None) as run:
+        certain, possible = [finding("snapshot_mismatch", problem) for problem in run.snapshot.problems], []
+        for name, scenario in run.plan.parts.items():
+            certain += _missing_programs(ScenarioContext(run, name, scenario, port=0, ports={}))
             commands = [step.model_dump(include={"command", "console"}) for step in scenario.all_steps()]
-            for hit in recorder.redactor(workdir).texts(strings(commands))[1]:
+            for hit in run.capture.redactor.texts(strings(commands))[1]:
                 certain.append(finding("secret_redacted", f"rule `{hit.rule}` finds a secret in a command"))
-        for leak, is_certain in isolation.foreseen().items():
+        for leak, is_certain in run.isolation.foreseen().items():
             if is_certain:
                 certain.append(finding("live_worktree_used", leak))
             else:
@@ -170,23 +161,19 @@ def _seed_reasons(project: Project, plan: Plan) -> Iterator[Finding]:
         yield finding("seed_unconfirmed", "it takes a seed, and has no `seed.pattern` to read it back")
 
 
-def _missing_programs(
-    plan: Plan, scenario: Scenario, values: dict[str, str], isolation: Isolation, root: Path, venv: str | None
-) -> Iterator[Finding]:
+def _missing_programs(context: ScenarioContext) -> Iterator[Finding]:
     """Report each program of a step, of `runtime` or of the project's `version` that cannot be found."""
 
     def missing(command: str | list[str] | None, step: Step | None, code: str) -> Iterator[Finding]:
         if command:
-            env = configured_environment(plan, scenario, step.env if step else {}, values)
-            launch = prepare(command, values, isolation.environment(env, venv), root)
-            isolation.inspect(launch.command, launch.env)
+            launch = context.launch(command, step.env if step else {})
             # A program named by a path may be one that an earlier step builds.
             if launch.executable is None and (step is steps[0] or os.sep not in launch.argv[0]):
                 yield finding(code, f"`{launch.argv[0]}` is not on PATH or in the snapshot")
 
-    steps = scenario.all_steps()
+    steps = context.scenario.all_steps()
     for step in steps:
-        for command in step.compare.runners.values() if step.compare else [step.command]:
+        for command in commands_of(step):
             yield from missing(command, step, "runtime_unverified")
-    yield from missing(scenario.runtime, None, "runtime_unverified")
-    yield from missing(plan.parsed.config.project.version, None, "metadata_missing")
+    yield from missing(context.scenario.runtime, None, "runtime_unverified")
+    yield from missing(context.run.plan.parsed.config.project.version, None, "metadata_missing")

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,11 +58,6 @@ class RunContext:
         return self.project.repository.entries(self.tree)
 
 
-def placeholder_values(plan: Plan, name: str, port: int, out: Path, root: Path) -> dict[str, str]:
-    values = {"port": port, "out": out, "workdir": root, "scenario": name, "profile": plan.profile_name}
-    return {key: str(value) for key, value in values.items()} | ({"seed": plan.seed} if plan.seed else {})
-
-
 def _glob(folder: str, pattern: str, workdir: Path) -> Iterator[str]:
     """Match as `glob.glob` does, but keep `**` in `workdir` and off links, or it might never end."""
     head, *rest = re.split(r"(?<![^/])\*\*(?:/|$)", pattern, maxsplit=1)
@@ -87,8 +82,6 @@ class ScenarioContext:
     ports: Mapping[str, int]
     """The port for each name in the scenario's `ports`."""
     sandbox: "Sandbox | None" = None
-    out: Path = field(init=False)
-    values: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
         suffix = f"-{self.name}" if len(self.run.plan.parts) > 1 else ""
@@ -98,9 +91,15 @@ class ScenarioContext:
         """The folder of the files that `{output}` names. It is made when it is needed."""
         self.settings_file = self.run.workdir / f"settings{suffix}.json"
         self.settings_file.write_text(json.dumps(self.scenario.settings, default=iso_text))
-        self.values = placeholder_values(
-            self.run.plan, self.name, self.port, self.out, self.run.snapshot.root
-        ) | {f"port.{name}": str(port) for name, port in self.ports.items()}
+        plan = self.run.plan
+        self.values = {
+            "port": str(self.port),
+            **{f"port.{name}": str(port) for name, port in self.ports.items()},
+            "out": str(self.out),
+            "workdir": str(self.run.snapshot.root),
+            "scenario": self.name,
+            "profile": plan.profile_name,
+        } | ({"seed": plan.seed} if plan.seed else {})
 
     @property
     def supervisors(self) -> SupervisorPool:

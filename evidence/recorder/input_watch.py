@@ -70,7 +70,7 @@ class InputWatch:
     def finish(self, compared: Iterable[str]) -> Opened | None:
         """End the watch, and return what was opened. None where nothing was watched.
 
-        The `compared` files count too: before the watch began, something installed was held to them.
+        The `compared` files count too: before the watch began, something installed was compared with them.
         """
         if not (self._watch and self._watch.is_available and self._tracked is not None):
             return None

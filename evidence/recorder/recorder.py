@@ -80,13 +80,13 @@ class Recorder:
     reproduces: Manifest | None = None
     """Take this bundle's commit as the source. The checkout then plays no part."""
     base: str | None = None
-    """Likewise take this commit, and keep its runs apart: they only serve to compare a change with."""
+    """Take this commit as the source, and keep its runs apart: they only serve to compare a change with."""
     head: str | None = None
     """Take this commit, which the checkout had when the command began, whatever it has by now."""
     surveyed: SurveyCache | None = None
     """What has been read of the environment already, if no step has run since."""
-    only_looks: bool = False
-    """No run will be recorded, so an outdated installation is no error."""
+    allows_outdated: bool = False
+    """Do not refuse an installation that differs from what the commit asks for. A run still seals that."""
 
     def __post_init__(self) -> None:
         self.artifacts = self.project.artifacts.of_base() if self.base else self.project.artifacts
@@ -113,14 +113,9 @@ class Recorder:
         self.installs: InstallCheck | None = None
         """None for a base or an old run, which is meant to run with today's packages."""
         if not (self.base or self.reproduces or self.plan.options.fixture_log):
-            installs = self.hold_installs()
-            if installs.mismatches and not (self.only_looks or installs.steps_may_install):
+            self.installs = installs = InstallCheck(self.survey)
+            if installs.mismatches and not (self.allows_outdated or installs.steps_may_install):
                 raise UsageError.of("install_outdated", summary_of(installs.mismatches))
-
-    def hold_installs(self) -> InstallCheck:
-        """Hold what is installed to the commit. Each run seals the mismatches that its steps leave."""
-        self.installs = InstallCheck(self.survey)
-        return self.installs
 
     def _state_at_start(self) -> WorkingState:
         if self._given is None:
@@ -154,7 +149,7 @@ class Recorder:
             yield workdir
 
     @debug.timed("making the snapshot")
-    def isolate(self, workdir: Path) -> tuple[Snapshot, Isolation]:
+    def _isolate(self, workdir: Path) -> tuple[Snapshot, Isolation]:
         """Write the snapshot into `workdir`, with what `copy` brings, and set up its isolation."""
         repository = self.repository
         snapshot = snapshot_commit(
@@ -192,7 +187,7 @@ class Recorder:
             writer, self.redactor(workdir), sink, CommittedPasswords(self.repository, self.commit)
         )
         with closing(SupervisorPool(self.interrupt)) as supervisors:
-            snapshot, isolation = self.isolate(workdir)
+            snapshot, isolation = self._isolate(workdir)
             yield RunContext(
                 plan,
                 workdir,

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from evidence.rules.installs import excluded, pep440_admits
-from evidence.source.dependencies.asked_npm import outdated_copy
-from evidence.source.dependencies.asked_python import AskedOfPython, installed_entry_points
+from evidence.source.dependencies.npm_requirements import outdated_copy
+from evidence.source.dependencies.python_requirements import PythonRequirements, installed_entry_points
 from evidence.source.dependencies.tree import Tree
 from tests.recorder.running import configure
 
@@ -76,7 +76,7 @@ ADMITTING = {
 
 @pytest.mark.parametrize("kind", [*EXCLUDING, *ADMITTING])
 def test_what_excludes_a_python_package(kind):
-    asked = AskedOfPython(tree := tree_of((EXCLUDING | ADMITTING)[kind]), "3.9.2")
+    asked = PythonRequirements(tree := tree_of((EXCLUDING | ADMITTING)[kind]), "3.9.2")
     demands = [*asked.locked(["uv.lock", "Pipfile.lock"]), *asked.required(""), *asked.manifest("").demands]
     found = [each.name for each in excluded({"dep": "1.0"}, demands, pep440_admits, "")]
     assert (found, tree.take_damage()) == (["dep"] if kind in EXCLUDING else [], [])
@@ -92,7 +92,7 @@ def test_what_excludes_a_python_package(kind):
     ],
 )
 def test_entry_points_are_read_alike_from_every_manifest(files):
-    declared = AskedOfPython(tree_of(files), "3.12").manifest("").entry_points
+    declared = PythonRequirements(tree_of(files), "3.12").manifest("").entry_points
     assert declared == installed_entry_points("[console_scripts]\nApp = app:main\n") != {}
 
 

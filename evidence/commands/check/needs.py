@@ -99,5 +99,5 @@ class Planner:
         from evidence.recorder.recorder import Recorder  # A check that reuses all may need no recorder.
 
         with suppress(UsageError):  # With --dask, only the workers may have what `copy` names.
-            return Recorder(self.project, plan, Interrupt(), only_looks=True).build_version()
+            return Recorder(self.project, plan, Interrupt(), allows_outdated=True).build_version()
         return ""

@@ -14,11 +14,11 @@ class Order(NamedTuple):
     scenario: str
     options: RunOptions
     venvs: tuple[str, ...]
-    """Those of the scenario that the client has, so that a worker must not go without."""
+    """Each `venv` of the scenario that exists on the client. A worker that lacks one refuses the order."""
     made: MadeTree | None = None
     """Set where the commit that was sent only stands for an uncommitted tree."""
     is_base: bool = False
-    """A base is meant to run with today's packages, so they are not held to its lock file."""
+    """A base is meant to run with today's packages, so its lock file is not checked."""
 
 
 class Slot(NamedTuple):

@@ -89,7 +89,7 @@ class ClusterRecorder:
         self.artifacts = project.artifacts.of_base() if self.is_base else project.artifacts
         self.commit = repository.real_commit(self.tree)
         self.lost_attempts = 0
-        """Set by `record_all`."""
+        """How many attempts began on a worker and gave no run."""
         inputs = project.inputs_of(plan.parsed, plan.reference, self.tree)
         self._planned = {"kind": "run", **planned_facts(project, plan, self.tree)}
         self._sent = self.cluster.send(repository, self.tree)
@@ -132,7 +132,7 @@ class ClusterRecorder:
         return tasks.failures
 
     def _file(self, slot: Slot, packed: PackedRun) -> Recorded:
-        """Validate a worker's pack, hold it against the plan, and file it among the local runs."""
+        """Validate a worker's pack, compare it with the plan, and file it among the local runs."""
         runs = ensure_folder(self.artifacts.runs)
         own = {"slot": slot.number, "requested_seed": slot.seed, "plan_sha256": slot.plan_sha256}
         with ExitStack() as stack:

@@ -56,7 +56,7 @@ class Tasks:
         self._stopped_at: float | None = None
         self._looked_at = self._had_workers_at = time.monotonic()
         self.failures: list[EvidenceError] = []
-        """After the first, no more slots start."""
+        """The errors so far. Once there is one, no more slots start."""
 
     def results(self) -> Iterator[Arrival]:
         """Submit all slots, and yield each run as it arrives."""

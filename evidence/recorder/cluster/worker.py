@@ -124,10 +124,8 @@ class WorkerCheckout:
             _link_venv(venv, provided and provided / order.project_dir, project.root, checkout.top.parent)
             if venv in order.venvs and not venv_folder(project.root, venv):
                 raise UsageError.of("cannot_travel", f"it lacks the `venv` {venv}", hint=_PROVIDE)
-        recorder = Recorder(project, plan, Interrupt(), base=self._commit)
-        if not order.is_base:
-            recorder.hold_installs()
-        return recorder
+        base = self._commit if order.is_base else None
+        return Recorder(project.at(self._commit), plan, Interrupt(), base=base, allows_outdated=True)
 
 
 def _bring_copies(plan: Plan, provided: Repository, checkout: Snapshot) -> None:

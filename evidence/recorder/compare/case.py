@@ -17,7 +17,7 @@ from evidence.recorder.compare.diff import is_binary, last_lines, short_diff
 from evidence.recorder.compare.files import canonical, first_difference, is_blank, is_readable
 from evidence.recorder.context import ScenarioContext
 from evidence.recorder.process.launch import Launch, prepare
-from evidence.recorder.process.run_to_files import NOTHING, Streams, collect
+from evidence.recorder.process.short_commands import NOTHING, Streams, collect
 from evidence.source.files import version_of
 
 

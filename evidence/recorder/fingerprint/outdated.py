@@ -19,15 +19,15 @@ from evidence.recorder.fingerprint.runtimes import Runtime
 from evidence.recorder.fingerprint.survey import Survey
 from evidence.recorder.plan import commands_of
 from evidence.rules.installs import Demand, Mismatch, changed_entry_points, excluded, pep440_admits
-from evidence.source.dependencies.asked_npm import outdated_copy
-from evidence.source.dependencies.asked_python import (
+from evidence.source.dependencies.npm_requirements import outdated_copy
+from evidence.source.dependencies.python import editable_source, metadata_in
+from evidence.source.dependencies.python_requirements import (
     LOCKS,
     MANIFESTS,
     REQUIREMENT_ENDINGS,
-    AskedOfPython,
+    PythonRequirements,
     installed_entry_points,
 )
-from evidence.source.dependencies.python import editable_source, metadata_in
 from evidence.source.dependencies.tree import Tree
 from evidence.source.dependencies.venv import serves_a_tool
 from evidence.source.files import read_small
@@ -47,13 +47,13 @@ _INSTALLS = lazy_regex(
 
 
 class InstallCheck:
-    """Holds the installations that a plan would use to one commit. `locked = false` exempts a part."""
+    """Compares what is installed with what the commit asks for. `locked = false` exempts a part."""
 
     def __init__(self, survey: Survey) -> None:
         repository, commit = survey.known.repository, survey.commit
         self._survey, self._top, self._prefix = survey, repository.top, repository.prefix
         self.compared: set[str] = set()
-        """The commit's files that were read to hold the installations to them."""
+        """The commit's files that were read for that comparison."""
 
         def read(path: str) -> bytes | None:
             self.compared.add(path)
@@ -123,7 +123,7 @@ class InstallCheck:
         if not (asks_anything and (python := self._python(part))):
             return
         found = dict(ChainMap(*map(metadata_in, python.site_folders)))
-        asked, folders = AskedOfPython(self._tree, python.version), self._folders(part.scenario)
+        asked, folders = PythonRequirements(self._tree, python.version), self._folders(part.scenario)
         # The members of a workspace are installed as editable.
         sources = (Path(source) for each in found.values() if (source := editable_source(each.path)))
         members = [str(each.relative_to(self._top)) for each in sources if self._top in each.parents]

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
-from evidence.recorder.isolation.hook.paths import RunPaths, below, is_executable
+from evidence.recorder.isolation.hook.paths import RunPaths, below
 from evidence.recorder.isolation.node import NodePackages, link_leaks, linked_packages
 from evidence.recorder.isolation.references import is_built_code, references
-from evidence.source.files import entries_of
+from evidence.source.files import entries_of, is_executable
 
 _SEARCH_PATHS = {
     *("PYTHONPATH", "MYPYPATH", "NODE_PATH", "CLASSPATH", "PERL5LIB", "PERLLIB", "RUBYLIB", "LUA_PATH"),

@@ -16,7 +16,6 @@ from evidence.recorder.isolation.hook.installs import canonical
 from evidence.recorder.isolation.hook.paths import (
     RunPaths,
     below,
-    is_executable,
     is_third_party,
     join,
     names_in,
@@ -25,7 +24,7 @@ from evidence.recorder.isolation.hook.paths import (
 from evidence.recorder.isolation.open_watch import OpenWatch
 from evidence.recorder.isolation.python import FOREIGN, own_manifests
 from evidence.source.dependencies.venv import serves_a_tool
-from evidence.source.files import file_digest, walk
+from evidence.source.files import file_digest, is_executable, walk
 from evidence.source.script_files import MAKEFILES
 from evidence.source.scripts import Makefile
 
@@ -71,10 +70,12 @@ class PathPrograms:
                 continue
             for program in (join(folder, name) for name in self._names.intersection(names_in(folder))):
                 real = os.path.realpath(program)
-                is_ours = below(real, os.path.dirname(places.snapshot)) is not None or places.in_snapshot(
-                    real
-                )
-                if is_executable(real) and not is_ours and not _MANAGED.fullmatch(real):
+                in_run = below(real, os.path.dirname(places.snapshot)) is not None
+                if (
+                    is_executable(real)
+                    and not (in_run or places.in_snapshot(real))
+                    and not _MANAGED.fullmatch(real)
+                ):
                     (self._watched if self._watch.add(program) else self._opened).add(program)
 
     def after_step(self, opens: Counter[str]) -> None:

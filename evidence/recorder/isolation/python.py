@@ -1,18 +1,17 @@
 """Names the repository's Python distributions, and lays out the hook for the steps' Pythons."""
 
-import operator
 import os
 import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 
 import tomli
 
 from evidence.recorder.isolation.hook.installs import MANIFESTS, NOT_SOURCE, canonical
 from evidence.recorder.isolation.hook.paths import RunPaths, join, names_in, read
+from evidence.source.files import table
 
 VENDORED = ("vendor", "_vendor", "vendored", "third_party", "third-party", "node_modules", "site-packages")
 # A manifest below one of these describes a sample or someone else's code.
@@ -77,9 +76,9 @@ def _declared_name(file: str, text: str) -> str | None:
         return named[1] if named else None
     with suppress(tomli.TOMLDecodeError, RecursionError):
         tables = tomli.loads(text)
-        for keys in _NAME_KEYS:
-            with suppress(KeyError, TypeError):
-                return str(reduce(operator.getitem, keys, tables))
+        for *keys, key in _NAME_KEYS:
+            if name := table(tables, *keys).get(key):
+                return str(name)
     return None
 
 

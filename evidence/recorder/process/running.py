@@ -11,7 +11,7 @@ from contextlib import suppress
 from evidence.model.limits import CHUNK
 from evidence.recorder.output.capture import Log
 from evidence.recorder.process.launch import Launch
-from evidence.recorder.process.run_to_files import LEFT_IN_A_PIPE, TICK
+from evidence.recorder.process.short_commands import LEFT_IN_A_PIPE, TICK
 from evidence.recorder.process.supervisor import SupervisorClient
 from evidence.recorder.steps.console_buffer import ConsoleBuffer
 

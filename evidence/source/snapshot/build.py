@@ -31,7 +31,7 @@ class SourceRepository(NamedTuple):
     repository: Repository
     commit: str
     lfs_files: list[str]
-    """Below `prefix`: those that LFS filled."""
+    """The files whose content came from LFS, by their paths below `prefix`."""
 
 
 @dataclass

@@ -47,7 +47,7 @@ class Manifest(NamedTuple):
     """By `group/name`. None where the build works them out."""
 
 
-class AskedOfPython:
+class PythonRequirements:
     """Reads a tree's demands on an environment with this version of Python."""
 
     def __init__(self, tree: Tree, python: str) -> None:

@@ -1,4 +1,4 @@
-"""Holds copied packages, in node_modules or Composer's vendor, to a commit's manifest and lock file."""
+"""Compares copied packages, in node_modules or Composer's vendor, with a commit's manifest and lock file."""
 
 import json
 import os
@@ -94,7 +94,7 @@ def _is_installed(path: str) -> bool:
 
 
 def _by_place(tree: Tree, lock: str, root: str, copy: str, cure: str) -> Iterator[Mismatch]:
-    """Hold each package to npm's lock file, which says what belongs in each folder."""
+    """Compare each package with npm's lock file, which says what belongs in each folder."""
     document = tree.document(lock)
     first_format = {f"node_modules/{name}": each for name, each in table(document, "dependencies").items()}
     places: Mapping[str, object] = table(document, "packages") or first_format
