@@ -72,7 +72,8 @@ def _read_run(json: JsonStream) -> Iterator[Result]:
         rule_id, usual = next((rules[key] for key in keys if key in rules), ("", "warning"))
         if (level := each.level or usual) not in (*_LEVELS, SUPPRESSED):
             raise BadReportError(f"has a finding of the unknown level {level[:100]!r}")
-        path = _path(*artifacts.get(each.uri, (each.uri, each.base)), bases)
+        uri, base = artifacts.get(each.uri, (each.uri, each.base))
+        path = _path(uri, base, bases)
         yield Result(sys.intern(path), each.line, level, each.rule_id or rule_id, each.message)
 
 
