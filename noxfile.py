@@ -112,7 +112,7 @@ def ecosystems(session: nox.Session) -> None:
         )
     last = (tools / "bin", tools / "js" / "node_modules" / ".bin")
     env = {"PATH": os.pathsep.join([session.bin, os.environ["PATH"], *map(str, last)])}
-    chosen = ("-m", "ecosystem", "--ignore=tests/check")  # Those need the servers of `services`.
+    chosen = ("-m", "ecosystem", "--ignore=tests/check/test_real_projects.py")  # `services` runs those.
     session.run("pytest", "-q", "-rs", "-n", "auto", *chosen, *session.posargs, env=env)
 
 
