@@ -39,6 +39,16 @@ def test_each_kind_of_manifest_can_name_a_sibling(repo, tmp_path, name, text):
     assert siblings(repo, {name: text}) == ["../lib"]
 
 
+def test_the_commit_names_the_siblings_whatever_the_checkout_holds(repo, tmp_path):
+    for name in "abcd":
+        (tmp_path / name).mkdir()
+    head = repo.commit({f"{name}/go.mod": f"replace x => ../../{name}" for name in "abc"})
+    repo.write({"a/go.mod": "replace x => ../../d"})
+    (repo.path / "b/go.mod").unlink()
+    repository = Repository.open(repo.path)
+    assert find_siblings(repository, repository.entries(head)) == ["../a", "../b", "../c"]
+
+
 def test_only_a_dependency_that_exists_apart_from_the_repository_is_a_sibling(repo, tmp_path):
     for name in ("lib", "lib/inner", "its-own", "site"):
         (tmp_path / name).mkdir()

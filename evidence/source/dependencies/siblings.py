@@ -24,9 +24,8 @@ def find_siblings(repository: Repository, files: Mapping[str, TreeEntry]) -> lis
 
     What those folders' own manifests name comes too. A worktree of this repository never does.
     """
-    paths = [path for path in files if _MANIFEST.search(path)]
-    blobs = repository.read_blobs([files[path].oid for path in paths])
-    manifests = [(repository.top / path, blob or b"") for path, blob in zip(paths, blobs, strict=True)]
+    blobs = repository.read_entries({path: files[path] for path in files if _MANIFEST.search(path)})
+    manifests = [(repository.top / path, blob or b"") for path, blob in blobs.items()]
     found: set[Path] = set()
     for manifest, content in manifests:
         for named in _BY_PATH.findall(os.fsdecode(content)):

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 from evidence.model.digests import sha256
 from evidence.model.errors import ToolError, UsageError
 from evidence.model.startup import dataclass
+from evidence.source.files import read_small
 from evidence.source.git.command import Git, join_records, split_records
 from evidence.source.git.objects import read_objects
 from evidence.source.git.private import PrivateObjects
@@ -166,6 +167,16 @@ class Repository:
     def read_blobs(self, names: Sequence[str]) -> list[bytes | None]:
         """Read files that are named by id or as `COMMIT:PATH`. One that this clone lacks is None."""
         return [found.blob for found in read_objects(self.git, names)]
+
+    def read_entries(self, entries: Mapping[str, TreeEntry]) -> dict[str, bytes | None]:
+        """Read a tree's files, by path. Git is started only for those whose bytes the checkout lacks."""
+        found: dict[str, bytes | None] = {}
+        for path, entry in entries.items():
+            data = read_small(f"{self.top}/{path}")
+            if hashlib.new(self.hash_name, b"blob %d\0%b" % (len(data), data)).hexdigest() == entry.oid:
+                found[path] = data
+        others = [path for path in entries if path not in found]
+        return found | dict(zip(others, self.read_blobs([entries[path].oid for path in others]), strict=True))
 
     def tags(self, *selection: str) -> bytes:
         """List the tags with the objects that they name, in the format of `packed-refs`."""
