@@ -16,7 +16,7 @@ from unittest import mock
 
 import pytest
 
-from evidence.cli.main import execute
+from evidence.cli.dispatch import execute
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"

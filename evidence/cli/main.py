@@ -1,132 +1,46 @@
-"""The entry point, and the one place where errors become exit statuses."""
+"""The entry point. It sets the process up for one command, which the API never does to its caller's."""
 
 import gc
+import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
-from importlib import import_module
-from typing import Annotated, Any, NoReturn
+from typing import Any, NoReturn
 
-import typer
-
-from evidence.bundle.key_variables import withholding_signing_variables
-from evidence.cli.output import Finished, report_error
-from evidence.cli.startup import tune_interpreter
-from evidence.cli.streams import flush_streams, open_streams
-from evidence.model.errors import EvidenceError, Refusal, ToolError, UsageError, explaining_io_errors
-from evidence.model.version import VERSION
-
-GROUPS = {
-    "Every day": ("check", "init", "demo", "doctor", "show", "log", "history", "diff", "list", "report"),
-    "Releasing": ("release", "keygen", "sign", "validate", "gate", "pin", "unpin", "matrix"),
-    "Sharing and clearing up": ("push", "pull", "pack", "unpack", "prune"),
-    "Single runs, batches and comparisons": ("run", "reproduce", "batch", "merge", "shrink"),
-}
-"""The verbs, grouped as in docs/commands.md. Each has a module of its name, loaded when it is called."""
-
-COMMANDS = [name for names in GROUPS.values() for name in names]
-_STATUSES = {Refusal: 1, UsageError: 2, ToolError: 3}
-_VERBOSE = "--verbose"
-_COMPLETION_VARIABLE = "_EVIDENCE_COMPLETE"
+from evidence.model.startup import without_pydantic_plugins
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"evidence {VERSION}")
-        raise typer.Exit
+class _WaitingFile(io.FileIO):
+    """Waits for room in a non-blocking pipe. The flag is shared with other programs, so it is left alone."""
+
+    def write(self, data: Any) -> int:
+        while (written := super().write(data)) is None:
+            import select
+
+            select.select([], [self], [])
+        return written
 
 
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-    verbose: Annotated[
-        bool, typer.Option(_VERBOSE, help="Log git calls, processes and timings. Any command takes it.")
-    ] = False,
-) -> None:
-    """Run tests from a snapshot of the commit, and prove what was tested.
-
-    \b
-    Example:
-      evidence check                      run and judge the tests of HEAD
-      evidence check --base origin/main   on a pull request
-      evidence check --pin && evidence release --output ../v2.tar.zst
-
-    In a new project, first run `evidence init` and commit evidence.toml.
-
-    Exit status: 0 yes, 1 no, 2 wrong call or configuration, 3 git or the disk failed.
-    """
+def _open_streams() -> None:
+    """Replace stdout and stderr by streams that take any text, at any speed."""
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # The caller closed it.
+            stream = open(os.devnull, "w")  # noqa: SIM115
+        elif os.name == "posix":
+            file = io.BufferedWriter(_WaitingFile(stream.fileno(), "w", closefd=False))
+            by_line = stream.line_buffering or stream.write_through
+            stream = io.TextIOWrapper(file, stream.encoding, line_buffering=by_line)
+        stream.reconfigure(errors="backslashreplace")
+        setattr(sys, name, stream)
 
 
-def build_command(only: str | None = None) -> Any:
-    """Build the parser for all commands, or for just one."""
-    app = typer.Typer(
-        cls=None if only else import_module("evidence.cli.overview").grouped(GROUPS),
-        add_completion=only is None,
-        pretty_exceptions_enable=False,  # They would show local variables, which may hold secrets.
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    app.callback()(_root)
-    for name in [only] if only else COMMANDS:
-        app.command(name)(getattr(import_module(f"evidence.cli.{name}"), f"{name}_command"))
-    return typer.main.get_command(app)
-
-
-def _foreseen(error: Exception, command: str | None) -> EvidenceError | None:
-    """Return the error as one of our own, or None for a crash."""
-    if isinstance(error, EvidenceError):
-        return error
-    if hasattr(error, "format_message"):  # typer's, whichever copy of click it comes from
-        hint = f"See `evidence {command} --help`." if command else "See `evidence --help`."
-        return UsageError.of("bad_usage", error.format_message(), hint=hint)
-    return None
-
-
-def _report(error: Exception, command: str | None, *, as_json: bool) -> int:
-    """Print an error, and return its exit status."""
-    if explained := _foreseen(error, command):
-        report_error(explained, as_json=as_json)
-        return _STATUSES[type(explained)]
-    from evidence.cli.diagnostics import crash_site, print_crash
-
-    report_error(ToolError.of("internal_error", crash_site(error)), as_json=as_json)
-    print_crash(error)
-    return _STATUSES[ToolError]
-
-
-def _take_verbose(arguments: Sequence[str]) -> tuple[list[str], AbstractContextManager[None]]:
-    """Remove `--verbose` from the arguments, wherever it stands. Return them, with the log to write."""
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    if _VERBOSE not in arguments[:end]:
-        return list(arguments), nullcontext()
-    from evidence.cli.diagnostics import verbose_log
-
-    return [*(word for word in arguments[:end] if word != _VERBOSE), *arguments[end:]], verbose_log()
-
-
-def execute(arguments: Sequence[str]) -> int:
-    """Run one command line, and return its exit status."""
-    arguments, log = _take_verbose(arguments)
-    name = arguments[0] if arguments and arguments[0] in COMMANDS else None
-    try:
-        with explaining_io_errors(), withholding_signing_variables(), log:
-            command = build_command(None if _COMPLETION_VARIABLE in os.environ else name)
-            status = command.main(
-                list(arguments) or ["--help"],
-                "evidence",
-                complete_var=_COMPLETION_VARIABLE,
-                standalone_mode=False,
-            )
-    except Finished as finished:
-        return finished.status
-    except (KeyboardInterrupt, typer.Abort):
-        return 128 + signal.SIGINT
-    except Exception as error:
-        return _report(error, name, as_json="--json" in arguments)
-    return int(status or 0) if arguments else 2
+def _flush_streams() -> None:
+    """Flush both, and drop what cannot be written. Python would try again at exit, and then exit 120."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _terminated(number: int, frame: object) -> NoReturn:
@@ -136,10 +50,17 @@ def _terminated(number: int, frame: object) -> NoReturn:
 
 def main() -> NoReturn:
     """Run the program's command line, and exit."""
+    # Most of a short command's time is imports, whose objects are never garbage.
+    gc.set_threshold(200_000)
+    # Once glibc has freed a block this large, it stops handing each chunk of a log back to the kernel.
+    # Taking those pages again would be a third of the cost of scanning. The block is never touched.
+    bytes(8 * 2**20)
+    without_pydantic_plugins()
     signal.signal(signal.SIGTERM, _terminated)
-    open_streams()
-    tune_interpreter()
+    _open_streams()
+    from evidence.cli.dispatch import execute
+
     status = execute(sys.argv[1:])
-    flush_streams()
+    _flush_streams()
     gc.freeze()
     sys.exit(status)

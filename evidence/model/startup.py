@@ -1,12 +1,23 @@
-"""Stand-ins for `dataclass` and `re.compile` that cost little at import, as every command pays for that."""
+"""What makes a command start sooner: cheaper dataclasses, patterns compiled late, and no pydantic plugins."""
 
 import dataclasses
+import os
 import re
 from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["dataclass", "lazy_regex"]
+__all__ = ["OWN_VARIABLES", "dataclass", "lazy_regex", "without_pydantic_plugins"]
+
+OWN_VARIABLES: set[str] = set()
+"""The variables that this process set for itself. They are not the user's, so no step inherits them."""
+
+
+def without_pydantic_plugins() -> None:
+    """Keep pydantic from searching every installed package for plugins, and from showing them our data."""
+    if (name := "PYDANTIC_DISABLE_PLUGINS") not in os.environ:
+        os.environ[name] = "1"
+        OWN_VARIABLES.add(name)
 
 
 class _LazyRegex:

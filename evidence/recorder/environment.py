@@ -11,7 +11,7 @@ from pathlib import Path
 from evidence.model.digests import json_sha256
 from evidence.model.placeholders import fill
 from evidence.model.scenario import Scenario
-from evidence.model.startup import lazy_regex
+from evidence.model.startup import OWN_VARIABLES, lazy_regex
 from evidence.recorder.plan import Plan
 from evidence.redact.values.names import mask_config
 
@@ -57,7 +57,7 @@ def _matches(name: str, patterns: tuple[str, ...]) -> bool:
 
 def can_pass(name: str, withheld: Collection[str]) -> bool:
     """Whether `pass_env` may let this variable through. `withheld` are the secrets of every mode."""
-    return name not in withheld and not _matches(name, _NEVER_INHERITED)
+    return name not in withheld and name not in OWN_VARIABLES and not _matches(name, _NEVER_INHERITED)
 
 
 def inherited(
@@ -66,8 +66,8 @@ def inherited(
     """The variables that steps take from `environ`. Tools' relative paths keep naming the same files."""
     wanted = (*ALLOWLIST, *pass_env)
     return {
-        name: _with_absolute_paths(name, value)
-        for name, value in environ.items()
+        name: _with_absolute_paths(name, environ[name])
+        for name in environ
         if _matches(name, wanted) and can_pass(name, withheld)
     }
 

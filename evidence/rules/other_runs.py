@@ -1,13 +1,13 @@
 """Decides what other runs that did not pass mean for a bundle. Every command asks here."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date
 
 from evidence.model.bundles import Record, Run
 from evidence.model.config import Capability
 from evidence.model.findings import Finding, Judgement, finding, join_truncated
 from evidence.model.manifest import Manifest, RunManifest
+from evidence.model.startup import dataclass
 from evidence.rules.named_tests import is_quarantined
 
 _SAME_EXPERIMENT = ("project_dir", "scenario", "inputs_sha256", "scenario_sha256")

@@ -6,7 +6,6 @@ It merges the places where bundles lie, newest first. It reads no shared store u
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -22,6 +21,7 @@ from evidence.model.config import Capability, Config
 from evidence.model.errors import Refusal
 from evidence.model.layout import OPENED
 from evidence.model.manifest import BatchManifest, Manifest, RunManifest
+from evidence.model.startup import dataclass
 from evidence.rules.named_tests import excusable_tests
 from evidence.rules.opened import Objects, opened_by
 from evidence.rules.other_runs import KnownFailure, failed_in_setup, is_failure_of, unreadable_failure

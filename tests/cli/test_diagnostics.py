@@ -28,7 +28,7 @@ def test_a_crash_prints_every_frame_and_no_value(project, monkeypatch):
     assert (done.status, done.codes) == (3, {"internal_error"})
     frames = re.findall(r"^  \S+:\d+ in (\S+)$", done.stderr, re.M)
     assert frames[:3] == ["fail", "parse", "execute"] and "gate_command" in frames
-    assert "KeyError" in done.stderr and "evidence/cli/main.py" in done.stderr
+    assert "KeyError" in done.stderr and "evidence/cli/dispatch.py" in done.stderr
     assert secret not in done.stdout + done.stderr
 
 
@@ -94,7 +94,7 @@ import os, select, signal, subprocess, sys, tempfile
 sys.modules.update(dict.fromkeys("fcntl pwd grp resource termios tty pty".split()))
 del os.O_NOFOLLOW, os.O_NONBLOCK, os.O_DIRECTORY, os.mkfifo, os.fchmod, os.getuid, os.killpg, os.posix_spawn
 del select.poll, signal.SIGPIPE, signal.SIGHUP
-from evidence.cli.main import execute
+from evidence.cli.dispatch import execute
 for line in sys.argv[1:]:
     print("status", execute(line.split()))
 """

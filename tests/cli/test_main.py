@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from evidence.cli.main import COMMANDS
+from evidence.cli.dispatch import COMMANDS
 from evidence.model.version import VERSION
 from tests.support import EVIDENCE, TAP_PROJECT, Repo, cli
 

@@ -52,3 +52,11 @@ def test_a_usual_command_loads_only_what_it_needs(pinned, command, unwanted):
     assert "evidence.bundle.check" in loaded
     packages = tuple(f"{name}." for name in (*NEVER, *unwanted))
     assert [name for name in loaded if f"{name}.".startswith(packages)] == []
+
+
+@pytest.mark.parametrize("users_own", [{}, {"PYDANTIC_DISABLE_PLUGINS": "logfire"}])
+def test_a_step_gets_no_variable_that_the_tool_set_for_itself(repo, users_own):
+    command = f'test "$PYDANTIC_DISABLE_PLUGINS" = "{"".join(users_own.values())}"'
+    repo.commit({"evidence.toml": f"[scenarios.test]\ncommand = '{command}'\npass_env = ['PYDANTIC_*']"})
+    with repo.spawn("run", "--scenario", "test", env=users_own) as process:
+        assert process.wait() == 0

@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 
 import evidence
-from evidence.cli.main import COMMANDS, GROUPS, build_command
+from evidence.cli.dispatch import COMMANDS, GROUPS, build_command
 from evidence.cli.overview import LEADING
 from evidence.model.codes import HINTS
 from evidence.model.config import Config

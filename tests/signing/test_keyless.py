@@ -99,7 +99,7 @@ def test_a_change_of_who_is_trusted_weakens_the_policy(project, change):
 
 
 def test_verifying_imports_no_signer():
-    code = """import sys; from evidence.cli.main import execute
+    code = """import sys; from evidence.cli.dispatch import execute
 assert execute(sys.argv[1:]) == 0
 signers = ("evidence.bundle.signing.signers", "sigstore.sign")
 print([name for name in sys.modules if name.startswith(signers)])"""
