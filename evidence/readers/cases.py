@@ -32,6 +32,7 @@ _CAUSES = (
     r"\A[\w\\]+::\w+(?: with data set .*)?\n(.+)",  # PHPUnit
     r"\A\((?:in test file|from function) [^)]*\)\n(.+)",  # Bats
     r"\A--- expected\n\+\+\+ actual\n(?:[@ ].*\n)*+((?:[-+].*\n?)+)",  # minitest
+    r"\A([Ee]xpected: .*\n +(?:Actual|got): .*)",  # minitest and RSpec
 )
 _ERRORS = (
     r"\A(?s:.*)^E {3}([\w.]+(?::.*)?)$",  # pytest
@@ -39,6 +40,9 @@ _ERRORS = (
     # A line that states an error, and is no stack frame or quoted source.
     r"^(?![ \t]*(?:at |raise |throw |>|\d+ \||File |Failure/))"
     r"(.{0,300}?(?:(?:Error|Exception|\berror)(?: ?\[\w+\])?: |\.go:\d+:\d+: |Cannot find |Error\)$).*)",
+    # C and C++ frameworks, and `assert`, start with the place. GoogleTest and Catch2 go on below it.
+    r"^(\S{1,300}:\d+: (?:Failure|FAILED:)(?:\n[^[\n].*){1,5})",
+    r"^(.{0,300}?\.\w+:\d+:.{0,300}(?:FAIL|ERROR|failed).*)",
 )
 
 

@@ -21,6 +21,11 @@ def junit(output):
     return "junit", f"<testsuite><testcase name='a'><failure>{output}</failure></testcase></testsuite>"
 
 
+def ctest(output):
+    summary = "0% tests passed, 1 tests failed out of 1\nTotal Test time (real) = 0.01 sec"
+    return "ctest", f"1/1 Test #1: a ....***Failed 0.01 sec\nnoise\n{output}\n{summary}\n"
+
+
 TRACEBACK = "Traceback (most recent call last):\n  File 'a.py', line 1\n    f()\n"
 
 
@@ -47,6 +52,12 @@ TRACEBACK = "Traceback (most recent call last):\n  File 'a.py', line 1\n    f()\
         ),
         (junit(f"{TRACEBACK}KeyError: 1\n\nDuring...\n\n{TRACEBACK}ValueError: 2\nmore"), "ValueError: 2"),
         (junit("--- expected\n+++ actual\n@@ -1 +1 @@\n a\n-b\n+c\n a"), "-b +c"),
+        (junit("expected: 2\n     got: 1\n\n(compared using ==)"), "expected: 2 got: 1"),
+        (
+            ctest("a.cc:5: Failure\nValue of: x\n  Actual: false\n[  FAILED  ] A.b"),
+            "a.cc:5: Failure Value of: x Actual: false",
+        ),
+        (ctest("a: a.c:3: main: Assertion `0' failed."), "a: a.c:3: main: Assertion `0' failed."),
         (("tap", "not ok 1 a\n  ---\n  error: \"no 'x'\"\n  ...\n1..1\n"), "no 'x'"),
     ],
 )
