@@ -1,18 +1,15 @@
 """Runs every part of a plan in one snapshot, and gathers the facts."""
 
-import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import field
 from typing import NamedTuple
 
 from evidence.bundle.write.run import BundleWriter
 from evidence.model import debug
 from evidence.model.findings import Finding
-from evidence.model.patterns import compile_pattern
 from evidence.model.scenario import Step
 from evidence.model.startup import dataclass
-from evidence.readers.streams import BadReportError, matches
 from evidence.recorder.context import RunContext, ScenarioContext
 from evidence.recorder.environment import withheld
 from evidence.recorder.output.attachments import attach
@@ -21,7 +18,7 @@ from evidence.recorder.probes import Probed, actual_seed, probe, runtime_of, see
 from evidence.recorder.steps.ports import reserved_port
 from evidence.recorder.steps.sequence import StepFacts, planned_steps, run_steps, running_steps
 from evidence.rules.installs import Mismatch
-from evidence.rules.unfit_runs import SKIP_NOTICE, named_by_skips
+from evidence.rules.unfit_runs import named_by_skips
 
 
 @dataclass
@@ -85,13 +82,8 @@ def _withheld_from_skips(context: ScenarioContext, steps: list[StepFacts]) -> It
     for facts in steps:
         if facts.step.role == "test" and (launch := next(iter(facts.launches.values()), None)):
             lacking = withheld(launch.env, context.scenario.unset_env, secrets)
-            yield from named_by_skips(facts.tally.cases, lacking, _skip_notices(context, facts))
-
-
-def _skip_notices(context: ScenarioContext, facts: StepFacts) -> Iterator[str]:
-    if facts.log_bytes:
-        with context.run.capture.open_log(facts.name) as log, suppress(BadReportError):
-            yield from (os.fsdecode(found[0]) for found in matches(compile_pattern(SKIP_NOTICE), log))
+            in_log = context.run.capture.named_by_skips.get(facts.name, set()).intersection(lacking)
+            yield from sorted(in_log.union(named_by_skips(facts.tally.cases, lacking)))
 
 
 def open_context(run: RunContext, name: str, stack: ExitStack) -> ScenarioContext:

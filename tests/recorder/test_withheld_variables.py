@@ -3,6 +3,7 @@
 import pytest
 
 from evidence.commands.init.variables import named_variables
+from evidence.recorder.output.skip_notices import SkipNotices
 from evidence.source.git.repository import Repository
 from tests.recorder.running import TAP, configure, made_up_secret
 
@@ -60,6 +61,17 @@ def test_a_skipped_suite_counts_though_only_the_log_tells_of_it(repo, line, is_n
     assert repo.ask("check", env={"DATABASE_URL": "db"}).codes == (
         {"variable_withheld"} if is_named else set()
     )
+
+
+@pytest.mark.parametrize("size", [1, 3, 1000])
+def test_notices_are_found_however_the_log_is_split(monkeypatch, size):
+    for name in ("A_URL", "B_URL", "C_URL", "D_URL"):
+        monkeypatch.setenv(name, "db")
+    log = b"1..0 # SKIP no A_URL\r\nit skips D_URL\n\x1b[33mSkipping\x1b[0m B_URL, NOT_SET\nskipped: C_URL"
+    notices = SkipNotices()
+    for start in range(0, len(log), size):
+        notices.feed(log[start : start + size])
+    assert notices.finish() == {"A_URL", "B_URL", "C_URL"}
 
 
 def test_a_run_is_not_reused_once_the_variable_that_it_lacked_is_set(repo):

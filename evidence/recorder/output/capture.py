@@ -16,6 +16,7 @@ from evidence.bundle.write.run import BundleWriter, Write
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.limits import LIMITS
 from evidence.recorder.output.committed_passwords import CommittedPasswords
+from evidence.recorder.output.skip_notices import SkipNotices
 from evidence.redact.passwords import PASSWORD_RULES
 from evidence.redact.redactor import Hit, RedactingStream, Redactor
 
@@ -69,6 +70,8 @@ class Capture:
         self.files = Folder(writer.folder, publishing=True)
         self.untouched: set[str] = set()
         """Logs stored just as the scanner read them, so that scanning them again would find nothing."""
+        self.named_by_skips: dict[str, set[str]] = {}
+        """For each step, the user's variables that its log names where it tells of a skip."""
         self.tests_with_secrets: list[str] = []
         """The redacted names of the first few tests that held a secret, to help the user find it."""
         self._sink = sink
@@ -124,12 +127,18 @@ class Capture:
 
     @contextmanager
     def log(self, step: str) -> Iterator[Log]:
-        stream = self.redactor.stream()
-        with self.writer.log(step) as store:
+        stream, notices = self.redactor.stream(), SkipNotices()
+        with self.writer.log(step) as write:
+
+            def store(redacted: bytes) -> None:
+                write(redacted)
+                notices.feed(redacted)
+
             log = Log(stream, store, self._sink, min(LIMITS.log_bytes, self._room))
             yield log
             log.pass_on(stream.finish())
         self._room -= log.size
+        self.named_by_skips[step] = notices.finish()
         self.note_hits(stream.hits, f"{step}.log", with_line=True)
         if not stream.hits and not log.overflowed:
             self.untouched.add(f"{step}.log.zst")
