@@ -339,6 +339,7 @@ def test_a_system_package_that_lists_no_files(repo, env):
         ),
         ({"pyproject.toml": "[tool.poetry]\r\nname = 'a-b'\r\n"}, "a_b"),
         ({"pyproject.toml": 'project.name = "a"'}, "a"),
+        ({"pyproject.toml": '\ufeff[project]\nname = "a"'}, "a"),
         ({"pyproject.toml": '[project]\ndescription = """\n[logo]\n"""\nname = "a"'}, "a"),
         ({"pyproject.toml": "project = [", "setup.py": "setup(name='a')"}, "a"),
         ({"pyproject.toml": "[build-system]\n", "setup.cfg": "[metadata]\nname = a\n"}, "a"),

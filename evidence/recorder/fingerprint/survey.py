@@ -4,13 +4,11 @@ import os
 import platform
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import field
 from functools import cached_property
 from itertools import chain
 from tempfile import TemporaryDirectory
 
 from evidence.model.environment import COPY, MACHINE, STEP, VENV, Component, Environment, Package
-from evidence.model.startup import dataclass
 from evidence.recorder.fingerprint.part import PartSurvey, SurveyCache
 from evidence.recorder.fingerprint.programs import (
     is_script,
@@ -35,21 +33,6 @@ from evidence.source.dependencies.npm import package_around, package_at
 from evidence.source.dependencies.siblings import find_siblings, parts_of
 from evidence.source.dependencies.venv import site_folders
 from evidence.source.files import digest_of
-
-
-@dataclass
-class _Rows:
-    """The rows of an Environment, while they are gathered."""
-
-    packages: list[Package] = field(default_factory=list)
-    components: list[Component] = field(default_factory=list)
-    local: list[str] = field(default_factory=list)
-    """What counts only towards `local_sha256`: the modes of copied files, and masked values."""
-
-    def add(self, found: Contents) -> None:
-        self.packages += found.packages
-        self.components += found.files
-        self.local += found.modes
 
 
 class Survey:
@@ -98,7 +81,7 @@ class Survey:
     @cached_property
     def before_steps(self) -> Environment:
         """The environment, less what `runtime` prints. Its `sha256` is "" if a runtime did not answer."""
-        rows = _Rows()
+        rows = Contents()
         rows.components.append(
             Component.of("runtime", "platform", f"{platform.system()} {platform.machine()}")
         )
@@ -156,7 +139,7 @@ class Survey:
                 printed[argv, env] = output_of(self._supervisors, list(argv), dict(env), folder)
         return " ".join(self._redact(printed[argv, env]).split())
 
-    def _add_copies(self, rows: _Rows) -> None:
+    def _add_copies(self, rows: Contents) -> None:
         for path in self.copied:
             source = os.path.normpath(self._repository.root / path)
             rows.add(found := self._inventory.tree(source, COPY))
@@ -170,7 +153,7 @@ class Survey:
             lines = (f"{os.path.basename(part)} {self._inventory.tree(part, COPY).sha256}" for part in parts)
             rows.components.append(Component.of("copy", path, content=digest_of(lines)))
 
-    def _add_part(self, part: PartSurvey, rows: _Rows) -> None:
+    def _add_part(self, part: PartSurvey, rows: Contents) -> None:
         scenario, inventory = part.scenario, self._inventory
         for folder in site_folders(str(part.venv)) if part.venv else ():
             rows.add(self._read_site(folder))
@@ -188,7 +171,7 @@ class Survey:
                         rows.add(found := read(entry, MACHINE))
                         rows.components.append(Component.of("file", variable, content=found.sha256))
 
-    def _add_program(self, path: str, runtime: Runtime | None, rows: _Rows) -> None:
+    def _add_program(self, path: str, runtime: Runtime | None, rows: Contents) -> None:
         name, real = os.path.basename(path), os.path.realpath(path)
         if runtime:
             rows.components.append(Component.of("runtime", runtime.name, runtime.version))

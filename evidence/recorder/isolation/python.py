@@ -62,7 +62,7 @@ def distributions(snapshot: str, files: Iterable[str], prefix: str) -> dict[str,
         folder, file = os.path.split(manifest)
         if folder in found.values():
             continue
-        if declared := _declared_name(file, read(join(snapshot, manifest))):
+        if declared := _declared_name(file, read(join(snapshot, manifest)).removeprefix("\ufeff")):
             found.setdefault(canonical(declared), folder)
         elif file == "setup.py":
             for name in _likely_names(join(snapshot, folder)):

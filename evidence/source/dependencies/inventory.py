@@ -30,14 +30,20 @@ _YARN_NOTES = ("/.yarn/install-state.gz", "/.pnpm/lock.yaml")
 
 @dataclass
 class Contents:
-    """The packages and other files in one folder, and the digest that `Inventory.tree` gives it."""
+    """The rows that some files add to an Environment. `Inventory.tree` gives their digest too."""
 
     packages: list[Package] = field(default_factory=list)
-    files: list[Component] = field(default_factory=list)
-    """What Python could import, though no package owns it."""
+    components: list[Component] = field(default_factory=list)
+    """What no package owns, such as a loose module that Python could import."""
+    local: list[str] = field(default_factory=list)
+    """What counts only on this machine, such as a copied file's mode if its owner's is not `rw-`."""
     sha256: str = ""
-    modes: list[str] = field(default_factory=list)
-    """Each copied file whose owner may do more or less than read and write it, with what they may do."""
+
+    def add(self, more: "Contents") -> None:
+        if more is not self:
+            self.packages += more.packages
+            self.components += more.components
+            self.local += more.local
 
 
 class Inventory:
@@ -96,13 +102,13 @@ class Inventory:
         site = read_site_folder(folder)
         found.packages += (self._python_row(each, origin) for each in site.distributions)
         for path in [folder] if os.path.isfile(folder) else site.unowned:
-            found.files += self._unowned_rows(path)
+            found.components += self._unowned_rows(path)
         for path in site.path_files:
             for target in _folders_added_by(path):
                 # A package's own subfolder is in its RECORD.
                 is_listed = path not in site.unowned and target.startswith(f"{folder}/")
                 if not (is_listed or self._is_own_source(target)):
-                    _merge(found, self.site(target, origin))
+                    found.add(self.site(target, origin))
         return found
 
     def _python_row(self, package: Distribution, origin: str) -> Package:
@@ -140,7 +146,7 @@ class Inventory:
         if not is_folder:
             with suppress(OSError):
                 if origin == COPY and (mode := os.stat(path).st_mode & 0o700) != 0o600:
-                    found.modes.append(f"{mode:o} {path.removeprefix(self.top)}")
+                    found.local.append(f"{mode:o} {path.removeprefix(self.top)}")
             if path.endswith(PLUG_AND_PLAY_FILES):
                 for each in plug_and_play_packages(path):
                     digest = "" if origin == STEP else self.tree(each.path, "").sha256
@@ -162,7 +168,7 @@ class Inventory:
             entries = entries_of(folder)
             if any(entry.name == "pyvenv.cfg" for entry in entries) and (sites := site_folders(folder)):
                 for site in sites:
-                    _merge(found, self.site(site, origin))
+                    found.add(self.site(site, origin))
                 continue
             for entry in entries:
                 if _is_left_out(folder, entry):
@@ -188,7 +194,7 @@ class Inventory:
             return "-> " + package
         if f"{path}/".startswith(target.rstrip("/") + "/"):
             return "-> above"
-        _merge(found, linked := self.tree(target, origin))
+        found.add(linked := self.tree(target, origin))
         return linked.sha256
 
 
@@ -222,10 +228,3 @@ def _npm_row(package: NpmPackage, digest: str, origin: str) -> Package:
         UNKNOWN if package.version == UNKNOWN or origin == STEP else digest,
         origin,
     )
-
-
-def _merge(found: Contents, more: Contents) -> None:
-    if more is not found:
-        found.packages += more.packages
-        found.files += more.files
-        found.modes += more.modes

@@ -1,13 +1,13 @@
 """Where a checkout differs from the blobs: line ends, encodings and `$Id$` by attribute, and LFS."""
 
-import hashlib
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from evidence.model.limits import CHUNK
 from evidence.model.startup import lazy_regex
+from evidence.source.files import file_digest
 from evidence.source.git.command import join_records, split_records
 from evidence.source.git.repository import SYMLINK, Repository
 from evidence.source.snapshot.files import HashedFile
@@ -74,9 +74,5 @@ def fill_from_lfs(repository: Repository, top: Path, paths: list[str]) -> dict[s
 def _copy_if_intact(source: Path, target: Path, oid: str, size: int) -> bool:
     if not os.path.isfile(source) or source.stat().st_size != size:
         return False
-    digest = hashlib.sha256()
-    with source.open("rb") as reading, target.open("wb") as writing:
-        while chunk := reading.read(CHUNK):
-            digest.update(chunk)
-            writing.write(chunk)
-    return digest.hexdigest() == oid
+    shutil.copyfile(source, target)
+    return file_digest(str(target)) == oid
