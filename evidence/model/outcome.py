@@ -94,4 +94,6 @@ class FailingTest:
     def cause(self) -> str:
         """What went wrong, in one line."""
         first = next(filter(None, map(str.strip, self.message.splitlines())), "")
-        return f"did not load: {first}" if self.verdict == NOT_LOADED else self.verdict or first
+        return ": ".join(
+            filter(None, ["did not load" if self.verdict == NOT_LOADED else self.verdict, first])
+        )

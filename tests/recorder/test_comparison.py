@@ -144,7 +144,7 @@ def test_exemptions_are_skips_and_unused_ones_are_reported(repo):
 )
 def test_the_odd_one_out_of_three_is_named(repo, a, b, odd):
     message = cases(compare(repo, {"x": "1\n"}, {"a": a, "b": b}))["cases/x::b"]["message"]
-    assert message.startswith(f"odd one out: {odd}" if odd else "--- ref")
+    assert message.startswith(f"odd one out: {odd}" if odd else r"its output differs\n--- ref")
 
 
 def test_cases_run_in_parallel_and_are_listed_in_order(repo):

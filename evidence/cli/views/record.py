@@ -52,8 +52,7 @@ def step_table(screen: Screen, steps: Sequence["StepSummary"]) -> None:
 def failures(screen: Screen, tests: Sequence["FailingTest"], total: int) -> None:
     """Print these failing tests, and how many more of `total` there are."""
     for test in tests:
-        odd_one = test.message.partition("\n")[0] if test.message.startswith("odd one out") else ""
-        cause = dim(f"  {test.cause[:_CAUSE_SHOWN]}  {odd_one}".rstrip())
+        cause = dim(f"  {test.cause[:_CAUSE_SHOWN]}".rstrip())
         screen.line("  ", verdict("FAIL"), " ", abridged(test.name, _NAME_SHOWN), cause)
     if tests and total > len(tests):
         screen.line(dim(f"  and {total - len(tests)} more in tests.tsv"))

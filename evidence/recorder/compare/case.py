@@ -252,6 +252,7 @@ class CaseWorker:
                 self._redacted(expected, "_safe-expected"),
                 self._redacted(answer.streams[stream], "_safe-actual"),
             )
+            parts.append(f"its {stream} differs")  # The first line stands for the whole in a list.
             suffix = "" if stream == "output" else f" {stream}"
             parts.append(short_diff(*self._canonical(*safe), (label + suffix, name + suffix)))
         return "\n".join(parts)
