@@ -6,7 +6,7 @@ import pytest
 
 from evidence.model.config import Capability
 from evidence.model.rows import CaseRow
-from evidence.rules.named_tests import is_ambiguous, names_test, passing_runs
+from evidence.rules.named_tests import is_ambiguous, names_test, passing_runs, quarantine_cure
 from tests.rules.facts import RUN_ID, run, step
 
 PYTEST = ("tests.test_shop.TestTax::test_rate[a.b::c]", "api/tests/test_shop.py")
@@ -28,6 +28,8 @@ NODE = ("cache::connects", "test/cache.test.js")
         ("test/other.test.js::cache::connects", NODE, False),
         ("test*", NODE, False),
         ("test*::connects", NODE, False),
+        ("test/*", NODE, False),
+        ("test/*::connects", NODE, True),
     ],
 )
 def test_a_pattern_names_a_test_by_any_spelling_that_it_may_mean(pattern, test, expected):
@@ -69,3 +71,46 @@ def test_namesakes_without_a_file_are_ambiguous_only_within_one_step():
     assert is_ambiguous("a", twice) and not is_ambiguous("a*", twice)
     assert not is_ambiguous("a", [case("a", file=""), case("a", file="", step="again")])
     assert not is_ambiguous("a", [case("a"), case("a"), case("a", file="")])
+
+
+def quarantining(**last_days):
+    about = {"reason": "It is being rewritten.", "owner": "Ann"}
+    entries = [about | {"test": test, "until": date(2026, 1, day)} for test, day in last_days.items()]
+    return Capability(scenario="unit", min_passed=1, quarantine=entries)
+
+
+def failed(*others, **row):
+    facts = {"result": "FAIL", "reader": "junit", "exit_code": "1", "failed": 1, "total": 2, "whole": "yes"}
+    return run([step(**facts | row), *others], result="FAIL")
+
+
+def is_excused(policy, record, *cases):
+    return bool(passing_runs(policy, record, {RUN_ID: cases}, date(2026, 1, 2)))
+
+
+def test_a_step_with_no_failure_casts_no_doubt_and_does_not_make_a_run_one_of_the_first_release():
+    policy = quarantining(a=2)
+    assert is_excused(policy, failed(step(step="more", whole="end_not_shown")), case("a"))
+    assert not is_excused(policy, failed(step(step="lint")), case("a"), case("a", "passed", "b.test.js"))
+
+
+def test_an_expired_entry_does_not_hide_one_that_names_the_same_test_with_its_file():
+    assert is_excused(quarantining(**{"a": 1, "a.test.js::a": 2}), failed(), case("a"))
+
+
+@pytest.mark.parametrize(
+    ("record", "cases", "cure"),
+    [
+        (failed(whole="stopped_early"), [case("a")], "fail-fast"),
+        (failed(whole="other_failure"), [case("a")], "Fix that failure"),
+        (failed(whole="later_command"), [case("a")], "a step of its own"),
+        (failed(step(step="b", ending="not_run")), [case("a")], "so that the later steps run"),
+        (failed(), [case("a"), case("a", "passed", "b.test.js")], "`a.test.js::a`"),
+        (failed(), [case("a", file=""), case("a", "passed", "")], "a name of its own"),
+        (failed(whole="stopped_early"), [case("a"), case("b")], ""),
+        (failed(fault="failure"), [case("a")], ""),
+    ],
+)
+def test_a_quarantine_that_names_every_failure_says_what_keeps_it_from_excusing_them(record, cases, cure):
+    found = quarantine_cure(quarantining(a=2), record, {RUN_ID: cases}, date(2026, 1, 2))
+    assert cure in found and bool(found) == bool(cure)
