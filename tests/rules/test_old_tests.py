@@ -71,6 +71,8 @@ def test_only_a_quarantine_that_names_the_test_excuses_it():
     both = {"tests": Cases(keyed(rows))}
     old = {"tests": Cases(keyed([rows[0]._replace(status="failed"), rows[1]]))}
     assert found(both, both, old, quarantine=["works"]) == ["old_test_fails works"]
+    cells = [two(each, cell("c")) for each in (both, both, old)]
+    assert found(*cells, quarantine=["works"]) == ["old_test_fails works"]
 
 
 def test_a_file_that_does_not_load_is_one_finding_and_its_tests_raise_no_other():
@@ -242,12 +244,83 @@ def test_a_test_with_no_file_or_in_rust_shares_one_with_the_code_only_as_a_docte
     assert found(doctest, doctest, cell("app::app.f!", file="")) == []
 
 
-def test_one_cell_of_a_matrix_is_enough_for_a_finding():
-    def two(first, second):
-        return {"tests": first["tests"], "other": second["tests"]}
+def two(first, second):
+    return {"tests": first["tests"], "other": second["tests"]}
 
+
+def test_one_cell_of_a_matrix_is_enough_for_a_finding():
     sound, broken = cell("a"), cell(problem="it gave no tests", log="No module named yaml")
     both = two(sound, sound)
     assert found(both, both, two(sound, cell("a", altered="a.snap"))) == ["old_tests_unusable tests"]
+    rewrites = cell("a", altered="a.snap")
+    assert found(two(sound, rewrites), both, two(sound, rewrites)) == []
+    assert found(two(broken, broken), both, two(sound, cell(problem="no"))) == ["old_tests_unusable tests"]
+    partly = two(cell("a! b"), cell("b", load_failures=(unloaded("a", "test_a.py"),)))
+    passing = two(cell("b"), cell("b"))
+    assert found(partly, passing, passing, NEW_PACKAGES, runner_settings=["x"]) == ["base_unusable tests"]
     untried = two(broken, cell(problem="nobody ran it", is_missing=True))
     assert found(untried, both, both) == ["base_unusable tests"]
+
+
+def test_a_change_of_tests_alone_needs_no_old_run_and_cannot_stand_in_for_its_base():
+    only_tests, broken = replace(BOTH, code=[]), cell(problem="it gave no tests", log="No module named yaml")
+    assert missing_old_run(change("a", "a", touched=only_tests)) == []
+    assert found(broken, "a", touched=only_tests) == ["base_unusable tests"]
+    assert compare_tests(change(broken, "a", touched=only_tests))[1].added == ()
+
+
+def test_a_base_with_nothing_wrong_is_not_doubted():
+    assert notes(cell("a", log="No module named yaml"), "a", "a") == notes("a", "a", "a", NEW_PACKAGES) == ""
+
+
+def test_one_sign_of_a_missing_package_puts_the_base_in_doubt():
+    base = cell("a! b", load_failures=(unloaded("c", "test_c.py", "No module named yaml"),))
+    assert found(base, "a b", "a! b") == ["old_test_fails a"]
+
+
+def test_the_new_code_may_rename_the_cases_of_an_old_test_and_new_tests_may_not():
+    assert found("a[x] b", "a[x] b", "a[y] b") == []
+    assert found("a[x] b c!", "a[y] b c", "a[y] b c", NEW_PACKAGES) == []
+    old = cell("a[x]", load_failures=(unloaded("b", "test_b.py"),))
+    assert codes(compare_tests(change("a[x] b", "a[y] b", old))[0].warnings) == ["tests_removed"]
+
+
+def test_a_failure_is_listed_once_where_every_failure_counts():
+    [summary] = compare_tests(change("a b c!", "a b c", "a! b c", NEW_PACKAGES))[1].old_tests
+    assert [test.name for test in summary.failing] == ["a"]
+
+
+def test_a_base_with_no_pass_was_not_renamed():
+    assert found("a!", "a", "a! b!") == []
+
+
+def test_all_files_are_one_finding_whether_nothing_ran_or_only_other_tests_did():
+    rows = (unloaded("a", "test_a.py"), unloaded("b", "test_b.py"))
+    one = ["old_tests_unusable test_a.py test_b.py"]
+    assert found("a b", "a b", cell("c", load_failures=rows)) == one
+    broken = cell(problem="it gave no tests")
+    assert found(broken, "a b", cell(load_failures=rows, problem="it stopped"))[1:] == one
+    for ran in (cell("c-", load_failures=rows), cell(unnamed_passes=1, load_failures=rows)):
+        assert len(found(broken, "a b", ran)[1:]) == 2
+        assert len(found(two(broken, broken), two(cell("a"), cell("a")), two(ran, cell()))[1:]) == 2
+
+
+def test_a_lost_test_is_put_down_to_its_own_file_before_a_failure_of_the_whole_run():
+    rows = (unloaded("", "conftest.py"), unloaded("a"))
+    assert found("a b", "a b", cell(load_failures=rows)) == ["old_tests_unusable a conftest.py"]
+
+
+def test_a_doctest_in_a_file_that_the_change_leaves_alone_is_an_old_test():
+    passing, failing = (cell(f"app::doc::lib.rs{mark}", file="lib.rs") for mark in ("", "!"))
+    assert found(passing, passing, failing) == ["old_test_fails app::doc::lib.rs"]
+
+
+def test_beside_tests_in_the_changed_code_only_a_test_file_must_keep_its_tests():
+    def joined(*cells):
+        return {"tests": Cases(keyed(test for each in cells for test in each["tests"].named.values()))}
+
+    inline = cell("i", file="app.py")
+    assert found(joined(inline, cell("a")), inline, touched=ONLY_CODE) == ["tests_removed a"]
+    assert found(cell("a", file="lib.py"), cell("a", file="app.py"), touched=ONLY_CODE) == []
+    assert found(cell("a", file="lib.py"), cell("b", file="lib.py"), touched=ONLY_CODE) == []
+    assert found(inline, inline) == []

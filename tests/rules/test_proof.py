@@ -20,6 +20,7 @@ from tests.rules.facts import codes
         (cell("a", problem="it timed out"), (), ("", "", "")),
         (cell("a", load_failures=(unloaded("b", "test_b.py"),)), (), ("", "b", "")),
         (cell("a", load_failures=(unloaded("c", "test_c.py"),)), (), ("", "", "")),
+        (cell("a", load_failures=(unloaded("", "conftest.py"),)), (), ("", "b", "")),
         (cell("a"), [unloaded("", "test_b.py")], ("", "b", "")),
         (cell("a"), [unloaded("", "test_c.py")], ("", "", "")),
         (cell("a b", unnamed_failures=1), (), ("1 that its reader only counts", "", "b")),
@@ -56,3 +57,14 @@ def test_only_a_change_that_is_known_to_touch_no_code_needs_no_proof():
 def test_the_run_of_the_base_serves_only_if_no_test_file_changed():
     assert run_at_hand(change("a!", "a")) is None
     assert run_at_hand(change("a!", "a", touched=ONLY_CODE, base_path="b")) == Exchanged(cell("a!"), "b")
+
+
+def test_a_test_with_no_file_is_put_down_to_a_file_that_was_set_aside():
+    facts = change("a", cell("a b", file=""))
+    proof = prove(facts, Exchanged(cell("a", file=""), "", [unloaded("b", "tests/b.rs")]), [])
+    assert [test.name for test in proof.do_not_load] == ["b"]
+
+
+def test_a_case_that_the_old_code_names_otherwise_is_still_the_same_test():
+    proof = prove(change("a", "a b[x]"), Exchanged(cell("a b[y]!"), ""), [])
+    assert [test.name for test in proof.fail_without] == ["b[y]"]

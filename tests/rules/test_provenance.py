@@ -106,3 +106,8 @@ def test_verdicts_ignore_the_stored_ones():
 def test_the_checkouts_state_is_forgiven_only_as_far_as_the_tree_is_known(facts, remaining):
     reasons = "dirty_at_start,dirty_at_end,live_worktree_used"
     assert reasons_beyond_checkout(manifest(verification_reason=reasons, **facts)) == remaining
+
+
+def test_a_known_tree_needs_no_commit_and_no_still_head():
+    reasons = "commit_changed,commit_unavailable,config_not_committed"
+    assert reasons_beyond_checkout(manifest(verification_reason=reasons, tree_source="worktree")) == []
