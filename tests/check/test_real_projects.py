@@ -70,15 +70,15 @@ def test_a_change_to_one_half_of_a_monorepo_runs_that_half_and_says_why(repo):
     repo.commit(MONOREPO)
     install(repo, ".venv", "python3", "pytest", "six==1.16.0")
     npm_install(repo)
-    assert recorded(repo.ask("check", "--jobs", "2")).keys() == {"api", "web"}
+    assert recorded(repo.ask("check", "--reuse", "--jobs", "2")).keys() == {"api", "web"}
     repo.commit({"web/cart.js": MONOREPO["web/cart.js"] + "// a note\n"})
-    assert recorded(repo.ask("check", "--base", "HEAD~1")) == {"web": "web/cart.js changed"}
+    assert recorded(repo.ask("check", "--reuse", "--base", "HEAD~1")) == {"web": "web/cart.js changed"}
     repo.commit({"api/prices.py": MONOREPO["api/prices.py"] + "# a note\n"})
-    assert recorded(repo.ask("check", "--base", "HEAD~1")) == {"api": "api/prices.py changed"}
+    assert recorded(repo.ask("check", "--reuse", "--base", "HEAD~1")) == {"api": "api/prices.py changed"}
     install(repo, ".venv", "python3", "six==1.17.0")
-    assert recorded(repo.ask("check")) == {"api": "six 1.16.0 is now 1.17.0"}
+    assert recorded(repo.ask("check", "--reuse")) == {"api": "six 1.16.0 is now 1.17.0"}
     npm_install(repo, "--no-save", "is-number@7.0.0")
-    [(name, why)] = recorded(repo.ask("check")).items()
+    [(name, why)] = recorded(repo.ask("check", "--reuse")).items()
     assert (name, "is-number 6.0.0 is now 7.0.0" in why) == ("web", True)
 
 
@@ -95,16 +95,16 @@ def test_a_service_with_two_servers_and_two_pythons_is_checked_by_one_command(tm
     for version in ("3.11", "3.12"):
         install(repo, f".venv-{version}", f"python{version}", "-r", "requirements.txt")
     every = {"tests-3.11", "tests-3.12", "lint", "speed"}
-    first = repo.ask("check", "--jobs", "2")
+    first = repo.ask("check", "--reuse", "--jobs", "2")
     assert recorded(first).keys() == every
     assert [rows(first)[f"tests-{version}"]["summary"]["passed"] for version in ("3.11", "3.12")] == [3, 3]
-    assert recorded(repo.ask("check")) == {}
+    assert recorded(repo.ask("check", "--reuse")) == {}
 
     source = (repo.path / "shop/__init__.py").read_text()
     slower = source.replace("    return net", "    sum(range(100_000))\n    return net")
     untested = "\n\ndef spare():\n" + "    print(os)\n" * 9
     repo.commit({"shop/__init__.py": slower + untested})
-    done = repo.ask("check", "--base", "HEAD~1")
+    done = repo.ask("check", "--reuse", "--base", "HEAD~1")
     assert {found["capability"]: [found["code"]] for found in done.json["findings"]} == {
         "tests-3.11": ["metric_out_of_bounds"],
         "tests-3.12": ["metric_out_of_bounds"],
