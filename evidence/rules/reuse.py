@@ -1,7 +1,7 @@
 """Decides when `check` may take an earlier run in place of a new one: only the newest that fits counts."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime, timedelta
 from enum import IntEnum
 from typing import NamedTuple, Protocol, TypeVar
@@ -10,6 +10,7 @@ from evidence.model.bundles import Record
 from evidence.model.config import DETERMINISTIC, Capability
 from evidence.model.findings import Finding, join_truncated
 from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, RunManifest
+from evidence.model.startup import dataclass
 from evidence.rules.capability import unmet_requirements
 from evidence.rules.caveats import overrides
 from evidence.rules.opened import Objects, could_have_served, serves

@@ -1,10 +1,11 @@
 """Whether a bundle's signatures are good enough. The cryptography has been done by then."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 
 from evidence.model.findings import Finding, Judgement, finding
 from evidence.model.layout import SIGNATURE_SUFFIX
+from evidence.model.startup import dataclass
 
 
 class Origin(Enum):

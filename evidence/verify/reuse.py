@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
@@ -16,6 +16,7 @@ from evidence.model.environment import Environment
 from evidence.model.errors import UsageError
 from evidence.model.findings import Finding, with_path
 from evidence.model.manifest import Manifest
+from evidence.model.startup import dataclass
 from evidence.rules import reuse as rules
 from evidence.rules.gate import shortfalls
 from evidence.rules.gate_facts import Evidence, GateFacts
