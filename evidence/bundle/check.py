@@ -1,5 +1,6 @@
 """The whole check of one bundle by itself: seal, form, consistency and secrets. It needs no git."""
 
+import threading
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import field
 
@@ -8,15 +9,24 @@ from evidence.bundle.files import BundleFiles
 from evidence.bundle.parse import parse_manifest, parse_pairs, parse_tests
 from evidence.bundle.seal import SealedFiles
 from evidence.model import layout
-from evidence.model.bundles import Batch, Record, Run
+from evidence.model.bundles import Batch, Declarations, EffectiveConfig, Record, Run
 from evidence.model.config import Redaction
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding
 from evidence.model.limits import LIMITS
-from evidence.model.manifest import BatchManifest, RunManifest
-from evidence.model.rows import CaseRow, SlotRow
+from evidence.model.manifest import BatchManifest, Lock, RunManifest
+from evidence.model.rows import CaseRow, SlotRow, StepRow
 from evidence.model.startup import dataclass
 from evidence.rules.consistency import batch_against_runs, plan_against_slots, slot_against_run
+
+_BUILDING = threading.Lock()
+
+
+def build_validators() -> None:
+    """Build now, for a caller that has time to spare, what the first check of a run would have to build."""
+    with _BUILDING:
+        for model in (Lock, RunManifest, StepRow, EffectiveConfig, Declarations):
+            model.model_rebuild()
 
 
 @dataclass

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evidence.bundle.check import BundleCheck, inspect_bundle
+from evidence.bundle.check import BundleCheck, build_validators, inspect_bundle
 from evidence.bundle.disk import KEEP_MARKER, publish, removing_meanwhile, scratch_folder, staging
 from evidence.bundle.files import Folder
 from evidence.bundle.write.run import BundleWriter
@@ -149,11 +149,16 @@ class Recorder:
             yield workdir
 
     @debug.timed("making the snapshot")
-    def _isolate(self, workdir: Path) -> tuple[Snapshot, Isolation]:
+    def _isolate(self, workdir: Path, redactor: Redactor) -> tuple[Snapshot, Isolation]:
         """Write the snapshot into `workdir`, with what `copy` brings, and set up its isolation."""
         repository = self.repository
+
+        def prepare_to_seal() -> None:
+            build_validators()
+            redactor.text(str(workdir))  # Its patterns are compiled at their first use.
+
         snapshot = snapshot_commit(
-            repository, self.tree, workdir / "snapshot", self._only, self.inputs.excluded
+            repository, self.tree, workdir / "snapshot", self._only, self.inputs.excluded, prepare_to_seal
         )
         snapshot.problems = snapshot.problems_for(self.inputs)
         copy_siblings(repository, snapshot, self.survey.siblings)
@@ -187,7 +192,7 @@ class Recorder:
             writer, self.redactor(workdir), sink, CommittedPasswords(self.repository, self.commit)
         )
         with closing(SupervisorPool(self.interrupt)) as supervisors:
-            snapshot, isolation = self._isolate(workdir)
+            snapshot, isolation = self._isolate(workdir, capture.redactor)
             yield RunContext(
                 plan,
                 workdir,

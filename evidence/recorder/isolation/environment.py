@@ -30,6 +30,7 @@ class Variables:
         self._node_packages = node_packages
         self._report = report
         self._for_path = cache(self._replace_folder)
+        self._wrappers = cache(self._wrap_programs)  # /bin is often /usr/bin.
         self.left_alone: set[str] = set()
         """Paths in other worktrees. One may be the reference of a comparison, so it is watched instead."""
 
@@ -63,7 +64,7 @@ class Variables:
         if entry[:1] != "/" or below(folder, self._places.snapshot) is not None:
             return [entry]
         twin = self._places.in_snapshot(folder)
-        wrappers = self._wrap_programs(folder, links_only=twin is None)
+        wrappers = self._wrappers(folder, links_only=twin is None)
         if twin is None:
             return [*wrappers, entry]
         shared_with_tools = self._places.in_snapshot(folder + "/no such program") is None  # like ~/.local/bin

@@ -1,7 +1,6 @@
 """Reads what a commit asks of a Python environment: its lock files, requirements files and manifests."""
 
 import ast
-import configparser
 import json
 import os
 import posixpath
@@ -183,6 +182,8 @@ def _entry_points(groups: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _sections(text: str) -> dict[str, dict[str, str]]:
+    import configparser
+
     parser = configparser.RawConfigParser(delimiters=("=",), strict=False, inline_comment_prefixes=("#",))
     parser.optionxform = str  # type: ignore[method-assign, assignment]
     with suppress(configparser.Error):

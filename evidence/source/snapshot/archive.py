@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import NamedTuple
 
@@ -32,7 +32,11 @@ class Extracted(NamedTuple):
 
 
 def extract(
-    repository: Repository, commit: str, private: PrivateGit, only: Collection[str] | None = None
+    repository: Repository,
+    commit: str,
+    private: PrivateGit,
+    only: Collection[str] | None,
+    meanwhile: Callable[[], object] | None,
 ) -> Extracted:
     """Write the commit's files, or `only` these. Raises ToolError if git cannot."""
     entries = repository.entries(commit)
@@ -45,6 +49,8 @@ def extract(
     with private.as_committed():
         with _unpacking(private, commit) if only is None else nullcontext():
             private.copy_tags()
+            if meanwhile:
+                meanwhile()
         hashed = _verify(private, blobs, repository.hash_name)
         if len(hashed) == len(blobs):
             return Extracted(hashed, {})

@@ -95,25 +95,32 @@ def snapshot_commit(
     destination: Path,
     only: Inputs | None = None,
     empty: Collection[str] = (),
+    meanwhile: Callable[[], object] | None = None,
 ) -> Snapshot:
     """Extract `commit`, or `only` these files of it, into `destination`, a new folder in a private one.
 
     The submodules in `empty` stay empty, so that no test can depend on one whose changes go unnoticed.
+    `meanwhile` is called while git and tar write the files.
     """
     (top := destination.absolute()).mkdir()
     snapshot = Snapshot(top, top / repository.prefix, _empty=empty)
-    _add_commit(snapshot, repository, commit, "", only.entries if only else None)
+    _add_commit(snapshot, repository, commit, "", only.entries if only else None, meanwhile)
     snapshot.root.mkdir(parents=True, exist_ok=True)
     snapshot._settled_before = settled_before(destination.parent)
     return snapshot
 
 
 def _add_commit(
-    snapshot: Snapshot, repository: Repository, commit: str, prefix: str, only: Collection[str] | None = None
+    snapshot: Snapshot,
+    repository: Repository,
+    commit: str,
+    prefix: str,
+    only: Collection[str] | None = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> None:
     private = PrivateGit(repository, commit, snapshot.top / prefix)
     entries = repository.entries(commit)
-    hashed, causes = extract(repository, commit, private, only)
+    hashed, causes = extract(repository, commit, private, only, meanwhile)
     left_out = set() if only is None else entries.keys() - only
     # Git reads an absent .gitattributes from the index.
     has_unseen_rules = any(path.endswith(".gitattributes") for path in left_out)
