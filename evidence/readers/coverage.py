@@ -6,6 +6,7 @@ A reader that is given `names` may leave out the lines of files that have none o
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from json import loads
 from typing import Any, BinaryIO
 
 from evidence.model.lines import Count, CoverageReport, FileCoverage, Totals
@@ -21,9 +22,11 @@ _GO_MODE = re.compile(r"mode: (?:set|count|atomic)")
 # Node writes `undefined` where a source map has no line. lcov marks an unreachable branch with `U`.
 _LCOV_LINE = re.compile(r"DA:(?:(\d{1,15})|undefined),(-?[\d.e+]+)(?:,.*)?")
 _LCOV_BRANCH = re.compile(r"BRDA:((?:\d+|undefined),)[ef]*(U?)[ef]*(.*),(-|-?[\d.e+]+)")
-_LCOV_RUN = re.compile(r"^((?:DA:[0-9]{1,15}+,(?:0|[1-9][0-9]*+)\n)++|(?:BRDA:.*\n)++)", re.MULTILINE)
+_LCOV_RUN = re.compile(
+    r"^((?:DA:[1-9][0-9]{0,14}+,(?:0|[1-9][0-9]{0,30}+)\n)++|(?:BRDA:.*\n)++)", re.MULTILINE
+)
 _PLAIN_XML_LINES = re.compile(
-    rb'(?:<line number="[0-9]{1,15}+" hits="(?:0|[1-9][0-9]*+)"(?:/>| branch="false"/>)\s*+)++'
+    rb'(?:<line number="[1-9][0-9]{0,14}+" hits="(?:0|[1-9][0-9]{0,30}+)"(?:/>| branch="false"/>)\s*+)++'
 )
 _SOME_HITS = re.compile(r"[0.]*[1-9][\d.eE+]*")
 _CONDITIONS = re.compile(r"\((\d{1,15})/(\d{1,15})\)")
@@ -204,7 +207,7 @@ class _Tracefile:
             if index % 2 and self._file and not self._is_wanted:
                 continue
             if index % 2 and self._file and piece.startswith("DA:"):
-                _add_lines(self._file.lines, piece[3:-1].replace("\nDA:", ",").split(","))
+                _add_lines(self._file.lines, piece[3:-1].replace("\nDA:", ","))
             else:
                 for line in filter(None, map(str.strip, piece.split("\n"))):
                     self._line(line)
@@ -241,20 +244,27 @@ def _fold(chunk: bytes) -> bytes:
     """Make one element of each run of plain lines, with their numbers and hits, to parse them faster."""
 
     def folded(run: re.Match[bytes]) -> bytes:
-        return b'<line folded="%b"/>' % run[0].translate(
-            bytes.maketrans(b'"', b" "), b"<linumberhtsacf=/> \t"
-        )
+        # The `t` of `hits` and each tag's end become the commas.
+        numbers = run[0].translate(bytes.maketrans(b"t>", b",,"), b'<linumberhsacf="/ \t')
+        return b'<line folded="%b"/>' % numbers
 
     return _PLAIN_XML_LINES.sub(folded, chunk)
 
 
-def _add_lines(known: dict[int, bool], words: Sequence[str]) -> None:
-    """Add lines from their numbers and hits in turn. Hits have no leading zero."""
+def _add_lines(known: dict[int, bool], text: str) -> None:
+    """Add lines from their numbers and hits in turn, between commas. JSON's parser reads those fastest."""
     try:
-        for number, hits in zip(map(int, words[::2]), words[1::2], strict=True):
-            known[number] = hits != "0" or known.get(number, False)
+        if text.encode().translate(None, b"0123456789, "):
+            raise ValueError(text)
+        numbers = loads(f"[{text}]")
+        new = dict(zip(numbers[::2], map(bool, numbers[1::2]), strict=True))
     except ValueError:
         raise BadReportError("has a line that is not a number and its hits") from None
+    if 2 * len(new) == len(numbers) and known.keys().isdisjoint(new.keys()):
+        known |= new
+    else:
+        for number, hits in zip(numbers[::2], numbers[1::2], strict=True):
+            known[number] = hits > 0 or known.get(number, False)
 
 
 class _Cobertura(Elements):
@@ -287,7 +297,7 @@ class _Cobertura(Elements):
     def _line(self, attributes: dict[str, str]) -> None:
         known = self._file.lines
         if "folded" in attributes:
-            _add_lines(known, attributes["folded"].split())
+            _add_lines(known, attributes["folded"].rstrip(", "))
             return
         try:
             number = int(attributes["number"])

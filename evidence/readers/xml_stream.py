@@ -39,7 +39,7 @@ def _legal_chunks(stream: BinaryIO) -> Iterator[bytes]:
         chunk = chunk.removesuffix(held)
         # Looking for one byte is far faster than either pattern.
         chunk = without_colour(_ESCAPE_REFERENCE.sub(b"\x1b", chunk) if b"#" in chunk else chunk)
-        controls = _CONTROLS[1:] if _LOST_DATA in chunk else _CONTROLS
+        controls = _CONTROLS[1:] if b"\0" in chunk and _LOST_DATA in chunk else _CONTROLS
         yield (_FORBIDDEN_REFERENCE.sub(b"", chunk) if b"#" in chunk else chunk).translate(None, controls)
 
 

@@ -111,7 +111,7 @@ class ReportStage:
         data = self._held + chunk
         tag = -1 if last else data.rfind(b"<", max(0, len(data) - _LONGEST_TAG))
         ready, self._held = (data, b"") if tag < 0 else (data[:tag], data[tag:])
-        for pattern in _IDENTITIES:
-            if b"hostname=" in ready or b"<property" in ready:
+        if b"hostname=" in ready or b"<property" in ready:
+            for pattern in _IDENTITIES:
                 ready = re.sub(pattern, rb'\1""', ready)
         return ready

@@ -278,6 +278,25 @@ def test_cobertura_gives_the_same_lines_however_they_are_spelled():
     assert report.files["a"].lines == {number: count > 0 for number, count in hits.items()}
 
 
+@pytest.mark.parametrize(
+    ("format", "start", "line", "end"),
+    [
+        ("lcov", "SF:a\n", "DA:{},{}\n", "end_of_record\n"),
+        (
+            "cobertura",
+            '<coverage><class filename="a"><lines>',
+            '<line number="{}" hits="{}"/>\r\n',
+            "</lines></class></coverage>",
+        ),
+    ],
+)
+def test_a_line_ran_if_any_of_its_entries_has_hits(format, start, line, end):
+    entries = [(1, 2), (1, 0), (2, 0), ("03", 1), (2, 1), (3, 0), (4, "9" * 5000), (5, "00"), (6, 0)]
+    text = start + "".join(line.format(*each) for each in entries) + end
+    [report] = read_source(format, next(sources(text)))
+    assert report.files["a"].lines == {1: True, 2: True, 3: True, 4: True, 5: False, 6: False}
+
+
 def test_a_report_with_only_totals_is_added_to_those_that_are_merged():
     totals = '{"files": {"b": {"summary": {}}}, "totals": {"covered_lines": 0, "num_statements": 2}}'
     reports = (python_json("a", 1, 0), python_json("a", 0, 1), totals)

@@ -12,7 +12,7 @@ from evidence.bundle.files import Folder
 from evidence.bundle.logs import log_chunks, log_names
 from evidence.bundle.seal import size_limit
 from evidence.bundle.streams import as_stream
-from evidence.bundle.write.run import BundleWriter, Write
+from evidence.bundle.write.run import PLAIN_LOG_BYTES, BundleWriter, Write
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.limits import LIMITS
 from evidence.recorder.output.committed_passwords import CommittedPasswords
@@ -69,7 +69,7 @@ class Capture:
         self.redactor = redactor
         self.files = Folder(writer.folder, publishing=True)
         self.untouched: set[str] = set()
-        """Logs stored just as the scanner read them, so that scanning them again would find nothing."""
+        """Large files stored just as the scanner read them, so that a second scan would find nothing."""
         self.named_by_skips: dict[str, set[str]] = {}
         """For each step, the user's variables that its log names where it tells of a skip."""
         self.tests_with_secrets: list[str] = []
@@ -165,6 +165,8 @@ class Capture:
             raise OverLimit(f"limit_exceeded: {label} is larger than {file.limit} bytes")
         self._room -= file.size
         self.note_hits(stream.hits, name, with_line=True)
+        if not stream.hits and file.size > PLAIN_LOG_BYTES:
+            self.untouched.add(name)
         return name
 
     @property
