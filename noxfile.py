@@ -220,9 +220,9 @@ def dask(session: nox.Session) -> None:
 @nox.session(reuse_venv=False)
 def bench(session: nox.Session) -> None:
     """Paired runs against peers. Name benchmarks after `--` to run only those."""
-    session.install(".[cloud,dask,test]", "in-toto==3.1.0", "bagit==1.9.0", "diff-cover==12.1.0")
+    session.install(".[cloud,dask,test]", "in-toto==3.1.0", "bagit==1.9.0", "diff-cover==12.1.0", "uv")
     peers = session.cache_dir.resolve() / "peers"
-    packages = ("--ignore-scripts", "--no-audit", "nx@24.1.1", "turbo@2.11.18")
+    packages = ("--ignore-scripts", "--no-audit", "nx@24.1.1", "turbo@2.11.18", "pnpm@10.34.10")
     session.run("npm", "install", "--prefix", str(peers), *packages, external=True)
     path = os.pathsep.join([_path_with_minio(session), str(peers / "node_modules/.bin")])
     session.run("python", "tools/bench.py", *session.posargs, env={"PATH": path})

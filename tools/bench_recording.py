@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench_support import MIB, RUN, Row, measure, project, shell, source_files
+from bench_support import COMMIT, MIB, RUN, Row, measure, project, shell, source_files
 
 
 def startup(scratch: Path) -> Iterator[Row]:
@@ -104,4 +104,32 @@ def comparison(scratch: Path) -> Iterator[Row]:
     yield Row("1,000 cases, two runners / shell loop", *measure(folder, RUN, loop, rounds=1), 1.5)
 
 
-BENCHMARKS = [startup, big_log, no_newline, many_tests, jobs, comparison]
+_INSTALLING = {
+    "uv": (
+        "uv add -q --dev pytest==8.3.5",
+        "uv run --locked pytest",
+        {
+            "pyproject.toml": '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.11"\n',
+            "test_a.py": "def test_a():\n    assert True\n",
+        },
+    ),
+    "pnpm": (
+        "pnpm add --silent --save-dev vitest@3.2.4 vite@6.3.5",
+        "pnpm test --run",
+        {
+            "package.json": '{"name": "a", "type": "module", "scripts": {"test": "vitest"}}',
+            "a.test.js": 'import { test } from "vitest";\ntest("a", () => {});\n',
+        },
+    ),
+}
+
+
+def installing(scratch: Path) -> Iterator[Row]:
+    for manager, (install, by_hand, files) in _INSTALLING.items():
+        folder = project(scratch / manager, "", files | {".gitignore": ".venv\nnode_modules\n__pycache__\n"})
+        shell(f"rm evidence.toml; {install}; evidence init; git add -A; {COMMIT} -qm init", folder)
+        pair = measure(folder, "evidence check", by_hand, rounds=5, cpu=True)
+        yield Row(f"CPU of a `check` that installs with {manager} / the one test by hand", *pair)
+
+
+BENCHMARKS = [startup, installing, big_log, no_newline, many_tests, jobs, comparison]

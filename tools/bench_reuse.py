@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench_support import COMMIT, Row, copy_runs, measure, project, shell, source_files
+from bench_support import COMMIT, Cost, Row, copy_runs, measure, project, shell, source_files
 
 _PARTS = [f"s{number}" for number in range(20)]
 # Neither peer may send telemetry, look for updates, use a remote cache or leave a daemon.
@@ -80,25 +80,35 @@ def reuse_lookup(scratch: Path) -> Iterator[Row]:
     yield Row("`check` of an edit that no test opened, 5,000 / 50 local runs", *pair, 2)
 
 
-def _watched_or_not(folder: Path, keys: str, files: dict[str, str]) -> tuple[str, str]:
-    """Make a project with one scenario twice. Return the commands that record it watched, and unwatched."""
+def _watched_or_not(folder: Path, command: str, files: dict[str, str], rounds: int) -> list[Cost]:
+    """Make a project with one scenario twice. Return the CPU time of recording it watched, and unwatched."""
+    keys = f"command = {json.dumps(command)}"
     project(folder, f"{keys}\n[scenarios.watched]\n{keys}\nreuse = true", files)
-    return "evidence run --quiet --scenario watched", "evidence run --quiet --scenario s"
+    # A disk's file system takes a changing time to find room for the snapshot, and memory does not.
+    runs = (f"TMPDIR=/dev/shm evidence run --quiet --scenario {name}" for name in ("watched", "s"))
+    return measure(folder, *runs, rounds=rounds, cpu=True)
 
 
 def watching(scratch: Path) -> Iterator[Row]:
-    many, real = scratch / "many", scratch / "real"
-    pair = _watched_or_not(many, 'command = "cat src/d0/* | wc"', source_files(20_000))
-    costs = measure(many, *pair, rounds=5)
-    yield Row("run that opens 200 of 20,000 files, watched / not", *costs, most_added=0.5)
+    pair = _watched_or_not(scratch / "many", "cat src/*/* | wc -c", source_files(20_000), rounds=7)
+    yield Row("CPU of a run that opens all of 20,000 files, watched / not", *pair, most_added=0.5)
     ours = shlex.quote(str(Path(__file__).resolve().parent.parent))
-    shell(f"mkdir real; git -C {ours} archive HEAD evidence tests pyproject.toml | tar -xC real", scratch)
-    tests = (
-        f"tests/rules/test_{name}.py" for name in ("gate", "capability", "consistency", "provenance", "reuse")
-    )
-    command = json.dumps([sys.executable, "-m", "pytest", "-q", *tests])
-    pair = _watched_or_not(real, f"command = {command}", {})
-    yield Row("run of a real pytest suite, watched / not", *measure(real, *pair, rounds=5), 1.05)
+    for name in ("suite", "opens"):
+        shell(
+            f"mkdir {name}; git -C {ours} archive HEAD evidence tests pyproject.toml | tar -xC {name}",
+            scratch,
+        )
+    names = ("gate", "capability", "consistency", "provenance", "reuse")
+    command = [sys.executable, "-m", "pytest", "-q", *(f"tests/rules/test_{name}.py" for name in names)]
+    suite = project(scratch / "suite", f"command = {json.dumps(command)}\nreuse = true")
+    whole = shell("evidence run --quiet --scenario s", suite, cpu=True)
+    # A suite's own time moves by more than 5%. A watch ends at its file's first open, so a command that only
+    # opens the same files pays as much for watching, and is short enough to repeat.
+    rows = next(suite.glob("artifacts/evidence/2*/opened.tsv")).read_text().splitlines()[1:]
+    opens = shlex.join(["cat", *(row.split("\t")[0] for row in rows)]) + " | wc -c"
+    watched, unwatched = _watched_or_not(scratch / "opens", opens, {}, rounds=21)
+    without = whole._replace(seconds=whole.seconds - (watched.seconds - unwatched.seconds))
+    yield Row("CPU of a run of a real pytest suite, watched / not", whole, without, 1.05)
 
 
 BENCHMARKS = [task_runners, checking, reuse_lookup, watching]

@@ -37,8 +37,11 @@ class Row(NamedTuple):
     """Seconds more than the peer."""
 
 
-def shell(command: str, folder: Path) -> Cost:
-    """Time a command, which must succeed. The peak is that of the largest single process."""
+def shell(command: str, folder: Path, *, cpu: bool = False) -> Cost:
+    """Time a command, which must succeed. The peak is that of the largest single process.
+
+    With `cpu`, the time is the CPU time of all its processes, which no stall of the disk adds to.
+    """
     started = time.perf_counter()
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(["bash", "-ec", command], cwd=folder, stdout=errors, stderr=errors)
@@ -47,10 +50,13 @@ def shell(command: str, folder: Path) -> Cost:
         if status:
             errors.seek(0)
             sys.exit(f"`{command}` failed:\n{errors.read(4000).decode(errors='replace')}")
-    return Cost(time.perf_counter() - started, usage.ru_maxrss / (MIB if sys.platform == "darwin" else 1024))
+    seconds = usage.ru_utime + usage.ru_stime if cpu else time.perf_counter() - started
+    return Cost(seconds, usage.ru_maxrss / (MIB if sys.platform == "darwin" else 1024))
 
 
-def measure(folder: Path, *commands: str, rounds: int, before: str = "", warm_ups: int = 1) -> list[Cost]:
+def measure(
+    folder: Path, *commands: str, rounds: int, before: str = "", warm_ups: int = 1, cpu: bool = False
+) -> list[Cost]:
     """Run the commands in turn, and return each one's median time and highest peak.
 
     A warm-up that uses up all the time is long enough to count.
@@ -59,8 +65,8 @@ def measure(folder: Path, *commands: str, rounds: int, before: str = "", warm_up
     deadline = time.monotonic() + seconds_for_a_pair
     for _ in range(warm_ups + rounds):
         for command, so_far in zip(commands, costs, strict=True):
-            shell(f"{before}\nsync", folder)
-            so_far.append(shell(command, folder))
+            shell(before if cpu else f"{before}\nsync", folder)
+            so_far.append(shell(command, folder, cpu=cpu))
         if time.monotonic() > deadline:
             break
     return [
