@@ -39,6 +39,8 @@ VALIDATOR = [
 NO_VECTOR = {
     "Worker.put": "writes",
     "Worker.finish": "writes",
+    "joined_envelopes": "writes",
+    "load_verifier": "is about the call, not the bundle",
     "BundleCheck.require_valid": "passes findings on to other commands",
     "inspected": "keeps a release file from the commands that take one bundle",
     "open_regular": "guards against a file that is swapped while it is checked",

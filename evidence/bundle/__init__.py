@@ -1,1 +1,1 @@
-"""Reads and checks one bundle or pack. Nothing here writes."""
+"""The stored formats: reads, checks, writes and signs bundles, packs and release files."""

@@ -7,6 +7,8 @@ from typing import Any
 
 from evidence.model import layout
 from evidence.model.bundles import Batch, Record
+from evidence.model.errors import Refusal
+from evidence.model.limits import LIMITS
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "https://in-toto.io/attestation/test-result/v0.1"
@@ -64,6 +66,15 @@ def envelope_lines(data: bytes) -> list[bytes]:
     """Split a file of signatures into its distinct, non-empty lines."""
     lines = (line.removeprefix(BOM_UTF8).strip() for line in io.BytesIO(data))
     return list(dict.fromkeys(filter(None, lines)))
+
+
+def joined_envelopes(*files: bytes, path: object = "") -> bytes:
+    """Join files of signatures, with each envelope once. Raises a Refusal if no reader would take so many."""
+    lines = envelope_lines(b"\n".join(files))
+    joined = b"".join(line + b"\n" for line in lines)
+    if len(lines) > LIMITS.signatures or len(joined) > LIMITS.document_bytes:
+        raise Refusal.of("limit_exceeded", "it can hold no more signatures", path)
+    return joined
 
 
 def statement_fault(signed: Any, record: Record) -> str | None:

@@ -31,7 +31,7 @@ def batch_command(
     from evidence.cli.views import markdown
     from evidence.cli.views import record as view
     from evidence.cli.views.progress import batch_progress
-    from evidence.commands.batch import BatchRequest, batch
+    from evidence.commands.batch import batch
 
     seed = shared.seed
     if seed is not None and seeds is not None:
@@ -39,21 +39,23 @@ def batch_command(
     if shared.require_verified and allow_unverified:
         raise options.conflict("--require-verified", "--allow-unverified")
     chosen = seeds.split(",") if seeds is not None else None if seed is None else [seed]
-    request = BatchRequest(
-        scenario=scenario,
-        capability=capability,
-        seeds=chosen,
-        runs=runs,
-        jobs=jobs,
-        shard=shard,
-        dask=dask,
-        allow_unverified=allow_unverified,
-    )
     # Output would tear the progress bar, and that of parallel runs would be mixed.
     with (
         live_output(quiet=shared.quiet or jobs > 1 or sys.stderr.isatty()) as output,
         batch_progress(sys.stderr) as progress,
     ):
-        result = batch(request, run_options(shared), output=output, progress=progress)
+        result = batch(
+            run_options(shared),
+            scenario=scenario,
+            capability=capability,
+            seeds=chosen,
+            runs=runs,
+            jobs=jobs,
+            shard=shard,
+            dask=dask,
+            allow_unverified=allow_unverified,
+            output=output,
+            progress=progress,
+        )
     write_job_summary(result, markdown.batch_summary)
     finish(result, view.batch, as_json=shared.as_json)

@@ -30,8 +30,7 @@ def prune_command(
     Example:
       evidence prune --keep 3 --yes
     """
-    from evidence.commands.prune import prune
-    from evidence.commands.prune_store import prune_store
+    from evidence.commands.prune import prune, prune_store
 
     if store and pins:
         raise options.conflict("--store", "--pins")

@@ -46,11 +46,20 @@ def shrink_command(
     Example:
       evidence shrink RUN_ID --output cases/small.lua --expected golden/small.txt
     """
-    from evidence.commands.shrink import ShrinkOptions, shrink
+    from evidence.commands.shrink import shrink
 
-    chosen = ShrinkOptions(expected=expected, timeout=timeout, jobs=jobs, with_secrets=with_secrets)
     with live_output(quiet=quiet) as live, _progress(None if quiet else sys.stderr) as progress:
-        result = shrink(path, case, output, chosen, live=live, progress=progress)
+        result = shrink(
+            path,
+            case,
+            output,
+            expected=expected,
+            timeout=timeout,
+            jobs=jobs,
+            with_secrets=with_secrets,
+            live=live,
+            progress=progress,
+        )
     finish(result, _view, as_json=as_json)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck
 from evidence.model.config import Capability
@@ -34,55 +34,33 @@ Progress = Callable[[int, int, Summary | None], object]
 """Called with the number of runs done, their total, and the run that has just ended."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class BatchRequest:
-    """The options that `batch` has beside those of `run`."""
-
-    scenario: str | None = None
-    capability: str | None = None
-    seeds: Sequence[int | str] | None = None
-    runs: int | None = None
-    jobs: int = 1
-    shard: str | None = None
-    allow_unverified: bool = False
-    dask: str | None = None
-    """The address of a scheduler, whose workers then record the runs."""
-
-
 class NothingRecorded(Exception):
     """A batch on a cluster was stopped before any run began, so there is nothing to seal."""
 
 
-def _apply_capability(request: BatchRequest, capability: Capability) -> BatchRequest:
-    """Take the scenario, seeds and runs that a capability fixes. Raises UsageError if an option sets one."""
+def _refuse_overrides(capability: Capability, scenario: str | None, seeds: object, runs: int | None) -> None:
+    """Raise UsageError if an option sets what the capability fixes."""
     overridden = {
-        "--scenario": request.scenario not in (None, capability.scenario),
-        "--seeds": request.seeds is not None and capability.needs_batch,
-        "--runs": request.runs is not None and capability.needs_batch,
+        "--scenario": scenario not in (None, capability.scenario),
+        "--seeds": seeds is not None and capability.needs_batch,
+        "--runs": runs is not None and capability.needs_batch,
     }
     for flag, is_given in overridden.items():
         if is_given:
             message = f"--capability takes {flag} from evidence.toml"
             raise UsageError.of("bad_usage", message, hint=f"Leave out {flag}.")
-    fixed = replace(request, seeds=capability.seeds, runs=capability.runs)
-    return replace(fixed if capability.needs_batch else request, scenario=capability.scenario)
 
 
-class _Shard(NamedTuple):
-    number: int
-    """The shard's number, counted from 1. A whole batch has 0."""
-    total: int
-
-
-def _parse_shard(text: str | None) -> _Shard:
+def _parse_shard(text: str | None) -> tuple[int, int]:
+    """Return the shard's number, counted from 1, and the total. A whole batch is shard 0 of 1."""
     if text is None:
-        return _Shard(0, 1)
+        return 0, 1
     parsed = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
     if not parsed or not 1 <= int(parsed[1]) <= int(parsed[2]):
         raise UsageError.of(
             "bad_usage", f"--shard `{text}` is not I/N", hint="I counts from 1 to N, as in 2/4."
         )
-    return _Shard(int(parsed[1]), int(parsed[2]))
+    return int(parsed[1]), int(parsed[2])
 
 
 def check_size(seeds: Sequence[str], runs: int, jobs: int, shards: int) -> None:
@@ -175,9 +153,16 @@ class _Slots:
 
 
 def batch(
-    request: BatchRequest,
     options: RunOptions,
     *,
+    scenario: str | None = None,
+    capability: str | None = None,
+    seeds: Sequence[int | str] | None = None,
+    runs: int | None = None,
+    jobs: int = 1,
+    shard: str | None = None,
+    allow_unverified: bool = False,
+    dask: str | None = None,
     project: AnyPath = ".",
     output: Sink | None = None,
     progress: Progress = lambda *_: None,
@@ -187,26 +172,32 @@ def batch(
     Failed runs are a result. Raises UsageError for a wrong request, and ToolError if the tool itself fails.
     """
     found = Project.find(project)
-    capability = None if request.capability is None else found.parsed.capability(request.capability)
-    request = _apply_capability(request, capability) if capability else request
-    if request.scenario is None:
+    if wanted := None if capability is None else found.parsed.capability(capability):
+        _refuse_overrides(wanted, scenario, seeds, runs)
+        scenario = wanted.scenario
+        if wanted.needs_batch:
+            seeds, runs = wanted.seeds, wanted.runs
+    if scenario is None:
         hint = "Pass --scenario ID, or --capability ID of a capability that has one."
         raise UsageError.of("bad_usage", "no scenario was named", hint=hint)
-    given = [parse_seed(seed) for seed in request.seeds or ()]
-    plan = make_plan(found.parsed, request.scenario, given[0] if given else None, options)
-    seeds, runs = given or [plan.seed], 1 if request.runs is None else request.runs
-    shard, shards = _parse_shard(request.shard)
-    check_size(seeds, runs, request.jobs, shards)
-
+    given = [parse_seed(seed) for seed in seeds or ()]
+    plan = make_plan(found.parsed, scenario, given[0] if given else None, options)
+    planned, runs = given or [plan.seed], 1 if runs is None else runs
+    number, shards = _parse_shard(shard)
+    check_size(planned, runs, jobs, shards)
+    if dask is not None and jobs > 1:
+        hint = "Leave out --jobs: each worker records as many runs at a time as it has threads."
+        raise UsageError.of("bad_usage", "--jobs and --dask exclude each other", hint=hint)
     with found, catching_interrupts() as interrupt, ExitStack() as stack:
+        recorder = _recorder(found, plan, dask, interrupt, stack)
         try:
             sealed, done = record_batch(
-                _recorder(found, plan, request, interrupt, stack),
-                seeds,
+                recorder,
+                planned,
                 runs,
-                shard=shard,
+                shard=number,
                 shards=shards,
-                jobs=request.jobs,
+                jobs=jobs,
                 output=output,
                 progress=progress,
             )
@@ -214,24 +205,21 @@ def batch(
             raise SystemExit(128 + signal.Signals[interrupt.name or "SIGTERM"]) from None
     warnings = [warning for recorded in done for warning in recorded.warnings]
     kept = tuple(str(recorded.workdir) for recorded in done if options.keep_workdir)
-    return replace(batch_result(found, sealed, capability, request.allow_unverified, warnings), workdirs=kept)
+    return replace(batch_result(found, sealed, wanted, allow_unverified, warnings), workdirs=kept)
 
 
 def _recorder(
-    project: Project, plan: Plan, request: BatchRequest, interrupt: Interrupt, stack: ExitStack
+    project: Project, plan: Plan, dask: str | None, interrupt: Interrupt, stack: ExitStack
 ) -> "Recorder | ClusterRecorder":
-    if request.dask is None:
+    if dask is None:
         return Recorder(project, plan, interrupt)
     from evidence.recorder.cluster import recorder as remote
 
-    if request.jobs > 1:
-        hint = "Leave out --jobs: each worker records as many runs at a time as it has threads."
-        raise UsageError.of("bad_usage", "--jobs and --dask exclude each other", hint=hint)
     repository = project.repository
     if dirty := working_state(repository, plan.parsed.config.paths.own_outputs(repository.prefix)).dirty:
         raise remote.dirty_tree_refusal(dirty)
     remote.refuse_what_cannot_travel(project, plan, project.head)
-    cluster = stack.enter_context(remote.connected(request.dask))
+    cluster = stack.enter_context(remote.connected(dask))
     return remote.ClusterRecorder(cluster, project, plan, project.head, interrupt)
 
 

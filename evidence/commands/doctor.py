@@ -8,7 +8,7 @@ from dataclasses import replace
 from evidence.bundle.signing.files import read_key_file
 from evidence.model.config import DETERMINISTIC
 from evidence.model.errors import ToolError, UsageError
-from evidence.model.findings import Finding, Judgement, finding, join_truncated
+from evidence.model.findings import Finding, Judgement, finding, join_truncated, prefixed
 from evidence.model.outcome import Outcome
 from evidence.model.placeholders import names_in
 from evidence.model.rows import EXIT_CODE
@@ -64,8 +64,8 @@ def _examine(found: Project, scenario: str | None) -> DoctorResult:
         if (installs := recorder.installs) and installs.mismatches:
             outdated = finding("install_outdated", summary_of(installs.mismatches))
             (possible if installs.steps_may_install else certain).append(outdated)
-        findings += _of_scenario(name, [*certain, *_seed_reasons(found, recorder.plan)])
-        warnings += _of_scenario(name, possible)
+        findings += prefixed(name, [*certain, *_seed_reasons(found, recorder.plan)])
+        warnings += prefixed(name, possible)
         if all(step.reader == EXIT_CODE for _, step in recorder.plan.steps()):
             warnings.append(finding("tests_not_counted", f"{name}: only an exit status is checked"))
         warnings += _unchecked_inputs(recorder.plan)
@@ -89,10 +89,6 @@ def _examine(found: Project, scenario: str | None) -> DoctorResult:
         scenarios=tuple(names),
         sandbox="bubblewrap" if started else "none",
     )
-
-
-def _of_scenario(name: str, reasons: list[Finding]) -> list[Finding]:
-    return [replace(reason, message=f"{name}: {reason.message}") for reason in reasons]
 
 
 def _trial_plan(project: Project, name: str) -> Plan:

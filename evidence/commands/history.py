@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from evidence.bundle.files import Folder
 from evidence.bundle.parse import parse_manifest, parse_pairs, parse_table, read_tests
 from evidence.bundle.seal import SealedFiles
 from evidence.model import layout
-from evidence.model.errors import Refusal
+from evidence.model.errors import Refusal, ToolError, UsageError
 from evidence.model.findings import Finding, finding
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Outcome, summary_fields
@@ -23,8 +23,11 @@ from evidence.rules.history import CaseTrend, MetricKey, MetricTrend, PastRun, S
 from evidence.rules.named_tests import matches
 from evidence.store.artifacts import bundles_in
 from evidence.store.project import AnyPath, Project
-from evidence.store.shared.history import stored_bundles
+from evidence.store.shared.location import store_url
+from evidence.store.shared.names import tag
+from evidence.store.shared.store import SharedStore
 
+_MOST_PULLED = 1000
 _LETTERS = {"passed": rules.PASSED, "failed": rules.FAILED, "skipped": rules.SKIPPED}
 _SEVERITY = rules.ABSENT + rules.SKIPPED + rules.PASSED + rules.RETRIED + rules.FAILED
 
@@ -136,10 +139,24 @@ def _bundles(project: Project, scenarios: list[str]) -> tuple[list[tuple[Path, S
     }
     for folder in sorted(project.baselines.root.glob("*/")):
         found |= {path.name: (path, "pin") for path in bundles_in(folder)}
-    stored = stored_bundles(project, scenarios=scenarios, known=found)
-    for path in stored.paths:
+    warnings = _pull(project, scenarios, found)
+    for path in project.artifacts.of_pulled().bundles():
         found.setdefault(path.name, (path, "store"))
-    return [found[run_id] for run_id in sorted(found)], stored.warnings
+    return [found[run_id] for run_id in sorted(found)], warnings
+
+
+def _pull(project: Project, scenarios: list[str], known: Collection[str]) -> list[Finding]:
+    """Fetch the shared store's newest bundles that are not here yet. A store that fails gives a warning."""
+    if not (url := store_url(project.parsed.config)):
+        return []
+    try:
+        store, tags = SharedStore(project, url, interactive=False), set(map(tag, scenarios))
+        have = {*known, *(path.name for path in store.pulled.bundles())}
+        newest = {name.run_id: name for name in store.objects() if not tags or name.scenario in tags}
+        store.fetch([name for name in list(newest.values())[:_MOST_PULLED] if name.run_id not in have])
+    except (ToolError, UsageError) as error:
+        return error.findings
+    return store.warnings
 
 
 def _read(path: Path, scenarios: list[str], table: str, is_wanted: Callable[[str], bool]) -> _RunRows | None:

@@ -1,8 +1,14 @@
 """`evidence pack`: write a bundle as one file, to move it between machines."""
 
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import zstandard
+
 from evidence.bundle.disk import new_file, publish, staging
 from evidence.bundle.open import inspected
-from evidence.bundle.write.output import is_replaceable, writable
+from evidence.bundle.write.output import writable
 from evidence.bundle.write.pack import write_pack
 from evidence.model.errors import UsageError
 from evidence.model.layout import RUN_ID
@@ -24,10 +30,17 @@ def pack(path: AnyPath, output: AnyPath, *, project: AnyPath = ".") -> FiledResu
     with inspected(locate(Project.search(project), path)) as bundle:
         manifest = bundle.require_valid().manifest
         target = writable(output)
-        if target.exists() and not is_replaceable(target, f"{RUN_ID}/"):
+        if target.exists() and target.stat().st_size and not _is_pack(target):
             raise UsageError.of("already_exists", "it exists, and is not a pack", target)
         with staging(target.parent) as folder:
             with new_file(folder / "pack") as file:
                 write_pack(bundle, file)
             publish(folder / "pack", target)
     return FiledResult(**summary_fields(manifest, target), ok=True)
+
+
+def _is_pack(path: Path) -> bool:
+    """Tell whether a file starts as a pack does. Any other may be the user's own, such as a product."""
+    with suppress(zstandard.ZstdError), zstandard.open(path) as tar:
+        return re.match(f"{RUN_ID}/".encode(), tar.read(100)) is not None
+    return False

@@ -1,4 +1,4 @@
-"""`evidence prune`: remove old local runs and, on request, superseded pins."""
+"""`evidence prune`: remove old local runs, superseded pins, or old objects of the shared store."""
 
 import re
 from contextlib import ExitStack, suppress
@@ -15,19 +15,22 @@ from evidence.model.outcome import Outcome
 from evidence.model.startup import dataclass
 from evidence.rules.retention import (
     Entry,
+    Verdict,
     failures_in_force,
     outdated,
     removable,
     stray_products,
     superseded,
+    surplus,
     verdict_of,
 )
 from evidence.store.artifacts import Artifacts, bundles_in, runs_of
 from evidence.store.folders import lock_products
 from evidence.store.project import AnyPath, Project
 from evidence.store.removal import Removal
-from evidence.store.shared.names import setting_of
-from evidence.verify.pins import Pinned, pinned_anywhere, pinned_on_unmerged_branches
+from evidence.store.shared.names import ObjectName, inputs_tag, setting_of, tag
+from evidence.store.shared.store import require_store
+from evidence.verify.pins import Pinned, pinned_anywhere, pinned_on_unmerged_branches, require_index_on_disk
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +132,7 @@ def _prune_local(artifacts: Artifacts, terms: _Terms, removal: Removal) -> int:
     return kept
 
 
-def expiry_bound(keep: int, older_than: float) -> str:
+def _expiry_bound(keep: int, older_than: float) -> str:
     """Return the bound below which a run id is old. Raises UsageError for options that make no sense."""
     if keep < 0 or not 0 <= older_than < 100_000:
         raise UsageError.of("bad_usage", "--keep and --older-than cannot be negative or endless")
@@ -145,7 +148,7 @@ def prune(
     `pins` also removes superseded pins. Without `yes` nothing is removed. What will not go is a finding.
     Raises a Refusal if the index cannot be read, as nobody could then say what is pinned.
     """
-    cutoff = expiry_bound(keep, older_than)
+    cutoff = _expiry_bound(keep, older_than)
     found = Project.find(project)
     artifacts, baselines, removal = found.artifacts, found.baselines, Removal(yes)
     with lock_products(artifacts, shared=False):
@@ -165,4 +168,42 @@ def prune(
         removed=tuple(removal.removed),
         kept=kept,
         bytes=removal.size,
+    )
+
+
+def prune_store(
+    *, project: AnyPath = ".", keep: int = 10, older_than: float = 0, yes: bool = False
+) -> PruneResult:
+    """Keep the newest `keep` bundles of each scenario, and all that are younger than `older_than` days.
+
+    It leaves the failures that may contradict a pin of any clone, the objects of a monorepo's other
+    projects, and whatever has no object's name. Raises a Refusal if the index is not there to read, and
+    ToolError (`store_failed`) if the store fails.
+    """
+    cutoff = _expiry_bound(keep, older_than)
+    found = Project.find(project)
+    store, config = require_store(found), found.parsed.config
+    require_index_on_disk(found, found.baselines)
+    objects, oldest = store.objects(), pinned_anywhere(found).oldest
+    pins = {(tag(scenario), inputs_tag(inputs)): run_id for (scenario, inputs), run_id in oldest.items()}
+    entries = list(map(_entry_of_object, objects))
+    ids = surplus(entries, keep, cutoff) - failures_in_force(entries, pins, config, datetime.now(UTC))
+    # Oldest first, so that an interruption never leaves a pass without the failure that followed it.
+    expired = [str(name) for name in reversed(objects) if name.run_id in ids]
+    if yes:
+        store.backend.delete(expired)
+    return PruneResult(
+        ok=True,
+        warnings=tuple(store.warnings),
+        dry_run=not yes,
+        removed=tuple(expired),
+        kept=len(objects) - len(expired),
+        bytes=0,
+    )
+
+
+def _entry_of_object(name: ObjectName) -> Entry:
+    verdict: Verdict = "pass" if name.verdict == "pass" else "did not pass"
+    return Entry(
+        name.run_id, name.scenario, (name.scenario, name.inputs), (name.setting, name.variant), verdict
     )

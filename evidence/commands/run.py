@@ -10,7 +10,7 @@ from evidence.model.outcome import FailingTest, Outcome, Summary, summary_fields
 from evidence.model.startup import dataclass
 from evidence.recorder.interrupts import catching_interrupts
 from evidence.recorder.plan import RunOptions, make_plan
-from evidence.recorder.recorder import Recorded, Recorder
+from evidence.recorder.recorder import Recorder
 from evidence.recorder.summaries import (
     StepSummary,
     failing_tests,
@@ -77,18 +77,13 @@ def record(
     plan = make_plan(found.parsed, scenario, seed, options)
     with found, catching_interrupts() as interrupt:
         recorded = Recorder(found, plan, interrupt).record(plan, output)
-    return run_result(found, recorded, require_verified=require_verified)
-
-
-def run_result(project: Project, recorded: Recorded, *, require_verified: bool) -> RunResult:
-    """Describe a recorded run, with each cause of a FAIL, an ERROR or UNVERIFIED."""
     [run] = recorded.bundle.require_valid().runs
     manifest = run.manifest
     missing = {}
     if manifest.result != "PASS":
         from evidence.recorder.hints import missing_things
 
-        missing = missing_things(project, recorded.bundle)
+        missing = missing_things(found, recorded.bundle)
     findings = why_not_passing(run, missing) + reasons_of(run)
     if refused := require_verified and not manifest.verified:
         findings.append(finding("unverified", "the run is UNVERIFIED, and --require-verified was given"))
@@ -99,8 +94,8 @@ def run_result(project: Project, recorded: Recorded, *, require_verified: bool) 
         warnings=tuple(recorded.warnings),
         steps=step_summaries(run),
         failing_tests=failing_tests(recorded.bundle, _FAILURES_SHOWN),
-        pinnable=pinnable_as(project.parsed.config, recorded.bundle),
-        products_dir=str(project.artifacts.products / manifest.run_id) if run.products else "",
+        pinnable=pinnable_as(found.parsed.config, recorded.bundle),
+        products_dir=str(found.artifacts.products / manifest.run_id) if run.products else "",
         workdir=str(recorded.workdir) if recorded.workdir.exists() else "",
         interrupted=manifest.interrupted,
     )

@@ -25,6 +25,8 @@ from evidence.recorder.scenarios import steps_before
 from evidence.redact.redactor import Redactor
 from evidence.store.project import AnyPath, Project, locate
 
+_Report = Callable[[Progress], object]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ShrinkResult(Outcome):
@@ -47,46 +49,39 @@ class ShrinkResult(Outcome):
     interrupted: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class ShrinkOptions:
-    """The options of `shrink`. `expected` is a file for the oracle's output."""
-
-    expected: AnyPath | None = None
-    timeout: float | None = None
-    """Seconds for the search, after the earlier steps have run."""
-    jobs: int | None = None
-    with_secrets: bool = False
-
-
 def shrink(
     path: AnyPath,
     case: str | None,
     output: AnyPath,
-    options: ShrinkOptions,
     *,
+    expected: AnyPath | None = None,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    with_secrets: bool = False,
     project: AnyPath = ".",
     live: Sink | None = None,
-    progress: Callable[[Progress], object] = lambda _: None,
+    progress: _Report = lambda _: None,
 ) -> ShrinkResult:
     """Build the run's commit once, and cut `case`, or else the first failing one, while it fails alike.
 
+    `expected` is a file for the oracle's output. `timeout` is for the search, after the earlier steps.
     Raises Refusal if the run cannot be repeated, or the case does not fail every time.
     """
-    if options.timeout is not None and not 0 < options.timeout < math.inf:
+    if timeout is not None and not 0 < timeout < math.inf:
         raise UsageError.of("bad_usage", "--timeout must be a positive number of seconds")
     found = Project.find(project)
     with inspected(locate(found, path)) as bundle:
         bundle.require_valid()
         manifest, target = _choose(bundle, case)
-    plan = plan_again(found, manifest, RunOptions(with_secrets=options.with_secrets))
+    plan = plan_again(found, manifest, RunOptions(with_secrets=with_secrets))
     comparison = dict(plan.steps())[target.step].compare
     if not comparison or not comparison.oracle:
         message = "a golden file is right only for the whole case, so nothing can judge a part of it"
         raise UsageError.of("bad_usage", message, hint="Compare with an `oracle` to shrink a case.")
-    files = _outputs(output, options.expected)
+    files = _outputs(output, expected)
     with catching_interrupts() as interrupt:
         with Recorder(found, plan, interrupt, reproduces=manifest).unsealed(live) as run_context:
-            shrunk = _search(run_context, target, options, progress)
+            shrunk = _search(run_context, target, timeout, jobs, progress)
         flaky = "a smaller case failed only sometimes, so a larger one was kept"
         warnings = [finding("flaky_case", flaky)] if shrunk.dropped_flaky else []
         for file, data in zip(files, (shrunk.case, shrunk.oracle_output), strict=False):
@@ -95,7 +90,7 @@ def shrink(
         ok=True,
         warnings=tuple(warnings),
         path=str(files[0]),
-        expected_path=str(files[1]) if options.expected else "",
+        expected_path=str(files[1]) if expected else "",
         expected_exit=shrunk.oracle_status,
         case=target.case,
         runner=target.runner,
@@ -139,7 +134,7 @@ def _outputs(output: AnyPath, expected: AnyPath | None) -> list[Path]:
 
 
 def _search(
-    run_context: RunContext, target: Target, options: ShrinkOptions, progress: Callable[[Progress], object]
+    run_context: RunContext, target: Target, timeout: float | None, jobs: int | None, progress: _Report
 ) -> Shrunk:
     with steps_before(run_context, target.step) as (context, step, stopped_at):
         if run_context.interrupt.name:
@@ -147,10 +142,8 @@ def _search(
         if stopped_at:
             hint = "`evidence reproduce` records the run again, and shows what differs."
             raise Refusal.of("not_reproducible", f"the steps now stop short, at `{stopped_at}`", hint=hint)
-        deadline = time.monotonic() + (options.timeout or math.inf)
-        return Shrinker(context, step, target, lambda: time.monotonic() > deadline, progress).run(
-            options.jobs
-        )
+        deadline = time.monotonic() + (timeout or math.inf)
+        return Shrinker(context, step, target, lambda: time.monotonic() > deadline, progress).run(jobs)
 
 
 def _write(file: Path, data: bytes, redactor: Redactor) -> list[Finding]:

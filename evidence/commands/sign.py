@@ -6,12 +6,12 @@ from evidence.bundle.signatures import statement
 from evidence.bundle.signing.options import SigningOptions
 from evidence.bundle.signing.signers import Signer, open_signer
 from evidence.bundle.signing.verifier import Verifier
-from evidence.bundle.write.signatures import add_envelopes
 from evidence.model.bundles import Record
 from evidence.model.errors import UsageError
 from evidence.model.outcome import Outcome, Summary, summary_fields
 from evidence.model.startup import dataclass
 from evidence.rules.trust import trusted_signers
+from evidence.store.install import add_envelopes
 from evidence.store.project import AnyPath, Project, locate_all
 from evidence.verify.trust import read_signatures
 

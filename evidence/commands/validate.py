@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
@@ -186,21 +186,15 @@ def _demanding_tested(checked: CheckedBundle, shipped: Mapping[str, str]) -> Che
     return replace(checked, ok=not findings, findings=findings)
 
 
-class _Pin(NamedTuple):
-    bundle: BundleCheck
-    path: Path
-    capability: str
-
-
-def _pins(project: Project) -> Iterator[_Pin]:
-    """Check each pin. An unusable index, and each broken row, stands in as a damaged bundle."""
+def _pins(project: Project) -> Iterator[tuple[BundleCheck, Path, str]]:
+    """Yield each pin with its path and capability. An unusable index or row stands in as a damaged pin."""
     baselines = project.baselines
     try:
         index = baselines.index()
     except Refusal as refusal:
-        yield _Pin(BundleCheck(Folder(baselines.root), refusal.findings), baselines.index_path, "")
+        yield BundleCheck(Folder(baselines.root), refusal.findings), baselines.index_path, ""
     else:
         for name, pin in index.pins.items():
-            yield _Pin(baselines.inspect(pin), baselines.path_of(pin), name)
+            yield baselines.inspect(pin), baselines.path_of(pin), name
         for name, fault in index.broken.items():
-            yield _Pin(BundleCheck(Folder(baselines.root), [fault]), baselines.index_path, name)
+            yield BundleCheck(Folder(baselines.root), [fault]), baselines.index_path, name

@@ -1,1 +1,1 @@
-"""Writes bundles and pins: staging, publishing and the index."""
+"""Where a project's bundles lie: its local runs, its pins, and in `shared/` the store of `push`."""

@@ -1,4 +1,4 @@
-"""Copies a bundle, its children and their signatures into another folder of bundles."""
+"""Copies a bundle, its children and their signatures into a folder of bundles, and adds signatures there."""
 
 import errno
 import os
@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
-from evidence.bundle.disk import publish, staging, sync_folder
+from evidence.bundle.disk import locked, publish, replace_file, staging, sync_folder
 from evidence.bundle.files import Folder
 from evidence.bundle.seal import SealedFiles
+from evidence.bundle.signatures import joined_envelopes
 from evidence.bundle.write.run import copy_bundle
-from evidence.bundle.write.signatures import add_envelopes
 from evidence.model.bundles import Record
 from evidence.model.errors import Refusal
 from evidence.model.findings import finding
@@ -77,3 +77,13 @@ def install_bundle(source: BundleCheck, folder_for: FolderFor, stage_in: Path) -
                 _publish_once(stage / target.name, target)
             add_envelopes(Folder(target), envelopes)
     return _target(record, folder_for)
+
+
+def add_envelopes(bundle: Folder, envelopes: bytes) -> None:
+    """Put signatures beside a bundle, if they are not there yet. The bundle itself stays untouched."""
+    if not envelopes:
+        return
+    with locked(bundle.path):
+        before = bundle.signatures()
+        if (after := joined_envelopes(before, envelopes, path=bundle.signature_path)) != before:
+            replace_file(bundle.signature_path, after)

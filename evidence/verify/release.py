@@ -7,8 +7,7 @@ from typing import NamedTuple
 from evidence.bundle.release import ReleaseCheck
 from evidence.bundle.release_statement import release_statement_fault
 from evidence.bundle.signing.options import TrustOptions
-from evidence.bundle.signing.trust import load_verifier
-from evidence.bundle.signing.verifier import Verifier
+from evidence.bundle.signing.verifier import Verifier, load_verifier
 from evidence.model.codes import HINTS
 from evidence.model.errors import UsageError
 from evidence.model.findings import Finding, finding, prefixed

@@ -7,8 +7,7 @@ from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import BundleFiles, Folder
 from evidence.bundle.signatures import statement_fault
 from evidence.bundle.signing.options import AnyTrust, TrustOptions
-from evidence.bundle.signing.trust import ReadFile, load_verifier
-from evidence.bundle.signing.verifier import Verifier
+from evidence.bundle.signing.verifier import ReadFile, Verifier, load_verifier
 from evidence.model.bundles import Batch, Record
 from evidence.model.config import Trust
 from evidence.model.errors import Refusal, UsageError

@@ -9,8 +9,8 @@ from unittest import mock
 
 import pytest
 
+from evidence.store.shared.backend import failure
 from evidence.store.shared.folder import FolderStore
-from evidence.store.shared.messages import failure
 from tests.check.check_support import SCRIPT, capability, only, redate, scenario
 from tests.support import EVIDENCE, Repo, overwrite
 

@@ -51,7 +51,7 @@ def test_validating_loads_nothing_that_writes(released, tmp_path):
         "evidence.commands.release",
         "evidence.commands.pin",
         "evidence.recorder",
-        "evidence.bundle.write.release",
+        "evidence.bundle.write.pack",
         "evidence.bundle.signing.signers",
     )
     assert [name for name in loaded.split() if name.startswith(writers)] == []

@@ -5,8 +5,8 @@ from unittest import mock
 
 import pytest
 
+from evidence.store.shared.backend import failure
 from evidence.store.shared.folder import FolderStore
-from evidence.store.shared.messages import failure
 from tests.check.check_support import Checked, capability, scenario
 
 QUARANTINE = 'min_passed = 2\nquarantine = [{ test = "b", reason = "r", owner = "qa", until = 2999-01-01 }]'

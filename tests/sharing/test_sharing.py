@@ -9,9 +9,8 @@ import pytest
 
 from evidence.bundle.disk import publish
 from evidence.store.project import Project
+from evidence.store.shared.backend import failure, masked
 from evidence.store.shared.folder import FolderStore
-from evidence.store.shared.history import stored_bundles
-from evidence.store.shared.messages import failure, masked
 from evidence.store.shared.names import ObjectName
 from evidence.store.shared.store import open_backend
 from tests.check.check_support import redate
@@ -302,7 +301,7 @@ def test_a_batch_travels_as_one_object(team):
     signed = {"EVIDENCE_SIGNING_KEY": team.key.read_text()}
     assert [each["kind"] for each in team.repo.ask("push", env=signed).json["pushed"]] == ["batch"]
     assert action(team.clone().ask("check")) == "reused"
-    assert len(stored_bundles(Project(team.clone().path), scenarios=["test"]).paths) == 3
+    assert len(team.clone().ask("history", "*", "--scenario", "test").json["runs"]) == 3
 
 
 def test_a_job_that_ran_nothing_signs_and_pushes_a_pack(team):

@@ -8,7 +8,7 @@ import pytest
 
 from evidence.bundle.signing.options import SigningOptions, TrustOptions
 from evidence.bundle.signing.signers import open_signer
-from evidence.bundle.signing.trust import load_verifier
+from evidence.bundle.signing.verifier import load_verifier
 from evidence.rules.trust import TrustFacts, trusted_signers
 from tests.signing.stand_in import ISSUER, token
 from tests.support import reseal

@@ -1,7 +1,6 @@
 """Guards the file that a command's `--output` names, so that nothing of the user's or the tool's is lost."""
 
 import os
-import re
 from pathlib import Path
 
 from evidence.bundle.disk import replace_file
@@ -30,20 +29,6 @@ def writable(output: str | os.PathLike[str]) -> Path:
             "bad_usage", "--output's folder is a file", output, "Write it elsewhere."
         ) from None
     return target
-
-
-def is_replaceable(path: Path, first_member: str) -> bool:
-    """Tell whether a file is empty, or a .tar.zst whose first member's name matches this pattern.
-
-    Any other file may be the user's own, such as a product, and must not be overwritten.
-    """
-    import zstandard
-
-    try:
-        with zstandard.open(path) as tar:
-            return not path.stat().st_size or re.match(first_member.encode(), tar.read(100)) is not None
-    except zstandard.ZstdError:
-        return False
 
 
 def write_page(output: str | os.PathLike[str], text: str) -> Path:

@@ -1,7 +1,6 @@
 """`release --base`: what `check --base` would find, with the pins as HEAD's evidence."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from evidence.commands.check.base import Base
 from evidence.commands.check.base_policy import BaseCommit, compare_policy
@@ -20,13 +19,6 @@ from evidence.store.project import Project
 from evidence.verify.sources import Sources
 
 
-class Comparison(NamedTuple):
-    """What the comparison found, and the name of the signal that ended it early, if one did."""
-
-    facts: BaseFacts
-    interrupted: str
-
-
 def compare_with_base(
     project: Project,
     commit: BaseCommit,
@@ -35,10 +27,11 @@ def compare_with_base(
     accept: tuple[str, ...],
     *,
     allow_weaker: bool,
-) -> Comparison:
+) -> tuple[BaseFacts, str]:
     """Compare the policy and the `proven` capabilities' pins with the base, whose evidence it may record.
 
-    The base's metrics are added to `gathered`, as the gate judges those.
+    Returns what that found, and the name of the signal that ended it early, if one did. The base's metrics
+    are added to `gathered`, as the gate judges those.
     """
     parsed = project.config_at(project.head)
     required = {name: each for name, each in parsed.config.capabilities.items() if each.required}
@@ -68,7 +61,7 @@ def compare_with_base(
         findings=as_remarks(findings, project),
         warnings=as_remarks(warnings, project),
     )
-    return Comparison(facts, interrupt.name)
+    return facts, interrupt.name
 
 
 def _measure(base: Base, planner: Planner, gathered: Gathered, names: Sequence[str]) -> None:

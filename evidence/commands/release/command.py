@@ -10,7 +10,7 @@ from evidence.bundle.disk import publish, staging
 from evidence.bundle.signing.options import AnyTrust, SigningOptions, TrustOptions
 from evidence.bundle.signing.signers import Signer, open_signer
 from evidence.bundle.write.output import writable
-from evidence.commands.check.base_policy import find_base
+from evidence.commands.check.base_policy import BaseCommit, find_base
 from evidence.commands.release.base import compare_with_base
 from evidence.commands.release.facts import Gathered, gather
 from evidence.commands.release.file import open_release, rewrite, write_draft
@@ -54,21 +54,6 @@ class ReleaseResult(GateResult):
     interrupted: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReleaseOptions:
-    """The options of `release`."""
-
-    output: AnyPath
-    products_to: AnyPath | None
-    products: Sequence[AnyPath]
-    require_tested: bool
-    trust: TrustOptions
-    base: str | None
-    accept: tuple[str, ...]
-    allow_weaker: bool
-    signing: SigningOptions
-
-
 @explaining_io_errors()
 def release(
     output: AnyPath,
@@ -92,32 +77,31 @@ def release(
     configuration, and for a file in the way. Raises ToolError if the shared store cannot be read,
     unless this job recorded every pin.
     """
-    options = ReleaseOptions(
-        output=output,
-        products_to=products_to,
-        products=as_list(products),
-        require_tested=require_tested,
-        trust=TrustOptions.of(trust),
-        base=base,
-        accept=(accept,) if isinstance(accept, str) else tuple(accept),
-        allow_weaker=allow_weaker,
-        signing=SigningOptions(key, keyless, sigstore_config),
-    )
+    trust, signing = TrustOptions.of(trust), SigningOptions(key, keyless, sigstore_config)
+    accept = (accept,) if isinstance(accept, str) else tuple(accept)
     with Project.find(project) as found:
-        return _release(found, options)
+        config = found.config_at(found.head).config
+        _check_targets(output, products_to)
+        _require_replaceable(Path(output), found.head)
+        check_acceptances(accept)
+        base_commit = None if base is None else find_base(found, base)
+        signer = open_signer(signing, config.trust) if signing.signs else None
+        gathered = gather(found, trust, as_list(products))
+        if require_tested:  # `products_to` ships them all.
+            gathered.facts = replace(gathered.facts, require_tested="all" if products_to else "named")
+        result = _decide(found, gathered, base_commit, accept, allow_weaker)
+        try:
+            return (
+                _write(found, gathered, result, output, products_to, trust, signer) if result.ok else result
+            )
+        except Refusal as refusal:
+            return replace(result, ok=False, findings=tuple(refusal.findings))
 
 
-def _release(project: Project, options: ReleaseOptions) -> ReleaseResult:
-    config = project.config_at(project.head).config
-    _check_targets(options)
-    _require_replaceable(Path(options.output), project.head)
-    check_acceptances(options.accept)
-    base = None if options.base is None else find_base(project, options.base)
-    signs = options.signing.signs
-    signer = open_signer(options.signing, config.trust) if signs else None
-    gathered = gather(project, options.trust, options.products)
-    if options.require_tested:  # `products_to` ships them all.
-        gathered.facts = replace(gathered.facts, require_tested="all" if options.products_to else "named")
+def _decide(
+    project: Project, gathered: Gathered, base: BaseCommit | None, accept: tuple[str, ...], allow_weaker: bool
+) -> ReleaseResult:
+    """Ask the gate. If it is open and there is a base, compare with that, and ask again."""
     gate, interrupted = decide_release(gathered.facts, None), ""
     if gate.ok:
         proven = [row.capability for row in gate.capabilities if row.gated and not row.waived]
@@ -125,7 +109,7 @@ def _release(project: Project, options: ReleaseOptions) -> ReleaseResult:
             raise ToolError(errors)
         if base:
             gathered.base, interrupted = compare_with_base(
-                project, base, gathered, proven, options.accept, allow_weaker=options.allow_weaker
+                project, base, gathered, proven, accept, allow_weaker=allow_weaker
             )
             gate = decide_release(gathered.facts, gathered.base)
     result = ReleaseResult(**vars(gate), base_sha=gathered.base.commit_sha if gathered.base else "")
@@ -133,19 +117,13 @@ def _release(project: Project, options: ReleaseOptions) -> ReleaseResult:
     if interrupted:
         stopped = finding("interrupted", f"{interrupted} ended the comparison with the base")
         return replace(result, ok=False, findings=(stopped, *gate.findings), interrupted=interrupted)
-    if not gate.ok:
-        return result
-    try:
-        return _write(project, options, gathered, result, signer)
-    except Refusal as refusal:
-        return replace(result, ok=False, findings=tuple(refusal.findings))
+    return result
 
 
-def _check_targets(options: ReleaseOptions) -> None:
-    output = Path(options.output)
-    if not os.fspath(options.output) or (output.exists() and not output.is_file()):
-        raise UsageError.of("bad_usage", "--output must name a regular file", options.output)
-    if (folder := options.products_to) is not None and (not os.fspath(folder) or os.path.isfile(folder)):
+def _check_targets(output: AnyPath, folder: AnyPath | None) -> None:
+    if not os.fspath(output) or (os.path.exists(output) and not os.path.isfile(output)):
+        raise UsageError.of("bad_usage", "--output must name a regular file", output)
+    if folder is not None and (not os.fspath(folder) or os.path.isfile(folder)):
         raise UsageError.of("bad_usage", "--products-to must name a folder", folder)
     if folder is not None and Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(output)):
         raise UsageError.of("bad_usage", "--products-to needs a folder where --output names a file", output)
@@ -168,30 +146,32 @@ def _require_replaceable(output: Path, commit: str) -> None:
 
 def _write(
     project: Project,
-    options: ReleaseOptions,
     gathered: Gathered,
     result: ReleaseResult,
+    output: AnyPath,
+    products_to: AnyPath | None,
+    trust: TrustOptions,
     signer: Signer | None,
 ) -> ReleaseResult:
     """Stage everything, read the file back as `validate` would, and publish it last."""
     config = gathered.facts.config
-    policy = committed_policy(project, project.head, config.trust, options.trust)
+    policy = committed_policy(project, project.head, config.trust, trust)
     built = project.artifacts.products
-    folder = Path(os.path.realpath(options.products_to or "."))
+    folder = Path(os.path.realpath(products_to or "."))
     repository = project.repository
     is_tagged = repository.git.line("tag", "--points-at", project.head)
     tag = repository.describe(project.head) if is_tagged else ""
     warnings = built_before_the_tag(gathered.facts, result, tag)
     gathered.warnings += warnings
     chosen: dict[str, Product] = {}
-    if options.products_to is not None:
+    if products_to is not None:
         chosen = products_to_copy(products_of(gathered.facts, result), built)
         if not chosen:
             hint = "List the files that ship under the scenario's `products`."
             warnings.append(
                 finding("nothing_to_check", "no proven capability has a product to copy", hint=hint)
             )
-    target = writable(options.output)
+    target = writable(output)
     if target in (folder / name for name in chosen):
         raise UsageError.of("bad_usage", "--output names one of the products", target, "Write it elsewhere.")
     with ExitStack() as stack:

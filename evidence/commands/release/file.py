@@ -9,15 +9,14 @@ from pathlib import Path
 from evidence.bundle.open import opened
 from evidence.bundle.release import ReleaseCheck, signatures_sha256
 from evidence.bundle.release_statement import release_statement
-from evidence.bundle.signatures import envelope_lines
+from evidence.bundle.signatures import joined_envelopes
 from evidence.bundle.signing.signers import Signer
-from evidence.bundle.write.release import Carried, seal, write_release
+from evidence.bundle.write.pack import Carried, seal, write_release
 from evidence.commands.release.facts import Gathered, as_remarks, as_unicode
 from evidence.model import layout
 from evidence.model.digests import sha256
-from evidence.model.errors import Refusal, UsageError
+from evidence.model.errors import UsageError
 from evidence.model.layout import RELEASE_DOCUMENT, RELEASE_REPORT, trust_file
-from evidence.model.limits import LIMITS
 from evidence.model.version import VERSION
 from evidence.rules.gate import GateResult
 from evidence.rules.metrics import bare_values
@@ -91,12 +90,8 @@ def _carried(gathered: Gathered) -> dict[str, Carried]:
     for bundle in gathered.pins.values():
         run_id = bundle.require_valid().manifest.run_id
         before = carried[run_id].envelopes if run_id in carried else b""
-        carried[run_id] = Carried(bundle, _joined(before, bundle.files.signatures()))
+        carried[run_id] = Carried(bundle, joined_envelopes(before, bundle.files.signatures()))
     return carried
-
-
-def _joined(*envelopes: bytes) -> bytes:
-    return b"".join(line + b"\n" for line in envelope_lines(b"\n".join(envelopes)))
 
 
 def _pin_facts(gathered: Gathered, name: str) -> PinFacts:
@@ -129,9 +124,7 @@ def rewrite(path: Path, check: ReleaseCheck, page: bytes | None, signer: Signer 
         line, signed_by = signer.sign(
             release_statement(replace(release, lock_sha256=sha256(files[layout.LOCK])))
         )
-        envelopes = _joined(envelopes, line)
-        if envelopes.count(b"\n") > LIMITS.signatures or len(envelopes) > LIMITS.document_bytes:
-            raise Refusal.of("limit_exceeded", "it can hold no more signatures", check.files.label)
+        envelopes = joined_envelopes(envelopes, line, path=check.files.label)
     bundles = [Carried(bundle, bundle.files.signatures()) for bundle in check.bundles.values()]
     write_release(path, files, envelopes, bundles)
     return signed_by

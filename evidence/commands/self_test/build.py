@@ -15,14 +15,15 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from evidence.commands.self_test.edits import RUN_ID, Files, digest, edited, expand, merged, pairs_of, table
-from evidence.commands.self_test.release import release_files, release_statement
-from evidence.commands.self_test.schema import Edit, Packing, Signing, Vector, read_data
+from evidence.commands.self_test.schema import Edit, Packing, ReleaseSpec, Signing, Vector, read_data
 
 _Key = Ed25519PrivateKey | ec.EllipticCurvePrivateKey
 
 KEY_FILE = "trusted.pub"
 _BATCH_ID = "20260101T000009000Z-00000000000000ba"
 _SEAL = ("checksums.sha256", "LOCKED")
+_POLICY = '[scenarios.unit]\ncommand = ["./test.sh"]\n[capabilities.unit]\nscenario = "unit"\n'
+
 _NO_EDIT = Edit()
 
 
@@ -97,6 +98,48 @@ def _statement(run_id: str, lock: bytes) -> dict[str, Any]:
     }
 
 
+def _release_files(spec: ReleaseSpec, run: Files) -> Files:
+    """Return the unsealed folder of a release that pins this run, and was decided as the run ended."""
+    facts, policy = pairs_of(run["manifest.tsv"]), (_POLICY + spec.policy).encode()
+    commit = {key: facts[key] for key in ("tree_sha", "inputs_sha256", "scenario_sha256")}
+    source = {"project_dir": "", "head": commit, "recorded": commit}
+    pin = {"run_id": RUN_ID, "recorded_here": True, "signers": [], "source": source}
+    document = {
+        "schema_version": 1,
+        "project": "unit",
+        **{key: facts[key] for key in ("tool_version", "project_dir", "commit_sha", "tree_sha")},
+        "policy_sha256": digest(policy),
+        "decided_at_utc": facts["finished_at_utc"],
+        "signature_required": False,
+        "pins": {"unit": pin | {"failures": [], "base_metrics": None}},
+        "base": None,
+        "bundles": {RUN_ID: {"lock_sha256": digest(run["LOCKED"]), "signatures_sha256": ""}},
+        "decision": {"gate": "OPEN", "capabilities": {"unit": "PROVEN"}, "waivers": [], "quarantines": []},
+    }
+    text = json.dumps(merged(document, spec.document))
+    return {"release.json": text.encode(), "evidence.toml": policy, "report.html": b""}
+
+
+def _release_statement(sealed: Files) -> dict[str, Any]:
+    """Return the statement about a release that has no product and no waiver."""
+    document = json.loads(sealed["release.json"])
+    policy = {"uri": "urn:evidence:release:evidence.toml", "digest": {"sha256": document["policy_sha256"]}}
+    return {
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": [{"name": "release/LOCKED", "digest": {"sha256": digest(sealed["LOCKED"])}}],
+        "predicateType": "https://slsa.dev/verification_summary/v1",
+        "predicate": {
+            "verifier": {"id": "urn:evidence:release"},
+            "timeVerified": document["decided_at_utc"],
+            "resourceUri": f"gitoid:commit:sha1:{document['commit_sha']}",
+            "policy": policy,
+            "verificationResult": "PASSED",
+            "verifiedLevels": ["EVIDENCE_GATE_OPEN"],
+            "slsaVersion": "1.0",
+        },
+    }
+
+
 def _envelope(signing: Signing, trusted: _Key, statement: dict[str, Any]) -> bytes:
     payload, kind = json.dumps(merged(statement, signing.statement)).encode(), "application/vnd.in-toto+json"
     key = trusted if signing.trusted else _new_key(signing)
@@ -130,8 +173,8 @@ def materialise(vector: Vector, folder: Path) -> list[Path]:
     lock = bundles[main]["LOCKED"]
     statement, packing = _statement(main, lock), vector.pack
     if vector.release:
-        sealed = _sealed(release_files(vector.release, bundles[RUN_ID]))
-        main, statement, packing = "release", release_statement(sealed), packing or Packing()
+        sealed = _sealed(_release_files(vector.release, bundles[RUN_ID]))
+        main, statement, packing = "release", _release_statement(sealed), packing or Packing()
         bundles[main] = _sealed(edited(sealed, vector.release.forge))
     place = {run_id: vector.home + run_id for run_id in bundles}
     place[main] = vector.rename or place[main]

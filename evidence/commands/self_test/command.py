@@ -2,8 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from evidence.commands.self_test.build import KEY_FILE, materialise
@@ -42,6 +43,13 @@ def _compared(name: str, expected: str, got: str) -> VectorResult:
     return VectorResult(name=name, expected=expected, got=got, ok=got == expected)
 
 
+def _tried(name: str, expected: str, answer: Callable[[], str]) -> VectorResult:
+    try:
+        return _compared(name, expected, answer())
+    except Exception as error:  # A crash must not pass for a refusal, nor hide the other vectors.
+        return _compared(name, expected, f"crash ({type(error).__name__})")
+
+
 @contextmanager
 def _lowered(limits: Mapping[str, int]) -> Iterator[None]:
     """Lower limits for the block. It affects the whole process, so the self-test is no part of the API."""
@@ -59,7 +67,8 @@ def _code(found: Finding) -> str:
 
 def try_vector(vector: Vector, folder: Path, paths: Sequence[Path]) -> VectorResult:
     """Validate a vector that was written to `folder`."""
-    try:
+
+    def answer() -> str:
         with _lowered(vector.limits):
             result = validate(
                 *paths,
@@ -69,13 +78,12 @@ def try_vector(vector: Vector, folder: Path, paths: Sequence[Path]) -> VectorRes
                 no_repo="no_repo" in vector.options,
                 trust=[folder / KEY_FILE] if "trust" in vector.options else [],
             )
-    except Exception as error:  # A crash must not pass for a refusal, nor hide the other vectors.
-        got = f"crash ({type(error).__name__})"
-    else:
         got = "valid" if result.ok else " ".join(sorted(set(map(_code, result.findings))))
         if vector.says and not any(vector.says in found.message for found in result.findings):
             got += "" if result.ok else " (for another cause)"
-    return _compared(vector.name, " ".join(sorted(vector.expect)) or "valid", got)
+        return got
+
+    return _tried(vector.name, " ".join(sorted(vector.expect)) or "valid", answer)
 
 
 def written_vectors(root: Path) -> Iterator[tuple[Vector, Path, list[Path]]]:
@@ -100,29 +108,18 @@ def _digest_vectors() -> Iterator[VectorResult]:
         yield _compared(entry["name"], entry["sha256"], plan_sha256(*entry["of"]))
 
 
-def _gate_vectors() -> Iterator[VectorResult]:
+def _rule_vectors() -> Iterator[VectorResult]:
     for vector in load_gate_vectors():
-        try:
-            got = actual_answer(vector)
-        except Exception as error:  # As above.
-            got = f"crash ({type(error).__name__})"
-        yield _compared(f"gate: {vector.name}", expected_answer(vector), got)
-
-
-def _comparison_vectors() -> Iterator[VectorResult]:
-    for vector in load_comparison_vectors():
-        try:
-            got = compared_answer(vector)
-        except Exception as error:  # As above.
-            got = f"crash ({type(error).__name__})"
-        yield _compared(f"comparison: {vector.name}", vector.expect, got)
+        yield _tried(f"gate: {vector.name}", expected_answer(vector), partial(actual_answer, vector))
+    for change in load_comparison_vectors():
+        yield _tried(f"comparison: {change.name}", change.expect, partial(compared_answer, change))
 
 
 def run_self_test() -> SelfTestResult:
     """Try every vector of the validator, the digests, the gate and the comparison. It needs no git."""
     with tempfile.TemporaryDirectory(prefix="evidence-self-test-") as root:
         results = [try_vector(*written) for written in written_vectors(Path(root))]
-    results += [*_digest_vectors(), *_gate_vectors(), *_comparison_vectors()]
+    results += [*_digest_vectors(), *_rule_vectors()]
     findings = tuple(
         finding("self_test_failed", f"{result.name}: expected {result.expected}, got {result.got}")
         for result in results

@@ -17,9 +17,8 @@ from obstore.store import from_url
 
 from evidence.model.errors import UsageError
 from evidence.model.limits import CHUNK, MIB
-from evidence.store.shared.backend import GONE, Progress, too_large
+from evidence.store.shared.backend import GONE, Progress, failure, too_large
 from evidence.store.shared.google import credential_provider
-from evidence.store.shared.messages import failure
 
 if TYPE_CHECKING:
     from obstore.store import ObjectStore

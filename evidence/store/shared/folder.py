@@ -11,8 +11,7 @@ from typing import BinaryIO
 
 from evidence.bundle.disk import new_file, sync_folder
 from evidence.model.limits import CHUNK
-from evidence.store.shared.backend import GONE, Progress, too_large
-from evidence.store.shared.messages import failure
+from evidence.store.shared.backend import GONE, Progress, failure, too_large
 
 _PARTIAL = ".partial-"
 # Locks do not reach across machines, so only its age tells that an upload was abandoned.

@@ -17,8 +17,7 @@ from evidence.model.limits import CHUNK, MIB
 from evidence.source.git.command import Git
 from evidence.source.git.remote import ALIAS, LOW_MEMORY, Remote
 from evidence.source.git.repository import Repository
-from evidence.store.shared.backend import GONE, Progress, batches, too_large
-from evidence.store.shared.messages import failure
+from evidence.store.shared.backend import GONE, Progress, batches, failure, too_large
 
 _PREFIX = "refs/evidence/"
 # Hosts refuse large blobs, and git holds a blob in memory whole.

@@ -18,9 +18,8 @@ from evidence.store.artifacts import Artifacts
 from evidence.store.folders import block_prune, ensure_folder
 from evidence.store.install import install_bundle
 from evidence.store.project import Project
-from evidence.store.shared.backend import Backend, Progress, batches
+from evidence.store.shared.backend import Backend, Progress, batches, masked
 from evidence.store.shared.location import STORE_VARIABLE, folder_of, git_remote_of, store_url
-from evidence.store.shared.messages import masked
 from evidence.store.shared.names import ObjectName, tag
 
 _MOST_MISNAMED = 20
