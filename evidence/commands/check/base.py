@@ -33,7 +33,7 @@ Bundles = Sequence[BundleCheck]
 
 
 class Base:
-    """The evidence of a base that has an evidence.toml. `chooser` is for that commit."""
+    """Finds or records the runs of a base that has an evidence.toml. `chooser` searches for that commit."""
 
     def __init__(
         self, chooser: Chooser, head: ParsedConfig, planner: Planner, scheduler: Scheduler, *, reuse: bool
@@ -46,9 +46,9 @@ class Base:
         """By the base's name for the capability: its bundles, or why there are none."""
 
     def measure(self, needs: Iterable[Need]) -> Iterator[Need]:
-        """Yield each of HEAD's needs whose metrics are compared again, with the base's.
+        """Run the base for each of HEAD's needs that compares metrics, and yield it with the base's values.
 
-        These come before HEAD's runs, as they decide whether its last run still meets the policy.
+        The base runs first, as its values decide whether HEAD's last run still meets the policy.
         """
         compared, wanted = [], {}
         for ours in needs:
@@ -141,7 +141,7 @@ class Base:
             return None
 
     def _lacking(self, names: Iterable[str], ours: Collection[Bundles]) -> Iterator[Need]:
-        """Yield the needs for which no run is at hand.
+        """Take a run for each of the base's cells where one exists, and yield the needs of the others.
 
         Tests are compared with the base's own run, whatever packages it had. For an untouched scenario,
         HEAD's run serves.
@@ -168,12 +168,8 @@ class Base:
             else:  # Where nothing can run, even a failing base has tests to compare with.
                 missing = Cases({}, problem=f"it was not run: {choice.why}", is_missing=True)
                 self._bundles[need.name] = choice.bundles or missing
-        prepared = []
-        for job in jobs_for(wanted, self._commit, "base"):
-            try:
-                prepared.append(self._scheduler.prepare(job))
-            except UsageError as error:
-                self._bundles |= dict.fromkeys(job.reasons, _cannot_run(error))
+        prepared, obstacles = self._scheduler.prepare(jobs_for(wanted, self._commit, "base"))
+        self._bundles |= {name: _cannot_run(error) for name, error in obstacles.items()}
         self._bundles |= {name: [done.bundle] for name, done in self._scheduler.record_all(prepared).items()}
 
 

@@ -82,12 +82,10 @@ class Exchanger:
                 elif need.environment:
                     plan = replace(need.plan, options=replace(need.plan.options, every_step=True))
                     wanted.setdefault(tree, []).append((need._replace(plan=plan), "to compare with"))
-        scheduler, prepared = self._gatherer.scheduler, []
-        for job in (job for tree, needs in wanted.items() for job in jobs_for(needs, tree, purpose)):
-            try:
-                prepared.append(scheduler.prepare(job))
-            except UsageError as error:
-                found |= dict.fromkeys(job.reasons, Cases({}, problem=error.findings[0].message))
+        scheduler = self._gatherer.scheduler
+        jobs = (job for tree, needs in wanted.items() for job in jobs_for(needs, tree, purpose))
+        prepared, obstacles = scheduler.prepare(jobs)
+        found |= {name: Cases({}, problem=error.findings[0].message) for name, error in obstacles.items()}
         return found | {name: [each.bundle] for name, each in scheduler.record_all(prepared).items()}
 
     def _tree(self, exchange: Exchange) -> str:
@@ -98,7 +96,7 @@ class Exchanger:
 
     def _recorded(self, need: Need, tree: str, edits: Edits) -> Bundles:
         """Return the newest runs that serve this tree: any if nothing can run here, else only a pass."""
-        if need.environment and self._gatherer.must_run(need):
+        if need.must_run:
             return []
         with suppress(UsageError):  # The tree lacks evidence.toml, or what `inputs` name.
             inputs = self._project.inputs_of(need.plan.parsed, need.key.scenario, tree)

@@ -13,9 +13,7 @@ from evidence.model.errors import UsageError
 from evidence.model.startup import dataclass
 from evidence.recorder.environment import withheld_from
 from evidence.recorder.interrupts import Interrupt
-from evidence.recorder.plan import Plan
 from evidence.rules.counterparts import measured_scenarios
-from evidence.rules.reuse import no_reuse
 from evidence.rules.unfit_runs import named_by_skips
 from evidence.verify.reuse import Choice
 from evidence.verify.sources import Sources
@@ -76,9 +74,7 @@ class Gatherer:
     def find_or_record(self, rows: dict[str, Row]) -> None:
         """Give each row its evidence and its action."""
         if stored := self.chooser.stored:  # In one transfer.
-            stored.fetch_for(
-                row.need.key for row in rows.values() if row.need and not self.must_run(row.need)
-            )
+            stored.fetch_for(row.need.key for row in rows.values() if row.need and not row.need.must_run)
         for row in rows.values():
             if row.need:
                 row.choice = self._choose(row.need)
@@ -96,14 +92,9 @@ class Gatherer:
             row.action = "recorded"
             row.choice = Choice(row.choice.why, bundle, evidence, warnings=[*row.choice.warnings, *warnings])
 
-    def must_run(self, need: Need) -> str | None:
-        """Say why no earlier run may serve for this need, if none may."""
-        keys = [part.reuse for part in need.plan.parts.values()]
-        return no_reuse(keys, self._options.reuse, is_pinning=self._options.pin) if need.environment else None
-
     def _choose(self, need: Need) -> Choice:
-        if why := self.must_run(need):
-            return Choice(why)
+        if need.must_run:
+            return Choice(need.must_run)
         choice = self.chooser.choose(need)
         bundle = choice.bundle if need.environment and choice.is_reusable else None
         if bundle and bundle.require_valid().manifest.skipped:
@@ -127,12 +118,8 @@ class Gatherer:
         ]
         for need, why in wanted:
             rows[need.name].choice = Choice(why, warnings=rows[need.name].choice.warnings)
-        prepared = []
-        for job in jobs_for(wanted):
-            try:
-                prepared.append(self.scheduler.prepare(job))
-            except UsageError as error:
-                rows |= {name: Row.stopped_by(error) for name in job.reasons}
+        prepared, obstacles = self.scheduler.prepare(jobs_for(wanted))
+        rows |= {name: Row.stopped_by(error) for name, error in obstacles.items()}
         self._require_something_to_judge(rows)
         return prepared
 
@@ -144,11 +131,7 @@ class Gatherer:
 
 
 def _backend(scope: Scope, cluster: "Cluster | None") -> Backend:
-    def is_searched(plan: Plan) -> bool:
-        keys = [part.reuse for part in plan.parts.values()]
-        return bool(scope.base) or not no_reuse(keys, scope.options.reuse, is_pinning=scope.options.pin)
-
-    here = ThisMachine(scope.project, is_searched)
+    here = ThisMachine(scope.project, has_base=bool(scope.base))
     if cluster is None:
         return here
     from evidence.commands.check.on_cluster import OnCluster

@@ -10,6 +10,7 @@ from evidence.bundle.check import BundleCheck
 from evidence.commands.check.needs import Need
 from evidence.model.check import Event, Progress
 from evidence.model.environment import Environment
+from evidence.model.errors import UsageError
 from evidence.model.findings import Finding
 from evidence.model.outcome import summarise
 from evidence.model.startup import dataclass
@@ -31,7 +32,7 @@ class Job(NamedTuple):
     key: Key
     plan: Plan
     seeds: list[str]
-    """A batch's, in the capability's order."""
+    """The seeds of a batch, in the order in which the capability lists them."""
     reasons: dict[str, str]
     """Why it runs, by capability."""
     base: str | None = None
@@ -56,7 +57,7 @@ class Recording(NamedTuple):
     """What one job gave: its run or batch, and the recorder's warnings."""
 
     bundle: BundleCheck
-    """Validated, and published in the project's artifacts."""
+    """The bundle has been validated, and published in the project's artifacts."""
     warnings: Sequence[Finding]
 
     @classmethod
@@ -83,8 +84,7 @@ class ThisMachine:
     """The backend that records jobs locally."""
 
     project: Project
-    is_searched: Callable[[Plan], bool] = bool
-    """Whether earlier runs of a plan are looked up. If not, its `runtime` command is left to the run."""
+    has_base: bool
 
     def __post_init__(self) -> None:
         self._surveyed = SurveyCache(self.project)
@@ -92,7 +92,8 @@ class ThisMachine:
 
     def environment(self, plan: Plan, commit: str) -> Environment:
         survey = Survey(self._surveyed, plan, commit)
-        return survey.expected() if self.is_searched(plan) else survey.before_steps
+        # A run is watched where reuse is on. If none is looked up, the `runtime` command is left to the run.
+        return survey.expected() if self.has_base or plan.options.watch else survey.before_steps
 
     def prepare(self, job: Job, interrupt: Interrupt) -> Callable[[], Recording]:
         # Loaded late: a check that reuses everything needs no recorder.
@@ -138,8 +139,15 @@ class Scheduler:
             with self._reporting:
                 self.progress(event)
 
-    def prepare(self, job: Job) -> Prepared:
-        return Prepared(job, self.backend.prepare(job, self.interrupt))
+    def prepare(self, jobs: Iterable[Job]) -> tuple[list[Prepared], dict[str, UsageError]]:
+        """Check each job. Return those that can run, and what stops each capability of the others."""
+        prepared, obstacles = [], dict[str, UsageError]()
+        for job in jobs:
+            try:
+                prepared.append(Prepared(job, self.backend.prepare(job, self.interrupt)))
+            except UsageError as error:
+                obstacles |= dict.fromkeys(job.reasons, error)
+        return prepared, obstacles
 
     def record_all(self, prepared: Sequence[Prepared]) -> dict[str, Recording]:
         """Return each capability's recording. If the tool itself fails, raise once the running jobs end."""

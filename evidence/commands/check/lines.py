@@ -34,8 +34,8 @@ class _NotMeasured(Exception):
         self.found = found
 
 
-class Change:
-    """Works out each metric of a change once, for one capability."""
+class ChangeMetrics:
+    """Works out `coverage.changed` and `findings.new` for one capability, each only once."""
 
     def __init__(self, project: Project, base: str, need: Need, bundle: BundleCheck) -> None:
         self._project, self._base, self._need = project, base, need
@@ -46,7 +46,7 @@ class Change:
         self._found: dict[str, tuple[NewFinding, ...]] = {}
 
     def lines(self) -> ChangedLines:
-        """Return what `judge` measured."""
+        """Return the uncovered lines and the new findings. Call `judge` first, which measures them."""
         return rules.lines_to_show(self._coverages, self._found)
 
     def judge(self) -> Judgement:
@@ -62,7 +62,7 @@ class Change:
         return Judgement(list(dict.fromkeys(findings)), list(dict.fromkeys(warnings)))
 
     def _missed_bounds(self, check: MetricCheck) -> list[Finding]:
-        """Raises _NotMeasured if a metric has no value."""
+        """Return a finding for each bound that is missed. Raises _NotMeasured if a metric has no value."""
         [run] = self._runs[0].require_valid().runs
         values, files = {}, list[str]()
         for name in () if check.is_relative else change_metrics(check, run):

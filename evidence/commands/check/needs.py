@@ -32,6 +32,8 @@ class Need(NamedTuple):
     commit: str
     build_version: Callable[[], str]
     """Gives the version that a run would have today, or "" if that is unknown."""
+    must_run: str | None = None
+    """Why no earlier run may serve, if none may."""
     base_metrics: BaseValues | None = None
     base_bundle: BundleCheck | None = None
     """The run that `base_metrics` come from."""
@@ -72,7 +74,7 @@ class Planner:
         assert capability.scenario
         seeds = sorted(map(str, capability.seeds or ()))
         keys = [part.reuse for part in parsed.scenarios(capability.scenario).values()]
-        reuses = not no_reuse(keys, self.reuse, is_pinning=self.is_pinning)
+        reuses = not (why_not := no_reuse(keys, self.reuse, is_pinning=self.is_pinning))
         options = RunOptions(operator_capabilities=NO_CAPABILITIES, watch=reuses)
         plan = make_plan(parsed, capability.scenario, seeds[0] if seeds else None, options)
         here = Platform(platform.system().lower(), platform.machine())
@@ -93,7 +95,10 @@ class Planner:
             paths_sha256=inputs.paths_sha256 if reuses else "",
             is_for_pin=self.is_pinning,
         )
-        return Need(name, capability, plan, key, environment, commit, cache(partial(self._version, plan)))
+        version = cache(partial(self._version, plan))
+        return Need(
+            name, capability, plan, key, environment, commit, version, why_not if environment else None
+        )
 
     def _version(self, plan: Plan) -> str:
         from evidence.recorder.recorder import Recorder  # A check that reuses all may need no recorder.

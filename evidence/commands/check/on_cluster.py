@@ -1,4 +1,4 @@
-"""Recording the jobs of `check --dask` on a cluster."""
+"""Records the jobs of `check --dask` on a cluster."""
 
 import threading
 from collections.abc import Callable

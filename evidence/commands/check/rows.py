@@ -48,9 +48,9 @@ def _measure_lines(scope: Scope, row: Row) -> ChangedLines | None:
     need, bundle, evidence = row.need, row.choice.bundle, row.choice.evidence
     if not (scope.base and need and bundle and evidence and bounds_any(need.capability, CHANGE_METRICS)):
         return None
-    from evidence.commands.check.lines import Change
+    from evidence.commands.check.lines import ChangeMetrics
 
-    change = Change(scope.project, scope.base.sha, need, bundle)
+    change = ChangeMetrics(scope.project, scope.base.sha, need, bundle)
     row.choice = replace(row.choice, evidence=replace(evidence, lines=change.judge()))
     return change.lines()
 

@@ -99,7 +99,7 @@ class Scope:
 
 
 class Judged(NamedTuple):
-    """What a check is of. `project.head` is that commit or tree."""
+    """The commit or tree that a check judges, which stands in `project.head`."""
 
     project: Project
     source: Source

@@ -76,7 +76,7 @@ class ChangedFiles:
         )
 
     def old_tests(self, touched: Touched) -> Edits:
-        """Return what gives HEAD exactly the base's test files."""
+        """Return the edits that give HEAD exactly the base's test files."""
         edits: dict[str, TreeEntry | bytes | None] = {}
         for path in (each.path for each in touched.tests):
             if path in touched.test_files:
@@ -86,7 +86,7 @@ class ChangedFiles:
         return edits
 
     def old_tests_moved(self, touched: Touched) -> Edits:
-        """Return the same, with the old test files at the places to which the change moved them."""
+        """Return the edits that give HEAD the base's test files, in the places where the change put them."""
         edits = dict(self.old_tests(touched))
         removed = [each.path for each in touched.tests if each.how == "removed" and each.path in edits]
         for old, new in moved_with(removed, self._renames).items():
@@ -94,7 +94,7 @@ class ChangedFiles:
         return edits
 
     def new_tests(self, touched: Touched) -> Edits:
-        """Return what gives the base HEAD's test files, and HEAD's evidence.toml and packages to run them."""
+        """Return the edits that give the base HEAD's test files, evidence.toml and package manifests."""
         kept = [self._config, *(path for path in self._paths if is_manifest(path) and path in self._before)]
         edits: dict[str, TreeEntry | bytes | None] = {
             path: self._after[path] for path in kept if path in self._after

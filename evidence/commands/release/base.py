@@ -39,7 +39,7 @@ def compare_with_base(
     findings, warnings = compare_policy(change, commit, parsed, required)
     with catching_interrupts() as interrupt:
         if commit.parsed:
-            here = ThisMachine(project)
+            here = ThisMachine(project, has_base=True)
             planner = Planner(project, here.environment)
             chooser = Sources(project, parsed.config, commit).base_chooser(commit.sha)
             base = Base(chooser, parsed, planner, Scheduler(here, interrupt), reuse=True)
