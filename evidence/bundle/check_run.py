@@ -4,9 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from evidence.bundle.check_secrets import Rescan, free_text, require_few_patterns
-from evidence.bundle.environment import parse_components, parse_opened, parse_packages
 from evidence.bundle.logs import log_names
-from evidence.bundle.parse import S, parse_json, parse_stored, parse_table, parse_tests
+from evidence.bundle.parse import (
+    S,
+    parse_components,
+    parse_json,
+    parse_opened,
+    parse_packages,
+    parse_stored,
+    parse_table,
+    parse_tests,
+)
 from evidence.bundle.seal import SealedFiles
 from evidence.model import layout
 from evidence.model.bundles import Declarations, EffectiveConfig, Run
@@ -38,7 +46,7 @@ class RunChecker:
         self.sealed = sealed
         self._rescan = Rescan(sealed)
         self._free_text: defaultdict[str, list[str]] = defaultdict(list)
-        """By file, for those that were parsed. All others are scanned whole."""
+        """The values to search for secrets, by each file that was parsed. All others are scanned whole."""
         self.retried_tests: list[str] = []
 
     def deny(self, contradictions: consistency.Contradictions) -> None:

@@ -63,7 +63,7 @@ class Lookup:
         ]
         self._bundles = sorted(listed, reverse=True)
         self._positions: dict[bytes | None, list[int]] = {None: []}
-        """Of the bundles read so far, by scenario. Those with a damaged manifest are under None."""
+        """Where the bundles read so far stand in the list, by scenario. Damaged ones are under None."""
         self._manifests: dict[int, bytes] = {}
 
     def newest_first(self, query: Query) -> Iterator[Unvalidated]:

@@ -1,4 +1,4 @@
-"""From a path to an inspected bundle or release file."""
+"""Opens and checks the bundle, pack or release file at a path."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

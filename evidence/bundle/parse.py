@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -10,11 +11,13 @@ from typing import Any, BinaryIO, TypeVar
 
 from pydantic import ValidationError
 
+from evidence.model.environment import Component, Package
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, finding, join_truncated
 from evidence.model.limits import KIB, LIMITS
 from evidence.model.manifest import BatchManifest, RunManifest, Stored
 from evidence.model.rows import CaseRow
+from evidence.model.startup import lazy_regex
 from evidence.model.trees import depth_of
 from evidence.model.tsv import decode_plain_rows, decode_row
 from evidence.model.version import SCHEMA_VERSION
@@ -23,8 +26,15 @@ S = TypeVar("S", bound=Stored)
 Unknown = Callable[[Iterable[str]], object] | None
 """Is given each row's values in the columns that this release does not know."""
 
+OPENED_COLUMNS = ("path", "object")
+
 _MISTAKES_NAMED = 20
 _BLOCK_BYTES = 16 * KIB
+_PACKAGE = lazy_regex(
+    r"pkg:[a-z]+/[\w.~%/-]+(?:@[\w.~%-]+)?\t(?:[0-9a-f]{64}|unknown)\t[a-z]{1,20}", re.ASCII
+)
+_OBJECT = lazy_regex(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_COMPONENT = lazy_regex(r"[a-z]{1,20}\t[0-9a-f]{64}")
 
 
 def _rows(stream: BinaryIO) -> Iterator[list[str]]:
@@ -138,6 +148,40 @@ def parse_table(kind: type[S], data: bytes, unknown: Unknown = None) -> list[S]:
     if mistakes:
         raise Refusal(mistakes)
     return parsed
+
+
+def parse_packages(data: bytes, unknown: Unknown = None) -> tuple[Package, ...]:
+    """Return the rows of dependencies.tsv. Raises a Refusal if one is malformed."""
+    packages = tuple(
+        map(Package._make, read_columns(io.BytesIO(data), Package._fields, LIMITS.files, unknown))
+    )
+    for line, package in enumerate(packages, 2):
+        if not _PACKAGE.fullmatch("\t".join(package)):
+            raise Refusal.of("malformed", f"line {line} is not a package URL, a digest and an origin")
+    return packages
+
+
+def parse_components(data: bytes, unknown: Unknown = None) -> tuple[Component, ...]:
+    """Return the rows of environment.tsv. Raises a Refusal if one is malformed."""
+    components = tuple(
+        map(Component._make, read_columns(io.BytesIO(data), Component._fields, LIMITS.files, unknown))
+    )
+    for line, component in enumerate(components, 2):
+        if not _COMPONENT.fullmatch(f"{component.kind}\t{component.sha256}"):
+            raise Refusal.of("malformed", f"line {line} lacks a kind or a digest")
+    return components
+
+
+def parse_opened(data: bytes, unknown: Unknown = None) -> dict[str, str]:
+    """Return the object id of each path in opened.tsv. Raises a Refusal if a row is malformed."""
+    opened: dict[str, str] = {}
+    for line, (path, oid) in enumerate(
+        read_columns(io.BytesIO(data), OPENED_COLUMNS, LIMITS.files, unknown), 2
+    ):
+        if not path or path in opened or not _OBJECT.fullmatch(oid):
+            raise Refusal.of("malformed", f"line {line} is not a new path and an object id")
+        opened[path] = oid
+    return opened
 
 
 def read_tests(stream: BinaryIO, unknown: Unknown = None) -> Iterator[list[str]]:

@@ -47,7 +47,7 @@ class SealedFiles:
         """The digest of each sealed file that is safe to read, by its name."""
         self.lock: Lock | None = None
         self.sealed_names: set[str] = set()
-        """Those that the seal lists, and the seal's own. Without a list, all that are there."""
+        """The files that the seal lists, and the seal's own two. Without a list, all files that are there."""
         self._kept: dict[str, bytes] = {}
         """The first few small files, as they were hashed, so that each is read only once."""
 

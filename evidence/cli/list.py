@@ -1,6 +1,6 @@
 """The command line of `evidence list`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -14,9 +14,12 @@ if TYPE_CHECKING:
 
 def list_command(
     scenario: options.AnyScenario = None,
-    result: Annotated[str | None, Option("--result", metavar="RESULT", help="PASS, FAIL or ERROR.")] = None,
+    result: Annotated[
+        Literal["PASS", "FAIL", "ERROR"] | None, Option("--result", case_sensitive=False, help="Only these.")
+    ] = None,
     state: Annotated[
-        str | None, Option("--state", metavar="STATE", help="VERIFIED, UNVERIFIED or DAMAGED.")
+        Literal["VERIFIED", "UNVERIFIED", "DAMAGED"] | None,
+        Option("--state", case_sensitive=False, help="Only these."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:

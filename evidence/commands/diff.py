@@ -45,7 +45,7 @@ class DiffResult(Outcome):
     facts: tuple[Change, ...]
     steps: tuple[Change, ...]
     configuration: tuple[Change, ...]
-    """Scenario, commands, executables and environment."""
+    """What differs in the scenario, the commands, their executables and their variables."""
     environment: tuple[str, ...]
     """Each package, runtime, program, copied file and variable that changed, in words."""
     source_files: tuple[str, ...] | None

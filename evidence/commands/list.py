@@ -4,8 +4,8 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from evidence.model.errors import Refusal, UsageError
-from evidence.model.findings import did_you_mean, with_path
+from evidence.model.errors import Refusal
+from evidence.model.findings import with_path
 from evidence.model.layout import LOCK
 from evidence.model.manifest import RunManifest
 from evidence.model.outcome import Outcome, Summary, summarise
@@ -53,12 +53,6 @@ def _listed(path: Path, pinned_as: list[str]) -> Listed:
     return Listed(path.name, str(path), summarise(manifest, path), "", tuple(pinned_as))
 
 
-def _choice(flag: str, value: str | None, choices: tuple[str, ...]) -> str | None:
-    if value is not None and value.upper() not in choices:
-        raise UsageError.of("bad_usage", f"{flag} cannot be `{value}`", hint=did_you_mean(value, choices))
-    return value and value.upper()
-
-
 def list_bundles(
     *,
     project: AnyPath = ".",
@@ -68,8 +62,6 @@ def list_bundles(
 ) -> ListResult:
     """List the local, pulled and pinned bundles that fit the filters. Raises UsageError for a wrong one."""
     found = Project.find(project)
-    result = _choice("--result", result, ("PASS", "FAIL", "ERROR"))
-    state = _choice("--state", state, ("VERIFIED", "UNVERIFIED", DAMAGED))
     paths = {path.name: path for path in (*found.artifacts.of_pulled().bundles(), *found.artifacts.bundles())}
     pinned_as, warnings = defaultdict(list), []
     try:

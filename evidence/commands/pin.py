@@ -43,7 +43,7 @@ class PinResult(Summary, Outcome):
     git_add: str
     """The command that stages the pin whole."""
     metrics: tuple[MetricMove, ...]
-    """Against the previous pin."""
+    """How each metric has moved since the previous pin."""
     policy: tuple[str, ...] = ()
     """The capability's `must_pass` and `max_age_days`, in words."""
 

@@ -55,6 +55,8 @@ class ValidationResult(Outcome):
 
 @dataclass(frozen=True)
 class _Checker:
+    """Judges bundles and release files by the trusted signers and by what the caller demands."""
+
     project: Project | None
     policy: Policy
     demands: Demands

@@ -19,9 +19,9 @@ from evidence.model.outcome import Summary, summarise
 from evidence.model.rows import EXIT_CODE, CaseRow, SlotRow, StepRow
 from evidence.model.startup import dataclass
 from evidence.recorder.summaries import why_not_passing
-from evidence.report.history import Measurement, measurements
 from evidence.report.outcomes import CaseOutcome, outcomes_of
 from evidence.rules.batches import reasons_of, slots_of
+from evidence.rules.changes import MetricValue, metric_values
 from evidence.rules.named_tests import names_test
 from evidence.rules.provenance import RULES
 from evidence.rules.trust import TrustFacts
@@ -182,8 +182,8 @@ class ShownBundle:
         return counted - Counter(case.status for case in run.check.tests())
 
     @property
-    def metrics(self) -> list[Measurement]:
-        return list(measurements(self.record).values())
+    def metrics(self) -> list[tuple[str, MetricValue]]:
+        return list(metric_values(self.record).items())
 
     @property
     def checklist(self) -> dict[str, Finding | None]:

@@ -35,7 +35,7 @@ class ShownCapability:
     terms: Sequence[Term] = ()
     excuses: Sequence[Excuse] = ()
     products: Sequence[ProductStatus] = ()
-    """Those that the gate accepts."""
+    """The products that the gate accepts."""
     newer: Sequence[ShownBundle] = ()
     """Local runs of its scenario that came after its pin."""
     history: History = field(default_factory=History)
@@ -69,7 +69,7 @@ class Report:
     capabilities: Sequence[ShownCapability]
     """The subject's rows. What blocks comes first."""
     bundles: Sequence[ShownBundle]
-    """The subject's come first."""
+    """Every bundle on the page. Those that were judged for its subject come first."""
     problems: Sequence[Finding] = ()
     """Why the gate could not be evaluated."""
     index_damage: Sequence[Finding] = ()

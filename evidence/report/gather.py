@@ -1,4 +1,4 @@
-"""`evidence report`: gathers the gate, the last check and their bundles. It runs and decides nothing."""
+"""Gathers the gate, the last check and their bundles for a checkout's page. It runs and decides nothing."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -5,27 +5,20 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck
-from evidence.model.bundles import Record
 from evidence.model.config import Capability
 from evidence.model.outcome import Summary, summarise
 from evidence.model.startup import dataclass
 from evidence.model.statuses import statuses
-from evidence.rules.changes import CaseChanges, MetricMove, case_changes, metric_moves, metric_values
+from evidence.rules.changes import (
+    CaseChanges,
+    MetricMove,
+    MetricValue,
+    case_changes,
+    metric_moves,
+    metric_values,
+)
 from evidence.rules.drift import recorded_changes
 from evidence.rules.terms import check_name, checked_values
-
-
-class Measurement(NamedTuple):
-    """A metric of a bundle. Of a batch, the median over its runs."""
-
-    name: str
-    value: float | None
-    """None if it is not a finite number."""
-    unit: str
-
-
-def measurements(record: Record) -> dict[str, Measurement]:
-    return {name: Measurement(name, value, unit) for name, (value, unit) in metric_values(record).items()}
 
 
 class Point(NamedTuple):
@@ -36,7 +29,7 @@ class Point(NamedTuple):
     """`pin` or `earlier pin`."""
     summary: Summary | None
     """None for a damaged bundle."""
-    metrics: Mapping[str, Measurement]
+    metrics: Mapping[str, MetricValue]
 
 
 @dataclass(frozen=True)
@@ -64,9 +57,9 @@ def point_of(bundle: BundleCheck, run_id: str, role: str, policy: Capability) ->
     if bundle.findings:
         return Point(run_id, role, None, {})
     record = bundle.require_valid()
-    measured = measurements(record)
+    measured = metric_values(record)
     checked = {
-        name: measured.get(name, Measurement(name, statistics.median(values), ""))
+        name: measured.get(name, MetricValue(statistics.median(values), ""))
         for check in policy.checks
         if (values := checked_values(check, record.runs)) and (name := check_name(check))
     }

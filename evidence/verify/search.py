@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evidence.bundle.check import BundleCheck, inspect_bundle
-from evidence.bundle.environment import parse_opened
 from evidence.bundle.files import Folder, read_document
 from evidence.bundle.lookup import Lookup, Query, Unvalidated
 from evidence.bundle.named_tests import tests_for
+from evidence.bundle.parse import parse_opened
 from evidence.model.bundles import Record, Run
 from evidence.model.config import Capability, Config
 from evidence.model.errors import Refusal

@@ -1,7 +1,7 @@
 """Shows the progress of a batch, and of a transfer to or from the shared store."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from evidence.cli.views.record import headline
@@ -10,59 +10,46 @@ from evidence.cli.views.screen import Screen, can_redraw, live_console
 if TYPE_CHECKING:
     from evidence.model.outcome import Summary
 
-Report = Callable[[int, int, "Summary | None"], None]
-
 
 @contextmanager
-def batch_progress(stream: TextIO) -> Iterator[Report]:
-    """Show a batch's progress during the block. Yield the function that takes each finished run."""
-    if can_redraw(stream):
-        with _bar(stream) as report:
-            yield report
-        return
+def _bar(stream: TextIO) -> Iterator[Callable[[float, str], None]]:
+    """Yield a function that draws a bar on a terminal, given the fraction that is done and a caption."""
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    def line(done: int, total: int, run: "Summary | None") -> None:
-        if run:
-            with suppress(OSError):  # Nobody is watching any more; the batch goes on.
-                headline(Screen(stream), run, [f"[{done}/{total}] "])
+    columns = (BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
+    bar = Progress(*columns, console=live_console(stream), transient=True, redirect_stdout=False)
+    task = bar.add_task("", total=1)
 
-    yield line
+    def draw(fraction: float, caption: str) -> None:
+        bar.update(task, completed=fraction, description=caption)
+        bar.start()  # Only now, as git may first have asked for a password.
 
-
-@contextmanager
-def _bar(stream: TextIO) -> Iterator[Report]:
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
-    with Progress(*columns, console=live_console(stream), transient=True, redirect_stdout=False) as bar:
-        task, not_passing = bar.add_task("", total=None), 0
-
-        def advance(done: int, total: int, run: "Summary | None") -> None:
-            nonlocal not_passing
-            not_passing += bool(run and run.result != "PASS")
-            bar.update(
-                task, completed=done, total=total, description=f"{not_passing} not passing", refresh=True
-            )
-
-        yield advance
+    try:
+        yield draw
+    finally:
+        bar.stop()
 
 
 @contextmanager
 def transfer_progress(stream: TextIO, title: str) -> Iterator[Callable[[float], object]]:
     """Show a bar on a terminal, and nothing elsewhere. Yield the function that takes the fraction done."""
-    if not can_redraw(stream):
-        yield lambda _: None
-        return
-    from rich.progress import Progress
+    with _bar(stream) if can_redraw(stream) else nullcontext() as draw:
+        yield lambda fraction: draw and draw(fraction, f"{title}: {fraction:.0%}")
 
-    bar = Progress(console=live_console(stream), transient=True, redirect_stdout=False)
-    task = bar.add_task(title, total=1)
 
-    def advance(fraction: float) -> None:
-        bar.update(task, completed=fraction)
-        bar.start()  # Only now, as git may first have asked for a password.
+@contextmanager
+def batch_progress(stream: TextIO) -> Iterator[Callable[[int, int, "Summary | None"], None]]:
+    """Show a bar on a terminal, and elsewhere a line for each run. Yield the function that takes the runs."""
+    not_passing = 0
 
-    try:
-        yield advance
-    finally:
-        bar.stop()
+    def report(done: int, total: int, run: "Summary | None") -> None:
+        nonlocal not_passing
+        not_passing += bool(run and run.result != "PASS")
+        if draw:
+            draw(done / total, f"{done}/{total}, {not_passing} not passing")
+        elif run:
+            with suppress(OSError):  # Nobody is watching any more; the batch goes on.
+                headline(Screen(stream), run, [f"[{done}/{total}] "])
+
+    with _bar(stream) if can_redraw(stream) else nullcontext() as draw:
+        yield report

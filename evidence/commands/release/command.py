@@ -153,7 +153,7 @@ def _write(
     trust: TrustOptions,
     signer: Signer | None,
 ) -> ReleaseResult:
-    """Stage everything, read the file back as `validate` would, and publish it last."""
+    """Write the release file and copy out the products. Nothing appears unless the new file is valid."""
     config = gathered.facts.config
     policy = committed_policy(project, project.head, config.trust, trust)
     built = project.artifacts.products

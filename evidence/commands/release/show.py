@@ -13,7 +13,7 @@ from evidence.verify.release import summarise_release
 
 @dataclass(frozen=True, kw_only=True)
 class ShownRelease(ReleaseSummary, GateResult):
-    """The decision, derived again. No signature was verified."""
+    """A release file in detail. Its decision was derived again, and no signature was verified."""
 
     kind: str = "release"
     waivers: tuple[Exemption, ...]

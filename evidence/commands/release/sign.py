@@ -32,6 +32,8 @@ from evidence.verify.trust import committed_policy
 
 @dataclass(frozen=True, kw_only=True)
 class SignedRelease(ReleaseSummary, Outcome):
+    """A release file that was signed."""
+
     key_id: str
     """Empty for a keyless signature."""
     signer: str

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from evidence.bundle.environment import OPENED_COLUMNS
+from evidence.bundle.parse import OPENED_COLUMNS
 from evidence.model import layout
 from evidence.model.environment import Component, Environment, Package
 from evidence.model.limits import LIMITS

@@ -85,7 +85,7 @@ def charts(row: ShownCapability) -> Iterator[Chart]:
             limits["max"] = min(check.max, limits.get("max", check.max))
     units: dict[str, str] = {}
     for point in reversed(points):
-        for name, value, unit in point.metrics.values():
+        for name, (value, unit) in point.metrics.items():
             if value is not None:
                 units.setdefault(name, unit)
     for name, unit in units.items():
