@@ -62,7 +62,7 @@ def tests_of(runs: Sequence[Run], cases: Iterable[Iterable[CaseRow]], min_pass_r
 
     A test of a batch has passed if it did in any run, and failed in no more than `min_pass_rate` allows.
     """
-    if all("live_worktree_used" in run.manifest.reasons for run in runs) and runs:
+    if all("live_worktree_used" in run.manifest.reasons for run in runs):
         return Cases(
             {}, problem=f"it tested the checkout, not its own files: {runs[0].manifest.worktree_leaks}"
         )
@@ -214,7 +214,7 @@ def outcomes(before: Cells, after: Cells, counterparts: Mapping[str, str], *, sa
             if test.status == "failed" and key in passed and (key not in own or key in old[cell]):
                 failing[key] = test
                 new[cell].add(key)
-            elif test.status == "skipped" and key in passed:
+            elif test.status == "skipped":
                 skipped[key] = test
     # An added cell may take tests over, but repeating others makes up for no loss.
     if old.keys() < new.keys():

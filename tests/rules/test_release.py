@@ -24,6 +24,7 @@ NOW = datetime(2026, 1, 2, tzinfo=UTC)
 LATER_ID = RUN_ID[:-1] + "2"
 PASSING = run(metrics=[("run", "time", 2)], scenario_sha256=SCENARIO, products=[DIGEST])
 FAILING = run([step(result="FAIL")], scenario_sha256=SCENARIO, run_id=LATER_ID, result="FAIL")
+BROKEN_SETUP = step(role="setup", result="ERROR")
 FAILURE = KnownFailure(run_id=LATER_ID, result="FAIL", seed="", passed=1)
 
 
@@ -128,6 +129,7 @@ def test_a_file_from_the_future_is_not_signed():
         ({"source": replace(SOURCE, project_dir="sub/")}, [], "another project"),
         ({"source": replace(SOURCE, head=replace(HEAD, scenario_sha256=DIGEST))}, [], "another scenario"),
         ({}, [run(scenario="gone")], "another scenario"),
+        ({"failures": (replace(FAILURE, in_setup=True),)}, [replace(FAILING, steps=[BROKEN_SETUP])], ""),
         ({"failures": (replace(FAILURE, seed="7"),)}, [FAILING], "is not the failure"),
         ({"failures": (replace(FAILURE, in_setup=True),)}, [FAILING], "is not the failure"),
         ({"failures": (FAILURE,)}, [run(run_id=LATER_ID, result="FAIL")], "is not the failure"),
@@ -230,3 +232,8 @@ def test_a_store_that_cannot_be_read_stops_a_release_unless_this_job_recorded_ev
     errors = [finding("io_failed", "no route")]
     assert codes(rules.judge_unread_store(errors, ["a", "b"], {"a"})) == ["io_failed"]
     assert rules.judge_unread_store(errors, ["a"], {"a"}) == rules.judge_unread_store([], ["a"], ()) == []
+
+
+def test_a_file_holds_no_value_that_is_not_finite():
+    with pytest.raises(ValueError, match="finite"):
+        document(base_metrics={"`time`": float("inf")})

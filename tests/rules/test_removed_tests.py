@@ -8,6 +8,7 @@ from evidence.rules import removed_tests as rules
 from evidence.rules.change_facts import ChangeFacts, Exchanged
 from evidence.rules.old_tests import compare_tests
 from evidence.rules.test_names import keyed
+from tests.rules.changes import cell
 from tests.rules.facts import run, step
 
 STATUSES = {"-": "skipped", "!": "failed"}
@@ -19,12 +20,12 @@ def cells(text):
         str(number): rules.Cases(
             keyed(
                 CaseRow("run", word[0], STATUSES.get(word[1:], "passed"), "", "", "")
-                for word in cell.split()
+                for word in words.split()
                 if not word.isdigit()
             ),
-            sum(int(word) for word in cell.split() if word.isdigit()),
+            sum(int(word) for word in words.split() if word.isdigit()),
         )
-        for number, cell in enumerate(text.split("|"))
+        for number, words in enumerate(text.split("|"))
     }
 
 
@@ -76,6 +77,7 @@ def test_a_loss_in_one_cell_shows_though_every_cell_has_a_new_name():
         ("2", "3"),
         ("a b | c", "a | c b!"),
         ("a b", "2"),
+        ("a b | c", "a | 2"),
     ],
 )
 def test_nothing_is_said_where_no_passing_test_went_away(before, after):
@@ -129,7 +131,13 @@ def test_where_no_reader_counts_each_step_that_ran_is_a_test():
 def test_a_run_that_tested_the_checkout_or_broke_off_has_a_problem():
     whole, broken = run([step(reader="junit")]), run([step(reader="junit", ending="timeout")])
     leaked = run(verification_reason="live_worktree_used")
-    batches = ([whole], [whole, broken], [whole, leaked], [broken], [leaked])
+    batches = (
+        [run([step(reader="junit", ending="stopped")])],
+        [broken, whole],
+        [whole, leaked],
+        [broken],
+        [leaked],
+    )
     problems = [bool(rules.tests_of(runs, [[]] * len(runs)).problem) for runs in batches]
     assert problems == [False, False, False, True, True]
 
@@ -143,18 +151,23 @@ def test_the_broken_step_is_the_one_that_kept_tests_from_running():
         ([setup], setup),
         ([setup, empty], empty),
         ([setup, counted], None),
+        ([step(step="lint", passed=0, total=0), counted], None),
         ([step(role="setup"), step(result="FAIL")], None),
     ):
         assert rules.broken_step(run(steps)) == expected
 
 
 def test_a_run_names_every_test_unless_something_cut_it_short():
-    assert rules.names_every_test(whole := run([step(reader="junit", result="FAIL", whole="yes")]))
+    whole = run([step(reader="junit", result="FAIL", whole="yes")])
+    assert rules.names_every_test(whole)
     for sign in ({"fault": "failure"}, {"whole": "stopped_early"}, {"result": "ERROR"}, {"total": 0}):
         assert not rules.names_every_test(run([step(step="a", reader="junit"), step(reader="junit", **sign)]))
     unloaded = (LoadFailureRow(step="run", name="a", file="", message=""),)
     assert not rules.names_every_test(replace(whole, load_failures=unloaded))
     assert not rules.names_every_test(run())
+    assert not rules.names_every_test(run([step(reader="junit"), step(step="last", result="not_run")]))
+    runs = {"a": [whole, whole], "b": [whole, run()]}
+    assert [rules.has_every_test(cells, runs) for cells in ("a", "ab", "ac")] == [True, False, False]
 
 
 def test_a_rust_doctest_is_known_by_its_stored_name_and_only_counts_as_removed():
@@ -170,6 +183,9 @@ def test_a_rust_doctest_is_known_by_its_stored_name_and_only_counts_as_removed()
         ("a b", "a", ["b"]),
         ("a b 2", "a 2", ["b", "tests"]),
         ("3", "a b", ["tests"]),
+        ("2 | 2", "2", ["tests"]),
+        ("3 | 1", "a b | 5", ["tests"]),
+        ("a b c | 1", "2 | 5", ["tests"]),
         ("a b | c", "a | ", ["b", "c"]),
     ],
 )
@@ -185,3 +201,28 @@ def test_a_failing_old_test_shows_values_that_tap_puts_on_the_next_line():
         ChangeFacts(capability="tests", base=base, head=base, old=Exchanged(old, ""))
     )
     assert judgement.findings[0].message.endswith("expected: { a: 1 }; actual: { a: 2 }")
+
+
+def test_a_test_that_already_failed_in_one_cell_has_not_begun_to_fail_there():
+    assert rules.outcomes(cells("a | a!"), cells("a | a!"), {}, same_tests=True).fates == []
+
+
+def test_no_test_is_new_where_the_earlier_run_only_counted():
+    def added(before, after):
+        return [test.name for test in rules.outcomes(cells(before), cells(after), {}, same_tests=False).added]
+
+    assert (added("2", "a b"), added("a 2", "a b 2"), added("", "b")) == ([], ["b"], ["b"])
+
+
+def test_a_skipped_test_of_another_name_may_be_another_test():
+    findings, warnings = removed_tests(cell("t1"), cell("t2- u"))
+    assert (findings, len(warnings)) == ([], 1)
+
+
+def test_one_step_or_environment_that_may_have_stopped_early_or_was_altered_speaks_for_all():
+    ended, stopped = (run([step(), step(step="b", whole=whole)]) for whole in ("yes", "stopped_early"))
+    sound, cut = (rules.tests_of([each], [[]]) for each in (ended, stopped))
+    assert sound.has_ended and not cut.has_ended
+    cut = cut._replace(altered="a.snap")
+    for joined in map(rules.across_environments, ([sound, cut], [cut, sound])):
+        assert (joined.has_ended, joined.altered) == (False, "a.snap")

@@ -47,6 +47,9 @@ def resolve(*paths, prefix="", roots=(), near=""):
         (["util.py"], {"roots": ["$WORKDIR/snapshot/b", "$WORKDIR/snapshot/lib"]}, ["b/util.py"]),
         (["util.py"], {"roots": ["$WORKDIR/snapshot/a", "$WORKDIR/snapshot/b"]}, ["a/util.py", "b/util.py"]),
         (["util.py"], {"roots": ["a"]}, ["a/util.py"]),
+        (["util.py"], {"roots": ["$WORKDIR\\snapshot\\a"]}, ["a/util.py"]),
+        (["$WORKDIR/snapshot/b/util.py"], {"roots": ["a"]}, ["b/util.py"]),
+        (["/app/lib/pkg/core.py"], {"prefix": "web/"}, ["lib/pkg/core.py"]),
         (["example.com/foo/util.go"], {}, ["go/util.go"]),
         (["example.com/foo/foo/util.go"], {}, ["go/foo/util.go"]),
         # A container's paths are resolved, and those of the system and of dependencies are not.

@@ -41,3 +41,16 @@ def test_agreement_is_worthless_if_other_code_ran():
     altered = run(snapshot_problems="app.py", verification_reason="snapshot_mismatch")
     assert judged(run(), altered) == ["snapshot_mismatch", ""]
     assert judged(altered, altered) == ["", "snapshot_mismatch"]
+
+
+def test_agreement_is_worthless_with_another_seed_unless_the_original_had_that_doubt_too():
+    def sides(before, **facts):
+        return list(map(codes, judge_reproduction(before, run(**facts), case_changes({}, {}), [])))
+
+    assert sides(run(), requested_seed="7") == [["seed_unconfirmed"], []]
+    assert sides(run(), requested_seed="7", actual_seed="8") == [["seed_mismatch"], []]
+    assert sides(run(verification_reason="seed_unconfirmed"), requested_seed="7") == [
+        [],
+        ["seed_unconfirmed"],
+    ]
+    assert sides(run(), dirty_files_end="a.py") == [[], ["dirty_at_end"]]
