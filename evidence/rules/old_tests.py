@@ -193,7 +193,7 @@ def _judge_old_tests(
 
     edited = f"the change edited {_few(each.path for each in touched.tests)}"
     findings.extend(_failures(name, fates, fewer, edited, is_assumed=strict))
-    has_run = any(cases.named or cases.passes for cases in old.cells.values())
+    has_run = any(cases.has_run for cases in old.cells.values())
     is_all = not has_run or (bool(excused) and excused >= set(passing_tests(base)))
     findings.extend(_unusable(name, list(unloaded), edited, is_all=is_all))
     summary = OldTests(

@@ -48,6 +48,11 @@ class Cases(NamedTuple):
         return len(self.passing) + self.unnamed_passes
 
     @property
+    def has_run(self) -> bool:
+        """Whether the runner got to any test."""
+        return bool(self.named or self.unnamed_passes)
+
+    @property
     def error(self) -> str:
         """The problem, with the last words of the log."""
         return f"{self.problem}\n{self.log[-_LOG_SHOWN:]}".strip()

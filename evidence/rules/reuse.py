@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from evidence.model.bundles import Record
 from evidence.model.config import DETERMINISTIC, Capability
 from evidence.model.findings import Finding, join_truncated
-from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest, RunManifest
+from evidence.model.manifest import NO_CAPABILITIES, BatchManifest, Manifest
 from evidence.model.startup import dataclass
 from evidence.rules.capability import unmet_requirements
 from evidence.rules.caveats import overrides
@@ -184,8 +184,7 @@ def fits(key: Key, capability: Capability, manifest: Manifest) -> bool:
     fits all the same, so that an older pass cannot stand in for it.
     """
     went_wrong = manifest.result != "PASS" or not is_of_known_tree(manifest)
-    lacks_environment = went_wrong and isinstance(manifest, RunManifest) and not manifest.environment_sha256
-    if not has_key(replace(key, environment_sha256=None) if lacks_environment else key, manifest):
+    if not has_key(key if manifest.environment_sha256 else replace(key, environment_sha256=None), manifest):
         return False
     if not went_wrong and not _has_local_values(key, manifest):
         return False
@@ -280,8 +279,9 @@ def later_failure(
     for count, each in enumerate(later):
         if count == _MOST_FAILURES or each.is_lost_failure:
             return each.run_id
-        is_alike = (other := each.manifest) and is_failure(other) and fits(key, capability, other)
-        if other and is_alike and could_have_served(record, other, tree_of(each, other)):
+        if not ((other := each.manifest) and is_failure(other) and fits(key, capability, other)):
+            continue
+        if could_have_served(record, other, tree_of(each, other)):
             return each.run_id
     return None
 

@@ -20,9 +20,10 @@ def stopping_files(run: Cells, exchanged: Collection[str]) -> list[LoadFailureRo
     """Name those of the `exchanged` test files that stopped the run, as a broken one does under Cargo."""
     found = {}
     for cases in run.values():
-        has_run = cases.named or cases.passes
         whole = [
-            row for row in cases.load_failures if not (row.name and has_run) or _hides_others(row, exchanged)
+            row
+            for row in cases.load_failures
+            if not (row.name and cases.has_run) or _hides_others(row, exchanged)
         ]
         if cases.problem and not cases.load_failures:  # Such as a step that compiles them first.
             whole = [LoadFailureRow.model_construct(step="", name="", file="", message=cases.log)]

@@ -56,7 +56,8 @@ def test_every_failure_after_a_known_pin_stays():
     ],
 )
 def test_no_failure_speaks_for_another_where_it_might_be_excused(config):
-    assert kept("FFF", config=config) == "FFF"
+    plain = '\n[capabilities.plain]\nscenario = "test"\n'
+    assert kept("FFF", config=config + plain) == "FFF"
 
 
 def test_a_trees_failure_stays_while_an_earlier_pass_could_be_reused():
@@ -104,6 +105,7 @@ def test_neither_a_pin_nor_a_run_of_a_batch_is_outdated_by_its_series():
         ({"c"}, "s", "", True, "s"),
         ({"c"}, "b", "c", True, "b"),
         ({"c"}, "bs", "", False, "s"),
+        ({"s"}, "bs", "", False, ""),
         (None, "cs", "", True, "s"),
         (set(), "c", "", True, "c"),
         (set(), "c", "", False, ""),

@@ -241,3 +241,20 @@ def test_a_later_failure_counts_if_this_run_could_have_served_there_or_that_cann
     others = [{"inputs_sha256": OTHER}, {"os": "darwin"}, {"result": "ERROR", "interrupted": "SIGINT"}]
     assert found(None, *(manifest(**failed | each) for each in others)) is found(*[None] * 100) is None
     assert found(None, manifest(**failed)) == found(None, is_lost=True) == found(*[None] * 101) == "id"
+
+
+def test_a_tree_that_check_combined_counts_without_reuse():
+    assert reuse.is_comparable(KEY, manifest(tree_source="combined", source_snapshot="worktree"))
+
+
+def test_a_single_run_that_lacks_its_environment_is_no_batch_whose_environment_changed():
+    assert list(reuse.obstacles(KEY, ANY, run(), reuse.Today())) == []
+
+
+def test_a_bundle_of_another_plan_says_so():
+    def why(other):
+        return list(reuse.differences(replace(KEY, seeds=("7", "8"), runs=1), other, ["a.py"], []))
+
+    assert why(batch_manifest(**HERE)) == ["a.py changed"]
+    assert "other seeds or runs" in why(batch_manifest(runs=2, **HERE))[1]
+    assert "no whole batch" in why(manifest(**HERE))[1]

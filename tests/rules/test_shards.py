@@ -17,6 +17,7 @@ def shard(number, run_id=None, slot=None, **changes):
         ([shard(2, slot=1)], "shard_missing"),
         ([shard(2, interrupted="SIGINT")], "shard_missing"),
         ([shard(2), shard(2)], "shard_repeated"),
+        ([shard(2), shard(2, RUN_ID[:-1] + "9")], "shard_repeated"),
         ([shard(2, RUN_ID)], "shard_repeated"),
         ([shard(2), shard(3)], "shard_foreign"),
         ([shard(2), shard(0)], "shard_foreign"),
@@ -31,3 +32,7 @@ def test_the_shards_must_make_up_exactly_one_plan(others, expected):
 
 def test_a_plan_has_no_more_shards_than_runs():
     assert codes(judge_shards([("", shard(1, shards=3))])) == ["shard_foreign"]
+
+
+def test_the_first_shard_is_missed_too():
+    assert codes(judge_shards([("", shard(2))])) == ["shard_missing"]

@@ -16,3 +16,14 @@ def test_the_files_that_stopped_a_runner_are_found_by_its_error():
     package = cell("b", load_failures=(unloaded("p", "p/a_test.go"),))
     assert stopping(package, ["p/a_test.go", "p/b_test.go"]) == ["p/a_test.go"]
     assert stopping(package, ["p/a_test.go", "q/b_test.go"]) == []
+    assert stopping(cell("b", load_failures=(unloaded("", "tests/a.rs"),), problem="x")) == ["tests/a.rs"]
+    assert stopping(cell(unnamed_passes=1, load_failures=(unloaded("a", "tests/a.rs"),))) == []
+
+
+def test_a_log_may_name_a_file_from_a_folder_below_or_above_the_top():
+    log = "in main.rs\nerror at tests/a.rs:3\nerror at /work/crate/tests/b.rs:1"
+    exchanged = ["crate/tests/a.rs", "crate/tests/b.rs", "crate/tests/c.rs"]
+    rows = stopping_files(cell(problem="it gave no tests", log=log), exchanged)
+    assert [(row.file, row.message) for row in rows] == list(
+        zip(exchanged, log.splitlines()[1:], strict=False)
+    )

@@ -82,3 +82,16 @@ def test_a_quarantine_is_used_only_by_a_failing_test():
 def test_one_run_of_a_batch_that_misses_a_bound_is_enough():
     both = batch([run(metrics=[("run", "time", value)]) for value in (1, 3)])
     assert terms(both, checks=[{"metric": "time", "max": 2}])[1] == ("1 to 3", "at most 2", False)
+
+
+def test_the_thresholds_are_shown_for_a_failed_run_and_only_for_the_passing_runs_of_a_batch():
+    failed = run(result="FAIL", metrics=[("run", "time", 2)])
+    policy = {"min_passed": 1, "max_skipped": 0, "checks": [{"metric": "time", "max_increase": 0}]}
+    assert [is_met for *_, is_met in terms(failed, **policy)] == [True, True, None]
+    assert len(terms(batch([failed], result="FAIL", passed=0, total=1), **policy)) == 1
+
+
+def test_a_missed_bound_on_the_changed_lines_shows_as_missed():
+    subjects = [Subject("other"), Subject("coverage.changed", "a.py")]
+    found = [finding("metric_out_of_bounds", "", subjects=subjects)]
+    assert terms(found=found, checks=[{"metric": "coverage.changed", "min": 80}])[0][2] is False

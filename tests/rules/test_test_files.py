@@ -11,11 +11,14 @@ TESTS = """
     a_test.go testdata/in.txt internal/teststructs/s.go src/foo/tests.rs spec/a_spec.rb spec/spec_helper.rb
     lib/src/test/java/ATest.java lib/src/test/resources/a.xml t/a.sh App.Tests/Helper.cs phpunit.xml.dist
     fixtures/out.txt tests/expected/requirements.txt pkg/sum.approved.txt
+    pkg/test_fixtures/a.txt Tests/a.txt test-d/a.ts specs/a_spec.rb specs/a.txt e2e/a.cy.js e2e/a.txt
+    tests/requirements/notes.md
 """
 CODE = """
     pyproject.toml setup.cfg tox.ini tests/requirements.txt web/package.json web/vite.config.ts README.md
     pkg/testing/util.py django/test/client.py api/spec/openapi.yaml src/contest.py src/latest.py
     shop/fixtures/taxes.json src/ABTest.java App.Tests/App.Tests.csproj src/lib.rs
+    tests/requirements/dev.txt tests/requirements/dev.in
 """
 
 
@@ -127,3 +130,17 @@ def test_a_nested_test_module_stays_with_its_code_and_the_parts_join_again():
 def test_which_edits_may_leave_out_a_test(name, before, after, expected):
     assert HOLDS_RUNNER_SETTINGS.search(name)
     assert changes_runner_settings(name, before, after) is expected
+
+
+@pytest.mark.parametrize(
+    ("renames", "expected"),
+    [
+        ({}, {}),
+        ({"t/u/test_a.py": "s/test_b.py"}, {"t/u/test_a.py": "s/test_b.py"}),
+        ({"t/u/data": "s/other"}, {}),
+        ({"t/u/data": "x/y/t/u/data"}, {"t/u/data": "x/y/t/u/data", "t/u/test_a.py": "x/y/t/u/test_a.py"}),
+        ({"t/u/data": "data"}, {"t/u/data": "data", "t/u/test_a.py": "test_a.py"}),
+    ],
+)
+def test_a_test_follows_its_own_rename_and_any_other_file_only_a_move_of_its_folder(renames, expected):
+    assert moved_with(["t/u/test_a.py", "t/u/data"], renames) == expected

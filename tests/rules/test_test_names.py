@@ -32,3 +32,18 @@ def test_a_test_is_followed_by_its_name_or_else_within_its_family(before, after,
 
 def test_only_where_the_test_files_are_the_same_may_a_module_or_a_case_be_renamed():
     assert successors("old::a t[x]", "new::a t[y]", same_tests=True) == "new::a t[y]"
+    assert successors("TestA/x TestB/x", "TestB/y TestA/y", same_tests=True) == "TestA/y TestB/y"
+
+
+def test_a_numbered_case_is_followed_within_its_own_file_first():
+    def cases(*files):
+        return keyed(CaseRow("run", f"t#{n}", "passed", "", "", "", file) for file, n in files)
+
+    before = cases(("a", 1), ("b", 1))
+    paired = aligned(before, cases(("b", 2), ("a", 2)))
+    assert [paired[key].file for key in before] == ["a", "b"]
+
+
+def test_a_new_test_does_not_displace_the_one_whose_name_it_took():
+    paired = aligned(run_of("t[args0]"), run_of("t[args0]! t[args1]"))
+    assert sorted(test.status for test in paired.values()) == ["failed", "passed"]
