@@ -7,10 +7,12 @@ import pytest
 
 from evidence.bundle.check import inspect_bundle
 from evidence.bundle.files import Folder
+from evidence.model.environment import STEP
 from evidence.recorder.fingerprint.part import SurveyCache
 from evidence.recorder.fingerprint.survey import Survey
 from evidence.recorder.plan import RunOptions, make_plan
 from evidence.rules.drift import environment_changes
+from evidence.source.dependencies.inventory import Inventory
 from evidence.store.project import Project
 from tests.packages import install_npm, install_python, make_venv
 from tests.support import read_table
@@ -222,6 +224,17 @@ def test_pnpm_s_layout_and_its_links_count(repo, modules):
     link("1.0.0")
     assert [each.version for each in today(repo).packages if each.name == "ms"] == ["1.0.0", "2.0.0"]
     assert changes(repo, lambda: link("2.0.0")) == ["the copied node_modules changed"]
+
+
+def test_what_pnpm_installs_in_a_step_is_listed_through_every_link(tmp_path):
+    folder = tmp_path / "node_modules/.pnpm"
+    for name in ("a", "b"):
+        install_npm(folder / f"{name}@1.0.0/node_modules", name, "1.0.0")
+    install_npm(tmp_path / "elsewhere/node_modules", "c", "1.0.0")
+    (folder / "a@1.0.0/node_modules/b").symlink_to("../../b@1.0.0/node_modules/b")
+    (folder / "a@1.0.0/node_modules/c").symlink_to("../../../../elsewhere/node_modules/c")
+    found = Inventory(str(tmp_path), ()).tree(str(folder.parent), STEP)
+    assert {each.name for each in found.packages} == {"a", "b", "c"}
 
 
 def test_a_linked_package_is_followed_and_a_loop_ends(repo, modules, tmp_path):

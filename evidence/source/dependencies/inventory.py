@@ -186,6 +186,8 @@ class Inventory:
 
     def _link(self, path: str, origin: str, found: Contents) -> str:
         """Describe a link by where it leads in the commit or in pnpm's folder, or else by what is there."""
+        if origin == STEP and _stays_in_pnpm_folder(path):
+            return ""  # It needs no digest, and the walk comes to its package anyway.
         target = os.path.realpath(path)
         if self.is_committed(target):
             return "-> " + os.path.relpath(target, self.top)
@@ -211,6 +213,13 @@ def _is_left_out(folder: str, entry: os.DirEntry[str]) -> bool:
     if entry.name in _NEVER_LOADED or entry.path.endswith(_YARN_NOTES):
         return True
     return folder.endswith("/node_modules") and _NODE_MODULES_NOTES.fullmatch(entry.name) is not None
+
+
+def _stays_in_pnpm_folder(link: str) -> bool:
+    """Tell by a link's text alone, as pnpm makes thousands and resolving each is slow."""
+    top, is_pnpm, _ = link.partition("/node_modules/.pnpm/")
+    named = os.path.join(os.path.dirname(link), os.readlink(link))
+    return bool(is_pnpm) and os.path.normpath(named).startswith(top + is_pnpm)
 
 
 def _starts_package(folder: str, name: str) -> bool:
