@@ -128,7 +128,7 @@ def installing(scratch: Path) -> Iterator[Row]:
     for manager, (install, by_hand, files) in _INSTALLING.items():
         folder = project(scratch / manager, "", files | {".gitignore": ".venv\nnode_modules\n__pycache__\n"})
         shell(f"rm evidence.toml; {install}; evidence init; git add -A; {COMMIT} -qm init", folder)
-        pair = measure(folder, "evidence check", by_hand, rounds=5, cpu=True)
+        pair = measure(folder, "evidence check", by_hand, rounds=3, cpu=True)
         yield Row(f"CPU of a `check` that installs with {manager} / the one test by hand", *pair)
 
 

@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -84,13 +85,18 @@ def _watched_or_not(folder: Path, command: str, files: dict[str, str], rounds: i
     """Make a project with one scenario twice. Return the CPU time of recording it watched, and unwatched."""
     keys = f"command = {json.dumps(command)}"
     project(folder, f"{keys}\n[scenarios.watched]\n{keys}\nreuse = true", files)
-    # A disk's file system takes a changing time to find room for the snapshot, and memory does not.
-    runs = (f"TMPDIR=/dev/shm evidence run --quiet --scenario {name}" for name in ("watched", "s"))
+    runs = (f"TMPDIR={folder.parent} evidence run --quiet --scenario {name}" for name in ("watched", "s"))
     return measure(folder, *runs, rounds=rounds, cpu=True)
 
 
-def watching(scratch: Path) -> Iterator[Row]:
-    pair = _watched_or_not(scratch / "many", "cat src/*/* | wc -c", source_files(20_000), rounds=7)
+def watching(_scratch: Path) -> Iterator[Row]:
+    # On a disk, even the CPU time of writing 20,000 files moves by more than the target.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
+        yield from _watching(Path(in_memory))
+
+
+def _watching(scratch: Path) -> Iterator[Row]:
+    pair = _watched_or_not(scratch / "many", "cat src/*/* | wc -c", source_files(20_000), rounds=5)
     yield Row("CPU of a run that opens all of 20,000 files, watched / not", *pair, most_added=0.5)
     ours = shlex.quote(str(Path(__file__).resolve().parent.parent))
     for name in ("suite", "opens"):
@@ -106,7 +112,7 @@ def watching(scratch: Path) -> Iterator[Row]:
     # opens the same files pays as much for watching, and is short enough to repeat.
     rows = next(suite.glob("artifacts/evidence/2*/opened.tsv")).read_text().splitlines()[1:]
     opens = shlex.join(["cat", *(row.split("\t")[0] for row in rows)]) + " | wc -c"
-    watched, unwatched = _watched_or_not(scratch / "opens", opens, {}, rounds=21)
+    watched, unwatched = _watched_or_not(scratch / "opens", opens, {}, rounds=15)
     without = whole._replace(seconds=whole.seconds - (watched.seconds - unwatched.seconds))
     yield Row("CPU of a run of a real pytest suite, watched / not", whole, without, 1.05)
 

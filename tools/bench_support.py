@@ -59,7 +59,8 @@ def measure(
 ) -> list[Cost]:
     """Run the commands in turn, and return each one's median time and highest peak.
 
-    A warm-up that uses up all the time is long enough to count.
+    A warm-up that uses up all the time is long enough to count. CPU times serve to find a small difference,
+    so they get all their rounds.
     """
     costs: list[list[Cost]] = [[] for _ in commands]
     deadline = time.monotonic() + seconds_for_a_pair
@@ -67,7 +68,7 @@ def measure(
         for command, so_far in zip(commands, costs, strict=True):
             shell(before if cpu else f"{before}\nsync", folder)
             so_far.append(shell(command, folder, cpu=cpu))
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline and not cpu:
             break
     return [
         Cost(statistics.median(c.seconds for c in each[warm_ups:] or each), max(c.peak_mib for c in each))
