@@ -16,7 +16,7 @@ MONOREPO = {
     ".gitignore": ".venv/\nnode_modules/\n__pycache__/\n",
     "api/prices.py": "def gross(net):\n    return net * 107 // 100\n",
     "api/test_prices.py": "from prices import gross\n\n\ndef test_gross():\n    assert gross(100) == 107\n",
-    "web/package.json": '{"name": "web", "private": true, "dependencies": {"is-number": "6.0.0"}}',
+    "web/package.json": '{"name": "web", "private": true, "dependencies": {"is-number": ">=6"}}',
     "web/cart.js": "exports.total = (items) => items.filter(require('is-number')).reduce((a, b) => a + b);\n",
     "web/cart.test.js": """
         const { total } = require('./cart.js');
@@ -69,7 +69,7 @@ def test_a_change_to_one_half_of_a_monorepo_runs_that_half_and_says_why(repo):
     need("uv", "node", "npm")
     repo.commit(MONOREPO)
     install(repo, ".venv", "python3", "pytest", "six==1.16.0")
-    npm_install(repo)
+    npm_install(repo, "--no-save", "is-number@6.0.0")
     assert recorded(repo.ask("check", "--reuse", "--jobs", "2")).keys() == {"api", "web"}
     repo.commit({"web/cart.js": MONOREPO["web/cart.js"] + "// a note\n"})
     assert recorded(repo.ask("check", "--reuse", "--base", "HEAD~1")) == {"web": "web/cart.js changed"}
