@@ -103,12 +103,21 @@ def _take_verbose(arguments: Sequence[str]) -> tuple[list[str], AbstractContextM
     return [*(word for word in arguments[:end] if word != _VERBOSE), *arguments[end:]], verbose_log()
 
 
+def _early_supervisor(name: str | None) -> AbstractContextManager[None]:
+    """Return what starts a supervisor during the imports, if this verb nearly always needs one."""
+    if name not in ("run", "check"):
+        return nullcontext()
+    from evidence.recorder.process.supervisor import supervisor_started_early
+
+    return supervisor_started_early()
+
+
 def execute(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     arguments, log = _take_verbose(arguments)
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
     try:
-        with explaining_io_errors(), withholding_signing_variables(), log:
+        with explaining_io_errors(), withholding_signing_variables(), log, _early_supervisor(name):
             command = build_command(None if _COMPLETION_VARIABLE in os.environ else name)
             status = command.main(
                 list(arguments) or ["--help"],

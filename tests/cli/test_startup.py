@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 NEVER = (
@@ -60,3 +61,10 @@ def test_a_step_gets_no_variable_that_the_tool_set_for_itself(repo, users_own):
     repo.commit({"evidence.toml": f"[scenarios.test]\ncommand = '{command}'\npass_env = ['PYDANTIC_*']"})
     with repo.spawn("run", "--scenario", "test", env=users_own) as process:
         assert process.wait() == 0
+
+
+@pytest.mark.parametrize("command", ["run --scenario test", "run --scenario absent", "check --reuse"])
+def test_the_supervisor_that_starts_early_ends_with_the_command(pinned, command):
+    before = set(psutil.Process().children())
+    assert pinned.cli(*command.split()).status == (2 if "absent" in command else 0)
+    assert set(psutil.Process().children()) <= before

@@ -75,6 +75,28 @@ class LocalSupervisor:
         return wait_for_helper(self._process)
 
 
+_started_early: list[LocalSupervisor] = []
+
+
+@contextmanager
+def supervisor_started_early() -> Iterator[None]:
+    """Start a supervisor for the block's first pool, so that its Python starts while ours loads the verb."""
+    with suppress(OSError):  # A pool will try again, where the failure can be explained.
+        _started_early.append(LocalSupervisor())
+    try:
+        yield
+    finally:
+        with suppress(IndexError):
+            _started_early.pop().close()
+
+
+def _local_supervisor() -> LocalSupervisor:
+    try:
+        return _started_early.pop()
+    except IndexError:
+        return LocalSupervisor()
+
+
 class SupervisorClient:
     """Runs one command at a time. When it has `ended`, so has every process that it started."""
 
@@ -189,7 +211,7 @@ class SupervisorPool:
     def __init__(
         self,
         interrupt: Interrupt,
-        start: Callable[[], SupervisorProcess] = LocalSupervisor,
+        start: Callable[[], SupervisorProcess] = _local_supervisor,
         *,
         lazy: bool = False,
     ) -> None:
