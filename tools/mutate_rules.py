@@ -10,6 +10,7 @@ import gc
 import importlib
 import inspect
 import os
+import re
 import signal
 import sys
 import time
@@ -154,6 +155,8 @@ class Mutator:
         self._module, self._trace, self._calls = importlib.import_module(name), trace, calls
         self._name = name.removeprefix("evidence.rules.")
         self._tree = ast.parse(inspect.getsource(self._module))
+        imports_it = re.compile(rf"evidence\.rules(\.| import ){self._name}\b").search
+        self._importers = [file for file in calls if imports_it(inspect.getsource(sys.modules[file]))]
         # A line may run as part of the statement that holds it, so each node has its innermost statement.
         self._inside = {
             id(node): (function, definition, range(statement.lineno, (statement.end_lineno or 0) + 1))
@@ -186,7 +189,8 @@ class Mutator:
             function, definition, lines = self._inside[id(node)]
             with redefined(self._module, function, replaced(definition, node, variant)):
                 self._run(lines)
-            if self._trace.at_import.isdisjoint(lines):
+            # A function that runs at import may have built a table or a closure by then.
+            if self._trace.at_import.isdisjoint(range(definition.body[0].lineno, definition.end_lineno + 1)):
                 return
         self._try_imported(replaced(self._tree, node, variant))
 
@@ -195,11 +199,13 @@ class Mutator:
             self._calls[test.file][test.number]()
 
     def _try_imported(self, tree: ast.Module) -> None:
-        own = f"tests.rules.test_{self._name}"
         # A test may read a constant, and run no line.
-        tests = {Test(0, own, number) for number in range(len(self._calls.get(own, ())))}
-        tests |= set(filter(self._is_foreign, self._reaching(self._trace.tests)))
-        _run_imported(self._module, tree, sorted(tests, key=lambda test: (test.file != own, test.file, test)))
+        tests = [
+            Test(0, file, number) for file in self._importers for number in range(len(self._calls[file]))
+        ]
+        tests += (test for test in self._reaching(self._trace.tests) if test.file not in self._importers)
+        tests.sort(key=lambda test: (self._is_foreign(test), test.file not in self._importers, test.file))
+        _run_imported(self._module, tree, tests)
 
     def _reaching(self, lines: Iterable[int]) -> set[Test]:
         return {test for line in lines for test in self._trace.tests.get(line, ())}

@@ -98,8 +98,8 @@ def _weaker(table: str, where: str, old: Mapping[str, Any], new: Mapping[str, An
         before, after, classed = old[key], new[key], table + key
         if before == after:
             continue
-        if classed in _NESTED and after and (before or classed not in CAN_WEAKEN):
-            yield from _weaker(f"{classed}.", f"{where}{key}.", before or dict.fromkeys(after), after)
+        if classed in _NESTED and before and after:
+            yield from _weaker(f"{classed}.", f"{where}{key}.", before, after)
         elif classed not in CANNOT_WEAKEN:
             yield from (_edit(where + key, how) for how in CAN_WEAKEN.get(classed, changed)(before, after))
 

@@ -273,3 +273,108 @@ def test_each_weakening_names_the_key_that_accepts_it():
     assert weakened_keys(make + 'products = ["a", "b"]', make + 'products = ["a"]') == [
         "scenarios.a.products"
     ]
+
+
+COUNTED = '\nresult.format = "tap"'
+STEP = '[[scenarios.a.steps]]\nname = "{}"\ncommand = "{}"\n'.format
+COMPARE = 'compare = {{ cases = "*.in", runners = {{ a = "a", b = "b" }}, {} }}'.format
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_weaker"),
+    [
+        ('"a && b"', '"a b"', True),
+        ('"a && b"', '"a && b -q"', False),
+        ('"a; b"', '"a; b; c"', True),
+        ('"a; b"', '"a; c"', True),
+        ('"a b"', "'''a \\\n b'''", False),
+        ('"a b"', "\"a 'b'\"", False),
+        ('["a"]', '["a", "x|y"]', False),
+        *(
+            (f'["/bin/{shell}", "-c", "a"]', f'["/bin/{shell}", "-c", "a || true"]', True)
+            for shell in ("sh", "bash", "dash", "zsh", "ksh")
+        ),
+    ],
+)
+def test_a_counted_command_may_gain_words_but_no_operator(before, after, is_weaker):
+    keys = weakened_keys(f"command = {before}{COUNTED}", f"command = {after}{COUNTED}")
+    assert keys == ["scenarios.a.command"] * is_weaker
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "key"),
+    [
+        ('result.format = "tap"', 'result.format = "exit-code"', "result"),
+        ('result.format = "exit-code"', "", ""),
+        ('ready = "up"', 'ready = "."', "ready"),
+        ("", 'ready = "up"', ""),
+        ("", "locked = false", "locked"),
+        ("locked = false", "", ""),
+        ("", 'metrics = { format = "json", path = "a" }', ""),
+        ("reuse = true", "", ""),
+        ("", 'sandbox = { read = ["/opt"] }', ""),
+        ("sandbox = true", 'sandbox = { read = ["/opt"] }', "sandbox"),
+        ('sandbox = { network = true, read = ["/opt"] }', "sandbox = { network = true }", ""),
+        ('products = ["a"]', 'products = ["a", "b"]', ""),
+        ('inputs = ["src"]', 'inputs = ["src", ":^src/a", ":(exclude)src/b"]', "inputs"),
+        ('inputs = ["src"]', 'inputs = ["src", "lib", ":!lib/a"]', ""),
+        ("", 'inputs = ["."]', ""),
+    ],
+)
+def test_a_key_of_a_scenario_weakens_in_one_direction_only(before, after, key):
+    keys = weakened_keys(f'command = "a"\n{before}', f'command = "a"\n{after}')
+    assert keys == [f"scenarios.a.{key}"] * bool(key)
+
+
+def test_a_step_is_followed_by_its_command_or_else_by_its_place():
+    both = STEP("a", "one") + STEP("b", "two")
+    assert weakened_keys(both, STEP("c", "two")) == ["scenarios.a.steps.a"]
+    assert weakened_keys(both, STEP("a", "one") + STEP("c", "true")) == ["scenarios.a.steps.c.command"]
+
+
+def test_a_command_that_gains_a_reader_must_keep_all_its_words():
+    assert weakened_keys('command = "make all test"', 'command = "make test"' + COUNTED)
+
+
+def test_a_comparison_may_come_but_not_go_or_change_its_reference():
+    plain, by_a, by_b = 'command = "a"\n', COMPARE('oracle = "a"'), COMPARE('oracle = "b"')
+    assert weakened_keys(plain, plain + by_a) == []
+    assert weakened_keys(by_a, by_b) == ["scenarios.a.compare.oracle"]
+    assert "scenarios.a.compare" in weakened_keys(by_a, plain)
+    assert "scenarios.a.command" in weakened_keys(plain, by_a)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_weaker"),
+    [
+        ("", "min_passed = 1", False),
+        ("min_passed = 1", "", True),
+        ("", "runs = 2", False),
+        ("runs = 2", "runs = 3", False),
+        ("runs = 1", "", False),
+        ("seeds = [1]", "", True),
+        ("", "seeds = [1]", False),
+        ('requires = { os = "a" }', 'requires = { os = "a", arch = "b" }', False),
+        ('checks = [{ metric = "a", max_decrease = 0 }]', 'checks = [{ metric = "a", max = 1 }]', True),
+        (f"waiver = {{ {UNTIL} }}", "", False),
+        ("test_files = []", "test_files = []", False),
+        ("max_age_days = 40", "max_age_days = 30", False),
+    ],
+)
+def test_a_key_of_a_capability_weakens_in_one_direction_only(before, after, is_weaker):
+    start = f'[scenarios.a]\ncommand = "a"{COUNTED}\n[capabilities.c]\nscenario = "a"\n'
+    weakened, warned = changes(f"{before}\n# end", f"{after}\n# end", f"{start}{before}\n# end")
+    assert (bool(weakened), warned) == (is_weaker, [])
+
+
+def test_the_keys_of_the_whole_file_are_named_as_they_are_written():
+    stores = ("", 'store.url = "git:origin"')
+    base, head = (parse_config(f'{store}\n[scenarios.a]\ncommand = "a"'.encode()) for store in stores)
+    found = policy_changes(base, head, [], {}, ["a.pub"]).findings
+    assert [each.subjects[0].name for each in found] == ["store.url", "trust.keys"]
+    assert policy_changes(head, base, [], {}, []) == ([], [])
+
+
+def test_a_scenario_that_weakens_does_not_warn_too_and_one_that_gains_a_part_only_warns():
+    assert changes('products = ["dist/*"]', "")[1] == []
+    assert "its parts" in changes('scenario = "golden"', 'scenario = "golden+test"')[1][0]
