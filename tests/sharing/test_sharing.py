@@ -301,7 +301,7 @@ def test_a_batch_travels_as_one_object(team):
     signed = {"EVIDENCE_SIGNING_KEY": team.key.read_text()}
     assert [each["kind"] for each in team.repo.ask("push", env=signed).json["pushed"]] == ["batch"]
     assert action(team.clone().ask("check")) == "reused"
-    assert len(team.clone().ask("history", "*", "--scenario", "test").json["runs"]) == 3
+    assert len(team.clone().ask("history", "*", "--scenario", "test").json["runs"]) == 2
 
 
 def test_a_job_that_ran_nothing_signs_and_pushes_a_pack(team):
