@@ -1,13 +1,14 @@
 """The command line of `evidence batch`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from evidence.cli import options
 from evidence.cli.output import finish, live_output, write_job_summary
-from evidence.cli.run_options import OfCapability, Shared, run_options, with_shared_options
+from evidence.cli.run_options import OfCapability, Shared, with_shared_options
 
 
 @with_shared_options
@@ -32,6 +33,7 @@ def batch_command(
     from evidence.cli.views import record as view
     from evidence.cli.views.progress import batch_progress
     from evidence.commands.batch import batch
+    from evidence.recorder.plan import RunOptions
 
     seed = shared.seed
     if seed is not None and seeds is not None:
@@ -39,13 +41,15 @@ def batch_command(
     if shared.require_verified and allow_unverified:
         raise options.conflict("--require-verified", "--allow-unverified")
     chosen = seeds.split(",") if seeds is not None else None if seed is None else [seed]
+    given = {name: value for name, value in vars(shared).items() if name in RunOptions.__annotations__}
+    given["fixture_log"] = Path(shared.fixture_log) if shared.fixture_log else None
     # Output would tear the progress bar, and that of parallel runs would be mixed.
     with (
         live_output(quiet=shared.quiet or jobs > 1 or sys.stderr.isatty()) as output,
         batch_progress(sys.stderr) as progress,
     ):
         result = batch(
-            run_options(shared),
+            RunOptions(**given),
             scenario=scenario,
             capability=capability,
             seeds=chosen,

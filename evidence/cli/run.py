@@ -6,7 +6,7 @@ from typer import Option
 
 from evidence.cli import options
 from evidence.cli.output import finish, live_output, write_job_summary
-from evidence.cli.run_options import Shared, run_options, with_shared_options
+from evidence.cli.run_options import Shared, with_shared_options
 
 
 @with_shared_options
@@ -27,10 +27,8 @@ def run_command(
     from evidence.cli.views import record as view
     from evidence.commands.run import record
 
-    given = {name: value for name, value in vars(run_options(shared)).items() if hasattr(shared, name)}
+    given = {name: value for name, value in vars(shared).items() if name not in ("quiet", "as_json")}
     with live_output(quiet=shared.quiet) as output:
-        result = record(
-            scenario, seed=shared.seed, require_verified=shared.require_verified, output=output, **given
-        )
+        result = record(scenario, output=output, **given)
     write_job_summary(result, markdown.run_summary)
     finish(result, view.run, as_json=shared.as_json)

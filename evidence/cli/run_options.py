@@ -1,19 +1,13 @@
 """The options that the verbs which record have in common."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from inspect import Signature, signature
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from evidence.cli import options
 from evidence.model.startup import dataclass
-
-if TYPE_CHECKING:
-    from evidence.recorder.plan import RunOptions
-
 
 OfCapability = Annotated[
     str | None,
@@ -24,37 +18,34 @@ OfCapability = Annotated[
         autocompletion=options.capabilities,
     ),
 ]
+_Seed = Annotated[str | None, Option("--seed", metavar="N", help="A 64-bit seed, in place of the default.")]
+_Profile = Annotated[
+    str | None, Option("--profile", metavar="ID", help="A profile.", autocompletion=options.profiles)
+]
+_Powers = Annotated[
+    str | None,
+    Option("--operator-capabilities", metavar="all|none|A,B", help="Which of the profile's powers to grant."),
+]
+_Mode = Annotated[str | None, Option("--mode", metavar="ID", help="A mode.", autocompletion=options.modes)]
+_FixtureLog = Annotated[
+    str | None, Option("--fixture-log", metavar="FILE", help="Seal this log and run nothing. Never VERIFIED.")
+]
+_RequireVerified = Annotated[bool, Option("--require-verified", help="Exit 1 unless it is VERIFIED.")]
 
 
 @dataclass(frozen=True)
 class Shared:
     """The options that `run` and `batch` both take."""
 
-    seed: Annotated[
-        str | None, Option("--seed", metavar="N", help="A 64-bit seed, in place of the default.")
-    ] = None
-    profile: Annotated[
-        str | None, Option("--profile", metavar="ID", help="A profile.", autocompletion=options.profiles)
-    ] = None
-    operator_capabilities: Annotated[
-        str | None,
-        Option(
-            "--operator-capabilities", metavar="all|none|A,B", help="Which of the profile's powers to grant."
-        ),
-    ] = None
-    mode: Annotated[
-        str | None, Option("--mode", metavar="ID", help="A mode.", autocompletion=options.modes)
-    ] = None
+    seed: _Seed = None
+    profile: _Profile = None
+    operator_capabilities: _Powers = None
+    mode: _Mode = None
     with_secrets: options.WithSecrets = False
     timeout: options.Timeout = None
     startup_timeout: options.StartupTimeout = None
-    fixture_log: Annotated[
-        str | None,
-        Option("--fixture-log", metavar="FILE", help="Seal this log and run nothing. Never VERIFIED."),
-    ] = None
-    require_verified: Annotated[bool, Option("--require-verified", help="Exit 1 unless it is VERIFIED.")] = (
-        False
-    )
+    fixture_log: _FixtureLog = None
+    require_verified: _RequireVerified = False
     quiet: options.Quiet = False
     keep_workdir: options.KeepWorkdir = False
     as_json: options.Json = False
@@ -73,12 +64,3 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     with_options.__doc__ = command.__doc__
     return with_options
-
-
-def run_options(shared: Shared) -> "RunOptions":
-    from evidence.recorder.plan import RunOptions
-
-    names = [field.name for field in fields(RunOptions) if hasattr(shared, field.name)]
-    values: dict[str, Any] = {name: getattr(shared, name) for name in names}
-    values["fixture_log"] = Path(shared.fixture_log) if shared.fixture_log else None
-    return RunOptions(**values)

@@ -11,7 +11,6 @@ from evidence.model.errors import EvidenceError
 from evidence.model.manifest import Manifest
 from evidence.model.outcome import Outcome, Summary, summarise
 from evidence.model.startup import dataclass
-from evidence.model.statuses import statuses
 from evidence.rules.changes import (
     CaseChanges,
     Change,
@@ -19,6 +18,7 @@ from evidence.rules.changes import (
     case_changes,
     changes,
     metric_moves,
+    statuses,
 )
 from evidence.rules.drift import recorded_changes
 from evidence.store.project import AnyPath, Project, locate

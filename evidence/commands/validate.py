@@ -34,9 +34,9 @@ class CheckedBundle(Outcome):
     """The answer for one bundle, pack or release file."""
 
     path: str
-    capability: str
+    capability: str = ""
     """The capability, if the bundle was checked because it is pinned for one."""
-    summary: Summary | None
+    summary: Summary | None = None
     """None for a damaged bundle: nothing that it says of itself is believed."""
     signers: tuple[str, ...] = ()
     """The trusted signers who signed it."""
@@ -97,9 +97,7 @@ class _Checker:
         from evidence.verify.release import judge_release, summarise_release
 
         if check.findings:
-            return CheckedBundle(
-                ok=False, findings=tuple(check.findings), path=str(path), capability="", summary=None
-            )
+            return CheckedBundle(ok=False, findings=tuple(check.findings), path=str(path))
         release, judged = check.require_valid(), judge_release(check, self.policy, products)
         pins = replace(self, demands=replace(self.demands, no_repo=not self.demands.fresh))
         for name in release.document.decision.capabilities:
@@ -111,8 +109,6 @@ class _Checker:
             findings=tuple(with_path(judged.findings, path)),
             warnings=tuple(with_path(judged.warnings, path)),
             path=str(path),
-            capability="",
-            summary=None,
             signers=judged.signers,
             release=summarise_release(release, path),
             products=merged(each for row in release.gate.capabilities if row.gated for each in row.products),

@@ -16,11 +16,11 @@ from evidence.model.manifest import BatchManifest, Manifest
 from evidence.model.outcome import Outcome, Summary, summarise, summary_fields
 from evidence.model.rows import SlotRow
 from evidence.model.startup import dataclass
-from evidence.model.statuses import statuses
 from evidence.model.version import VERSION
 from evidence.recorder.recorder import seal_and_publish
 from evidence.rules.batches import batch_verdicts, reasons_of, slots_of, wilson_interval
 from evidence.rules.capability import judge_results, plan_mismatches
+from evidence.rules.changes import statuses
 from evidence.rules.workers import environment_warnings, lost_attempt_warnings
 from evidence.store.project import Project
 

@@ -8,7 +8,6 @@ from evidence.bundle.check import BundleCheck
 from evidence.model.config import Capability
 from evidence.model.outcome import Summary, summarise
 from evidence.model.startup import dataclass
-from evidence.model.statuses import statuses
 from evidence.rules.changes import (
     CaseChanges,
     MetricMove,
@@ -16,6 +15,7 @@ from evidence.rules.changes import (
     case_changes,
     metric_moves,
     metric_values,
+    statuses,
 )
 from evidence.rules.drift import recorded_changes
 from evidence.rules.terms import check_name, checked_values

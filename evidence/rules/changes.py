@@ -3,12 +3,15 @@
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from evidence.model.bundles import Record
+from evidence.model.rows import CaseRow
 from evidence.model.startup import dataclass
 from evidence.rules.units import converted
+
+_SEVERITY = {"skipped": 0, "passed": 1, "failed": 2}
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,22 @@ def changes(before: Mapping[str, object], after: Mapping[str, object]) -> tuple[
 
     every = (Change(name, text(before, name), text(after, name)) for name in {**before, **after})
     return tuple(change for change in every if change.before != change.after)
+
+
+def statuses(runs: Iterable[Iterable[CaseRow]], *, with_step: bool) -> dict[str, str]:
+    """Return each test's worst status over some runs.
+
+    Tests of one name in a run are numbered, never merged.
+    """
+    worst: dict[str, str] = {}
+    for cases in runs:
+        seen: Counter[str] = Counter()
+        for case in cases:
+            name = f"{case.step}: {case.label}" if with_step else case.label
+            seen[name] += 1
+            name += f" (#{seen[name]})" if seen[name] > 1 else ""
+            worst[name] = max(case.status, worst.get(name, case.status), key=_SEVERITY.__getitem__)
+    return worst
 
 
 def case_changes(before: Mapping[str, str], after: Mapping[str, str]) -> CaseChanges:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from evidence.bundle.disk import publish
+from evidence.bundle.disk import new_file, publish
 from evidence.bundle.files import open_regular
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import Finding, finding, join_truncated
@@ -28,10 +28,8 @@ def stage_products(chosen: dict[str, Product], built: Path, staged: Path, target
             raise Refusal.of(
                 "missing_file", f"{product.capability}: its product is not here", source, _RECORD_AGAIN
             )
-        with open_regular(source) as original, open(copy, "xb") as file:
+        with open_regular(source) as original, new_file(copy) as file:
             shutil.copyfileobj(original, file)
-            file.flush()
-            os.fsync(file.fileno())
         if source.stat().st_mode & 0o100:
             copy.chmod((mode := copy.stat().st_mode) | (mode & 0o444) >> 2)
         if product_digest(copy) != product.sha256:
