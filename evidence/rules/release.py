@@ -119,7 +119,10 @@ def decide_release(facts: GateFacts, base: BaseFacts | None) -> GateResult:
 
 def _findings(remarks: tuple[Remark, ...]) -> list[Finding]:
     """Turn stored remarks into findings. A later version may have written a code that this one lacks."""
-    return [Finding(each.code, each.message, "", HINTS.get(each.code, ""), each.subjects) for each in remarks]
+    return [
+        Finding(each.code, each.message, "", each.hint or HINTS.get(each.code, ""), each.subjects)
+        for each in remarks
+    ]
 
 
 def decision_of(config: Config, gate: GateResult) -> Decision:

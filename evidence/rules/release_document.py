@@ -43,6 +43,8 @@ class Remark(_Part):
     code: str
     message: str
     subjects: tuple[Subject, ...] = ()
+    hint: str = ""
+    """The cure, if it is not the usual one of its code."""
 
 
 class BaseFacts(_Part):

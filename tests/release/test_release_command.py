@@ -107,6 +107,14 @@ def test_a_base_stops_a_release_that_lost_a_test_unless_that_is_allowed(app, tmp
     )
 
 
+def test_a_warning_of_the_comparison_keeps_its_own_cure(app, tmp_path):
+    assert app.ask("check", "--pin").status == 0
+    made = release(app, "--base", "HEAD")
+    for done in (made, cli("show", made.path, "--json", cwd=tmp_path)):
+        [hint] = [each["hint"] for each in done.json["warnings"] if each["code"] == "not_compared"]
+        assert hint.startswith("Name a --base")
+
+
 def test_products_from_before_the_tag_warn(app):
     pin(app)
     assert release(app).warnings == set()

@@ -10,6 +10,7 @@ from evidence.bundle.check import BundleCheck
 from evidence.bundle.files import read_document
 from evidence.bundle.signing.options import AnyTrust
 from evidence.model.bundles import Record
+from evidence.model.codes import HINTS
 from evidence.model.digests import sha256
 from evidence.model.errors import Refusal
 from evidence.model.findings import Finding, Subject, finding, prefixed
@@ -109,10 +110,15 @@ def as_unicode(text: str) -> str:
 
 def as_remarks(findings: Sequence[Finding], project: Project) -> tuple[Remark, ...]:
     """Put findings in their stored form. The file is passed on, so it names no place on this machine."""
+
+    def stored(text: str) -> str:
+        return as_unicode(text.replace(f"{project.root}{os.sep}", ""))
+
     return tuple(
         Remark(
             code=each.code,
-            message=as_unicode(each.message.replace(f"{project.root}{os.sep}", "")),
+            message=stored(each.message),
+            hint="" if each.hint == HINTS[each.code] else stored(each.hint),
             subjects=tuple(Subject(as_unicode(one.name), as_unicode(one.file)) for one in each.subjects),
         )
         for each in findings

@@ -57,7 +57,10 @@ def write_draft(path: Path, project: Project, gathered: Gathered, gate: GateResu
     facts, files, carried = gathered.facts, policy_files(project), _carried(gathered)
     tags = project.repository.git.output("tag", "--no-column", "--points-at", project.head)
     unread = "the shared store could not be read"  # The error itself may give the store's address.
-    warnings = [replace(it, message=unread) if it.code == "store_failed" else it for it in gathered.warnings]
+    warnings = [
+        replace(it, message=unread if it.code == "store_failed" else it.message, hint="")
+        for it in gathered.warnings
+    ]
     document = ReleaseDocument(
         tool_version=VERSION,
         project=as_unicode(project.root.name),
