@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.files import Folder
 from evidence.model.bundles import Batch
-from evidence.model.errors import Refusal
+from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import finding, join_truncated
 from evidence.model.layout import RELEASE_FOLDER
 
@@ -30,15 +30,12 @@ def opened(path: Path) -> Iterator["BundleCheck | ReleaseCheck"]:
 
 @contextmanager
 def inspected(path: Path) -> Iterator[BundleCheck]:
-    """Check what has to be one bundle, in a folder or a pack. Damage is in the findings."""
+    """Check a bundle's folder or pack. Damage is in the findings. Raises UsageError for a release file."""
     with opened(path) as check:
-        if isinstance(check, BundleCheck):
-            yield check
-        else:
+        if not isinstance(check, BundleCheck):
             hint = "`validate`, `show`, `log`, `report` and `sign` read it. `tar` unpacks its bundles."
-            yield BundleCheck(
-                Folder(path), [finding("malformed", "it is a release file, not a bundle", path, hint)]
-            )
+            raise UsageError.of("bad_usage", "it is a release file, not a bundle", path, hint)
+        yield check
 
 
 def _inspect_pack(path: Path, stack: ExitStack) -> "BundleCheck | ReleaseCheck":

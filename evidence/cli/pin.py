@@ -63,7 +63,7 @@ def _view(screen: Screen, result: "PinResult | PinnedMatrix") -> None:
         for term in each.policy:
             screen.line(dim(f"  {term}"))
     screen.remarks(result)
-    screen.next("commit the pin, then run evidence gate")
+    screen.next("evidence release --output FILE, or commit the pin to keep it")
     screen.line(result.git_add)
     for each in pins:
         screen.variable("PINNED_BASELINE", each.path)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from evidence.bundle.signing.options import SigningOptions, TrustOptions
 from evidence.cli import options
@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from evidence.commands.release.sign import SignedRelease
 
 
+_PATH_HELP = "A bundle's folder, a run id, a pinned capability, or a release file."
+
+
 def sign_command(
-    path: options.Bundle,
+    path: Annotated[str, Argument(metavar="PATH", help=_PATH_HELP, autocompletion=options.bundles)],
     key: options.Key = None,
     keyless: options.Keyless = False,
     sigstore_config: options.SigstoreConfig = None,

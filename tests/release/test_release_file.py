@@ -271,7 +271,9 @@ def test_it_names_no_place_on_this_machine(released):
 
 
 def test_it_does_not_pass_for_a_bundle_nor_a_bundle_for_it(released, tmp_path):
-    assert released.checkout.ask("pin", "tests", released.signed).codes == {"malformed"}
+    for verb in (("pin", "tests"), ("diff", released.signed), ("unpack",)):
+        done = released.checkout.ask(*verb, released.signed)
+        assert (done.status, done.codes) == (2, {"bad_usage"})
     pin = next((released.repo.path / "baselines/wheel").iterdir())
     assert read_pairs(pin / "manifest.tsv")["scenario"] == "build"
     assert audit(pin, tmp_path, "--product", released.wheel).codes == {"bad_usage"}

@@ -7,7 +7,7 @@ from pathlib import Path
 from evidence.bundle.check import BundleCheck, inspect_bundle
 from evidence.bundle.disk import temporary_folder
 from evidence.bundle.files import Folder, read_document
-from evidence.bundle.open import inspected
+from evidence.bundle.open import opened
 from evidence.model.digests import sha256
 from evidence.model.errors import Refusal, UsageError
 from evidence.model.findings import Finding, finding
@@ -136,8 +136,8 @@ def _valid_bundle(artifacts: Artifacts, run_id: str) -> BundleCheck | None:
 def _install(name: ObjectName, pack: Path, pulled: Artifacts) -> str | None:
     """Validate a downloaded pack and install its bundles, or return why not."""
     try:
-        with inspected(pack) as bundle:
-            if ObjectName.of(bundle) != name:
+        with opened(pack) as bundle:
+            if not isinstance(bundle, BundleCheck) or ObjectName.of(bundle) != name:
                 return "it holds another bundle than its name says"
             # Whoever can add an object could otherwise replace a signed failure by reusing its id.
             for record in (member.require_valid() for member in bundle.with_children()):
