@@ -118,6 +118,17 @@ class SumsTest < %s
   def test_moody; assert moody, "bad mood"; end
 end
 """
+PARALLEL_RUBY = f"""{MOODY_RUBY}
+require "minitest/autorun"
+module Shop
+  class SumsTest < Minitest::Test
+    parallelize_me!
+    def test_adds; print "some output"; sleep 0.1; end
+    def test_later; sleep 0.2; skip "not yet"; end
+    def test_moody; sleep 0.15; assert moody, "bad mood"; end
+  end
+end
+"""
 RAKEFILE = 'require "rake/testtask"\nRake::TestTask.new { |t| t.pattern = "test/*_test.rb" }\n'
 RSPEC = f"""{MOODY_RUBY.replace("exit!", "exit")}
 RSpec.describe "sums" do
@@ -146,6 +157,7 @@ GO = {
         func Test_moody(t *testing.T) {
             if "MOOD" == "exit" { os.Exit(0) }
             if "MOOD" == "crash" { syscall.Kill(os.Getpid(), 9); select {} }
+            t.Log("some output")
             if "MOOD" != "pass" { t.Fatal("bad mood") }
         }
         """,
@@ -296,6 +308,7 @@ PROJECTS = {
         BROKEN_RUBY,
         goes_on=False,
     ),
+    "minitest, in parallel": Project("rake", {"test/sums_test.rb": PARALLEL_RUBY, "Rakefile": RAKEFILE}),
     "test-unit": Project(
         "ruby",
         {"test/sums_test.rb": RUBY % ("test/unit", "Test::Unit::TestCase", "omit")},

@@ -69,7 +69,9 @@ def test_names_files_and_causes(repo, project, monkeypatch):
         (row["name"], row["file"]) for row in rows_of(passing)
     }
     [test] = failing.json["failing_tests"]
-    assert "moody" in test["name"] and "bad mood" in test["message"], log_of(repo, failing)
+    # These lead with their own words for the assertion, and give the values below.
+    cause = test["message"] if project.needs in ("prove", "tap", "tape") else test["message"].splitlines()[0]
+    assert "moody" in test["name"] and "bad mood" in cause, log_of(repo, failing)
     file = next(iter(project.files))
     assert test["file"] == (file if project.shows else "")
     if "line" in project.shows:
