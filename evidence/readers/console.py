@@ -163,7 +163,7 @@ class _Log:
         elif word:
             status = self._dialect.status_of(word)
             test.status = max(status, test.status or status, key=WORST_LAST.index)
-        test.place = groups.get("place", test.place)
+        test.footer = groups.get("footer", test.footer)
         if "seconds" in groups:
             test.duration = seconds(groups["seconds"])
         if groups.get("reason") and not test.message and (message := self._message_of(test)):

@@ -19,9 +19,9 @@ Patterns must suit both `re` and RE2. A rule's kind is one of:
 - `mute`, `unmute`: the lines between them repeat others, or are another program's, and are passed over.
   A `recap` by `stem` is read there, and only there.
 
-The group `outcome` holds one of the dialect's words. `seconds`, `reason`, `file` and a failure's `place`
-are kept with the test. The groups `total`, `passed`, `failed` and `skipped` add to the summary, and an empty
-one adds 1. An ending such as `_2` lets a pattern have several of one kind.
+The group `outcome` holds one of the dialect's words. `seconds` and `file` are kept with the test. Its
+message starts with `reason` and ends with `footer`. The groups `total`, `passed`, `failed` and `skipped` add
+to the summary, and an empty one adds 1. An ending such as `_2` lets a pattern have several of one kind.
 """
 
 from typing import Literal, NamedTuple

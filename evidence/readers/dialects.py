@@ -163,7 +163,7 @@ MINITEST = Dialect(
     [
         ("start", r"^Run options: "),
         ("join", rf"{_MINITEST_RECAP}$"),
-        ("recap", rf"{_MINITEST_RECAP}{_MINITEST_NAME}(?: \[(?P<place>.*:\d+)\])?:$"),
+        ("recap", rf"{_MINITEST_RECAP}{_MINITEST_NAME}(?: \[(?P<footer>.*:\d+)\])?:$"),
         # A spec's name may hold ` = `.
         ("test", r"^(?P<group>\S.*?)#(?P<name>test_\d{4}_.*) = \d+\.\d+ s = [.FES]$"),
         ("test", rf"^{_MINITEST_NAME}(?: \d+\.\d+)? = "),
@@ -228,7 +228,8 @@ MESON = Dialect(
         (
             "test",
             r"^ *(?P<key>\d+)/\d+ (?P<name>.*?\S) +(?P<outcome>OK|SKIP|IGNORED|FAIL|ERROR|TIMEOUT|INTERRUPT"
-            rf"|EXPECTEDFAIL|UNEXPECTEDPASS) +{_SECONDS} ?s(?: +(?P<reason>.*))?$",
+            rf"|EXPECTEDFAIL|UNEXPECTEDPASS) +{_SECONDS} ?s"
+            r"(?: +(?:(?P<footer>exit status \d+)|(?P<reason>.*)))?$",
         ),
         ("recap", r"^―+ ✀ +―+$"),
         ("break", r"^―{20,}$"),

@@ -28,7 +28,7 @@ class PrintedTest:
     retried: bool = False
     message: Excerpt | None = None
     file: str = ""
-    place: str = ""
+    footer: str = ""
     is_raw_output: bool = False
     """Whether the message is all that the test printed, and so may not start with the cause."""
 
@@ -109,7 +109,7 @@ class PrintedRun:
 
 def _add_tests(tests: list[PrintedTest], tally: Tally) -> None:
     for test in tests:
-        message = f"{test.message.text.rstrip()}\n{test.place}" if test.message else ""
+        message = f"{test.message.text.rstrip()}\n{test.footer}" if test.message else test.footer
         if test.is_raw_output:
             message = error_first(message)
         count(
