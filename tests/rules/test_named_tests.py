@@ -6,7 +6,13 @@ import pytest
 
 from evidence.model.config import Capability
 from evidence.model.rows import CaseRow
-from evidence.rules.named_tests import is_ambiguous, names_test, passing_runs, quarantine_cure
+from evidence.rules.named_tests import (
+    excusable_tests,
+    is_ambiguous,
+    names_test,
+    passing_runs,
+    quarantine_cure,
+)
 from tests.rules.facts import RUN_ID, run, step
 
 PYTEST = ("tests.test_shop.TestTax::test_rate[a.b::c]", "api/tests/test_shop.py")
@@ -114,3 +120,7 @@ def test_an_expired_entry_does_not_hide_one_that_names_the_same_test_with_its_fi
 def test_a_quarantine_that_names_every_failure_says_what_keeps_it_from_excusing_them(record, cases, cure):
     found = quarantine_cure(quarantining(a=2), record, {RUN_ID: cases}, date(2026, 1, 2))
     assert cure in found and bool(found) == bool(cure)
+
+
+def test_a_run_of_the_first_release_names_its_failures_whatever_the_quarantine_is():
+    assert excusable_tests(quarantining(a=2), failed(whole=None), {RUN_ID: [case("b")]}) == ("b",)

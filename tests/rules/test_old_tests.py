@@ -282,7 +282,7 @@ def test_the_new_code_may_rename_the_cases_of_an_old_test_and_new_tests_may_not(
     assert found("a[x] b", "a[x] b", "a[y] b") == []
     assert found("a[x] b c!", "a[y] b c", "a[y] b c", NEW_PACKAGES) == []
     old = cell("a[x]", load_failures=(unloaded("b", "test_b.py"),))
-    assert codes(compare_tests(change("a[x] b", "a[y] b", old))[0].warnings) == ["tests_removed"]
+    assert codes(compare_tests(change("a[x] b", "a[y]", old))[0].warnings) == ["tests_removed"]
 
 
 def test_a_failure_is_listed_once_where_every_failure_counts():
