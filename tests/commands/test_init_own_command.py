@@ -422,3 +422,26 @@ def test_a_workspaces_members_get_the_variables_of_what_calls_them(repo, script,
     files = {"package.json": top, "a/package.json": '{"scripts": {"test": "jest"}}'}
     found = written(repo, files | workflow(step))["scenarios"]["test"]
     assert (own_words(found)[1:], found["steps"][1]["env"]) == (["cd a && npm test --"], {"TZ": "UTC"})
+
+
+@pytest.mark.parametrize(
+    ("test", "run", "expected"),
+    [
+        ("jest", "npm ci\nnpm run test-unit", "npm run test-unit --"),
+        ("jest", "npm run test-unit\nnpm run test-db", "npm test --"),
+        ("jest", "npm run test-unit\nnpm test", "npm test --"),
+        ("npm run test-unit && jest db", "npm run test-unit", "npm exec --no -- jest db"),
+    ],
+)
+def test_the_unit_script_is_taken_only_where_ci_runs_it_in_place_of_test(repo, test, run, expected):
+    scripts = {"test": test, "test-unit": "jest unit", "test-db": "jest db"}
+    manifest = json.dumps({"scripts": scripts, "devDependencies": {"jest": "*"}})
+    found = written(repo, workflow({"run": run}) | {"package.json": manifest})["scenarios"]["test"]
+    assert own_words(found)[-1] == expected
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_a_password_is_passed_only_if_the_project_publishes_it(repo, monkeypatch, is_own):
+    monkeypatch.setenv("SHOP_URL", f"postgres://shop:{'Zr4' * is_own}shopword@localhost:5455/shop")
+    repo.commit(PYTHON | {".envrc.example": "export SHOP_URL=postgres://shop:shopword@localhost/shop"})
+    assert ("SHOP_URL" in written(repo, {})["scenarios"]["test"].get("pass_env", [])) != is_own

@@ -37,7 +37,7 @@ def go(project: ProjectFiles) -> Proposal:
     tools = Toolchain((Runner("go", r"go test", {"format": "go-json"}, ("-count=1", "-json")),))
     plan = plan_tests(project, tools, [Command(shlex.join(["go", "test", "-count=1", "-json", *packages]))])
     plan.notes += missing("go")
-    return plan.proposal("go", [], {"runtime": ["go", "version"]})
+    return plan.proposal("go", [], {"runtime": ["go", "version"], "pass_env": ["CC", "CXX", "CGO_*"]})
 
 
 def maven(project: ProjectFiles) -> Proposal:

@@ -41,6 +41,7 @@ _TESTS_MEMBERS = (
     r"(?:-r|--recursive|-ws?|(?:--)?workspaces?|--filter|-F)\b|(?:turbo|lerna|nx) )"
 )
 _TEST_CALL = Runner("script", r"(?:npm|pnpm|yarn|bun(?= run))(?: run)? test", {})
+_UNIT_CALL = Runner("unit", r"(?:npm|pnpm|yarn|bun)(?: run)? (test[:-]unit)", {})
 _ONLY_FOR_GIT = re.compile(r"husky|git-hooks|lefthook|hooksPath|only-allow")
 _MOCHA_REPORTER = r"""(?:\s-R|\breporter)["']?[\s=:]+["']?(?!spec|dot|list|min|progress|nyan|mochawesome)\w"""
 
@@ -65,7 +66,14 @@ class Package:
 
     def test_as_in_ci(self, calls: list[Command], env: Mapping[str, str]) -> Command | None:
         """Return the package's test command with `env`, and with what a workflow's `calls` add to it."""
-        own = [call for call in calls if call.folder == self.folder and _TEST_CALL.is_in(call.text)]
+        own = [call for call in calls if call.folder == self.folder]
+        # A `test` that CI passes over for the unit tests often needs a browser, or no longer works.
+        if len(own) == 1 and (unit := re.fullmatch(_UNIT_CALL.command, own[0].text)):
+            is_part = self.test and any(leaf.name == unit[1] for leaf in self.test.leaves)
+            if unit[1] in self.scripts and not is_part:
+                text = script_call(self.manager, unit[1])
+                return self._reader.follow(Command(text, self.folder, {**env, **own[0].env}))
+        own = [call for call in own if _TEST_CALL.is_in(call.text)]
         # Each of several calls may run only a part of the tests.
         if "test" not in self.scripts or len(own) != 1:
             usual = _test_command(self)
@@ -95,11 +103,15 @@ class Workspace:
         self.members = [Package(project, folder, self.manager) for folder in members_of(project)]
 
     def calls_in_ci(self) -> list[Command]:
-        """Return the commands of the workflow's job that tests these packages."""
+        """Return the calls of test scripts in the workflow's job that tests these packages."""
         own = {f"{each.folder}/" for each in self.members}
         project = replace(self.project, others=tuple(set(self.project.others) - own))
-        jobs = jobs_with_tests(project, Toolchain((_TEST_CALL, Runner("all", f"{_TESTS_MEMBERS}.*", {}))))
-        return jobs[0][1].leaves if jobs else []
+        whole = Toolchain((_TEST_CALL, Runner("all", f"{_TESTS_MEMBERS}.*", {})))
+        any_part = Toolchain((Runner("part", r"(?:npm|pnpm|yarn|bun)(?: run)? test[:-]\S+", {}),))
+        for tools in (whole, any_part):
+            for _, job in jobs_with_tests(project, tools):
+                return list(filter(tools.runner, job.leaves))
+        return []
 
     def install(self, notes: list[str]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
         """Return the steps that give a snapshot its dependencies, and the scenario's keys."""
@@ -193,7 +205,7 @@ def propose(project: ProjectFiles) -> Proposal | None:
     calls = space.calls_in_ci()
     command = top.test_as_in_ci(calls, {}) if top.test or not _member_patterns(project, "") else None
     if command and command != _test_command(top):
-        plan.notes.append(f"`{command.text}` is run with what your workflow adds to it.")
+        plan.notes.append(f"The tests are run as in your workflow: `{command.text}`.")
     kinds = set(map(plan.tools.kind, command.leaves)) if command else set()
     # A runner at the top finds the members' tests too, unless the script also calls theirs.
     if command and plan.tools.running(command) and "left out" not in kinds:

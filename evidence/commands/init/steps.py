@@ -23,12 +23,14 @@ _LINTER = re.compile(
     _PROGRAM + r"(?:[\w-]*lint[\w-]*|flake8|ruff|black|isort|mypy|\w*pyright|ty|py(?:code|doc)style|pyflakes"
     r"|bandit|codespell|pre-commit run|xo|(?:semi|ts-)?standard|prettier|biome|oxfmt|jshint|tsd|knip|attw"
     r"|(?:vue-)?tsc .*--noEmit|svelte-check|go (?:vet|fmt)|gofmt|staticcheck|cargo (?:clippy|fmt)|rubocop"
-    r"|shellcheck|shfmt|phpcs|phpstan|psalm|php-cs-fixer|pint|(?:p?npm|yarn|bun|turbo) .* lint$)(?:\s|$)"
+    r"|shellcheck|shfmt|phpcs|phpstan|psalm|php-cs-fixer|pint|tstyche|vermin"
+    r"|(?:p?npm|yarn|bun|turbo) .* lint$)(?:\s|$)"
 )
 _LINT_SCRIPT = re.compile(r"lint|(?<![a-z])(?:format|fmt|style|type-?check|types)(?![a-z])")
 _ONLINE = re.compile(r"(?<![\w./-])(?:(?:pip-)?aud(?:it)?|codecov|coveralls)(?![\w./:-])")
 _STARTS_NO_RUNNER = re.compile(
-    r"(?:if +)?(?:rm|mkdir|cp|mv|cat|find|test|\[+|command|which|export|ssh|scp|git|gh|curl|wget|kubectl) "
+    r"(?:if +)?(?:rm|mkdir|cp|mv|cat|find|test|\[+|command|which|export|tar"
+    r"|ssh|scp|git|gh|curl|wget|kubectl) "
     r"|(?:[\w.-]+ +){1,3}(?:install|require) "
 )
 # These touch only the snapshot. Any other command of a CI job may publish, deploy or wipe a database.

@@ -36,20 +36,27 @@ class NamedVariables(NamedTuple):
 def named_variables(repository: Repository) -> NamedVariables:
     """Search the tracked test files below the project root."""
     given = inherited(os.environ, (), ())
-    search = ("grep", "--no-color", "--no-recurse-submodules", "-h", "-o", "-I", "-E", _AS_A_VARIABLE)
-    found = os.fsdecode(
-        repository.git.attempt("-C", str(repository.root), *search, "--", *_TEST_FILES).output
-    )
+    found = _matches(repository, _AS_A_VARIABLE, *_TEST_FILES)
+    examples = _matches(repository, f"{_NAME}=.*", ":(top)*.env*")
     named = NamedVariables([], [])
     names = {*re.findall(r"(?m)(\w+)\W?$", found), *_OF_POSTGRES}
     for name in sorted(names.intersection(os.environ) - given.keys()):
         if not (value := os.environ[name]) or not can_pass(name, ()):
             continue
-        if known_secrets({name: value}, (), ()) or given_secrets([(name, value)]):
+        # A password that a committed file such as .env.example gives this variable is no secret.
+        public = " ".join(re.findall(rf"(?m)^{name}=(.*)", examples))
+        secrets = [*known_secrets({name: value}, (), ()), *given_secrets([(name, value)])]
+        if any(each.value not in public for each in secrets):
             named.secret.append(name)
         elif not _NOT_SETTINGS.fullmatch(name):
             named.plain.append(name)
     return named
+
+
+def _matches(repository: Repository, pattern: str, *pathspecs: str) -> str:
+    """Return each match of a pattern in these tracked files, one on a line."""
+    search = ("grep", "--no-color", "--no-recurse-submodules", "-h", "-o", "-I", "-E", pattern)
+    return os.fsdecode(repository.git.attempt("-C", str(repository.root), *search, "--", *pathspecs).output)
 
 
 def secrets_comment(names: list[str]) -> str:
