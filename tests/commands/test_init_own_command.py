@@ -360,6 +360,22 @@ def test_java_perl_and_minitest_projects_are_tested_as_their_own_scripts_say(rep
     assert commands(scenario) == [expected] and "result" in scenario
 
 
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (workflow({"run": "go test -run 'A|B' ./..."}), "go test -run A|B ./..."),
+        ({"Makefile": b"test:\n\tgo test `go list ./... | grep a`\n"}, "go test `go list ./... | grep a`"),
+    ],
+)
+def test_a_bar_inside_an_argument_is_no_pipe(repo, files, expected):
+    scenario = written(repo, {"go.mod": "", "a_test.go": ""} | files)["scenarios"]["test"]
+    assert commands(scenario) == [f"{expected} -count=1 -json"]
+
+
+def test_rubys_tests_are_listed_by_name_without_a_rakefile(repo):
+    assert written(repo, {"test/a_test.rb": ""})["scenarios"]["test"]["command"][-2:] == ["--", "-v"]
+
+
 CMAKE, MESON = {"CMakeLists.txt": "enable_testing()"}, {"meson.build": "test('a', a)"}
 
 

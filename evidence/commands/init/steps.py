@@ -39,7 +39,8 @@ _HARMLESS = re.compile(
     r"|(?:manage\.py|django-admin) (?:check|collectstatic|compilemessages))(?:\s|$)"
 )
 _THEN_ANOTHER = re.compile(r"\|\|(?! *(?:true|:|exit)(?!\w))|(?<!\|)\|(?!\|)(?=.*\|)")
-_PIPE = re.compile(r"""((?:"[^"]*"|'[^']*'|[^|])*?)\s*(?:2>&1\s*)?\|(?!\|)[^|]*""")
+_PIPE = re.compile(r"([^|]*?)\s*(?:2>&1\s*)?\|(?!\|)[^|]*")
+_ENCLOSED = re.compile(r"""\\.|"(?:[^"\\]|\\.)*"|'[^']*'|`[^`]*`|\$\((?:[^()]|\([^()]*\))*\)""")
 # These variables carry a runner's options through make, tox and shell scripts.
 _OPTION_VARIABLES = {"pytest": "PYTEST_ADDOPTS", "go": "GOFLAGS", "rspec": "SPEC_OPTS"}
 
@@ -113,7 +114,7 @@ class Toolchain:
         if len(running) != 1:
             return not running
         [(leaf, runner)] = running
-        return "|" not in leaf.text and (
+        return "|" not in _bare(leaf) and (
             not runner.options or _forwards_to(command, leaf) or _takes_variable(command, runner)
         )
 
@@ -201,12 +202,13 @@ class Plan:
         given = leaf.text.split() if all(option[0] == "-" for option in runner.options) else []
         options = [option for option in runner.options if option not in given]
         env, result = dict(runner.env), {"result": dict(runner.result)}
-        if not piece.parts and (piped := _PIPE.fullmatch(piece.text)) and runner.is_in(piped[1]):
-            piece = leaf = replace(piece, text=piped[1])  # The reader takes the formatter's place.
+        if not piece.parts and (piped := _PIPE.fullmatch(_bare(piece))) and runner.is_in(piped[1]):
+            # The reader takes the formatter's place.
+            piece = leaf = replace(piece, text=piece.text[: piped.end(1)])
         if runner.name == "node" and not others:
             both = f"{piece.env.get('NODE_OPTIONS', '')} {_node_reporters(leaf.text, runner)}"
             return result | self._step(piece, env={"NODE_OPTIONS": both.lstrip()})
-        if not others and "|" not in leaf.text and (piece is leaf or _forwards_to(piece, leaf)):
+        if not others and "|" not in _bare(leaf) and (piece is leaf or _forwards_to(piece, leaf)):
             text, dashes, rest = (
                 piece.text.partition(" -- ") if runner.name == "cargo" else (piece.text, "", "")
             )
@@ -240,6 +242,11 @@ def in_folder(command: str | list[str], folder: str) -> str | list[str]:
 def quoted_script(text: str) -> str:
     """Quote a command for an inner shell, which must not parse the value of `{out}` again."""
     return shlex.quote(text.replace("{out}", "'\"$EVIDENCE_OUT\"'"))
+
+
+def _bare(command: Command) -> str:
+    """Blank out a command's quotes and substitutions, in which a `|` is no pipe of the command itself."""
+    return _ENCLOSED.sub(lambda enclosed: "x" * len(enclosed[0]), command.text)
 
 
 def _forwards_to(command: Command, leaf: Command) -> bool:
