@@ -28,7 +28,7 @@ def test_markupsafe_from_init_to_an_open_gate(tmp_path, python):
         archive.extractall(tmp_path, filter="data")
     repo = Repo(tmp_path / "markupsafe-3.0.2")
     repo.commit({".gitignore": ".venv/\n__pycache__/\n*.egg-info/\n*.so\nbuild/\n"})
-    install(python, repo.path / ".venv", "pytest", "-e", repo.path)
+    install(python, repo.path / ".venv", "-r", repo.path / "requirements/tests.txt", "-e", repo.path)
 
     def evidence(*arguments, status=0):
         command = [tool / "bin/evidence", *arguments, "--json"]
