@@ -153,7 +153,10 @@ class Scripts:
         ):
             return command
         whole = replace(command, name=name, forwards=" --" * needs_dashes, is_divisible=not call["wrapper"])
-        body = self.read(whole, scripts[name] + arguments)
+        body = self.read(whole, text := scripts[name] + arguments)
+        if body.parts and not text.rstrip().endswith(body.parts[-1].text):
+            # Further arguments would go to a closing `echo`, `cd` or comment.
+            whole, body = replace(whole, forwards=None), replace(body, forwards=None)
         before, after = (
             [self.follow(replace(command, text=script_call(manager, hook)))] if hook in scripts else []
             for hook in (f"pre{name}", f"post{name}")

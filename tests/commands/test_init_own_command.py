@@ -372,6 +372,15 @@ def test_a_bar_inside_an_argument_is_no_pipe(repo, files, expected):
     assert commands(scenario) == [f"{expected} -count=1 -json"]
 
 
+@pytest.mark.parametrize("ending", ["&& echo done", "&& cd ..", "# all of them"])
+def test_a_runners_options_do_not_go_to_what_follows_it_in_a_script(repo, ending):
+    manifest = json.dumps({"scripts": {"test": f"mocha {ending}"}})
+    assert (
+        "mocha --reporter=xunit"
+        in commands(written(repo, {"package.json": manifest})["scenarios"]["test"])[-1]
+    )
+
+
 def test_rubys_tests_are_listed_by_name_without_a_rakefile(repo):
     assert written(repo, {"test/a_test.rb": ""})["scenarios"]["test"]["command"][-2:] == ["--", "-v"]
 
