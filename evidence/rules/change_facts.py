@@ -9,6 +9,7 @@ from evidence.model.check import EditedFile, NamedTest
 from evidence.model.outcome import FailingTest
 from evidence.model.rows import CaseRow, LoadFailureRow
 from evidence.model.startup import dataclass
+from evidence.rules.inline_tests import Parts
 from evidence.rules.removed_tests import Cases, Cells
 from evidence.rules.test_files import has_test_name
 
@@ -60,6 +61,41 @@ class ChangeFacts:
     base_path: str = ""
     runner_settings: Sequence[str] = ()
     """The files in which the change edits how tests are chosen. The run of the old tests has those edits."""
+
+
+def sort_change(
+    changed: Sequence[EditedFile],
+    test_files: Collection[str],
+    renames: Mapping[str, str],
+    rust: Mapping[str, tuple[Parts, Parts]],
+) -> Touched:
+    """Sort the changed files into tests and code. A Rust file may be both: `rust` has its two versions."""
+    # A test that leaves the test files is still a test.
+    files = {*test_files, *(new for old, new in renames.items() if old in test_files and has_test_name(old))}
+    tests, code = [], set()
+    for file in changed:
+        before, after = rust.get(file.path, (None, None))
+        if file.path in files:
+            tests.append(file)
+        elif before is None or after is None:
+            code.add(file.path)
+        else:
+            if before.tests != after.tests:
+                tests.append(EditedFile(file.path, "edited") if before.tests and after.tests else file)
+            if before.code != after.code or file.how != "edited":
+                code.add(file.path)
+    return Touched(tests=tests, code=frozenset(code), test_files=frozenset(files), is_compared=True)
+
+
+def near_inputs(touched: Touched, inputs: Collection[str]) -> Touched:
+    """Keep the test files among a scenario's inputs, and those in the folders above, as a conftest.py is."""
+    above = {"", *(path[: end + 1] for path in inputs for end, letter in enumerate(path) if letter == "/")}
+    kept = [
+        each
+        for each in touched.tests
+        if each.path in inputs or each.path[: each.path.rfind("/") + 1] in above
+    ]
+    return replace(touched, tests=kept)
 
 
 def without_examples(touched: Touched, runs: Iterable[Cases]) -> Touched:

@@ -1,7 +1,8 @@
 """Sorts the files that a change touches into tests and code, and makes the trees that exchange the two."""
 
 import posixpath
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from evidence.model.check import EditedFile
@@ -9,11 +10,11 @@ from evidence.model.config import Capability
 from evidence.model.errors import UsageError
 from evidence.model.layout import CONFIG_FILE
 from evidence.model.parsed_config import ParsedConfig
-from evidence.rules.change_facts import Touched
+from evidence.rules.change_facts import Touched, near_inputs, sort_change
 from evidence.rules.counterparts import has_reader
 from evidence.rules.inline_tests import Parts, joined, split_rust
 from evidence.rules.manifest_changes import HOLDS_RUNNER_SETTINGS, changes_packages, changes_runner_settings
-from evidence.rules.test_files import by_convention, has_test_name, is_manifest, moved_with
+from evidence.rules.test_files import by_convention, is_manifest, moved_with
 from evidence.source.git.merge_base import renames
 from evidence.source.git.pathspecs import matching
 from evidence.source.git.repository import EXECUTABLE, REGULAR, TreeEntry
@@ -53,27 +54,10 @@ class ChangedFiles:
         """Sort the changed files by a capability of the base. Another scenario's tests are neither."""
         if capability.test_files == [] or not (capability.test_files or has_reader(parsed, capability)):
             return Touched(code=frozenset(self._paths))
-        files = set(self.test_files(parsed, capability))
-        # A test that leaves the test files is still a test.
-        files |= {new for old, new in self._renames.items() if old in files and has_test_name(old)}
-        tests = {path: self._how(path) for path in self._paths if path in files}
-        code = set(self._paths) - files
-        for path, (before, after) in self._rust.items():
-            if path not in files and before.tests != after.tests:
-                tests[path] = EditedFile(
-                    path, "edited" if before.tests and after.tests else self._how(path).how
-                )
-            if before.code == after.code and path in self._before and path in self._after:
-                code.discard(path)
-        own = self._of_the_scenario(parsed, capability, tests)
-        edited = [tests[path] for path in sorted(own)]
-        return Touched(
-            tests=edited,
-            code=frozenset(code),
-            test_files=frozenset(files),
-            is_compared=True,
-            keeps_packages=self._keeps_packages,
-        )
+        touched = sort_change(self._changed, self.test_files(parsed, capability), self._renames, self._rust)
+        if not capability.test_files and (inputs := self._narrowed_inputs(parsed, capability)) is not None:
+            touched = near_inputs(touched, inputs)
+        return replace(touched, keeps_packages=self._keeps_packages)
 
     def old_tests(self, touched: Touched) -> Edits:
         """Return the edits that give HEAD exactly the base's test files."""
@@ -106,29 +90,25 @@ class ChangedFiles:
                 edits[path] = joined(self._rust[path][0].code, self._rust[path][1].tests)
         return edits
 
-    def _how(self, path: str) -> EditedFile:
-        return EditedFile(
-            path, "added" if path not in self._before else "edited" if path in self._after else "removed"
-        )
+    @cached_property
+    def _changed(self) -> list[EditedFile]:
+        return [
+            EditedFile(
+                path, "added" if path not in self._before else "edited" if path in self._after else "removed"
+            )
+            for path in self._paths
+        ]
 
-    def _of_the_scenario(
-        self, parsed: ParsedConfig, capability: Capability, paths: Iterable[str]
-    ) -> list[str]:
-        """Keep a scenario's inputs, and the files in the folders above those, as a conftest.py may be."""
+    def _narrowed_inputs(self, parsed: ParsedConfig, capability: Capability) -> set[str] | None:
+        """Return the inputs of a capability's scenario in both commits, or None if every file is one."""
         assert capability.scenario
-        if capability.test_files or all(
-            p.inputs == [":/"] for p in parsed.scenarios(capability.scenario).values()
-        ):
-            return list(paths)
         groups = [part.inputs for part in parsed.scenarios(capability.scenario).values()]
+        if all(group == [":/"] for group in groups):
+            return None
         commits = (self.base, self.project.head)
-        inputs = {
+        return {
             path for each in commits for group in groups for path in matching(self._repository, each, group)
         }
-        above = {path[: end + 1] for path in inputs for end, letter in enumerate(path) if letter == "/"} | {
-            ""
-        }
-        return [path for path in paths if path in inputs or path[: path.rfind("/") + 1] in above]
 
     @cached_property
     def _by_convention(self) -> frozenset[str]:
