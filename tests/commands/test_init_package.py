@@ -66,3 +66,13 @@ def test_ignored_settings_are_not_put_where_npm_could_pack_them(repo):
     repo.write({"package.json": manifest, ".gitignore": ".env", ".env": "A=1"})
     init(repo.path, package=True)
     assert [each.get("copy") for each in written(repo)["scenarios"].values()] == [[".env"], None]
+
+
+def test_a_tox_projects_wheel_is_installed_with_what_tox_installs(repo):
+    deps = "deps =\n  pint>=1  # Latest.\n  -r {toxinidir}/a.txt\n  py38: old\n  {[b]deps}\n"
+    files = {".gitignore": ".venv", ".venv/pyvenv.cfg": "", ".venv/lib/python3/site-packages/tox/a": ""}
+    repo.write(WHEEL | files | {"tox.ini": f"[testenv]\nextras = web\n{deps}commands = pytest\n"})
+    notes = init(repo.path, package=True).notes
+    [install] = [each for each in written(repo)["scenarios"]["package"]["steps"] if each["name"] == "install"]
+    assert install["command"].strip().endswith("""*.whl)[web]" 'pint>=1' -r ./a.txt pytest""")
+    assert not [note for note in notes if "pytest" in note]

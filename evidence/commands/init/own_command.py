@@ -98,8 +98,8 @@ def _own_commands(project: ProjectFiles, tools: Toolchain) -> Iterator[tuple[str
     yield "tox.ini", _tox_commands(project)
 
 
-def _tox_commands(project: ProjectFiles) -> Command:
-    """Return what tox runs in each environment, or an empty command if only tox can tell."""
+def tox_settings(project: ProjectFiles) -> dict[str, str]:
+    """Return what tox.ini sets for every environment. The keys have no underscores."""
     text = _with_defaults(
         "".join(re.findall(r"^\[testenv\]((?:\n(?!\[).*)*)", project.text("tox.ini"), re.M))
     )
@@ -108,7 +108,12 @@ def _tox_commands(project: ProjectFiles) -> Command:
     # A line that starts with a factor, as in `py38: pytest`, is for some environments only.
     text = re.sub(r"^[ \t]+[\w{},!.-]+: .*\n?", "", text, flags=re.M)
     pairs = re.findall(r"^(\w+) *=(.*(?:\n[ \t#].*)*)", text, re.M)
-    values = {key.replace("_", ""): value.strip() for key, value in pairs}
+    return {key.replace("_", ""): value.strip() for key, value in pairs}
+
+
+def _tox_commands(project: ProjectFiles) -> Command:
+    """Return what tox runs in each environment, or an empty command if only tox can tell."""
+    values = tox_settings(project)
     commands, folder = values.get("commands", ""), values.get("changedir", ".")
     env = dict(re.findall(r"^\s*(\w+) *= *([^{\n]*)$", values.get("setenv", ""), re.M))
     return project.group("" if "{" in commands + folder else commands, folder, env)

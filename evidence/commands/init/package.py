@@ -8,7 +8,7 @@ from typing import Any
 
 from evidence.commands.init import node, python
 from evidence.commands.init.detection import PROXIES, ProjectFiles, Proposal, in_steps, setup_step, table
-from evidence.commands.init.own_command import plan_tests
+from evidence.commands.init.own_command import plan_tests, tox_settings
 from evidence.commands.init.python_launchers import INSTALLER_SETTINGS, normal_name
 from evidence.commands.init.runners import PYTEST
 from evidence.commands.init.steps import Plan, in_folder
@@ -134,7 +134,9 @@ def _wheel(project: ProjectFiles) -> Proposal:
     for step in plan.steps["test"]:
         step["command"] = f"export PATH={{out}}/env/bin:$PATH; {step['command']}"
         step["env"] |= {"PYTHONPATH": "{out}/tree/src" if "src" in sources else "{out}/tree"}
-    keys = found.keys(notes) | {"pass_env": INSTALLER_SETTINGS, "products": ["{out}/*.whl"]}
+    # With tox or nox, the user's environment need not hold the runner.
+    keys = found.keys([] if found.launcher() else notes)
+    keys |= {"pass_env": INSTALLER_SETTINGS, "products": ["{out}/*.whl"]}
     return Proposal("wheel", in_steps(steps + plan.steps["test"]) | keys, notes)
 
 
@@ -159,11 +161,18 @@ def _build_and_install(found: python.Python, notes: list[str]) -> list[dict[str,
         ]
     # tox and nox keep no environment whose packages could be shared.
     extras = table(found.project.document("pyproject.toml"), "project", "optional-dependencies")
-    extra = next((f"[{name}]" for name in ("test", "tests", "testing") if name in extras), "")
-    notes.append("The step `install` adds pytest beside the wheel. Add what else the tests need.")
+    tox = {key: re.sub(r"(?<!\S)#.*|.*\{.*", "", text) for key, text in tox_settings(found.project).items()}
+    usual = [name for name in ("test", "tests", "testing") if name in extras][:1]
+    chosen = ",".join(re.findall(r"[\w.-]+", tox.get("extras", "")) or usual)
+    lines = filter(None, map(str.strip, tox.get("deps", "").splitlines()))
+    needed = [word for line in lines for word in (line.split() if line[0] == "-" else [line])]
+    needed += [f"--group={name}" for name in re.findall(r"[\w.-]+", tox.get("dependencygroups", ""))]
+    if not needed:
+        notes.append("The step `install` adds pytest beside the wheel. Add what else the tests need.")
+    wheel = f'"$(echo {{out}}/*.whl)[{chosen}]"'.replace("[]", "")
     return [
         setup_step("build", build),
-        setup_step("install", f'{install} "$(echo {{out}}/*.whl){extra}" pytest'),
+        setup_step("install", f"{install} {wheel} {shlex.join([*needed, 'pytest'])}"),
     ]
 
 
