@@ -8,6 +8,8 @@ import pytest
 from evidence.commands.check.ci.review import review_of_job
 from evidence.rules.acceptance import ACCEPTABLE
 from evidence.rules.labels import LABELS
+from evidence.source.git.versions import origin_branches_at
+from evidence.store.project import Project
 from tests.ci.hosts import AUTHOR, REVIEWER, TOKEN, GitHub, GitLab
 from tests.support import TAP_PROJECT
 
@@ -24,9 +26,9 @@ def host(request, tmp_path):
         yield started
 
 
-def review(host, *, queued=False, author_may_accept=False, **variables):
+def review(host, *, queued=False, author_may_accept=False, branches=(), **variables):
     with mock.patch.dict(os.environ, host.job(BASE, queued=queued) | {"GITHUB_TOKEN": TOKEN} | variables):
-        return review_of_job(author_may_accept=author_may_accept)
+        return review_of_job(lambda _: branches, author_may_accept=author_may_accept)
 
 
 def counted(host, **options):
@@ -98,11 +100,21 @@ def test_where_the_service_does_not_tell_nothing_is_accepted_and_the_base_stays(
 
 
 @on_github
-def test_a_push_to_a_branch_of_the_queue_has_its_base_and_its_labels(host):
+@pytest.mark.parametrize(
+    ("at_named_commit", "base"),
+    [
+        (f"gh-readonly-queue/main/pr-2-{BASE}", SECOND),
+        (f"gh-readonly-queue/main/pr-1-{BASE}", "refs/remotes/origin/main"),
+        (f"gh-readonly-queue/other/pr-2-{BASE}", "refs/remotes/origin/main"),
+        ("fix", "refs/remotes/origin/main"),
+    ],
+    ids=["earlier entry", "same change", "other queue", "no entry"],
+)
+def test_a_push_to_a_branch_of_the_queue_has_its_base_and_its_labels(host, at_named_commit, base):
     host.label(TESTS)
     branch = f"refs/heads/gh-readonly-queue/main/pr-1-{SECOND}"
-    found = review(host, queued=True, GITHUB_EVENT_NAME="push", GITHUB_REF=branch)
-    assert (found.base, set(found.accepted_by)) == (SECOND, {TESTS})
+    found = review(host, queued=True, GITHUB_EVENT_NAME="push", GITHUB_REF=branch, branches=[at_named_commit])
+    assert (found.base, set(found.accepted_by)) == (base, {TESTS})
 
 
 @pytest.mark.parametrize("host", [GitLab], indirect=True)
@@ -149,3 +161,16 @@ def test_the_command_that_accepts_names_the_base_as_a_user_would(host, repo):
     repo.commit({"test.sh": "echo 1..1; echo ok 1 - one"})
     done = repo.ask("check", "--ci", env=host.job(BASE))
     assert done.json["accept_command"].startswith("evidence check --base origin/main --accept ")
+
+
+@on_github
+def test_a_queues_branch_that_is_named_after_the_change_itself_is_compared_with_its_target(host, repo):
+    repo.commit(TAP_PROJECT)
+    repo.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    repo.commit({"test.sh": "echo 1..1; echo ok 1 - one"})
+    branch = f"gh-readonly-queue/main/pr-1-{repo.git('rev-parse', 'HEAD')}"
+    repo.git("update-ref", f"refs/remotes/origin/{branch}", "HEAD")
+    job = host.job(BASE) | {"GITHUB_EVENT_NAME": "push", "GITHUB_REF": f"refs/heads/{branch}"}
+    assert repo.ask("check", "--ci", env=job).codes == {"tests_removed"}
+    entry = repo.git("rev-parse", "HEAD")
+    assert origin_branches_at(Project.find(repo.path).repository, entry) == [branch]

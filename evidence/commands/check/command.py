@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from evidence.commands.check.gather import Gatherer
@@ -79,8 +80,11 @@ def run_check(options: CheckOptions, folder: AnyPath, progress: Progress | None)
     if not options.ci:
         return _check(found, options, progress)
     from evidence.commands.check.ci.review import review_of_job
+    from evidence.source.git.versions import origin_branches_at
 
-    review = review_of_job(author_may_accept=options.author_may_accept)
+    review = review_of_job(
+        partial(origin_branches_at, found.repository), author_may_accept=options.author_may_accept
+    )
     accept, prove = (*options.accept, *review.accept), options.prove and bool(review.base)
     return review.annotate(
         _check(found, replace(options, base=review.base, accept=accept, prove=prove), progress)

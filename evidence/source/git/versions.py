@@ -16,6 +16,13 @@ def tips(repository: Repository, *, unmerged_branches: bool = False) -> list[str
     return sorted({*own, *repository.git.line("for-each-ref", "--format=%(objectname)", *selection).split()})
 
 
+def origin_branches_at(repository: Repository, commit: str) -> list[str]:
+    """Name the fetched branches of `origin` whose tip has this full id."""
+    listed = repository.git.line("for-each-ref", "--format=%(objectname) %(refname)", "refs/remotes/origin")
+    start = f"{commit} refs/remotes/origin/"
+    return [line.removeprefix(start) for line in listed.split("\n") if line.startswith(start)]
+
+
 def is_left_out(repository: Repository, path: str) -> bool:
     """Tell whether a sparse checkout lacks this tracked file. `path` is from the repository's top."""
     if os.path.lexists(repository.top / path):

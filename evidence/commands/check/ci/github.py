@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,18 @@ from evidence.commands.check.ci.change import Api, Change, Labels, no_base
 from evidence.rules.labels import LABELS, Labelling, Sighting, commit_of_labels_run
 
 _OF_NO_CHANGE = ("push", "schedule", "workflow_dispatch", "release")
-_QUEUED = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(?P<number>[0-9]+)-(?P<base>[0-9a-f]+)")
+_QUEUED = re.compile(
+    r"(?:refs/heads/)?gh-readonly-queue/(?P<target>.+)/pr-(?P<number>[0-9]+)-(?P<commit>[0-9a-f]+)"
+)
+
+BranchesAt = Callable[[str], Iterable[str]]
+"""Names the branches of `origin` whose tip is a commit, given its full id."""
 
 
-def change_of(environ: Mapping[str, str]) -> Change | None:
+def change_of(environ: Mapping[str, str], branches_at: BranchesAt) -> Change | None:
     """Return the change that the job tests, or None for a push. Raises UsageError if its base is unknown."""
     name = environ.get("GITHUB_EVENT_NAME", "")
-    # A workflow that runs on every push also runs for the queue's branches, whose names end in their base.
+    # A workflow that runs on every push also runs for the queue's branches.
     queued = _QUEUED.fullmatch(environ.get("GITHUB_REF", "")) if name == "push" else None
     if name in _OF_NO_CHANGE and not queued:
         return None
@@ -32,10 +37,21 @@ def change_of(environ: Mapping[str, str]) -> Change | None:
             return Change(f"refs/remotes/origin/{pull['base']['ref']}", lambda: _labels(api, pull, event))
         # The base of a queue's entry is the entry before it, so only one pull request lies between.
         if queued:
-            return Change(queued["base"], lambda: _queued_labels(api, queued[0]))
+            return Change(_queued_base(queued, branches_at), lambda: _queued_labels(api, queued[0]))
         return Change(event[name]["base_sha"], lambda: _queued_labels(api, event[name]["head_ref"]))
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise no_base(f"the job's event cannot be read ({error!r})") from None
+
+
+def _queued_base(queued: re.Match[str], branches_at: BranchesAt) -> str:
+    """Return the commit in a queue branch's name if another entry of that queue ends there, else the target.
+
+    GitHub does not document which commit that is. One of the change itself would leave it uncompared.
+    """
+    for other in map(_QUEUED.fullmatch, branches_at(queued["commit"])):
+        if other and other["target"] == queued["target"] and other["number"] != queued["number"]:
+            return queued["commit"]
+    return f"refs/remotes/origin/{queued['target']}"
 
 
 def _queued_labels(api: Api, branch: str) -> Labels:

@@ -39,10 +39,10 @@ class Review:
         return replace(result, warnings=(*warnings, *result.warnings))
 
 
-def review_of_job(*, author_may_accept: bool) -> Review:
+def review_of_job(branches_at: github.BranchesAt, *, author_may_accept: bool) -> Review:
     """Read the job's change. Raises UsageError if it tests one whose base is unknown, or this is no job."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        change = github.change_of(os.environ)
+        change = github.change_of(os.environ, branches_at)
     elif os.environ.get("GITLAB_CI") == "true":
         change = gitlab.change_of(os.environ)
     else:
