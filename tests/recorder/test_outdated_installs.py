@@ -176,10 +176,19 @@ def test_an_outdated_venv_blocks_only_its_capability(with_venv):
         ("docker run -d db || true; python -c '' -m 'not docker' tests/tox", True),
         ("make matrix", False),
         ("python -c '' uv --quiet run pytest", False),
+        ("sh ci/with_helper.sh", True),
+        ("sh ci/all_versions.sh", False),
     ],
 )
 def test_only_a_tool_that_the_tests_reach_exempts_the_python_on_path(with_venv, command, is_held):
     files = {"requirements.txt": "dep==2", "Makefile": "test:\n\tpython -V\nmatrix:\n\tpython -c '' -m tox\n"}
+    files |= {
+        "ci/with_helper.sh": "cd ci; . ./helper.sh\npython -V",
+        "ci/helper.sh": "true",
+        "deploy/helper.sh": "docker run app",
+        "ci/all_versions.sh": '. "$(dirname "$0")/matrix.sh"',
+        "ci/matrix.sh": "python -c '' -m tox",
+    }
     configure(with_venv, files | {"bin/docker": "#!/bin/sh\n"}, CAPABILITY, command=command)
     done = with_venv.ask(
         "check", env={"PATH": f"{with_venv.path}/.venv/bin:{with_venv.path}/bin:{os.defpath}"}

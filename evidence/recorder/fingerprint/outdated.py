@@ -7,6 +7,7 @@ import shlex
 import shutil
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evidence.model.environment import Package
@@ -93,8 +94,12 @@ class InstallCheck:
         """Return the Python that runs a part's tests, unless a tool makes or keeps its environment."""
         if python := part.python_of_venv():
             return python
-        first = next((each for each in part.runtimes_of(part.test_steps) if not each.is_shell), None)
-        if not first or not first.site_folders or _OWN_ENVIRONMENT.search(self._test_commands(part)):
+        # A script that is found by its name alone may be another's, so it counts only if nothing else tells.
+        if first := _first_runtime(certain := replace(part, by_name=False)):
+            commands = self._test_commands(certain)
+        else:
+            first, commands = _first_runtime(part), part.command_text()
+        if not first or not first.site_folders or _OWN_ENVIRONMENT.search(commands):
             return None
         return None if serves_a_tool(Path(first.executable).parent.parent) else first
 
@@ -167,6 +172,10 @@ class InstallCheck:
         if demand.group:
             return shlex.quote(package + demand.ranges[0])
         return f"-e {self._tree.shown(posixpath.dirname(demand.file))}"
+
+
+def _first_runtime(part: PartSurvey) -> Runtime | None:
+    return next((each for each in part.runtimes_of(part.test_steps) if not each.is_shell), None)
 
 
 def _pip_for(python: str, *, has_pip: bool) -> str:

@@ -65,7 +65,9 @@ class SurveyCache:
         repository = self.repository
         return Inventory(str(repository.top), repository.entries(commit), repository.worktrees())
 
-    def _new_finder(self, env: Variables, commit: str, copied: tuple[str, ...]) -> ProgramFinder:
+    def _new_finder(
+        self, env: Variables, commit: str, copied: tuple[str, ...], by_name: bool
+    ) -> ProgramFinder:
         repository, is_committed = self.repository, self.inventory(commit).is_committed
 
         def in_snapshot(path: str) -> bool:
@@ -78,7 +80,7 @@ class SurveyCache:
             return read_small(path)
 
         def named(name: str) -> list[str]:
-            return [f"{repository.top}/{path}" for path in self._scripts(commit).get(name, ())]
+            return [f"{repository.top}/{path}" for path in self._scripts(commit).get(name, ()) if by_name]
 
         return ProgramFinder(str(repository.root), dict(env), in_snapshot, read, named)
 
@@ -94,6 +96,8 @@ class PartSurvey:
     copied: tuple[str, ...]
     """The absolute path of each thing that the plan's `copy` names, with a slash at its end."""
     supervisors: SupervisorPool
+    by_name: bool = True
+    """Whether a call whose folder cannot be told leads to every script of that file name."""
 
     @cached_property
     def venv(self) -> Path | None:
@@ -177,7 +181,7 @@ class PartSurvey:
             return ask_runtime(self.supervisors, path, env, folder)
 
     def _finder(self, env: Variables) -> ProgramFinder:
-        return self.known.finder(env, self.commit, self.copied)
+        return self.known.finder(env, self.commit, self.copied, self.by_name)
 
 
 def _texts(commands: list[str | list[str]]) -> list[str]:
