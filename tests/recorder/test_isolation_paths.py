@@ -225,6 +225,24 @@ def test_a_copy_of_a_workspace_is_a_leak_once_it_differs(workspaces, start):
     Run(workspaces, copy=["node_modules"]).assert_leak("node_modules/@x/a is an installed copy")
 
 
+@pytest.mark.parametrize(
+    ("folder", "is_own"),
+    [
+        ("packages/testing", True),
+        ("js/libs/templates", True),
+        ("packages/templates/react", False),
+        ("packages/a/test", False),
+        ("packages/vendor", False),
+        ("fixtures/packages/testing", False),
+    ],
+)
+def test_a_workspace_may_be_named_like_a_folder_of_samples(workspaces, folder, is_own):
+    stage(workspaces, {f"{folder}/package.json": '{"name": "@x/b"}'})
+    workspaces.write({"node_modules/@x/b/index.js": "old"})
+    leaks = Run(workspaces, copy=["node_modules"]).leaks
+    assert ["@x/b is an installed copy" in leak for leak in leaks] == [True] * is_own
+
+
 def test_a_published_release_of_the_project_is_a_leak_only_if_the_project_imports_it(workspaces):
     workspaces.write({"node_modules/top/index.js": "old"})
     assert Run(workspaces, copy=["node_modules"]).leaks == []

@@ -20,6 +20,8 @@ FOREIGN = {
     *("fixtures", "__fixtures__", "__tests__", "__mocks__", "testdata", "test_data", "templates"),
     *VENDORED,
 }
+# These hold the members of a workspace, so packages/testing is no folder of samples.
+_MEMBER_FOLDERS = ("packages", "libs", "apps", "crates", "modules", "plugins", "projects", "services")
 _NAME_PATTERNS = {
     "setup.cfg": r"(?m)^\[metadata\].*\n(?:(?!\[).*\n)*?name[ \t]*[=:][ \t]*([\w.-]+)",
     "setup.py": r"""\bsetup\((?:[^()]|\([^()]*\))*?\bname\s*=\s*["']([\w.-]+)["']""",
@@ -51,8 +53,13 @@ finally:
 def own_manifests(files: Iterable[str], names: tuple[str, ...], prefix: str) -> list[str]:
     """The manifests with these file names that describe this repository's packages, outermost first."""
     found = [path for path in files if path.endswith(names) and os.path.basename(path) in names]
-    own = [path for path in found if FOREIGN.isdisjoint(path.removeprefix(prefix).split("/"))]
+    own = [path for path in found if _is_own(path.removeprefix(prefix).split("/")[:-1])]
     return sorted(own, key=lambda path: (not path.startswith(prefix), path.count("/"), path))
+
+
+def _is_own(folders: list[str]) -> bool:
+    is_member = len(folders) > 1 and folders[-2] in _MEMBER_FOLDERS and folders[-1] not in VENDORED
+    return FOREIGN.isdisjoint(folders[:-1] if is_member else folders)
 
 
 def distributions(snapshot: str, files: Iterable[str], prefix: str) -> dict[str, str]:
