@@ -81,3 +81,11 @@ def test_a_run_is_not_reused_once_the_variable_that_it_lacked_is_set(repo):
     assert repo.ask("check", env={"DATABASE_URL": ""}).status == 0
     assert repo.ask("check", env={"DATABASE_URL": ""}).json["capabilities"][0]["action"] == "reused"
     assert repo.ask("check", env={"DATABASE_URL": "db"}).codes == {"variable_withheld"}
+
+
+def test_init_takes_a_random_value_for_a_secret_whatever_its_name(repo, monkeypatch):
+    repo.write({".env.example": "MAILER=\nMAILER_REGION=\n"})
+    repo.git("add", "-A")
+    monkeypatch.setenv("MAILER", "q7Zx" + "9vKp2LmW4tRb8NcX3hJd")
+    monkeypatch.setenv("MAILER_REGION", "eu-central-1")
+    assert named_variables(Repository.open(repo.path)) == (["MAILER_REGION"], ["MAILER"])

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from evidence.recorder.environment import can_pass, inherited
-from evidence.redact.values.collect import given_secrets, known_secrets
+from evidence.redact.values.collect import given_secrets, known_secrets, random_values
 from evidence.source.git.repository import Repository
 
 _TEST_FILES = (
@@ -30,7 +30,7 @@ class NamedVariables(NamedTuple):
 
     plain: list[str]
     secret: list[str]
-    """The names that look like secrets. Whether test code gets them is the user's choice."""
+    """Those whose names or values look like secrets. Whether test code gets them is the user's choice."""
 
 
 def named_variables(repository: Repository) -> NamedVariables:
@@ -45,7 +45,8 @@ def named_variables(repository: Repository) -> NamedVariables:
             continue
         # A password that a committed file such as .env.example gives this variable is no secret.
         public = " ".join(re.findall(rf"(?m)^{name}=(.*)", examples))
-        secrets = [*known_secrets({name: value}, (), ()), *given_secrets([(name, value)])]
+        secrets = known_secrets({name: value}, (), ()) + given_secrets([(name, value)])
+        secrets += random_values([(name, value)])  # A run would seal these unmasked.
         if any(each.value not in public for each in secrets):
             named.secret.append(name)
         elif not _NOT_SETTINGS.fullmatch(name):
