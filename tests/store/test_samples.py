@@ -86,6 +86,12 @@ def test_a_stored_release_that_was_compared_with_a_base_keeps_its_facts(tmp_path
     assert report.files["shop/Cart.java"].lines == {2: True, 4: True, 5: False, 7: True}
 
 
+def test_a_stored_release_keeps_the_cure_of_a_warning(tmp_path):
+    done = validate(SAMPLES.parent / "v3/hinted.tar.zst", cwd=tmp_path)
+    [hint] = [each["hint"] for each in done.json["warnings"] if each["code"] == "not_compared"]
+    assert (done.status, hint) == (0, "Name a --base that does not hold this change yet.")
+
+
 def test_a_stored_run_keeps_what_it_lacked_and_what_reuse_compares():
     with inspected(SAMPLES.parent / "v3/unfit.tar.zst") as bundle:
         manifest = bundle.require_valid().manifest
