@@ -240,7 +240,8 @@ def test_each_half_of_a_monorepo_has_its_own_scenario_and_pin(repo):
         repo.commit()
     assert repo.ask("gate").status == 0
     plant(repo, "web/shop.cjs")
-    assert [repo.ask("gate", f"tests-{half}").status for half in ("api", "web")] == [0, 1]
+    assert repo.ask("gate", "tests-api").codes == {"stale"}  # A test may read the other half.
+    assert record(repo, scenario="test-api") == "PASS complete 2 0 1"
     assert record(repo, scenario="test-web").startswith("FAIL complete")
     plant(repo, f"api/{SOURCE}")
     assert record(repo, scenario="test-api").startswith("FAIL complete")
