@@ -128,6 +128,7 @@ ENDINGS = (
         ("junit",),
         r"gradlew?",
         ended=r"There were failing tests",
+        stopped=r"finished with non-zero exit value|JVM exited before its tests ended",
         also_failed=r"Build completed with \d+ failures",
         # Without --continue it starts no other task after a failure.
         fail_fast=_FAIL_FAST + r"|(?s:\A(?=.*gradle)(?!.*--continue))",

@@ -103,13 +103,14 @@ JACOCO = "org.jacoco:jacoco-maven-plugin"
             f"mvn {JACOCO}:prepare-agent -B test {JACOCO}:report",
             ("jacoco", "a/**/target/site/jacoco*/jacoco.xml"),
         ),
-        (GRADLE, " test jacocoTestReport --init-script", ("jacoco", "a/**/build/reports/jacoco/**/*.xml")),
+        (GRADLE, " jacocoTestReport --init-script", ("jacoco", "a/**/build/reports/jacoco/**/*.xml")),
     ],
 )
 def test_offers_the_tools_of_rust_and_java(repo, files, words, metrics):
     [scenario] = turn_on(repo, {f"a/{path}": text for path, text in files.items()}).values()
-    assert words in scenario["command"] and "result" not in scenario
-    assert (scenario["metrics"]["format"], scenario["metrics"]["path"]) == metrics
+    step = scenario.get("steps", [scenario])[-1]
+    assert words in step["command"] and "result" not in step
+    assert (step["metrics"]["format"], step["metrics"]["path"]) == metrics
 
 
 @pytest.mark.parametrize("files", [RUST, MAVEN | {"pom.xml": ""}, GRADLE | {"build.gradle.kts": "// jacoco"}])

@@ -349,7 +349,8 @@ MAVEN = {"pom.xml": "", "mvnw": "#!/bin/sh\nif true; then exec java; fi", "src/t
         (MAVEN | workflow({"run": "./mvnw package -DskipTests"}), "./mvnw -B test"),
         (
             {"build.gradle": "", "gradlew": "#!/bin/sh"} | workflow({"run": "./gradlew check"}),
-            "./gradlew check --no-daemon --no-build-cache --console=plain --continue",
+            "./gradlew check --no-daemon --no-build-cache --console=plain --continue"
+            " --init-script={out}/guard.gradle",
         ),
         ({"t/a.t": "", "Makefile": b"test:\n\tprove -l t xt\n"}, "prove -l t xt -v --merge"),
         ({"test/a_test.rb": "", "Makefile": b"test:\n\tbin/rake test SLOW=1\n"}, "make test"),
@@ -357,7 +358,8 @@ MAVEN = {"pom.xml": "", "mvnw": "#!/bin/sh\nif true; then exec java; fi", "src/t
 )
 def test_java_perl_and_minitest_projects_are_tested_as_their_own_scripts_say(repo, files, expected):
     scenario = written(repo, files)["scenarios"]["test"]
-    assert commands(scenario) == [expected] and "result" in scenario
+    [test] = [step for step in scenario.get("steps", [scenario]) if "setup" not in step]
+    assert commands(test) == [expected] and "result" in test
 
 
 @pytest.mark.parametrize(

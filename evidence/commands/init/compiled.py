@@ -5,7 +5,7 @@ import posixpath
 import re
 import shlex
 
-from evidence.commands.init.detection import ProjectFiles, Proposal, missing
+from evidence.commands.init.detection import ProjectFiles, Proposal, missing, setup_step
 from evidence.commands.init.own_command import plan_tests
 from evidence.commands.init.runners import Runner
 from evidence.commands.init.steps import Toolchain
@@ -13,6 +13,13 @@ from evidence.source.scripts import Command
 
 # Maven and Gradle both prefer JAVA_HOME to PATH.
 _JAVA_VERSION = '"${JAVA_HOME:+$JAVA_HOME/bin/}java" -version'
+# After System.exit(0) Gradle calls the test skipped, runs no other and succeeds. Only a listener sees that.
+_GRADLE_GUARD = (
+    "allprojects { tasks.withType(Test).all { addTestListener({ suite, result = null -> "
+    'if (suite.name.startsWith("Gradle Test Executor") && result?.resultType?.name() == "SKIPPED") '
+    'throw new GradleException("The JVM exited before its tests ended.") } as TestListener) } }'
+)
+_GUARD_FILE = "{out}/guard.gradle"
 
 
 def cargo(project: ProjectFiles) -> Proposal:
@@ -71,4 +78,9 @@ def _java(project: ProjectFiles, runner: Runner, program: str, notes: list[str])
     tools = Toolchain((runner,), lambda text: re.sub(r"^\./(?:mvn|gradle)w\b", program, text))
     plan = plan_tests(project, tools, [Command(shlex.join([*program.split(), *runner.options, "test"]))])
     plan.notes += notes
+    if runner.name == "gradle":
+        for step in (step for step in plan.steps["test"] if "result" in step):
+            option = f"--init-script={_GUARD_FILE}"
+            step["command"] += [option] if isinstance(step["command"], list) else f" '{option}'"
+        plan.steps["test"].insert(0, setup_step("guard", f"echo '{_GRADLE_GUARD}' > '{_GUARD_FILE}'"))
     return plan.proposal(runner.name, [], {"runtime": _JAVA_VERSION})
