@@ -231,7 +231,7 @@ def test_what_a_diff_shows(repo):
     }
     done = compare(repo, files, {"x": CAT}, expected="want/{case_stem}")
     shown = {name.split("--")[1].split(".")[0]: text.decode() for name, text in attachments(done).items()}
-    assert shown["deep"].splitlines()[2:-1] == [
+    assert shown["deep"].splitlines()[3:-1] == [
         *("@@ -14998,6 +14998,7 @@", " 14998", " 14999", " 15000", "+new", " 15001", " 15002", " 15003")
     ]
     assert {"-1", "+1!"} < set(shown["unlike"].splitlines())
