@@ -45,6 +45,8 @@ def _line(name: str, row: Row) -> str:
 
 def _run(name: str, seconds: float, keep: Path | None) -> str:
     bench_support.seconds_for_a_pair = seconds
+    if keep:
+        keep.mkdir(parents=True, exist_ok=True)
     folder = (
         nullcontext(tempfile.mkdtemp(dir=keep))
         if keep
