@@ -389,6 +389,8 @@ def differences(
     """
     if files is not None:
         yield f"{_names(files)} changed"
+    elif manifest.inputs_sha256 != key.inputs_sha256 and not may_serve_other_content(key, manifest):
+        yield "the last run passed no test"
     if not (is_same_scenario := manifest.scenario_sha256 == key.scenario_sha256):
         yield f"scenario `{key.scenario}` changed"
     if key.platform not in (None, platform_of(manifest)):

@@ -56,6 +56,14 @@ def test_a_pass_fits_only_with_the_whole_key(key, value, why):
         assert list(reuse.differences(KEY, other, None, ["six 1 is now 2"])) == [why]
 
 
+def test_a_run_of_other_content_that_passed_no_test_says_so():
+    def why(**fields):
+        other = manifest(inputs_sha256=OTHER, paths_sha256=DIGEST, **HERE, **fields)
+        return list(reuse.differences(replace(KEY, paths_sha256=DIGEST), other, None, []))
+
+    assert (why(result="ERROR", passed=0), why()) == (["the last run passed no test"], [])
+
+
 def test_uncommitted_work_fits_only_under_reuse():
     staged = manifest(tree_source="index", source_snapshot="worktree", **HERE)
     assert not reuse.fits(KEY, ANY, staged) and reuse.fits(replace(KEY, paths_sha256=DIGEST), ANY, staged)
