@@ -46,7 +46,7 @@ with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["eviden
     from evidence.readers.results import read_results
     from evidence.readers.streams import BadReportError
     from evidence.recorder.steps.whole import FailedStep
-    from evidence.rules import changed_lines
+    from evidence.rules import changed_lines, new_findings
     from evidence.rules.capability import hard_failures, judge_results
     from evidence.rules.caveats import pin_warnings
     from evidence.rules.report_paths import SourceTree
@@ -311,10 +311,10 @@ class Targets:
             with suppress(BadReportError):
                 found = list(read_source(name, ("file", io.BytesIO(data[1:]))))
                 if name == "sarif":
-                    results = changed_lines.placed_results(found, tree)
-                    assert not changed_lines.new_findings(results, results, [])
-                    assert len(changed_lines.new_findings([], results, changes)) == len(results)
-                    changed_lines.new_findings(results, results, changes)
+                    results = new_findings.placed_results(found, tree)
+                    assert not new_findings.new_findings(results, results, [])
+                    assert len(new_findings.new_findings([], results, changes)) == len(results)
+                    new_findings.new_findings(results, results, changes)
                 else:
                     measured = changed_lines.measured_files(found, tree)
                     coverage = changed_lines.changed_coverage(measured, changes, bool)

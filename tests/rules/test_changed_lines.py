@@ -18,6 +18,13 @@ from evidence.model.lines import (
     Totals,
 )
 from evidence.rules import changed_lines as rules
+from evidence.rules.new_findings import (
+    Placed,
+    lack_of_base_scans,
+    lack_of_scans,
+    new_findings,
+    placed_results,
+)
 from evidence.rules.report_paths import SourceTree
 from tests.rules.facts import codes, manifest, run
 
@@ -128,14 +135,14 @@ def lint(files):
         for word in line.split()
         if word.startswith("bad")
     ]
-    return rules.placed_results([Scan(results)], SourceTree(files))
+    return placed_results([Scan(results)], SourceTree(files))
 
 
 def new(before, after, *changes):
     changes = changes or [
         change(before.get(path, ""), after.get(path, ""), path, path) for path in before | after
     ]
-    return [(each.file, each.line) for each in rules.new_findings(lint(before), lint(after), changes)]
+    return [(each.file, each.line) for each in new_findings(lint(before), lint(after), changes)]
 
 
 @pytest.mark.parametrize(
@@ -197,16 +204,16 @@ def test_a_report_with_totals_alone_cannot_measure_a_change(lines, stated, expec
 def test_a_result_gets_the_commits_path_unless_that_is_unclear_or_it_is_suppressed():
     results = [Result(path, 1, "error", "R1", "") for path in ("a.py", "m.py")]
     scan = Scan([*results, Result("src/a.py", 2, SUPPRESSED, "R1", "")])
-    placed = rules.placed_results([scan], SourceTree(["src/a.py", "x/m.py", "y/m.py"]))
+    placed = placed_results([scan], SourceTree(["src/a.py", "x/m.py", "y/m.py"]))
     assert [(each.result.path, each.is_known) for each in placed] == [("src/a.py", True), ("m.py", False)]
 
 
 def test_a_result_on_an_untouched_line_does_not_answer_for_one_elsewhere():
     def at(path, line):
-        return [rules.Placed(Result(path, line, "error", "R1", ""), True)]
+        return [Placed(Result(path, line, "error", "R1", ""), True)]
 
     for other in (at("a.py", 2), at("b.py", 1)):
-        assert len(rules.new_findings(at("a.py", 1), other, [])) == 1
+        assert len(new_findings(at("a.py", 1), other, [])) == 1
 
 
 def test_a_missed_bound_is_about_the_files_that_miss_it():
@@ -223,10 +230,10 @@ def test_a_metric_with_no_value_blocks_unless_the_base_never_had_it():
         return tuple(map(codes, rules.judge_unmeasured(MetricCheck(metric="findings.new", max=0), why)))
 
     def of_base(*runs, is_new=False):
-        return sides(rules.lack_of_base_scans("findings.new", runs, is_new=is_new))
+        return sides(lack_of_base_scans("findings.new", runs, is_new=is_new))
 
     assert sides(rules.lack_of_lines("coverage.changed", [])) == (["metric_out_of_bounds"], [])
-    assert sides(rules.lack_of_scans("findings.new")) == (["metric_out_of_bounds"], [])
+    assert sides(lack_of_scans("findings.new")) == (["metric_out_of_bounds"], [])
     assert of_base(is_new=True) == of_base(manifest()) == ([], ["not_compared"])
     assert of_base(manifest(verification_reason="dirty_at_end")) == ([], ["not_compared"])
     unverified = manifest(verification_reason="live_worktree_used")
@@ -278,5 +285,5 @@ def test_a_result_in_a_renamed_file_is_the_same_on_an_edited_line():
 
 
 def test_a_result_with_no_clear_file_is_the_same_on_any_line():
-    before, after = ([rules.Placed(Result("m.py", line, "error", "R1", ""), False)] for line in (1, 2))
-    assert rules.new_findings(before, after, []) == []
+    before, after = ([Placed(Result("m.py", line, "error", "R1", ""), False)] for line in (1, 2))
+    assert new_findings(before, after, []) == []

@@ -18,6 +18,12 @@ from evidence.readers.metrics import read_source
 from evidence.readers.streams import BadReportError
 from evidence.rules import changed_lines as rules
 from evidence.rules.metrics import change_metrics
+from evidence.rules.new_findings import (
+    lack_of_base_scans,
+    lack_of_scans,
+    new_findings,
+    placed_results,
+)
 from evidence.rules.provenance import is_of_known_tree
 from evidence.rules.report_paths import SourceTree
 from evidence.rules.test_files import by_convention
@@ -111,18 +117,18 @@ class ChangeMetrics:
         repository = self._project.repository
         scans = [scans for run in self._runs if (scans := _reports(run, name, "totals"))]
         if not scans:
-            raise _NotMeasured(rules.lack_of_scans(name))
+            raise _NotMeasured(lack_of_scans(name))
         if self._need.is_own_base:
             return ()
         base_scans, folder = self._base_scans(name)
-        before = rules.placed_results(base_scans, SourceTree(repository.entries(self._base), folder))
-        afters = [rules.placed_results(each, self._tree) for each in scans]
+        before = placed_results(base_scans, SourceTree(repository.entries(self._base), folder))
+        afters = [placed_results(each, self._tree) for each in scans]
         paths = {each.result.path for results in (before, *afters) for each in results if each.is_known}
         # Git's usual algorithm pairs the like lines of two functions that changed places.
         changes = changed_files(
             repository, self._base, self._project.head, rules.endings_of(paths), "patience"
         )
-        found = [tuple(rules.new_findings(before, after, changes)) for after in afters]
+        found = [tuple(new_findings(before, after, changes)) for after in afters]
         return max(found, key=len)
 
     def _base_scans(self, name: str) -> tuple[list[Scan], str]:
@@ -133,7 +139,7 @@ class ChangeMetrics:
             if is_of_known_tree(manifest) and (scans := _reports(bundle, name, "totals")):
                 return scans, manifest.project_dir
         is_new = self._need.base_metrics is None
-        raise _NotMeasured(rules.lack_of_base_scans(name, manifests, is_new=is_new))
+        raise _NotMeasured(lack_of_base_scans(name, manifests, is_new=is_new))
 
 
 def _measuring_runs(bundle: BundleCheck) -> list[BundleCheck]:
